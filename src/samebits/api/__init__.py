@@ -1,0 +1,1 @@
+"""The Python API: one module per verb, exported by the package on first use."""

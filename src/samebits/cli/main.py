@@ -1,0 +1,75 @@
+"""The `samebits` command: pick the verb, and turn our errors into messages and exit statuses.
+
+Only the chosen verb's module is imported, and it loads nothing heavy before it executes.
+"""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+
+from samebits import __version__
+from samebits.errors import InputError, SamebitsError
+
+VERBS = {
+    "compile": "compile LLVM IR to PTX, AMDGCN, a binary or LLVM IR",
+    "prove": "prove the compiler's rules, or that @tgt refines @src in a file",
+    "run": "run LLVM IR, PTX or AMDGCN on the CPU, bit for bit",
+    "check": "check that assembly gives the bits that its LLVM IR asks for",
+}
+EXIT_STATUSES = """\
+exit status:
+  0  done, proved or tested
+  1  refuted
+  2  bad input or usage
+  3  unknown or unsupported"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="samebits",
+        description="A floating-point compiler for GPUs that keeps the bits the IR asks for.",
+        epilog=EXIT_STATUSES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"samebits {__version__}")
+    listing = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in VERBS.items():
+        listing.add_parser(name, help=summary)
+    if not words or words[0] not in VERBS:
+        parser.parse_args(words)
+        parser.error("the command must come first")
+
+    # A parser of its own, because a subparser cannot take options between its operands.
+    name = words[0]
+    verb = import_module(f"samebits.cli.{name}")
+    verb_parser = argparse.ArgumentParser(prog=f"samebits {name}", description=VERBS[name])
+    verb.add_arguments(verb_parser)
+    arguments = verb_parser.parse_intermixed_args(words[1:])
+    return exit_status_of(lambda: verb.execute(arguments))
+
+
+def exit_status_of(command: Callable[[], int]) -> int:
+    """Run a command; what goes wrong for a reason outside samebits leaves no traceback."""
+    try:
+        status = command()
+        sys.stdout.flush()
+    except SamebitsError as error:
+        return report(error)
+    except BrokenPipeError:
+        # The reader has left; Python would complain again when it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        return report(InputError(error.strerror or str(error), file=error.filename))
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return status
+
+
+def report(error: SamebitsError) -> int:
+    print(f"samebits: error: {error}", file=sys.stderr)
+    return error.exit_status

@@ -1,0 +1,1 @@
+"""From a source to assembly or a binary: LLVM in a worker process, libraries, assemblers."""
