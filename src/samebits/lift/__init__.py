@@ -1,0 +1,1 @@
+"""LLVM IR and assembly, turned into blocks of terms and effects."""

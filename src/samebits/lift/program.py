@@ -1,0 +1,308 @@
+"""The lifted form: what LLVM IR, PTX and AMDGCN all become, and what runs and is proved.
+
+A function is blocks of steps over registers. A register is a term variable, private to one thread
+and one call; it may be assigned many times, and holds an arbitrary value before the first. All
+terms of a step read the registers as they were before that step.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from samebits.formats import FloatFormat
+    from samebits.terms import Term
+
+Register: TypeAlias = "Term"
+
+
+class Space(Enum):
+    """Where an address points. An address is an unsigned term of at most 64 bits."""
+
+    GLOBAL = "global"
+    CONSTANT = "constant"  # The addresses of GLOBAL; the variable itself is read-only.
+    SHARED = "shared"  # An offset into the block's memory.
+    LOCAL = "local"  # An offset into the thread's memory.
+    GENERIC = "generic"  # A GLOBAL address, or an offset into one of the two windows.
+
+
+# Each window is 2^32 bytes of generic addresses, so an offset is the low half of one.
+SHARED_WINDOW = 0x7F00_0000_0000
+LOCAL_WINDOW = 0x7E00_0000_0000
+
+
+class Special(Enum):
+    """What the launch tells a thread. Each is 32 bits wide."""
+
+    THREAD_X = "thread.x"
+    THREAD_Y = "thread.y"
+    THREAD_Z = "thread.z"
+    BLOCK_X = "block.x"
+    BLOCK_Y = "block.y"
+    BLOCK_Z = "block.z"
+    BLOCK_SIZE_X = "block_size.x"
+    BLOCK_SIZE_Y = "block_size.y"
+    BLOCK_SIZE_Z = "block_size.z"
+    GRID_SIZE_X = "grid_size.x"  # In blocks.
+    GRID_SIZE_Y = "grid_size.y"
+    GRID_SIZE_Z = "grid_size.z"
+    LANE = "lane"
+    WARP = "warp"  # Within the block.
+    LIVE = "live"  # 0 in the lanes that only fill the last wave of a lockstep program, else 1.
+    DYNAMIC_SHARED_BYTES = "dynamic_shared_bytes"
+    FRAME = "frame"  # The LOCAL address of this call's `frame_bytes`, a multiple of 256.
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """Up to 64 bits on their way in or out, with their poison flag where the source has poison.
+
+    As an operand both are any terms; as a destination both are registers.
+    """
+
+    bits: Term
+    poison: Term | None = None
+
+
+# Effects. One happens only in the threads where its step's guard holds; in the others its
+# destinations keep their values.
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """Fill `results`, each of 8, 16, 32 or 64 bits, from consecutive little-endian bytes."""
+
+    space: Space
+    address: Term
+    results: tuple[Slot, ...]
+    align: int
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    """Write `values`, each of 8, 16, 32 or 64 bits, to consecutive little-endian bytes."""
+
+    space: Space
+    address: Term
+    values: tuple[Slot, ...]
+    align: int
+
+
+@dataclass(frozen=True, slots=True)
+class Atomic:
+    """Thread by thread: read memory into `old`, then write back `update`, a term that reads it."""
+
+    space: Space
+    address: Term
+    old: Register
+    update: Term
+
+
+@dataclass(frozen=True, slots=True)
+class Barrier:
+    """Wait for the block, or for `threads` of it. `count` gets how many held `predicate`."""
+
+    name: Term | None = None
+    threads: Term | None = None
+    predicate: Term | None = None
+    count: Register | None = None
+    waits: bool = True  # False for PTX's bar.arrive.
+
+
+@dataclass(frozen=True, slots=True)
+class Shuffle:
+    """Read `values` as lane `lane` (modulo the warp size) of the same warp has them.
+
+    The lanes in `members` wait for each other; without it, those that are here together take part.
+    A lane that takes no part gives poison. The guard limits who is written, not who is read.
+    """
+
+    values: tuple[Slot, ...]
+    lane: Term
+    results: tuple[Slot, ...]
+    members: Term | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Ballot:
+    """Give `result` one bit per lane of the warp: set if it takes part and holds `predicate`."""
+
+    predicate: Term
+    result: Register
+    members: Term | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """Run a function of the program: `arguments` fill its `inputs`, its return fills `results`."""
+
+    callee: str
+    arguments: tuple[Slot, ...]
+    results: tuple[Slot, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Undefined:
+    """Undefined behaviour: a broken `llvm.assume`, a division by zero, `unreachable`."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Trap:
+    """The program stops itself with an error."""
+
+    reason: str = "trap"
+
+
+@dataclass(frozen=True, slots=True)
+class NotModelled:
+    """An instruction without a meaning here. Reaching it is `Unsupported`."""
+
+    what: str
+
+
+Effect: TypeAlias = (
+    Load | Store | Atomic | Barrier | Shuffle | Ballot | Call | Undefined | Trap | NotModelled
+)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Step:
+    """One source instruction, or one part of it: consecutive steps may share a line.
+
+    The guard covers only the effect; a predicated assignment selects the register's old value.
+    Where both write a register, the effect wins. A register whose name starts with `$` is the
+    lifter's own, and traces leave it out.
+    """
+
+    line: int
+    text: str
+    assignments: tuple[tuple[Register, Term], ...] = ()
+    effect: Effect | None = None
+    guard: Term | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Jump:
+    target: str
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    condition: Term
+    if_true: str
+    if_false: str
+
+
+@dataclass(frozen=True, slots=True)
+class Return:
+    """Leave the function with one slot for each lane of its result."""
+
+    values: tuple[Slot, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    """End the thread, however deep in calls."""
+
+
+Terminator: TypeAlias = Jump | Branch | Return | Exit
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Block:
+    label: str
+    steps: tuple[Step, ...]
+    terminator: Terminator
+    line: int = 0  # The terminator's.
+
+
+@dataclass(frozen=True, slots=True)
+class Scalar:
+    """The type of one lane of an argument or result. With neither option it is plain bits."""
+
+    width: int
+    format: FloatFormat | None = None
+    pointer: Space | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """A vector or struct is its lanes, lowest first; an integer over 64 bits is 64-bit lanes."""
+
+    name: str
+    lanes: tuple[Scalar, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    parameters: tuple[Parameter, ...]
+    result: tuple[Scalar, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Function:
+    """The calling convention is the lifter's: it unpacks `inputs` and packs what it returns."""
+
+    name: str
+    signature: Signature
+    inputs: tuple[Slot, ...]  # One destination for each lane of each parameter, in order.
+    blocks: tuple[Block, ...]  # The first is the entry.
+    line: int = 0
+    is_kernel: bool = False
+    specials: Mapping[Special, Register] = field(default_factory=dict)  # Set on entry.
+    frame_bytes: int = 0
+    # The rest is for kernels.
+    shared_bytes: int = 0  # Static shared memory; the launch's dynamic part follows it.
+    has_dynamic_shared: bool = False
+    required_block: tuple[int, int, int] | None = None
+    max_block_threads: int | None = None
+    # (address, value): written once into CONSTANT variables before the launch, as a driver fills
+    # in an argument segment. The values read only `inputs` and the launch's sizes.
+    presets: tuple[tuple[int, Term], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """GLOBAL or CONSTANT memory of the program's own. Bytes past `initial` are zero."""
+
+    name: str
+    space: Space
+    address: int
+    size: int
+    initial: bytes = b""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Program:
+    """In a `lockstep` program the lanes of a wave, idle ones too, all take every step together.
+
+    Its branch conditions are the same across a wave, and its execution mask is ordinary data.
+    """
+
+    functions: Mapping[str, Function]
+    variables: tuple[Variable, ...] = ()
+    warp_size: int = 32
+    lockstep: bool = False
+    file: str | None = None
+    assumptions: tuple[str, ...] = ()  # What the lifter had to take on trust, for the user to read.
+
+
+class Layout:
+    """Gives variables constant addresses below 2^32, with unmapped gaps between them."""
+
+    _GAP = 1 << 16
+
+    def __init__(self) -> None:
+        self.variables: list[Variable] = []
+        self._free = self._GAP
+
+    def place(self, name: str, space: Space, size: int, initial: bytes = b"") -> int:
+        address = self._free
+        self.variables.append(Variable(name, space, address, size, initial))
+        self._free += (size // self._GAP + 2) * self._GAP
+        return address
