@@ -1,0 +1,1 @@
+"""AMDGCN assembly text: its syntax, and the audit of its wait states."""

@@ -1,0 +1,53 @@
+"""What an AMD processor's name says about its instruction set.
+
+The name is the ISA version itself: gfx942 is major 9, minor 4, stepping 2.
+"""
+
+import re
+from dataclasses import dataclass
+
+from samebits.errors import InputError
+
+_NAME = re.compile(r"gfx(\d{1,2})([0-9a-f])([0-9a-f])|gfx(\d{1,2})(?:-(\d))?-generic")
+
+
+@dataclass(frozen=True, slots=True)
+class Processor:
+    name: str
+    major: int
+    minor: int
+    stepping: int
+
+    @classmethod
+    def named(cls, name: str) -> "Processor":
+        """Read `gfx90a`, `gfx90a:xnack-` or `gfx10-3-generic`."""
+        name = name.partition(":")[0]
+        found = _NAME.fullmatch(name)
+        if not found:
+            raise InputError(f"'{name}' is not an AMDGCN processor")
+        if found[1]:
+            return cls(name, int(found[1]), int(found[2], 16), int(found[3], 16))
+        return cls(name, int(found[4]), int(found[5] or 0), 0)
+
+    @property
+    def cdna(self) -> int:
+        """The CDNA generation; 0 for a graphics processor."""
+        if self.major != 9:
+            return 0
+        if self.minor >= 4:
+            return self.minor - 1
+        return {8: 1, 10: 2}.get(self.stepping, 0)
+
+    @property
+    def default_wave_size(self) -> int:
+        return 32 if self.major >= 10 else 64
+
+    @property
+    def packs_thread_ids(self) -> bool:
+        """A kernel gets all three thread indices in v0, ten bits each."""
+        return self.cdna >= 2 or self.major >= 11
+
+    @property
+    def has_architected_scratch(self) -> bool:
+        """The hardware sets up the scratch base, and no register carries it."""
+        return self.cdna >= 3 or self.major >= 11
