@@ -1,0 +1,315 @@
+"""IEEE 754 operations on terms. Each takes the format of its operands first.
+
+Arithmetic picks a NaN result by its `nans` rule; sign operations and `flush` keep a NaN's bits.
+"""
+
+from fractions import Fraction
+
+from samebits.formats import F64, Format, Rounding
+from samebits.terms import bare, bv
+from samebits.terms.bare import NEAREST
+from samebits.terms.nans import Nans, settle
+from samebits.terms.term import FALSE, TRUE, Op, Term
+
+
+def const(fmt: Format, value: float | Fraction) -> Term:
+    """The nearest value of the format."""
+    return bv.const(fmt.encode(value), fmt.bits)
+
+
+def zero(fmt: Format, negative: bool = False) -> Term:
+    return bv.const(fmt.sign_mask * negative, fmt.bits)
+
+
+def infinity(fmt: Format, negative: bool = False) -> Term:
+    return bv.const(fmt.infinity | fmt.sign_mask * negative, fmt.bits)
+
+
+def renan(fmt: Format, value: Term, *operands: Term, nans: Nans = Nans.LLVM) -> Term:
+    """`value`, except that a NaN is picked anew, as by an operation on `operands`."""
+    return settle(fmt, value, [(fmt, operand) for operand in operands], nans)
+
+
+def nan(fmt: Format, *operands: Term, nans: Nans = Nans.LLVM) -> Term:
+    """Any NaN that an operation on `operands` may yield."""
+    return renan(fmt, bv.const(fmt.quiet_nan, fmt.bits), *operands, nans=nans)
+
+
+def canonicalize(fmt: Format, a: Term, nans: Nans = Nans.QUIETED) -> Term:
+    return renan(fmt, a, a, nans=nans)
+
+
+# Signs and classes
+
+
+def neg(fmt: Format, a: Term) -> Term:
+    return a ^ fmt.sign_mask
+
+
+def absolute(fmt: Format, a: Term) -> Term:
+    return a & fmt.magnitude_mask
+
+
+def copysign(fmt: Format, magnitude: Term, sign: Term) -> Term:
+    """`magnitude` with the top bit of `sign`, which may be of any width."""
+    return bv.insert(magnitude, fmt.bits - 1, bv.top_bit(sign))
+
+
+def is_negative(fmt: Format, a: Term) -> Term:
+    """The sign bit, of a zero and a NaN too."""
+    return bv.bit(a, fmt.bits - 1)
+
+
+def is_nan(fmt: Format, a: Term) -> Term:
+    return bare.is_nan(fmt, a)
+
+
+def is_signalling(fmt: Format, a: Term) -> Term:
+    return is_nan(fmt, a) & ~bv.bit(a, fmt.fraction_bits - 1)
+
+
+def is_inf(fmt: Format, a: Term) -> Term:
+    return eq(fmt, absolute(fmt, a), infinity(fmt))
+
+
+def is_finite(fmt: Format, a: Term) -> Term:
+    return lt(fmt, absolute(fmt, a), infinity(fmt))
+
+
+def is_zero(fmt: Format, a: Term) -> Term:
+    return eq(fmt, a, zero(fmt))
+
+
+def _is_tiny(fmt: Format, a: Term) -> Term:
+    return lt(fmt, absolute(fmt, a), bv.const(fmt.min_normal, fmt.bits))
+
+
+def is_subnormal(fmt: Format, a: Term) -> Term:
+    return _is_tiny(fmt, a) & ~is_zero(fmt, a)
+
+
+def is_normal(fmt: Format, a: Term) -> Term:
+    return is_finite(fmt, a) & ~_is_tiny(fmt, a)
+
+
+def quiet(fmt: Format, a: Term) -> Term:
+    """`a`, with the quiet bit set if it is a NaN."""
+    return bv.select(is_nan(fmt, a), a | fmt.quiet_bit, a)
+
+
+def flush(fmt: Format, a: Term) -> Term:
+    """`a`, or the zero of its sign if it is subnormal."""
+    if a.op is Op.SELECT and a is _flushed(fmt, a.args[2]):
+        return a
+    return _flushed(fmt, a)
+
+
+def _flushed(fmt: Format, a: Term) -> Term:
+    return bv.select(_is_tiny(fmt, a), bare.with_sign(zero(fmt), bare.sign(fmt, a)), a)
+
+
+# Comparisons
+
+
+def lt(fmt: Format, a: Term, b: Term) -> Term:
+    return bare.less(fmt, a, b)
+
+
+def eq(fmt: Format, a: Term, b: Term) -> Term:
+    return bare.equal(fmt, a, b)
+
+
+def gt(fmt: Format, a: Term, b: Term) -> Term:
+    return lt(fmt, b, a)
+
+
+def le(fmt: Format, a: Term, b: Term) -> Term:
+    return lt(fmt, a, b) | eq(fmt, a, b)
+
+
+def ge(fmt: Format, a: Term, b: Term) -> Term:
+    return le(fmt, b, a)
+
+
+def unordered(fmt: Format, a: Term, b: Term) -> Term:
+    return is_nan(fmt, a) | is_nan(fmt, b)
+
+
+_ORDERED = {
+    "oeq": eq,
+    "olt": lt,
+    "ole": le,
+    "ogt": gt,
+    "oge": ge,
+    "one": lambda fmt, a, b: lt(fmt, a, b) | gt(fmt, a, b),
+    "uno": unordered,
+    "true": lambda fmt, a, b: TRUE,
+}
+_NEGATIONS = {
+    "une": "oeq",
+    "uge": "olt",
+    "ugt": "ole",
+    "ule": "ogt",
+    "ult": "oge",
+    "ueq": "one",
+    "ord": "uno",
+    "false": "true",
+}
+
+
+def compare(fmt: Format, predicate: str, a: Term, b: Term) -> Term:
+    """One of the sixteen predicates of LLVM's `fcmp`."""
+    if predicate in _NEGATIONS:
+        return ~compare(fmt, _NEGATIONS[predicate], a, b)
+    return _ORDERED[predicate](fmt, a, b)
+
+
+def lesser(fmt: Format, a: Term, b: Term) -> Term:
+    """The bits of the smaller number, -0 being below +0; `b` if either is a NaN."""
+    return bv.select(unordered(fmt, a, b), b, bare.extremum(Op.FMIN, fmt, a, b))
+
+
+def greater(fmt: Format, a: Term, b: Term) -> Term:
+    """The bits of the larger number, +0 being above -0; `b` if either is a NaN."""
+    return bv.select(unordered(fmt, a, b), b, bare.extremum(Op.FMAX, fmt, a, b))
+
+
+def minimum_number(fmt: Format, a: Term, b: Term, nans: Nans = Nans.LLVM) -> Term:
+    """A number beats any NaN."""
+    return renan(fmt, bare.extremum(Op.FMIN, fmt, a, b), a, b, nans=nans)
+
+
+def maximum_number(fmt: Format, a: Term, b: Term, nans: Nans = Nans.LLVM) -> Term:
+    return renan(fmt, bare.extremum(Op.FMAX, fmt, a, b), a, b, nans=nans)
+
+
+def _nan_wins(op: Op, fmt: Format, a: Term, b: Term, nans: Nans) -> Term:
+    some_nan = bv.const(fmt.quiet_nan, fmt.bits)
+    value = bv.select(unordered(fmt, a, b), some_nan, bare.extremum(op, fmt, a, b))
+    return renan(fmt, value, a, b, nans=nans)
+
+
+def minimum(fmt: Format, a: Term, b: Term, nans: Nans = Nans.LLVM) -> Term:
+    """A NaN beats any number."""
+    return _nan_wins(Op.FMIN, fmt, a, b, nans)
+
+
+def maximum(fmt: Format, a: Term, b: Term, nans: Nans = Nans.LLVM) -> Term:
+    return _nan_wins(Op.FMAX, fmt, a, b, nans)
+
+
+# Arithmetic
+
+
+def add(
+    fmt: Format, a: Term, b: Term, rounding: Rounding = NEAREST, nans: Nans = Nans.LLVM
+) -> Term:
+    return renan(fmt, bare.add(fmt, a, b, rounding), a, b, nans=nans)
+
+
+def sub(
+    fmt: Format, a: Term, b: Term, rounding: Rounding = NEAREST, nans: Nans = Nans.LLVM
+) -> Term:
+    return renan(fmt, bare.add(fmt, a, neg(fmt, b), rounding), a, b, nans=nans)
+
+
+def mul(
+    fmt: Format, a: Term, b: Term, rounding: Rounding = NEAREST, nans: Nans = Nans.LLVM
+) -> Term:
+    return renan(fmt, bare.mul(fmt, a, b, rounding), a, b, nans=nans)
+
+
+def div(
+    fmt: Format, a: Term, b: Term, rounding: Rounding = NEAREST, nans: Nans = Nans.LLVM
+) -> Term:
+    return renan(fmt, bare.div(fmt, a, b, rounding), a, b, nans=nans)
+
+
+def fma(
+    fmt: Format, a: Term, b: Term, c: Term, rounding: Rounding = NEAREST, nans: Nans = Nans.LLVM
+) -> Term:
+    return renan(fmt, bare.fma(fmt, a, b, c, rounding), a, b, c, nans=nans)
+
+
+def sqrt(fmt: Format, a: Term, rounding: Rounding = NEAREST, nans: Nans = Nans.LLVM) -> Term:
+    return renan(fmt, bare.sqrt(fmt, a, rounding), a, nans=nans)
+
+
+def rem(fmt: Format, a: Term, b: Term, nans: Nans = Nans.LLVM) -> Term:
+    """C's `fmod`: exact, with the sign of `a`."""
+    return renan(fmt, bare.rem(fmt, a, b), a, b, nans=nans)
+
+
+def round_integral(
+    fmt: Format, a: Term, rounding: Rounding = NEAREST, nans: Nans = Nans.LLVM
+) -> Term:
+    return renan(fmt, bare.round_integral(fmt, a, rounding), a, nans=nans)
+
+
+def round_half_away(fmt: Format, a: Term, nans: Nans = Nans.LLVM) -> Term:
+    return renan(fmt, bare.round_integral(fmt, a, None), a, nans=nans)
+
+
+def _power_of_two(exponent: Term) -> Term:
+    """The f64 two to the power of a signed term in the range of normal numbers."""
+    return bv.concat(bv.const(0, 52), bv.trunc(exponent + F64.bias, 11), FALSE)
+
+
+def ldexp(
+    fmt: Format, a: Term, exponent: Term, rounding: Rounding = NEAREST, nans: Nans = Nans.LLVM
+) -> Term:
+    """`a` times two to the power of a signed integer, rounded once."""
+    left = bv.sext(bv.saturate(exponent, 16, signed=True), 32)
+    value = bare.convert(fmt, F64, a)
+    if fmt == F64:
+        # Steps down leave 53 bits of room, so that only the last one rounds a visible bit.
+        for _ in range(2):
+            down = bv.select(bv.slt(left, -1022), bv.const(-1022 + 53, 32), bv.const(0, 32))
+            step = bv.select(bv.sgt(left, 1023), bv.const(1023, 32), down)
+            value, left = bare.mul(F64, value, _power_of_two(step), rounding), left - step
+    least, most = (-1022, 1023) if fmt == F64 else (-400, 400)
+    scale = _power_of_two(bv.smin(bv.smax(left, least), most))
+    product = bare.mul(F64, value, scale, rounding if fmt == F64 else NEAREST)
+    return renan(fmt, bare.convert(F64, fmt, product, rounding), a, nans=nans)
+
+
+def frexp(fmt: Format, a: Term, nans: Nans = Nans.LLVM) -> tuple[Term, Term]:
+    """The fraction, in [0.5, 1), and a 32-bit exponent; `a` and 0 for zero, infinity and NaN."""
+    tiny = _is_tiny(fmt, a)
+    normal = bv.select(tiny, bare.mul(fmt, a, const(fmt, 2**fmt.precision)), a)
+    field = bv.zext(bv.extract(normal, fmt.fraction_bits, fmt.exponent_bits), 32)
+    exponent = bv.select(tiny, field - fmt.precision, field) - (fmt.bias - 1)
+    fraction = bv.insert(normal, fmt.fraction_bits, bv.const(fmt.bias - 1, fmt.exponent_bits))
+    ordinary = is_finite(fmt, a) & ~is_zero(fmt, a)
+    return (
+        renan(fmt, bv.select(ordinary, fraction, a), a, nans=nans),
+        bv.select(ordinary, exponent, bv.const(0, 32)),
+    )
+
+
+# Conversions
+
+
+def convert(
+    source: Format, to: Format, a: Term, rounding: Rounding = NEAREST, nans: Nans = Nans.LLVM
+) -> Term:
+    return settle(to, bare.convert(source, to, a, rounding), [(source, a)], nans)
+
+
+def from_int(fmt: Format, a: Term, signed: bool, rounding: Rounding = NEAREST) -> Term:
+    return bare.from_int(fmt, a, signed, rounding)
+
+
+def to_int(
+    fmt: Format, a: Term, width: int, signed: bool, rounding: Rounding = Rounding.TOWARD_ZERO
+) -> Term:
+    """The nearest integer of the type in the given direction; 0 for a NaN."""
+    return bare.to_int(fmt, bare.round_integral(fmt, a, rounding), width, signed)
+
+
+def fits_int(fmt: Format, a: Term, width: int, signed: bool) -> Term:
+    """Whether `a`, truncated, is a value of the integer type."""
+    least = -(1 << (width - 1)) if signed else 0
+    below = bv.const(fmt.encode(Fraction(least - 1), Rounding.DOWN), fmt.bits)
+    above = bv.const(fmt.encode(Fraction(least + (1 << width)), Rounding.UP), fmt.bits)
+    return lt(fmt, below, a) & lt(fmt, a, above)
