@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks.cache import cached, version_of
 from samebits.codegen.tools import find_tool
+from samebits.targets import find_target
 
 CLANG_SOURCE = Path(__file__).with_name("clang_kernels.cu")
 TRITON_SOURCES = [Path(__file__).with_name(f"triton_{part}.py") for part in ("kernels", "build")]
@@ -45,7 +46,11 @@ def is_nvidia(target: str) -> bool:
 def clang_kernel(name: str, target: str) -> Kernel:
     function, element = name.split("_")
     language = (
-        ["-xcuda", "--cuda-path=none", f"--cuda-feature=+ptx{80 if len(target) < 6 else 88}"]
+        [
+            "-xcuda",
+            "--cuda-path=none",
+            f"--cuda-feature=+ptx{80 if find_target(target).generation < 100 else 88}",
+        ]
         if is_nvidia(target)
         else ["-xhip"]
     )
@@ -73,6 +78,9 @@ def triton_kernel(name: str, target: str) -> Kernel:
 
     key = (version("triton"), name, target, [path.read_text() for path in TRITON_SOURCES])
     return Kernel("triton", name, _as_triton_names_it(target), cached(key, build))
+
+
+PRODUCERS = {"clang": (CLANG_KERNELS, clang_kernel), "triton": (TRITON_KERNELS, triton_kernel)}
 
 
 def folder_kernels(folder: Path, target: str) -> Iterator[Kernel]:

@@ -1,4 +1,5 @@
 """Common Triton kernels. Tensors are f16, bf16 or f32."""
+
 import triton
 import triton.language as tl
 from triton.language.extra import libdevice
@@ -109,7 +110,11 @@ def quantize(X, Q_i8, Scale_f32, cols, B: tl.constexpr):
 @triton.jit
 def dequantize(Q_i8, Scale, Y, n, B: tl.constexpr):
     at, ok = tile(n, B)
-    tl.store(Y + at, tl.load(Q_i8 + at, ok).to(Y.dtype.element_ty) * tl.load(Scale + tl.program_id(0)), ok)
+    tl.store(
+        Y + at,
+        tl.load(Q_i8 + at, ok).to(Y.dtype.element_ty) * tl.load(Scale + tl.program_id(0)),
+        ok,
+    )
 
 
 @triton.jit
@@ -147,7 +152,11 @@ def matmulrelu(A, W, Bias, Y, cols, depth, T: tl.constexpr):
     acc = tl.zeros([T, T], tl.float32)
     for base in range(0, depth, 32):
         k = base + tl.arange(0, 32)
-        acc = tl.dot(tl.load(A + r[:, None] * depth + k[None, :]), tl.load(W + c[None, :] * depth + k[:, None]), acc)
+        acc = tl.dot(
+            tl.load(A + r[:, None] * depth + k[None, :]),
+            tl.load(W + c[None, :] * depth + k[:, None]),
+            acc,
+        )
     tl.store(Y + r[:, None] * cols + c[None, :], tl.maximum(acc + tl.load(Bias + c)[None, :], 0.0))
 
 

@@ -1,0 +1,79 @@
+"""`compile --diff`: each function as LLVM alone compiles it, beside ours."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from difflib import SequenceMatcher
+from itertools import zip_longest
+
+from samebits.codegen.counting import count_functions, function_statements
+from samebits.codegen.driver import Compiled, compile_prepared, generate, refuse_unknown_intrinsics
+from samebits.codegen.options import CompileOptions
+from samebits.codegen.prepare import Prepared, prepare, with_contract_flags
+from samebits.codegen.source import Source, SourceLike, read_source
+from samebits.errors import InputError, MissingTool, SamebitsError
+
+COLUMN = 60
+
+
+def compare_source(source: SourceLike | Source, options: CompileOptions) -> Compiled:
+    """A result whose `text` is the comparison."""
+    source = read_source(source)
+    try:
+        prepared = prepare(source, options)
+        ours = compile_prepared(prepared, source.name, replace(options, remarks=True))
+    except SamebitsError as error:
+        raise error.at(file=source.name) from None
+    lines = [f"{source.name or '<text>'} on {ours.target}"]
+    try:
+        theirs = _plain_assembly(prepared)
+    except InputError as error:
+        theirs = ""
+        lines.append(f"LLVM alone fails: {error.message}")
+    lines += _functions(theirs, ours)
+    remarks = ours.remarks if options.remarks else ()
+    return replace(ours, text="\n".join([*lines, "", ""]), remarks=remarks)
+
+
+def _plain_assembly(prepared: Prepared) -> str:
+    ir = with_contract_flags(prepared.ir, prepared.fp_contract)
+    refuse_unknown_intrinsics(ir, prepared)
+    return generate(ir, prepared)[0]
+
+
+def _functions(theirs: str, ours: Compiled) -> Iterator[str]:
+    their_code, our_code = function_statements(theirs), function_statements(ours.text)
+    unit = "SASS instructions" if ours.target.startswith("sm_") else "vector instructions and s_nop"
+    try:
+        their_counts, our_counts = _counts(theirs), _counts(ours.text)
+    except (MissingTool, InputError) as error:
+        unit = f"PTX instructions ({error.message.splitlines()[0]})"
+        their_counts, our_counts = (
+            {name: len(code) for name, code in functions.items()}
+            for functions in (their_code, our_code)
+        )
+    for name, code in our_code.items():
+        fired = Counter(r.rule for r in ours.remarks if r.fired and r.function == name)
+        counts = f"LLVM {their_counts.get(name, '-')}, samebits {our_counts.get(name, '-')}"
+        yield f"\n@{name}: {counts} {unit}"
+        yield "rules: " + (", ".join(f"{rule} x{n}" for rule, n in fired.most_common()) or "none")
+        yield f"\n{'LLVM':{COLUMN}}   samebits"
+        yield from _side_by_side(_tidy(their_code.get(name, [])), _tidy(code))
+
+
+def _counts(assembly: str) -> dict[str, int]:
+    return {name: count.instructions for name, count in count_functions(assembly).items()}
+
+
+def _tidy(statements: list[str]) -> list[str]:
+    return [" ".join(statement.split()) for statement in statements]
+
+
+def _side_by_side(left: list[str], right: list[str]) -> Iterator[str]:
+    """Aligned by opcode, since registers are numbered afresh. The marks are those of sdiff."""
+    matcher = SequenceMatcher(None, *([line.split()[0] for line in side] for side in (left, right)))
+    for tag, left_start, left_end, right_start, right_end in matcher.get_opcodes():
+        pairs = zip_longest(left[left_start:left_end], right[right_start:right_end], fillvalue="")
+        for theirs, ours in pairs:
+            mark = " " if tag == "equal" else "|" if theirs and ours else "<" if theirs else ">"
+            yield f"{theirs:{COLUMN}} {mark} {ours}".rstrip()

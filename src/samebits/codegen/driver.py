@@ -1,0 +1,123 @@
+"""One compilation: normalise, link, optimise, run our passes, emit, assemble.
+
+Every line that an error or a remark names is a line of the user's own text.
+"""
+
+from dataclasses import dataclass
+
+from samebits import passes
+from samebits.codegen import llvm, load
+from samebits.codegen.emit import emit_amdgcn, emit_ptx
+from samebits.codegen.options import CompileOptions
+from samebits.codegen.prepare import Prepared, prepare
+from samebits.codegen.source import Source, SourceLike, read_source
+from samebits.errors import InputError, SamebitsError
+from samebits.targets import PtxVersion
+
+
+@dataclass(frozen=True)
+class Remark:
+    """What a rule did at one site, or why it did not. The place is from debug info if any."""
+
+    file: str | None
+    line: int | None
+    function: str
+    rule: str
+    fired: bool
+    message: str
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file or "<text>", self.line) if part)
+        return f"{place}: remark: {self.message} [{self.rule}]"
+
+
+@dataclass(frozen=True)
+class Compiled:
+    text: str
+    """The assembly, or the IR if `emit` is "llvm"."""
+    target: str
+    ir: str
+    """The IR after our passes."""
+    binary: bytes | None = None
+    """The cubin or hsaco, if `emit` is "binary"."""
+    remarks: tuple[Remark, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def compile_source(source: SourceLike | Source, options: CompileOptions) -> Compiled:
+    source = read_source(source)
+    try:
+        return compile_prepared(prepare(source, options), source.name, options)
+    except SamebitsError as error:
+        raise error.at(file=source.name) from None
+
+
+def generate(ir: str, prepared: Prepared, needs: PtxVersion | None = None) -> tuple[str, list[str]]:
+    """LLVM's assembly for `ir` on the prepared machine, and its warnings."""
+    places = prepared.text.places
+    try:
+        if prepared.least_ptx is None:
+            return emit_amdgcn(ir, prepared.machine, places)
+        if prepared.ptx and needs and needs > prepared.ptx:
+            raise InputError(f"the code needs PTX {needs}, not {prepared.ptx}")
+        version = prepared.ptx or max(prepared.least_ptx, needs or prepared.least_ptx)
+        return emit_ptx(ir, prepared.machine, places, version, may_raise=not prepared.ptx)
+    except llvm.Refused as error:
+        message = f"our passes wrote IR that LLVM refuses, which is a bug in samebits: {error}"
+        raise SamebitsError(" ".join([message, *error.culprits[:1]])) from None
+
+
+def compile_prepared(prepared: Prepared, name: str | None, options: CompileOptions) -> Compiled:
+    text, target = prepared.text, prepared.target
+    keeps_dialect = (
+        options.emit == "llvm" and prepared.is_as_written and text.respelled != text.original
+    )
+    given = text.original if keeps_dialect else prepared.ir
+    transformed = _transform(given, prepared, options)
+    ir, warnings = transformed.text, list(prepared.warnings)
+    if not keeps_dialect:
+        refuse_unknown_intrinsics(ir, prepared)
+
+    output, binary = ir, None
+    if options.emit != "llvm":
+        output, llvm_warnings = generate(ir, prepared, transformed.min_ptx)
+        warnings += llvm_warnings
+    if options.emit != "llvm" and ";;#ASMSTART" in output:
+        from samebits.asm.amdgcn.waits import insert_waits
+
+        # LLVM does not see the hazards between inline assembly and its own instructions.
+        output = insert_waits(output, target.name)
+    if options.emit == "binary":
+        from samebits.codegen.binary import assemble
+
+        binary = assemble(output)
+
+    lines = text.places.of_lines(given) if transformed.remarks else {}
+    remarks = tuple(
+        Remark(*(r.source or (name, lines.get(r.line))), r.function, r.rule, r.fired, r.message)
+        for r in transformed.remarks
+    )
+    return Compiled(output, target.name, ir, binary, remarks, tuple(warnings))
+
+
+def _transform(ir: str, prepared: Prepared, options: CompileOptions) -> passes.Transformed:
+    settings = passes.Options(
+        fp_contract=prepared.fp_contract,
+        aggressive_fma=options.aggressive_fma,
+        reproducible=options.reproducible,
+        ptx=prepared.ptx,
+        remarks=options.remarks,
+    )
+    try:
+        return passes.transform(ir, prepared.target, settings)
+    except SamebitsError as error:
+        error.line = error.line and prepared.text.places.of_lines(ir).get(error.line)
+        raise
+
+
+def refuse_unknown_intrinsics(ir: str, prepared: Prepared) -> None:
+    """Only now, because our passes lower some that LLVM 22 does not know."""
+    for name in prepared.unknown_intrinsics:
+        if load.is_called(name, ir):
+            message = f"{name} is not an intrinsic that LLVM 22 knows"
+            raise InputError(message, line=prepared.text.places.of_call(name))

@@ -1,0 +1,75 @@
+"""LLVM as this process sees it: calls into a worker, whose every failure is an InputError."""
+
+import re
+import signal
+from typing import Any
+
+from samebits.codegen.machine import Machine
+from samebits.codegen.worker import WorkerDied, WorkerPool
+from samebits.errors import InputError
+
+TIME_LIMIT_SECONDS = 600.0
+
+workers = WorkerPool("samebits.codegen.backend")
+
+_SYNTAX_ERROR = re.compile(r"<string>:(\d+):\d+: error: (.*)")
+_FATAL_ERROR = re.compile(r"^(?:LLVM ERROR|(?:<.*>:\d+:\d+: )?error): (.*)", re.MULTILINE)
+_NOISE = re.compile(
+    r"\b(?:0x[0-9a-f]{9,}|t\d+): |,? (?:0x[0-9a-f]{9,}|t\d+)\b(?::\d)?|<unknown>:0:0: "
+)
+_FUNCTION = re.compile(r"In function: (.+)|in function '?([^\s']+)")
+
+
+class Refused(InputError):
+    """LLVM's parser or verifier refused the module. `culprits` are the lines that it printed."""
+
+    culprits: tuple[str, ...] = ()
+
+
+class LlvmAborted(InputError):
+    """LLVM ended its process."""
+
+    function: str | None = None
+
+
+def call(function: str, *arguments: Any) -> tuple[str, list[str]]:
+    """The text that a function of `backend` returns, and LLVM's warnings."""
+    reusable = not any(isinstance(item, Machine) and item.flags for item in arguments)
+    try:
+        text, log = workers.call(
+            function, *arguments, seconds=TIME_LIMIT_SECONDS, reusable=reusable
+        )
+    except (RuntimeError, UnicodeError) as error:
+        raise _refusal(str(error)) from None
+    except WorkerDied as death:
+        raise _abort(death) from None
+    warnings = (line.removeprefix("warning: ") for line in log.splitlines())
+    return text, list(dict.fromkeys(filter(None, warnings)))
+
+
+def _refusal(message: str) -> InputError:
+    if syntax := _SYNTAX_ERROR.search(message):
+        error = Refused(syntax[2][:300], line=int(syntax[1]))
+        error.culprits = (message[syntax.end() :].strip().partition("\n")[0][:300],)
+        return error
+    first, *rest = message.strip().splitlines() or ["LLVM gave no reason"]
+    if "bitcode" in first:
+        return InputError(f"cannot read the bitcode: {' '.join(rest)[:300]}")
+    error = Refused(f"invalid IR: {first[:300]}")
+    error.culprits = tuple(line.strip() for line in rest[:3])
+    return error
+
+
+def _abort(death: WorkerDied) -> InputError:
+    if death.status is None:
+        return InputError(f"LLVM did not finish within {TIME_LIMIT_SECONDS:.0f} seconds")
+    if fatal := _FATAL_ERROR.search(death.log):
+        cause = _NOISE.sub("", fatal[1])
+    elif death.status < 0:
+        cause = f"LLVM crashed with {signal.Signals(-death.status).name}"
+    else:
+        cause = death.log.strip().rpartition("\n")[2] or f"LLVM exited with status {death.status}"
+    error = LlvmAborted(cause[:300])
+    if function := _FUNCTION.search(death.log):
+        error.function = function[1] or function[2]
+    return error

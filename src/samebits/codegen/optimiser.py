@@ -1,0 +1,54 @@
+"""LLVM's O3 pipeline, kept away from what it folds wrongly and from what we decide.
+
+For the length of the run, such an intrinsic is renamed to a plain function with the same
+attributes: the optimiser may move, share or delete its calls, but not look into them.
+"""
+
+import re
+
+from samebits.codegen import llvm
+from samebits.codegen.machine import Machine
+
+_HIDDEN = "samebits.hidden."
+_FLOAT = re.compile(r"\b(?:half|bfloat|float|double)\b")
+_DECLARATION = re.compile(
+    r"^(?:; Function Attrs: (?P<attributes>.*)\n)?declare [^@\n]*@(?P<name>llvm\.[\w.]+)\(.*",
+    re.MULTILINE,
+)
+_CALLEE = re.compile(r'@(llvm\.[\w.]+)(?=\()|"[^"]*"')
+_HIDDEN_CALLEE = re.compile(rf"@{re.escape(_HIDDEN)}(?=llvm\.)")
+_DECLARATION_LINE = re.compile(r"^declare [^@\n]*(@llvm\.[\w.]+)\(.*\n", re.MULTILINE)
+
+
+def optimise(printed: str, machine: Machine, *, also_hidden: tuple[str, ...] = ()) -> str:
+    """`also_hidden` lists the beginnings of more names to hide, such as `llvm.exp.`."""
+    names = {
+        declaration["name"]
+        for declaration in _DECLARATION.finditer(printed)
+        if declaration["name"].startswith(("llvm.fmuladd.", *also_hidden))
+        or _is_target_arithmetic(declaration)
+    }
+    hidden = _CALLEE.sub(lambda m: f"@{_HIDDEN}{m[1]}" if m[1] in names else m[0], printed)
+    optimised, _ = llvm.call("optimise", hidden, machine)
+    if not names:
+        return optimised
+    # The optimiser may have declared a hidden intrinsic anew.
+    redeclared = set(_DECLARATION_LINE.findall(optimised))
+    for name in names:
+        if f"@{name}" in redeclared:
+            optimised = re.sub(
+                rf"(?m)^declare [^@\n]*@{re.escape(_HIDDEN + name)}\(.*", "", optimised
+            )
+    return llvm.call("normalise", _HIDDEN_CALLEE.sub("@", optimised))[0]
+
+
+def _is_target_arithmetic(declaration: re.Match[str]) -> bool:
+    """LLVM's folds of these disagree with the hardware on NaNs, zeros and subnormals."""
+    attributes = declaration["attributes"] or ""
+    return (
+        declaration["name"].startswith(("llvm.nvvm.", "llvm.amdgcn."))
+        and _FLOAT.search(declaration[0]) is not None
+        and "memory(none)" in attributes
+        and "convergent" not in attributes
+        and not re.search(r"\b(immarg|metadata)\b", declaration[0])
+    )

@@ -1,0 +1,74 @@
+"""Find lines in the user's own text, from what LLVM printed. Where unsure, give the function's."""
+
+import re
+from contextlib import suppress
+from functools import cached_property
+
+from samebits.errors import SamebitsError
+from samebits.ir.body import Statement
+from samebits.ir.literals import NAME, canonical_name
+from samebits.ir.module import Function, Module
+
+_WORD = re.compile(rf"[%@]{NAME}|[-\w.]+")
+
+
+class Places:
+    def __init__(self, original: str) -> None:
+        self._text = original
+
+    @cached_property
+    def _module(self) -> Module:
+        with suppress(SamebitsError):
+            return Module(self._text)
+        return Module("")
+
+    def of_function(self, name: str) -> int | None:
+        function = self._module.find_function(name)
+        return function and function.line
+
+    def of_call(self, name: str) -> int | None:
+        """The first statement that mentions the global `@name`."""
+        mention = re.compile(rf'@"?{re.escape(name)}(?![-\w$.])')
+        return next((s.line for s in self._statements() if mention.search(s.text)), None)
+
+    def of_printed(self, printed: str) -> int | None:
+        """The statement or function that is most like a line that LLVM's verifier printed."""
+        words = _words(printed)
+        if not words:
+            return None
+        if "=" not in printed and (function := self._module.functions.get(words[-1])):
+            return function.line
+        alike = (s for s in self._statements() if words[0] in (s.name, s.opcode))
+        best = min(alike, key=lambda s: len(set(words) ^ set(_words(s.text))), default=None)
+        return best and best.line
+
+    def of_lines(self, derived: str) -> dict[int, int]:
+        """For each line of the functions of `derived`, the line that it came from."""
+        lines: dict[int, int] = {}
+        for function in Module(derived).definitions:
+            if original := self._module.functions.get(function.name):
+                lines[function.line] = original.line
+                lines |= _statement_lines(function, original)
+        return lines
+
+    def _statements(self) -> list[Statement]:
+        return [s for function in self._module.definitions for s in _statements(function)]
+
+
+def _statement_lines(function: Function, original: Function) -> dict[int, int]:
+    now, before = _statements(function), _statements(original)
+    if [s.opcode for s in now] == [s.opcode for s in before]:
+        return {new.line: old.line for new, old in zip(now, before, strict=True)}
+    # Numbers are handed out afresh, but a name still means the same value.
+    named = {s.name: s.line for s in before if s.name and not s.name[1:].isdecimal()}
+    return {s.line: named.get(s.name or "", original.line) for s in now}
+
+
+def _statements(function: Function) -> list[Statement]:
+    with suppress(SamebitsError):
+        return [s for block in function.blocks for s in block.statements if not s.is_debug_record]
+    return []
+
+
+def _words(text: str) -> list[str]:
+    return [canonical_name(word) for word in _WORD.findall(text.partition(";")[0])]

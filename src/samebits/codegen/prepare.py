@@ -1,0 +1,99 @@
+"""A source made ready for our passes: valid, aimed at one machine, linked, perhaps optimised."""
+
+import re
+from dataclasses import dataclass, replace
+
+from samebits.codegen import load
+from samebits.codegen.emit import parse_ptx_version, ptx_versions_among
+from samebits.codegen.linker import link
+from samebits.codegen.machine import Machine
+from samebits.codegen.optimiser import optimise
+from samebits.codegen.options import CompileOptions, Contraction
+from samebits.codegen.retarget import Declared, choose_machine, retarget
+from samebits.codegen.source import Source
+from samebits.codegen.vendors import BINARY, UNARY
+from samebits.errors import InputError
+from samebits.ir.attributes import FAST_MATH, fast_math_flags
+from samebits.targets import PtxVersion, Target
+
+_FUSABLE = re.compile(r'^( +%(?:[-\w$.]+|"[^"]*") = f(?:mul|add|sub)) ', re.MULTILINE)
+_FLAGS = re.compile(rf'(?: (?:fast|{"|".join(FAST_MATH)}))+(?= )|"[^"]*"')
+
+
+@dataclass(frozen=True)
+class Prepared:
+    text: load.Text
+    ir: str
+    target: Target
+    machine: Machine
+    fp_contract: Contraction
+    ptx: PtxVersion | None  # the version asked for
+    least_ptx: PtxVersion | None  # what the target and the file's own features need
+    unknown_intrinsics: tuple[str, ...]
+    is_as_written: bool = True  # nothing was linked or optimised
+    warnings: tuple[str, ...] = ()
+
+
+def prepare(source: Source, options: CompileOptions) -> Prepared:
+    prepared = _link(_load(source, options), options)
+    if not options.optimize:
+        return prepared
+    ir, hidden = prepared.ir, []
+    if options.reproducible:
+        # What the optimiser does with a freedom, or folds with the host's libm, varies by target.
+        ir = _FLAGS.sub(lambda flags: _keeping(flags, {"contract"}), ir)
+        hidden = [f"llvm.{function}." for function in (*UNARY, *BINARY)]
+    ir = optimise(ir, prepared.machine, also_hidden=tuple(hidden))
+    return replace(prepared, ir=ir, is_as_written=False)
+
+
+def with_contract_flags(ir: str, fp_contract: Contraction) -> str:
+    """Say a fusion mode with the flags of each multiply and add."""
+    if fp_contract == "off":
+        return _FLAGS.sub(lambda flags: _keeping(flags, set(FAST_MATH) - {"contract"}), ir)
+    return _FUSABLE.sub(r"\1 contract ", ir) if fp_contract == "fast" else ir
+
+
+def _load(source: Source, options: CompileOptions) -> Prepared:
+    text = load.read_text(source)
+    declared = Declared.by(text.original)
+    if not options.target and not declared.processors:
+        load.normalise(text.respelled, text)  # a broken file is the likelier mistake
+    target, machine = choose_machine(declared, options.target, options.llvm)
+    ptx = parse_ptx_version(options.ptx) if options.ptx else None
+    least_ptx = None
+    if target.min_ptx:
+        least_ptx = max([target.min_ptx, *ptx_versions_among(declared.features)])
+        if ptx and ptx < target.min_ptx:
+            raise InputError(f"{target} needs PTX {target.min_ptx} or later, not {ptx}")
+    ir = load.normalise(retarget(text.respelled, declared, target, machine), text)
+    if foreign := load.foreign_intrinsics(ir, target):
+        message = f"{foreign[0]} is another vendor's intrinsic, and {target} does not have it"
+        raise InputError(message, line=text.places.of_call(foreign[0]))
+    unknown = tuple(load.unknown_intrinsics(ir))
+    return Prepared(text, ir, target, machine, options.fp_contract, ptx, least_ptx, unknown)
+
+
+def _link(prepared: Prepared, options: CompileOptions) -> Prepared:
+    ir, fp_contract = prepared.ir, prepared.fp_contract
+    if fp_contract == "fast":
+        # The licence covers the user's code only: a library's error terms need both roundings.
+        ir, fp_contract = with_contract_flags(ir, "fast"), "on"
+    linked, warnings = link(
+        ir,
+        options.link,
+        prepared.target,
+        prepared.machine,
+        prepared.text.places,
+        redirects=not options.reproducible,
+    )
+    prepared = replace(prepared, warnings=tuple(warnings))
+    if linked is None:
+        return prepared
+    return replace(prepared, ir=linked, fp_contract=fp_contract, is_as_written=False)
+
+
+def _keeping(flags: re.Match[str], kept: set[str]) -> str:
+    if flags[0].startswith('"'):
+        return flags[0]
+    return "".join(f" {flag}" for flag in sorted(fast_math_flags(flags[0].split()) & kept))

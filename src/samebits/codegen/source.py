@@ -1,0 +1,83 @@
+"""Read what the user gave us, and refuse at once what is not IR or is past a limit.
+
+Text leaves here without a byte-order mark and with `\\n` line ends, its lines numbered as before.
+"""
+
+import os
+import re
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import BinaryIO
+
+from samebits.errors import InputError
+from samebits.ir.tokens import MAX_LANES, MAX_NESTING
+
+MAX_BYTES = 64 << 20
+MAX_FUNCTION_LINES = 100_000
+
+SourceLike = str | bytes | os.PathLike[str]
+
+_BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_STRING_OR_COMMENT = re.compile(r'"[^"]*"|;[^\n]*')
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"([{<>}])"))
+_DEPTH_CHANGE = [1 if byte in b"([{<" else -1 for byte in range(256)]
+_LONG_VECTOR = re.compile(r"<\s*(\d{5,20})\s+x\s")
+
+
+@dataclass(frozen=True)
+class Source:
+    content: str | bytes  # bytes only for bitcode
+    name: str | None = None
+
+
+def read_source(source: SourceLike | Source, name: str | None = None) -> Source:
+    """A `str` is text, `bytes` are a file's content, and a path names a file."""
+    if isinstance(source, Source):
+        return source
+    if isinstance(source, str):
+        return read_source(source.encode(errors="surrogatepass"), name)
+    if isinstance(source, bytes):
+        try:
+            return Source(_decode(source), name)
+        except InputError as error:
+            raise error.at(file=name) from None
+    path = os.fspath(source)
+    try:
+        with open(path, "rb") as stream:
+            return read_stream(stream, name or path)
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}", file=path) from None
+
+
+def read_stream(stream: BinaryIO, name: str) -> Source:
+    return read_source(stream.read(MAX_BYTES + 1), name)
+
+
+def check_shape(text: str) -> None:
+    """Refuse IR whose nesting or vectors would take LLVM's stack or our time."""
+    brackets = _STRING_OR_COMMENT.sub("", text).encode().translate(None, _NOT_BRACKETS)
+    if any(depth > MAX_NESTING for depth in accumulate(map(_DEPTH_CHANGE.__getitem__, brackets))):
+        raise InputError(f"brackets nest deeper than the limit of {MAX_NESTING}")
+    for vector in _LONG_VECTOR.finditer(text):
+        if int(vector[1]) > MAX_LANES:
+            message = f"a vector of {vector[1]} lanes is past the limit of {MAX_LANES}"
+            raise InputError(message, line=line_at(text, vector.start()))
+
+
+def line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def _decode(data: bytes) -> str | bytes:
+    if len(data) > MAX_BYTES:
+        raise InputError(f"the input is larger than the limit of {MAX_BYTES >> 20} MiB")
+    if data.startswith(_BITCODE_MAGIC):
+        return data
+    try:
+        text = data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError("this is neither UTF-8 text nor LLVM bitcode", line=line) from None
+    if "\0" in text:
+        raise InputError("the text holds a NUL byte", line=line_at(text, text.index("\0")))
+    return text

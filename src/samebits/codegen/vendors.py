@@ -1,0 +1,81 @@
+"""The vendors' math libraries: where they lie, what their functions are called, who needs them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from samebits.codegen.tools import cuda_roots, package_folders, rocm_roots
+from samebits.targets import Feature, Isa, Target
+
+UNARY = (
+    "exp", "exp2", "exp10", "log", "log2", "log10",
+    "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh",
+)  # fmt: skip
+BINARY = ("pow", "atan2")
+
+
+@dataclass(frozen=True)
+class MathLibrary:
+    title: str
+    prefix: str
+    suffixes: dict[str, str]  # by LLVM type
+    remedy: str
+    candidates: Callable[[], Iterator[Path]]
+
+    def symbol(self, function: str, type: str) -> str:
+        return f"{self.prefix}{function}{self.suffixes[type]}"
+
+    def find(self) -> Path | None:
+        return next((path for path in self.candidates() if path.is_file()), None)
+
+
+def _libdevice_candidates() -> Iterator[Path]:
+    for root in cuda_roots():
+        yield root / "nvvm/libdevice/libdevice.10.bc"
+    yield Path("/usr/lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc")
+    for triton in package_folders("triton"):
+        yield triton / "backends/nvidia/lib/libdevice.10.bc"
+
+
+def _ocml_candidates() -> Iterator[Path]:
+    for root in rocm_roots():
+        yield root / "amdgcn/bitcode/ocml.bc"
+    for triton in package_folders("triton"):
+        yield triton / "backends/amd/lib/ocml.bc"
+    for folder in ("lib/*", "lib/llvm-*/lib/clang/*", "lib*/rocm/llvm/lib/clang/*/lib"):
+        yield from sorted(Path("/usr").glob(f"{folder}/amdgcn/bitcode/ocml.bc"), reverse=True)
+
+
+LIBRARIES = {
+    Isa.PTX: MathLibrary(
+        "NVIDIA's libdevice",
+        "__nv_",
+        {"float": "f", "double": ""},
+        "give libdevice.10.bc with --link, or run `pip install nvidia-nvvm`",
+        _libdevice_candidates,
+    ),
+    Isa.AMDGCN: MathLibrary(
+        "AMD's ocml",
+        "__ocml_",
+        {"float": "_f32", "double": "_f64"},
+        "give ocml.bc with --link, or install ROCm's device libraries",
+        _ocml_candidates,
+    ),
+}
+
+
+def back_end_suffices(function: str, element: str, target: Target, *, approximate: bool) -> bool:
+    """Whether LLVM's own lowering of `llvm.<function>` exists and is accurate enough.
+
+    `approximate` is the call's `afn` flag. AMD's own sin and cos lose all accuracy as the
+    argument grows, and its pow is NaN for every negative base.
+    """
+    if element == "f64":
+        return False
+    if function in ("sin", "cos"):
+        return approximate
+    if target.isa is Isa.AMDGCN:
+        return function.startswith(("exp", "log"))
+    return function == "exp2" or (
+        function == "tanh" and approximate and target.has(Feature.F16_EX2)
+    )

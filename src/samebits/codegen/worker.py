@@ -1,0 +1,148 @@
+"""Call a function in another process, which may abort, exit or hang without harming this one.
+
+Workers are started on demand, reused, and never shared by two calls at once. They are fresh
+interpreters, not forks, so threads and a missing `__main__` guard do not matter. None outlives
+its parent, and a forked child starts its own.
+"""
+
+import atexit
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from typing import Any
+
+# LLVM's pass managers leak a little on each use, so a worker is replaced now and then.
+CALLS_PER_WORKER = 500
+_BOOT = (
+    "import sys; sys.path[:] = sys.argv[2:];"
+    "from samebits.codegen.serve import serve; serve(sys.argv[1])"
+)
+
+
+class WorkerDied(Exception):
+    """The worker did not answer. `log` is what it wrote to standard error during the call."""
+
+    def __init__(self, status: int | None, log: str) -> None:
+        super().__init__(status, log)
+        self.status = status  # as `subprocess` gives it; None if the time ran out
+        self.log = log
+
+
+class _Worker:
+    def __init__(self, module: str) -> None:
+        self.calls = 0
+        self.log = tempfile.TemporaryFile()  # noqa: SIM115
+        self.logged = 0
+        self.channel, far_end = socket.socketpair()
+        home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+        with far_end:
+            self.process = subprocess.Popen(
+                [sys.executable, "-S", "-c", _BOOT, module, *filter(None, sys.path), home],
+                stdin=far_end,
+                stdout=self.log,
+                stderr=self.log,
+                start_new_session=True,  # Ctrl-C is the parent's to handle
+            )
+
+    def call(self, function: str, arguments: tuple[Any, ...], seconds: float | None) -> Any:
+        self.calls += 1
+        self.channel.settimeout(seconds)
+        try:
+            self.channel.sendall(pickle.dumps((function, arguments)), socket.MSG_NOSIGNAL)
+            with self.channel.makefile("rb") as replies:
+                return pickle.load(replies)
+        except TimeoutError:
+            raise WorkerDied(None, self.new_log()) from None
+        except (EOFError, ConnectionError, pickle.UnpicklingError):
+            raise WorkerDied(self.process.wait(), self.new_log()) from None
+
+    def new_log(self) -> str:
+        start, self.logged = self.logged, os.fstat(self.log.fileno()).st_size
+        return os.pread(self.log.fileno(), self.logged - start, start).decode(errors="replace")
+
+    def close_files(self) -> None:
+        self.channel.close()
+        self.log.close()
+
+
+class WorkerPool:
+    """Processes that have imported `module`, and run its functions by name."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+        self._lock = threading.Lock()
+        self._all: set[_Worker] = set()
+        self._idle: list[_Worker] = []
+        atexit.register(self.stop)
+        os.register_at_fork(after_in_child=self._disown)
+
+    def warm_up(self) -> None:
+        """Start a worker now, so that it loads while the caller does something else."""
+        self._release(self._acquire())
+
+    def call(
+        self, function: str, *arguments: Any, seconds: float | None = None, reusable: bool = True
+    ) -> tuple[Any, str]:
+        """The function's result and what it wrote to standard error. Its exceptions are raised."""
+        while True:
+            worker = self._acquire()
+            try:
+                raised, outcome = worker.call(function, arguments, seconds)
+            except BaseException as error:
+                self._retire(worker)
+                if _was_killed(error) and worker.calls > 1:
+                    continue  # it may have been killed while idle: a fresh one gets one try
+                raise
+            log = worker.new_log()
+            if reusable and worker.calls < CALLS_PER_WORKER:
+                self._release(worker)
+            else:
+                self._retire(worker)
+            if raised:
+                raise outcome
+            return outcome, log
+
+    def process_ids(self) -> list[int]:
+        with self._lock:
+            return [worker.process.pid for worker in self._all]
+
+    def stop(self) -> None:
+        """End the idle workers. Busy ones end with their call, or with this process."""
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for worker in idle:
+            self._retire(worker)
+
+    def _acquire(self) -> _Worker:
+        with self._lock:
+            if self._idle:
+                return self._idle.pop()
+            worker = _Worker(self._module)
+            self._all.add(worker)
+            return worker
+
+    def _release(self, worker: _Worker) -> None:
+        with self._lock:
+            self._idle.append(worker)
+
+    def _retire(self, worker: _Worker) -> None:
+        with self._lock:
+            self._all.discard(worker)
+        worker.process.kill()
+        worker.process.wait()
+        worker.close_files()
+
+    def _disown(self) -> None:
+        for worker in self._all:
+            worker.process.returncode = 0  # not this process's to wait for
+            os.close(worker.channel.detach())
+        self._lock, self._all, self._idle = threading.Lock(), set(), []
+
+
+def _was_killed(error: BaseException) -> bool:
+    return isinstance(error, WorkerDied) and error.status in (-signal.SIGKILL, -signal.SIGTERM)
