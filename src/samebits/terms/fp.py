@@ -297,14 +297,32 @@ def convert(
 
 
 def from_int(fmt: Format, a: Term, signed: bool, rounding: Rounding = NEAREST) -> Term:
-    return bare.from_int(fmt, a, signed, rounding)
+    if a.width <= 64:
+        return bare.from_int(fmt, a, signed, rounding)
+    # The leading 62 bits round as the whole does, if the last says whether any follow.
+    magnitude = bv.absolute(a) if signed else a
+    dropped = bv.smax(a.width - 62 - bv.clz(magnitude), 0)
+    kept = magnitude >> dropped
+    leading = bv.trunc(kept, 64) | bv.zext(bv.ne(kept << dropped, magnitude), 64)
+    leading = bv.select(bv.top_bit(a) if signed else FALSE, -leading, leading)
+    return ldexp(fmt, bare.from_int(fmt, leading, True, rounding), dropped, rounding)
 
 
 def to_int(
     fmt: Format, a: Term, width: int, signed: bool, rounding: Rounding = Rounding.TOWARD_ZERO
 ) -> Term:
     """The nearest integer of the type in the given direction; 0 for a NaN."""
-    return bare.to_int(fmt, bare.round_integral(fmt, a, rounding), width, signed)
+    whole = bare.round_integral(fmt, a, rounding)
+    if width <= 64:
+        return bare.to_int(fmt, whole, width, signed)
+    double = convert(fmt, F64, whole)
+    significand = bv.zext(bv.concat(bv.trunc(double, 52), TRUE), width)
+    rise = bv.zext(bv.extract(double, 52, 11), 32) - (F64.bias + 52)
+    magnitude = bv.select(bv.slt(rise, 0), significand >> -rise, significand << rise)
+    negative, least = bare.sign(fmt, whole), bv.const(signed << (width - 1), width)
+    beyond = bv.select(is_nan(fmt, a), bv.const(0, width), bv.select(negative, least, ~least))
+    fits = fits_int(fmt, whole, width, signed)
+    return bv.select(fits, bv.select(negative, -magnitude, magnitude), beyond)
 
 
 def fits_int(fmt: Format, a: Term, width: int, signed: bool) -> Term:
