@@ -1,0 +1,1 @@
+"""Proving and checking: where the compiler and the model meet."""
