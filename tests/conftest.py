@@ -14,7 +14,7 @@ def tool():
 
     def path_of(name: str) -> str:
         try:
-            return str(find_tool(name))
+            return find_tool(name)
         except MissingTool as error:
             give_up = pytest.fail if os.environ.get("CI") else pytest.skip
             give_up(str(error))

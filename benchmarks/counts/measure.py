@@ -1,4 +1,4 @@
-"""Count one kernel as we compile it and as llc does, from the same IR under the same fusion mode."""
+"""Count one kernel as we compile it and as llc does, from the same IR and fusion mode."""
 
 import functools
 import subprocess
@@ -59,7 +59,7 @@ def measure(kernel: Kernel) -> Row:
 def llc_job(ir: str, target: str, fp_contract: str = "on") -> tuple[list[str], str]:
     """llc's command and input. It gets the IR respelled and linked, as our passes do."""
     prepared = prepare(read_source(ir), CompileOptions(target))
-    command = [str(find_tool("llc-22")), "-O3", f"-mcpu={target}", f"-fp-contract={fp_contract}"]
+    command = [find_tool("llc-22"), "-O3", f"-mcpu={target}", f"-fp-contract={fp_contract}"]
     if version := prepared.least_ptx:
         command.append(f"-mattr=+ptx{version.major}{version.minor}")
     if prepared.machine.has_short_pointers:

@@ -46,7 +46,7 @@ def operation_kernel(name: str, target: str) -> Kernel:
 
 @functools.cache
 def overhead(target: str, operands: int) -> int:
-    """On NVIDIA, a kernel with one packed instruction for each of its four registers, less those."""
+    """On NVIDIA, a kernel of four packed instructions, less those four."""
     if not is_nvidia(target):
         return AMD_OVERHEAD
     packed = [["fadd {V} %a, %a"], OPERATIONS["add"], OPERATIONS["fma"]][operands - 1]

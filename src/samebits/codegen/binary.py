@@ -3,6 +3,7 @@
 import re
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from samebits.codegen.tools import find_tool
@@ -24,44 +25,42 @@ def is_ptx(assembly: str) -> bool:
 
 def assemble(assembly: str) -> bytes:
     """A cubin for PTX, relocatable unless it is a whole program; an hsaco for AMDGCN."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "input").write_text(assembly, encoding="utf-8")
-        for command in _commands(assembly):
-            run_tool(command, folder)
-        return (folder / "output").read_bytes()
+    if is_ptx(assembly):
+        return assemble_object(assembly)
+    linker = [find_tool("ld.lld-22", "ld.lld"), "-shared", "input", "-o", "output"]
+    return _filter(linker, assemble_object(assembly))
+
+
+def assemble_object(assembly: str) -> bytes:
+    """What the assembler alone makes of it."""
+    command = _ptx_assembler(assembly) or _amdgcn_assembler(assembly)
+    return _filter([*command, "input", "-o", "output"], assembly.encode())
 
 
 def disassemble_cubin(cubin: bytes) -> str:
-    with tempfile.TemporaryDirectory() as name:
-        (Path(name) / "input").write_bytes(cubin)
-        return run_tool([find_tool("nvdisasm"), "--print-code", "input"], Path(name))
+    return _filter([find_tool("nvdisasm"), "--print-code", "input"], cubin).decode()
 
 
-def run_tool(command: list[str | Path], folder: Path) -> str:
-    program = Path(command[0]).absolute()
-    done = subprocess.run(
-        [program, *command[1:]], cwd=folder, capture_output=True, text=True, errors="replace"
-    )
-    if done.returncode:
-        complaint = "\n".join(done.stderr.strip().splitlines()[:6])
-        raise InputError(f"{program.name} refused the assembly:\n{complaint}")
-    return done.stdout
+def _filter(command: Sequence[str], content: bytes) -> bytes:
+    """Run a tool on the file `input`; it writes the file `output`, or to standard output."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "input").write_bytes(content)
+        done = subprocess.run(command, cwd=folder, capture_output=True)
+        if done.returncode:
+            complaint = "\n".join(done.stderr.decode(errors="replace").splitlines()[:6])
+            raise InputError(f"{Path(command[0]).name} refused the assembly:\n{complaint}")
+        return Path(folder, "output").read_bytes() if "output" in command else done.stdout
 
 
-def _commands(assembly: str) -> list[list[str | Path]]:
-    if ptx := _PTX_TARGET.search(assembly):
-        whole = _PTX_ENTRY.search(assembly) and not _PTX_OUTSIDE_FUNCTION.search(assembly)
-        mode = [] if whole else ["--compile-only"]
-        return [[find_tool("ptxas"), f"--gpu-name={ptx[1]}", *mode, "input", "-o", "output"]]
-    return [
-        [*amdgcn_assembler(assembly), "input", "-o", "object"],
-        [find_tool("ld.lld-22", "ld.lld"), "-shared", "object", "-o", "output"],
-    ]
+def _ptx_assembler(assembly: str) -> list[str] | None:
+    target = _PTX_TARGET.search(assembly)
+    if not target:
+        return None
+    whole = _PTX_ENTRY.search(assembly) and not _PTX_OUTSIDE_FUNCTION.search(assembly)
+    return [find_tool("ptxas"), f"--gpu-name={target[1]}", *([] if whole else ["--compile-only"])]
 
 
-def amdgcn_assembler(assembly: str) -> list[str | Path]:
-    """The command that turns this AMDGCN into a relocatable object."""
+def _amdgcn_assembler(assembly: str) -> list[str]:
     target = _AMDGCN_TARGET.search(assembly)
     if not target:
         raise InputError("the assembly names no target")

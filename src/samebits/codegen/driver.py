@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from samebits import passes
 from samebits.codegen import llvm, load
-from samebits.codegen.emit import emit_amdgcn, emit_ptx
+from samebits.codegen.emit import emit_amdgcn, emit_ptx, with_wait_states
 from samebits.codegen.options import CompileOptions
 from samebits.codegen.prepare import Prepared, prepare
 from samebits.codegen.source import Source, SourceLike, read_source
@@ -25,6 +25,11 @@ class Remark:
     rule: str
     fired: bool
     message: str
+
+    @staticmethod
+    def of(found: passes.Remark, file: str | None, line: int | None) -> "Remark":
+        file, line = found.source or (file, line)
+        return Remark(file, line, found.function, found.rule, found.fired, found.message)
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file or "<text>", self.line) if part)
@@ -82,21 +87,14 @@ def compile_prepared(prepared: Prepared, name: str | None, options: CompileOptio
     if options.emit != "llvm":
         output, llvm_warnings = generate(ir, prepared, transformed.min_ptx)
         warnings += llvm_warnings
-    if options.emit != "llvm" and ";;#ASMSTART" in output:
-        from samebits.asm.amdgcn.waits import insert_waits
-
-        # LLVM does not see the hazards between inline assembly and its own instructions.
-        output = insert_waits(output, target.name)
+        output = with_wait_states(output, target.name)
     if options.emit == "binary":
         from samebits.codegen.binary import assemble
 
         binary = assemble(output)
 
     lines = text.places.of_lines(given) if transformed.remarks else {}
-    remarks = tuple(
-        Remark(*(r.source or (name, lines.get(r.line))), r.function, r.rule, r.fired, r.message)
-        for r in transformed.remarks
-    )
+    remarks = tuple(Remark.of(found, name, lines.get(found.line)) for found in transformed.remarks)
     return Compiled(output, target.name, ir, binary, remarks, tuple(warnings))
 
 

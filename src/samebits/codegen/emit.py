@@ -70,6 +70,15 @@ def without_debug_target(assembly: str) -> str:
     return _DEBUG_TARGET.sub(r"\1", assembly, count=1)
 
 
+def with_wait_states(assembly: str, processor: str) -> str:
+    """On AMD, LLVM does not see all hazards between inline assembly and its own instructions."""
+    if ";;#ASMSTART" not in assembly:
+        return assembly
+    from samebits.asm.amdgcn.waits import insert_waits
+
+    return insert_waits(assembly, processor)
+
+
 def _lowest_version_that_compiles(
     ir: str, machine: Machine, above: PtxVersion
 ) -> PtxVersion | None:

@@ -19,6 +19,7 @@ class LlvmSettings:
     features: str = ""
     level: int = 3
     flags: tuple[str, ...] = ()
+    attributes: tuple[tuple[str, str], ...] = ()  # for each function that does not set its own
 
 
 @dataclass(frozen=True)

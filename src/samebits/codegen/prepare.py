@@ -9,7 +9,7 @@ from samebits.codegen.linker import link
 from samebits.codegen.machine import Machine
 from samebits.codegen.optimiser import optimise
 from samebits.codegen.options import CompileOptions, Contraction
-from samebits.codegen.retarget import Declared, choose_machine, retarget
+from samebits.codegen.retarget import Declared, choose_machine, retarget, with_default_attributes
 from samebits.codegen.source import Source
 from samebits.codegen.vendors import BINARY, UNARY
 from samebits.errors import InputError
@@ -67,6 +67,8 @@ def _load(source: Source, options: CompileOptions) -> Prepared:
         if ptx and ptx < target.min_ptx:
             raise InputError(f"{target} needs PTX {target.min_ptx} or later, not {ptx}")
     ir = load.normalise(retarget(text.respelled, declared, target, machine), text)
+    if options.llvm.attributes:
+        ir = load.normalise(with_default_attributes(ir, options.llvm.attributes), text)
     if foreign := load.foreign_intrinsics(ir, target):
         message = f"{foreign[0]} is another vendor's intrinsic, and {target} does not have it"
         raise InputError(message, line=text.places.of_call(foreign[0]))

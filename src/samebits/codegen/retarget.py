@@ -11,6 +11,7 @@ from samebits.codegen.options import LlvmSettings
 from samebits.errors import InputError
 from samebits.ir.dialect import processor_of_triple
 from samebits.ir.literals import STRING
+from samebits.ir.module import Module
 from samebits.targets import Isa, Target, find_target
 
 _SETTING = re.compile(
@@ -19,6 +20,7 @@ _SETTING = re.compile(
     |{STRING}|;[^\n]*""",
     re.VERBOSE,
 )
+_BRACKET = re.compile(rf"{STRING}|\(|\)(?: (?:local_)?unnamed_addr)?(?: addrspace\(\d+\))?")
 _KERNEL_CONVENTION = {Isa.PTX: "ptx_kernel", Isa.AMDGCN: "amdgpu_kernel"}
 _OTHER_SYSTEMS = {Isa.PTX: ("nvcl",), Isa.AMDGCN: ("amdpal", "mesa3d")}
 _TARGET_ID_SETTING = re.compile(r"(xnack|sramecc)([-+])")
@@ -100,6 +102,26 @@ def retarget(text: str, declared: Declared, target: Target, machine: Machine) ->
 
     header = f'target datalayout = "{machine.layout}" target triple = "{machine.triple}" '
     return header + _SETTING.sub(retargeted, text)
+
+
+def with_default_attributes(printed: str, defaults: tuple[tuple[str, str], ...]) -> str:
+    """Give each function of LLVM's printed text the attributes that it does not set itself."""
+    pieces, done = [], 0
+    for function in Module(printed).definitions:
+        absent = (item for item in defaults if item[0] not in function.header.attributes)
+        place = _attributes_offset(printed, function.start)
+        pieces += [printed[done:place], *(f' "{key}"="{value}"' for key, value in absent)]
+        done = place
+    return "".join([*pieces, printed[done:]])
+
+
+def _attributes_offset(printed: str, start: int) -> int:
+    depth = 0
+    for bracket in _BRACKET.finditer(printed, printed.index("@", start)):
+        depth += (bracket[0] == "(") - bracket[0].startswith(")")
+        if bracket[0].startswith(")") and not depth:
+            break
+    return bracket.end()
 
 
 def _short_key(key: str) -> str:

@@ -33,8 +33,8 @@ def rocm_roots() -> list[Path]:
     return [*named, Path("/opt/rocm")]
 
 
-def find_tool(name: str, *other_names: str) -> Path:
-    """The program with the first of these names that is installed."""
+def find_tool(name: str, *other_names: str) -> str:
+    """The path of the program with the first of these names that is installed."""
     folders = [
         *os.get_exec_path(),
         *(str(root / "bin") for root in cuda_roots()),
@@ -42,5 +42,5 @@ def find_tool(name: str, *other_names: str) -> Path:
     ]
     for candidate in (name, *other_names):
         if found := shutil.which(candidate, path=os.pathsep.join(folders)):
-            return Path(found)
+            return os.path.abspath(found)
     raise MissingTool(f"{name} was not found: {_REMEDIES.get(name, _LLVM_REMEDY)}")

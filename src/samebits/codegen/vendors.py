@@ -21,12 +21,13 @@ class MathLibrary:
     suffixes: dict[str, str]  # by LLVM type
     remedy: str
     candidates: Callable[[], Iterator[Path]]
+    stand_in: Path | None = None  # our own versions of a few of its functions
 
     def symbol(self, function: str, type: str) -> str:
         return f"{self.prefix}{function}{self.suffixes[type]}"
 
     def find(self) -> Path | None:
-        return next((path for path in self.candidates() if path.is_file()), None)
+        return next((path for path in self.candidates() if path.is_file()), self.stand_in)
 
 
 def _libdevice_candidates() -> Iterator[Path]:
@@ -60,6 +61,7 @@ LIBRARIES = {
         {"float": "_f32", "double": "_f64"},
         "give ocml.bc with --link, or install ROCm's device libraries",
         _ocml_candidates,
+        Path(__file__).with_name("pow.ll"),
     ),
 }
 

@@ -1,0 +1,142 @@
+"""`samebits-llc`: llc's command line over our compiler. A flag that is not honoured is refused."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
+
+from samebits import __version__
+from samebits.cli.compile import deliver, source_named, start_llvm
+from samebits.cli.main import exit_status_of
+from samebits.errors import InputError
+
+if TYPE_CHECKING:
+    from samebits.codegen.options import CompileOptions
+    from samebits.codegen.source import Source
+
+_DENORMAL_MODES = ("ieee", "preserve-sign", "positive-zero", "dynamic")
+# Each flag with its values, or with a word for them where they are free.
+FLAGS: dict[str, tuple[str, ...] | str] = {
+    "o": "FILE",
+    "mtriple": "TRIPLE",
+    "march": ("nvptx64", "amdgcn"),
+    "mcpu": "PROCESSOR",
+    "mattr": "+A,-B",
+    "O": ("0", "1", "2", "3"),
+    "fp-contract": ("off", "on", "fast"),
+    "filetype": ("asm", "obj", "null"),
+    "relocation-model": ("pic",),
+    "denormal-fp-math": _DENORMAL_MODES,
+    "denormal-fp-math-f32": _DENORMAL_MODES,
+    "nvptx-prec-divf32": ("0", "1", "2", "3"),
+    "nvptx-prec-sqrtf32": ("0", "1", "false", "true"),
+}
+_DEFAULT_PROCESSORS = {"nvptx64": "sm_75", "amdgcn": "generic-hsa"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if {"-h", "-help", "--help"}.intersection(words):
+        print(_usage())
+        return 0
+    if {"-version", "--version"}.intersection(words):
+        print(f"samebits-llc {__version__} (LLVM version 22)")
+        return 0
+    return exit_status_of(lambda: _execute(*_parse(words)))
+
+
+def _usage() -> str:
+    lines = ["usage: samebits-llc [FLAG...] [FILE]", "", "Compile LLVM IR as llc does. Flags:"]
+    for name, values in FLAGS.items():
+        lines.append(f"  -{name}={values if isinstance(values, str) else '|'.join(values)}")
+    return "\n".join(lines)
+
+
+def _parse(words: list[str]) -> tuple[str, dict[str, str]]:
+    """By hand, because argparse would read `-optimize-regalloc` as `-o ptimize-regalloc`."""
+    files, flags = [], {}
+    remaining = iter(words)
+    for word in remaining:
+        if word == "-" or not word.startswith("-"):
+            files.append(word)
+            continue
+        name, equals, value = word.lstrip("-").partition("=")
+        if re.fullmatch(r"O\d", name):
+            name, value = "O", name[1]
+        elif name not in FLAGS:
+            raise InputError(f"-{name} is not supported; see samebits-llc --help")
+        elif not equals:
+            value = "1" if name == "nvptx-prec-sqrtf32" else next(remaining, "")
+        values = FLAGS[name]
+        if isinstance(values, tuple) and value not in values:
+            raise InputError(f"-{name} is one of {', '.join(values)}, not {value!r}")
+        if not value and name == "o":
+            raise InputError("-o needs a file")
+        flags[name] = f"{flags[name]},{value}" if name == "mattr" and name in flags else value
+    if len(files) > 1:
+        raise InputError(f"one input is expected, not {len(files)}")
+    return files[0] if files else "-", flags
+
+
+def _execute(file: str, flags: dict[str, str]) -> int:
+    start_llvm()
+    from samebits.codegen.binary import assemble_object
+    from samebits.codegen.driver import compile_source
+    from samebits.codegen.source import read_source
+
+    source = read_source(source_named(file))
+    compiled = compile_source(source, _options(flags, source))
+    filetype = flags.get("filetype", "asm")
+    if filetype == "obj":
+        compiled = replace(compiled, binary=assemble_object(compiled.text))
+    if filetype != "null":
+        beside = re.sub(r"\.(ll|bc)$", "", file) + (".o" if filetype == "obj" else ".s")
+        deliver(compiled, file, flags.get("o", "-" if file == "-" else beside), inputs=[file])
+    return 0
+
+
+def _options(flags: dict[str, str], source: Source) -> CompileOptions:
+    from samebits.codegen.options import CompileOptions, Contraction, LlvmSettings
+
+    processor, ptx, features = flags.get("mcpu"), None, []
+    for feature in filter(None, flags.get("mattr", "").split(",")):
+        if version := re.fullmatch(r"\+?ptx(\d+)(\d)", feature):
+            ptx = f"{version[1]}.{version[2]}"
+        elif feature.startswith("+sm_") and processor in (None, "", feature[1:]):
+            processor = feature[1:]
+        elif re.fullmatch(r"[-+](xnack|sramecc|cumode|tgsplit|wavefrontsize(32|64))", feature):
+            features.append(feature)
+        else:  # it might take away an instruction that our rules select
+            raise InputError(f"-mattr={feature} is not supported")
+    settings = LlvmSettings(
+        triple=flags.get("mtriple", ""),
+        features=",".join(features),
+        level=int(flags.get("O", "2")),
+        flags=tuple(f"--{name}={flags[name]}" for name in flags if name.startswith("nvptx-")),
+        attributes=tuple((name, flags[name]) for name in flags if name.startswith("denormal-")),
+    )
+    fp_contract = cast(Contraction, flags.get("fp-contract", "on"))
+    target = _processor(processor, flags, source)
+    return CompileOptions(target, ptx=ptx, fp_contract=fp_contract, llvm=settings)
+
+
+def _processor(named: str | None, flags: dict[str, str], source: Source) -> str:
+    from samebits.codegen.load import read_text
+    from samebits.codegen.retarget import Declared
+    from samebits.targets import find_target
+
+    asked = flags.get("march") or flags.get("mtriple", "").partition("-")[0]
+    if asked and asked not in _DEFAULT_PROCESSORS:
+        raise InputError(f"-mtriple must begin with nvptx64 or amdgcn, not {asked!r}")
+    if not named:
+        declared = Declared.by(read_text(source).original)
+        default = _DEFAULT_PROCESSORS.get(asked or declared.triple.partition("-")[0])
+        if not (declared.processors or default):
+            raise InputError("the file names no GPU: give -mcpu", file=source.name)
+        named = default if default and not declared.processors else declared.processor()
+    if not find_target(named).triple.startswith(asked):
+        raise InputError(f"{named} is not a processor of {asked}")
+    return named
