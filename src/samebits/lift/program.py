@@ -7,13 +7,13 @@ terms of a step read the registers as they were before that step.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
-    from samebits.formats import FloatFormat
+    from samebits.formats import Format
     from samebits.terms import Term
 
 Register: TypeAlias = "Term"
@@ -110,6 +110,7 @@ class Barrier:
     predicate: Term | None = None
     count: Register | None = None
     waits: bool = True  # False for PTX's bar.arrive.
+    aligned: bool = True  # A warp must meet at this very instruction; False for PTX's barrier.sync.
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,6 +171,12 @@ Effect: TypeAlias = (
 )
 
 
+def parts(slots: Iterable[Slot], *, poison: bool = True) -> list[Term]:
+    """The bits of each slot, and its poison flag if it has one."""
+    pairs = ((slot.bits, slot.poison if poison else None) for slot in slots)
+    return [term for pair in pairs for term in pair if term is not None]
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Step:
     """One source instruction, or one part of it: consecutive steps may share a line.
@@ -226,7 +233,7 @@ class Scalar:
     """The type of one lane of an argument or result. With neither option it is plain bits."""
 
     width: int
-    format: FloatFormat | None = None
+    format: Format | None = None
     pointer: Space | None = None
 
 
