@@ -1,0 +1,228 @@
+"""Calls: generic intrinsics, the vendors' intrinsics and inline asm, and the module's functions."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from samebits.errors import InputError, Unsupported
+from samebits.ir import attributes, types
+from samebits.ir.literals import bare_name
+from samebits.ir.module import Function
+from samebits.ir.parser import Parser
+from samebits.ir.types import Type
+from samebits.ir.values import Global, InlineAsm, Instruction, Verbatim
+from samebits.lift.llvm import memory, pure
+from samebits.lift.llvm.hooks import TargetCall, lift_target_call
+from samebits.lift.llvm.pure import Lanes
+from samebits.lift.llvm.scope import Scope, to_slots
+from samebits.lift.program import Call, Trap
+from samebits.semantics import llvm
+from samebits.semantics.llvm import Operand
+from samebits.semantics.llvm.apply import NEVER_FUSED
+from samebits.semantics.llvm.floating import in_classes
+from samebits.targets import Isa
+from samebits.terms import Term, bv
+
+_TYPE_SUFFIXES = re.compile(r"(\.((v\d+)?(i\d+|b?f\d+|p\d\w*)|half|bfloat|float|double))+$")
+_CONSTRAINED = "llvm.experimental.constrained."
+_VENDORS = {"llvm.nvvm.": Isa.PTX, "llvm.amdgcn.": Isa.AMDGCN}
+_HINTS = (
+    "llvm.dbg.",
+    "llvm.lifetime.",
+    "llvm.invariant.",
+    "llvm.experimental.noalias.",
+    "llvm.donothing",
+    "llvm.sideeffect",
+    "llvm.prefetch",
+    "llvm.fake.use",
+    "llvm.var.annotation",
+)
+_FIRST_ARGUMENT = (
+    "llvm.expect",
+    "llvm.annotation",
+    "llvm.ptr.annotation",
+    "llvm.launder.invariant.group",
+    "llvm.strip.invariant.group",
+)
+_REFLECT = ("__nvvm_reflect", "llvm.nvvm.reflect")
+_REFLECT_FTZ = re.compile(r'!"nvvm-reflect-ftz",\s*i32\s+(\d+)')
+
+
+def call(scope: Scope, instruction: Instruction) -> Lanes:
+    callee = instruction.callee
+    if isinstance(callee, InlineAsm):
+        if not callee.template.strip() and not scope.widths(instruction.type):
+            return []
+        if scope.outer.isa is None:
+            raise Unsupported("inline asm has no meaning without a target")
+        return _target_call(scope, instruction, scope.outer.isa, "")
+    if not isinstance(callee, Global):
+        raise Unsupported("an indirect call is not modelled")
+    name, function = bare_name(callee.name), scope.outer.module.functions.get(callee.name)
+    if name.startswith(_HINTS):
+        return [Operand(bv.const(0, width)) for width in scope.widths(instruction.type)]
+    if name in _REFLECT:
+        return [Operand(bv.const(_reflect(scope, instruction), 32))]
+    if function is not None and function.body is not None:
+        lanes = _call_function(scope, instruction, function)
+    elif isa := next((isa for start, isa in _VENDORS.items() if name.startswith(start)), None):
+        lanes = _target_call(scope, instruction, isa, name)
+    elif name.startswith("llvm."):
+        lanes = _intrinsic(scope, instruction, _TYPE_SUFFIXES.sub("", name))
+    else:
+        raise Unsupported(f"the body of {callee.name} is not in this module")
+    return restrict(scope, lanes, instruction.type, instruction.words)
+
+
+def restrict(scope: Scope, lanes: Lanes, type: Type, words: Iterable[str]) -> Lanes:
+    """Apply the attributes of an argument or a result: `nofpclass`, `range` and `noundef`."""
+    words = tuple(words)
+    if not words:
+        return lanes
+    table, excluded = attributes.attribute_table(words), attributes.excluded_classes(words)
+    restricted = []
+    for lane, scalar in zip(lanes, scope.layout.lanes(type), strict=True):
+        poison = lane.poison
+        if excluded and scalar.format:
+            poison |= in_classes(scalar.format, lane.bits, excluded)
+        if "range" in table:
+            low, high = map(int, re.findall(r"(?<![\w-])-?\d+", table["range"]))
+            poison |= bv.uge(lane.bits - low, high - low)
+        restricted.append(lane._replace(poison=poison))
+    if "noundef" not in table:
+        return restricted
+    poison = bv.any_of(lane.poison for lane in restricted)
+    scope.builder.undefined_if(poison, "a noundef value is poison")
+    return [lane._replace(poison=bv.FALSE) for lane in restricted]
+
+
+def passed_by_value(words: Iterable[str], *, is_kernel: bool) -> Type | None:
+    """The type that a pointer parameter really passes, if it does."""
+    table = attributes.attribute_table(words)
+    text = table.get("byval") or (table.get("byref") if is_kernel else None)
+    return Parser(text).type() if text else None
+
+
+def _arguments(scope: Scope, instruction: Instruction) -> list[Lanes]:
+    return [
+        restrict(scope, scope.read(operand), operand.type, words)
+        for operand, words in zip(
+            instruction.operands, instruction.argument_attributes, strict=False
+        )
+    ]
+
+
+def _intrinsic(scope: Scope, instruction: Instruction, name: str) -> Lanes:
+    if name.startswith(("llvm.memcpy", "llvm.memmove", "llvm.memset")):
+        return memory.copy_or_fill(scope, instruction, name)
+    if name.startswith(_FIRST_ARGUMENT):
+        return scope.read(instruction.operands[0])
+    if name == "llvm.assume":
+        holds = scope.read(instruction.operands[0])[0]
+        scope.builder.undefined_if(holds.poison | ~holds.bits, "an llvm.assume does not hold")
+        return []
+    if name in ("llvm.trap", "llvm.debugtrap", "llvm.ubsantrap"):
+        scope.builder.emit(effect=Trap(name))
+        return []
+    notes = [o.text.strip('!" ') for o in instruction.operands if isinstance(o, Verbatim)]
+    operands = tuple(o for o in instruction.operands if o.type is not types.METADATA)
+    instruction = replace(instruction, operands=operands)
+    predicate = notes[0] if notes else ""
+    if name.startswith(_CONSTRAINED):
+        name, predicate = _unconstrained(name, notes)
+    if name == "llvm.fmuladd" and scope.outer.fp_contract == "off":
+        predicate = NEVER_FUSED
+    site, arguments = scope.site(name, instruction, predicate), _arguments(scope, instruction)
+    if name.startswith("llvm.vector.reduce."):
+        return [llvm.reduce(site, [lane for argument in arguments for lane in argument])]
+    if name == "llvm.vector.reverse":
+        return arguments[0][::-1]
+    if name == "llvm.ptrmask":
+        site = replace(site, name="and")
+    return pure.lanewise(scope, site, arguments)
+
+
+def _unconstrained(name: str, notes: Sequence[str]) -> tuple[str, str]:
+    """The plain operation and predicate of a constrained intrinsic, in the default environment."""
+    for note in notes:
+        if note.startswith("round.") and note not in ("round.tonearest", "round.dynamic"):
+            raise Unsupported(f"a floating-point environment with {note} is not modelled")
+    name = name.removeprefix(_CONSTRAINED)
+    if name in ("fcmp", "fcmps") and notes:
+        return "fcmp", notes[0]
+    return name if name in llvm.MEANINGS else f"llvm.{name}", ""
+
+
+def _target_call(scope: Scope, instruction: Instruction, isa: Isa, name: str) -> Lanes:
+    """Where each lane comes from the same lane of the arguments, so does its poison.
+
+    Anywhere else, and in inline asm, a poison operand is a register that holds anything.
+    """
+    arguments, widths = _arguments(scope, instruction), scope.widths(instruction.type)
+    is_lanewise = bool(name) and all(len(lanes) == len(widths) for lanes in arguments)
+    if not is_lanewise:
+        arguments = [[llvm.freeze(lane) for lane in lanes] for lanes in arguments]
+    asm = instruction.callee if isinstance(instruction.callee, InlineAsm) else None
+    outer, effects = scope.outer, scope.builder.effects
+    described = TargetCall(
+        name=name,
+        template=asm.template if asm else "",
+        constraints=asm.constraints if asm else "",
+        arguments=tuple(tuple(lane.bits for lane in lanes) for lanes in arguments),
+        argument_types=tuple(operand.type for operand in instruction.operands),
+        result_type=outer.module.resolve(instruction.type),
+        result_widths=tuple(widths),
+        builder=scope.builder,
+        target=outer.target,
+        attributes=scope.function.header.attributes,
+        environment=scope.function.environment,
+        warp_size=outer.warp_size,
+        assume=outer.assume,
+        address_of=partial(_address_of, scope),
+    )
+    results = lift_target_call(isa, described)
+    site = scope.site(name, instruction)
+    if not name or scope.builder.effects > effects:
+        return [Operand(bits) for bits in results]
+    lanes = []
+    for index, bits in enumerate(results):
+        sources = [argument[index] for argument in arguments] if is_lanewise else []
+        lanes.append(llvm.with_flags(site, sources, bits))
+    return lanes
+
+
+def _address_of(scope: Scope, name: str) -> Term:
+    return bv.const(scope.outer.address(f"@{name}"), 64)
+
+
+def _call_function(scope: Scope, instruction: Instruction, callee: Function) -> Lanes:
+    header = callee.header
+    given = [operand.type for operand in instruction.operands]
+    if given != [p.type for p in header.parameters] or instruction.type is not header.result:
+        raise InputError(f"this call does not match the type of {callee.name}")
+    lanes: Lanes = []
+    arguments = _arguments(scope, instruction)
+    for operand, argument, parameter in zip(
+        instruction.operands, arguments, header.parameters, strict=True
+    ):
+        if pointee := passed_by_value(parameter.attributes, is_kernel=False):
+            argument = memory.read(scope, memory.place_of(scope, operand, 1), pointee)
+        lanes += argument
+    slots, result = scope.registers(scope.builder.temporary(1).name, scope.widths(instruction.type))
+    scope.builder.emit(effect=Call(bare_name(callee.name), tuple(to_slots(lanes)), tuple(slots)))
+    site = scope.site("call", instruction)
+    return [llvm.with_flags(site, [], lane.bits, lane.poison) for lane in result]
+
+
+def _reflect(scope: Scope, instruction: Instruction) -> int:
+    """What NVPTX's code generator answers when libdevice asks about its settings."""
+    module, target = scope.outer.module, scope.outer.target
+    address = scope.read(instruction.operands[0])[0].bits.value
+    scope.outer.fill_variables(scope)
+    question = next((v.initial for v in scope.outer.memory.variables if v.address == address), None)
+    if question is None:
+        raise Unsupported("__nvvm_reflect of a string that is not constant is not modelled")
+    if question == b"__CUDA_FTZ\0":
+        return int(flag[1]) if (flag := _REFLECT_FTZ.search(module.text)) else 0
+    return target.generation * 10 if question == b"__CUDA_ARCH\0" and target else 0

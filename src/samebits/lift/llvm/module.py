@@ -1,0 +1,74 @@
+"""Lift a module. Whether it is valid is LLVM's to judge; this refuses only what it cannot read."""
+
+import re
+from dataclasses import replace
+
+from samebits.errors import SamebitsError
+from samebits.ir.literals import NAME, canonical_name
+from samebits.ir.module import Module
+from samebits.lift.llvm.function import FunctionLifter
+from samebits.lift.llvm.scope import ModuleScope, Scope
+from samebits.lift.program import Program
+from samebits.semantics.llvm import Rewrites
+from samebits.targets import Feature, Isa, Target
+
+_MENTION = re.compile(rf"@{NAME}")
+_VENDOR_MARKS = {
+    Isa.AMDGCN: ("amdgcn", "amdgpu"),
+    Isa.PTX: ("nvptx", "ptx_kernel", "ptx_device", "nvvm"),
+}
+
+
+def lift(
+    source: str | Module,
+    target: Target | None = None,
+    file: str | None = None,
+    *,
+    fp_contract: str = "on",
+    rewrites: Rewrites = Rewrites.CHOICES,
+) -> Program:
+    """`fp_contract` is as in `compile`: `off` allows no fusion, and `fast` allows it anywhere."""
+    try:
+        module = Module(source) if isinstance(source, str) else source
+        isa = target.isa if target else _vendor(module)
+        outer = ModuleScope(
+            module, target, isa, _warp_size(module, target, isa), fp_contract, rewrites
+        )
+        return _lift(outer, file)
+    except SamebitsError as error:
+        raise error.at(file=file) from None
+
+
+def _lift(outer: ModuleScope, file: str | None) -> Program:
+    definitions = outer.module.definitions
+    mentioned = {canonical_name(n) for f in definitions for n in _MENTION.findall(f.body or "")}
+    functions = []
+    for definition in definitions:
+        scope = Scope(outer, definition)
+        functions.append(FunctionLifter(scope, is_called=definition.name in mentioned).lift())
+        outer.fill_variables(scope)
+    shared_bytes, is_dynamic = outer.shared[1], outer.has_dynamic_shared
+    return Program(
+        {
+            f.name: replace(f, shared_bytes=shared_bytes, has_dynamic_shared=is_dynamic)
+            for f in functions
+        },
+        tuple(outer.memory.variables),
+        outer.warp_size,
+        file=file,
+        assumptions=tuple(outer.assumptions),
+    )
+
+
+def _vendor(module: Module) -> Isa | None:
+    text = module.setting("triple") or module.text
+    return next(
+        (isa for isa, marks in _VENDOR_MARKS.items() if any(m in text for m in marks)), None
+    )
+
+
+def _warp_size(module: Module, target: Target | None, isa: Isa | None) -> int:
+    if isa is not Isa.AMDGCN:
+        return 32
+    is_narrow = target.has(Feature.WAVE32) if target else "+wavefrontsize32" in module.text
+    return 32 if is_narrow and "+wavefrontsize64" not in module.text else 64
