@@ -32,7 +32,7 @@ _CLASS_WORDS = {
 
 
 def attribute_table(words: Iterable[str]) -> dict[str, str]:
-    """`nounwind`, `"a"="b"` and `memory(none)` as `{"nounwind": "", "a": "b", "memory": "none"}`."""
+    """Each attribute's argument: none for `nounwind`, `b` for `"a"="b"` and for `a(b)`."""
     table = {}
     for word in words:
         if word.startswith('"'):

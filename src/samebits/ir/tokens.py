@@ -77,10 +77,11 @@ class Tokens:
             token = self.take()
             depth += (token in _CLOSERS) - (token in _CLOSERS.values())
             if depth <= 0:
-                return f"{self.items[start]}{' '.join(self.items[start + 1 : self.position - 1])}{token}"
+                inner = " ".join(self.items[start + 1 : self.position - 1])
+                return f"{self.items[start]}{inner}{token}"
 
     def attribute(self) -> str:
-        """Take one keyword with its argument: `noundef`, `align 4`, `range(i32 0 , 8)`, `"a"="b"`."""
+        """Take one keyword with its argument: `align 4`, `range(i32 0 , 8)`, `"a"="b"`."""
         word = self.take()
         if self.peek() == "(":
             return word + self.group()

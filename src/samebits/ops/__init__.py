@@ -1,0 +1,1 @@
+"""The operations that the rewriter knows: their signatures, and how LLVM text spells them."""

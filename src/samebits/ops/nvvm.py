@@ -1,0 +1,60 @@
+"""NVIDIA's intrinsics, and the inline PTX that stands in where LLVM has none."""
+
+from functools import cache
+
+from samebits.formats import BF16, F16, Format, Rounding
+from samebits.ir.types import FLOAT
+from samebits.ops.op import Op
+from samebits.ops.registry import asm, intrinsic
+
+
+@cache
+def named(name: str) -> Op:
+    """The intrinsic `llvm.nvvm.NAME`. Naming it here is what lets the rewriter read it."""
+    return intrinsic(f"nvvm.{name}", obeys_mode=name == "sqrt.f")
+
+
+def ftz(flushes: bool) -> str:
+    return ".ftz" if flushes else ""
+
+
+def fma_relu(*, flushes: bool) -> Op:
+    return named(f"fma.rn{ftz(flushes)}.relu.{{ptx}}")
+
+
+def fma_f32(rounding: Rounding, *, saturates: bool) -> Op:
+    return named(f"fma.{rounding.value}{'.sat' * saturates}.f")
+
+
+@cache
+def mixed_fma_intrinsic(format: Format, rounding: Rounding, *, saturates: bool) -> Op:
+    letter = {F16: "h", BF16: "bf"}[format]
+    name = f"nvvm.fma.{rounding.value}{'.sat' * saturates}.{letter}.f"
+    return intrinsic(name, like=2, foreign=True, obeys_mode=False)
+
+
+@cache
+def mixed_fma(format: Format, rounding: Rounding, *, saturates: bool) -> Op:
+    name = f"fma.{rounding.value}{'.sat' * saturates}.f32.{format.name}"
+    template = f"{name} $0, $1, $2, $3;"
+    return asm(name, template, "=f,h,h,f", result=FLOAT, takes_vectors=False, obeys_mode=False)
+
+
+def cvt_relu(format: Format) -> Op:
+    return named(f"f2{format.name}.rn.relu")
+
+
+exact_fpext = asm(
+    "cvt.f32.f16",
+    "cvt.f32.f16 $0, $1;",
+    "=f,h",
+    result=FLOAT,
+    takes_vectors=False,
+    obeys_mode=False,
+)
+rcp_approx = named("rcp.approx.ftz.f")
+sqrt_approx = named("sqrt.approx.ftz.f")
+rsqrt_approx = named("rsqrt.approx.ftz.f")
+ex2_approx = named("ex2.approx.{0}")
+ex2_approx_ftz = named("ex2.approx.ftz.{0}")
+div_full = named("div.full")

@@ -1,0 +1,199 @@
+"""Write operations as LLVM instructions.
+
+Lane moves cost nothing until an instruction needs them, so a pair that is built and taken apart
+again never reaches the text.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from samebits.ir.attributes import FAST_MATH
+from samebits.ir.literals import spell_scalar
+from samebits.ir.types import I32, Type, vector
+from samebits.ops.op import CONSTANT, GATHER, LANE, LEAF, Expr, Form, Op
+
+Flags = frozenset[str]
+"""Fast-math and wrap flags, and an `!fpmath !N` attachment."""
+NO_FLAGS: Flags = frozenset()
+
+_FLAG_ORDER = (*FAST_MATH, "nuw", "nsw", "exact", "disjoint", "nneg", "samesign")
+
+
+class Operand:
+    """A value to be: named already, gathered from `lanes`, or lane `index` of `source`."""
+
+    __slots__ = ("index", "is_constant", "lanes", "source", "text", "type")
+
+    def __init__(self, type: Type, text: str = "", *, is_constant: bool = False) -> None:
+        self.type = type
+        self.text = text
+        self.is_constant = is_constant
+        self.lanes: Sequence[Operand] = ()
+        self.source: Operand | None = None
+        self.index = 0
+
+    def lane(self, index: int) -> "Operand":
+        if not self.type.is_vector:
+            return self
+        if self.lanes:
+            return self.lanes[index]
+        lane = Operand(self.type.scalar)
+        lane.source, lane.index = self, index
+        return lane
+
+
+def constant(type: Type, bits: int) -> Operand:
+    lane = Operand(type.scalar, spell_scalar(type.scalar, bits), is_constant=True)
+    return gather([lane] * type.count) if type.is_vector else lane
+
+
+def gather(lanes: Sequence[Operand]) -> Operand:
+    whole = Operand(vector(len(lanes), lanes[0].type))
+    whole.lanes = lanes
+    if all(lane.is_constant for lane in lanes):
+        whole.text = "<" + ", ".join(f"{lane.type} {lane.text}" for lane in lanes) + ">"
+    return whole
+
+
+def mangled(type: Type) -> str:
+    lane = type.format.name if type.format else type.scalar.text
+    return f"v{type.count}{lane}" if type.is_vector else lane
+
+
+class Speller:
+    """Collects instructions in `lines`, and in `declarations` what they call."""
+
+    def __init__(self, prefix: str) -> None:
+        self.lines: list[str] = []
+        self.declarations: dict[str, str] = {}
+        self.attachment = ""
+        """What every new instruction ends with: its `!dbg`."""
+        self._prefix = prefix
+        self._count = 0
+        self._moves: dict[str, str] = {}
+
+    def start_block(self) -> None:
+        self._moves.clear()
+
+    def apply(
+        self,
+        op: Op,
+        type: Type,
+        operands: Sequence[Operand],
+        flags: Flags = NO_FLAGS,
+        *,
+        by_lanes: bool = False,
+        asm_prefix: str = "",
+    ) -> Operand:
+        is_lanewise = type.is_vector and any(operand.type.is_vector for operand in operands)
+        if is_lanewise and (by_lanes or not op.takes_vectors):
+            columns = ([operand.lane(i) for operand in operands] for i in range(type.count))
+            return gather(
+                [self.apply(op, type.scalar, c, flags, asm_prefix=asm_prefix) for c in columns]
+            )
+        if op.expansion:
+            leaves = [Expr(LEAF, operand.type) for operand in operands]
+            return self.expression(op.expansion(*leaves), dict(zip(leaves, operands, strict=True)))
+        words = "".join(f" {flag}" for flag in _FLAG_ORDER if flag in flags) if flags else ""
+        text = self._instruction(op, type, operands, words, asm_prefix)
+        return Operand(type, self._define(text + "".join(f", {f}" for f in flags if f[0] == "!")))
+
+    def expression(
+        self, root: Expr, known: dict[Expr, Operand], flags: dict[Expr, Flags] | None = None
+    ) -> Operand:
+        """Write a tree whose leaves are in `known`, which gains all the other parts."""
+        for part in root.walk(set(known)):
+            operands = [known[arg] for arg in part.args]
+            if part.op is CONSTANT:
+                known[part] = constant(part.type, int(part.value))
+            elif part.op is LANE:
+                known[part] = operands[0].lane(int(part.value))
+            elif part.op is GATHER:
+                known[part] = gather(operands)
+            else:
+                own = (flags or {}).get(part, NO_FLAGS)
+                known[part] = self.apply(part.op, part.type, operands, own)
+        return known[root]
+
+    def name(self, operand: Operand) -> str:
+        """The text that stands for `operand` from here to the end of the block."""
+        if operand.text:
+            return operand.text
+        if operand.source:
+            return self._move(f"extractelement {self.typed(operand.source)}, i32 {operand.index}")
+        return self._build_vector(operand.lanes)
+
+    def typed(self, operand: Operand) -> str:
+        return f"{operand.type.text} {self.name(operand)}"
+
+    def _instruction(
+        self, op: Op, type: Type, operands: Sequence[Operand], words: str, asm_prefix: str
+    ) -> str:
+        if op.form is Form.BINARY:
+            opcode, _, predicate = op.text.partition(" ")
+            head = f"{opcode}{words} {predicate}".rstrip()
+            return f"{head} {self.typed(operands[0])}, {self.name(operands[1])}"
+        if op.form is Form.SELECT and _is_splat(operands[0]):
+            operands = [operands[0].lane(0), *operands[1:]]
+        operands = [o.lane(0) if i in op.scalar_operands else o for i, o in enumerate(operands)]
+        listed = ", ".join(map(self.typed, operands))
+        if op.form is Form.CAST:
+            return f"{op.text}{words} {listed} to {type}"
+        if op.form in (Form.UNARY, Form.SELECT):
+            return f"{op.text}{words} {listed}"
+        text = op.text
+        if "{" in text:
+            ptx = mangled(type.scalar) + (f"x{type.count}" if type.is_vector else "")
+            text = text.format(*(mangled(o.type) for o in operands), r=mangled(type), ptx=ptx)
+        if op.form is Form.ASM:
+            template = (asm_prefix + text).replace("\n", r"\0A\09")
+            return f'call {type} asm "{template}", "{op.constraints}"({listed}) nounwind'
+        if f"@{text}" not in self.declarations:
+            parameters = [o.type.text for o in operands] + ["metadata"] * bool(op.suffix)
+            declaration = f"declare {type} @{text}({', '.join(parameters)})"
+            self.declarations[f"@{text}"] = op.definition or declaration
+        return f"call{words} {type} @{text}({listed}{op.suffix})"
+
+    def _define(self, instruction: str) -> str:
+        self._count += 1
+        name = f"{self._prefix}{self._count}"
+        self.lines.append(f"{name} = {instruction}{self.attachment}")
+        return name
+
+    def _move(self, instruction: str) -> str:
+        if instruction not in self._moves:
+            self._moves[instruction] = self._define(instruction)
+        return self._moves[instruction]
+
+    def _shuffle(self, sources: Sequence[Operand], mask: Iterable[int | None]) -> str:
+        picks = [f"i32 {'poison' if index is None else index}" for index in mask]
+        second = self.typed(sources[1]) if sources[1:] else f"{sources[0].type} poison"
+        choice = f"{vector(len(picks), I32)} <{', '.join(picks)}>"
+        return self._move(f"shufflevector {self.typed(sources[0])}, {second}, {choice}")
+
+    def _build_vector(self, lanes: Sequence[Operand]) -> str:
+        type = vector(len(lanes), lanes[0].type)
+        needed = [(index, lane) for index, lane in enumerate(lanes) if lane.text != "poison"]
+        sources = list(dict.fromkeys(lane.source for _, lane in needed if lane.source))
+        from_vectors = all(lane.source for _, lane in needed)
+        if from_vectors and len(sources) in (1, 2) and sources[0].type is sources[-1].type:
+            first = sources[0]
+            mask = {
+                i: lane.index + first.type.count * (lane.source is not first) for i, lane in needed
+            }
+            if first.type is type and all(index == pick for index, pick in mask.items()):
+                return self.name(first)
+            return self._shuffle(sources, map(mask.get, range(len(lanes))))
+        if len(lanes) <= 2 or not sources:
+            text = "poison"
+            for index, lane in needed:
+                text = self._move(f"insertelement {type} {text}, {self.typed(lane)}, i32 {index}")
+            return text
+        # Joining halves keeps each pair in its register.
+        half = 1 << (len(lanes) - 1).bit_length() - 1
+        padding = [Operand(type.scalar, "poison", is_constant=True)] * (2 * half - len(lanes))
+        halves = gather(lanes[:half]), gather([*lanes[half:], *padding])
+        return self._shuffle(halves, range(len(lanes)))
+
+
+def _is_splat(operand: Operand) -> bool:
+    return bool(operand.lanes) and all(lane is operand.lanes[0] for lane in operand.lanes)

@@ -1,0 +1,144 @@
+"""Decide every fusion of a multiply with an add.
+
+A product is fused into all of its uses or into none, equal products counting as one, so no two
+uses see it rounded differently. No `fmuladd` is left for LLVM to decide.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from samebits.formats import BF16, F16, Format
+from samebits.ops import ir
+from samebits.passes.numbering import Numbering
+from samebits.passes.options import Options
+from samebits.rewrite.graph import Graph, Node
+from samebits.rewrite.reader import Reading
+from samebits.rewrite.remarks import Remarks
+from samebits.targets import Feature, Target
+
+_NAME = "contract"
+_NEEDS_FOR_FMA = {F16: Feature.F16_MATH, BF16: Feature.BF16_FMA}
+
+
+class Use(NamedTuple):
+    """A sum that could take a product in: `multiply` is its operand `side`, maybe negated."""
+
+    sum: Node
+    multiply: Node
+    side: int = 0
+    negated: bool = False
+
+
+@dataclass(eq=False)
+class Product:
+    uses: list[Use] = field(default_factory=list)
+    obstacle: str = ""
+    """Why it must be rounded for some use."""
+
+
+def contract(reading: Reading, options: Options, remarks: Remarks | None) -> None:
+    graph = reading.graph
+    multiplies = [node for node in graph.nodes() if node.op in (ir.fmul, ir.fmuladd)]
+    numbering = Numbering(reading)
+    products: dict[object, Product] = defaultdict(Product)
+    for multiply in multiplies:
+        factors = frozenset(map(numbering.magnitude, multiply.args[:2]))
+        _add_uses(products[factors], multiply, options)
+
+    fused: dict[Node, Use] = {}
+    # A sum can take in one product only, so those with few uses go first: each saves a multiply.
+    for product in sorted(products.values(), key=_priority):
+        if not product.uses:
+            continue
+        refusal = _refusal(product, fused, graph.target, options)
+        for use in product.uses:
+            if not refusal:
+                fused.setdefault(use.sum, use)
+            if remarks and refusal:
+                remarks.stopped(use.sum.site, _NAME, f"not fused: {refusal}")
+            elif remarks:
+                remarks.fired(use.sum.site, _NAME, "A multiply and an add as one fma.")
+
+    for use in fused.values():
+        _fuse(graph, use)
+    for node in multiplies:
+        if node.op is ir.fmuladd and not node.dead:
+            _split(graph, node)
+
+
+def _priority(product: Product) -> tuple[int, int]:
+    """Among equals the left operand wins, as in LLVM; an `fmuladd` comes before either."""
+    sides = [-1 if use.sum is use.multiply else use.side for use in product.uses]
+    return len(sides), min(sides, default=0)
+
+
+def _add_uses(product: Product, multiply: Node, options: Options) -> None:
+    if multiply.op is ir.fmuladd:
+        product.uses.append(Use(multiply, multiply))
+        return
+    everywhere = options.fp_contract == "fast"
+    pending = [(multiply, False)]
+    while pending:
+        value, negated = pending.pop()
+        for user in value.users:
+            if user.op is ir.fneg:
+                pending.append((user, not negated))
+            elif user.op not in (ir.fadd, ir.fsub):
+                product.obstacle = "the product has a use that is no sum"
+            elif everywhere or "contract" in user.flags & multiply.flags:
+                sides = (side for side, arg in enumerate(user.args) if arg is value)
+                product.uses += (Use(user, multiply, side, negated) for side in sides)
+            else:
+                product.obstacle = "a use of the product lacks contract"
+
+
+def has_cheap_fma(target: Target, format: Format | None) -> bool:
+    """Elsewhere an fma that rounds once costs more than the multiply and the add."""
+    return format not in _NEEDS_FOR_FMA or target.has(_NEEDS_FOR_FMA[format])
+
+
+def _refusal(product: Product, fused: dict[Node, Use], target: Target, options: Options) -> str:
+    format = product.uses[0].sum.type.format
+    if options.fp_contract == "off":
+        return "contraction is off"
+    if not options.reproducible and not has_cheap_fma(target, format):
+        return f"{target} has no {format} fma"
+    if options.aggressive_fma:
+        return ""
+    sums = {use.sum for use in product.uses}
+    if len(sums) < len(product.uses):
+        return "a sum has the product on both sides"
+    if any(sum in fused for sum in sums):
+        return "a sum that uses the product takes in another"
+    return product.obstacle
+
+
+def _fuse(graph: Graph, use: Use) -> None:
+    total = use.sum
+
+    def negate(node: Node) -> Node:
+        return (
+            node.args[0]
+            if node.op is ir.fneg
+            else graph.add(ir.fneg, node.type, [node], total.site)
+        )
+
+    # An earlier fusion may have replaced a factor after the multiply died.
+    left, right = (factor.current() for factor in use.multiply.args[:2])
+    addend = total.args[2 if total is use.multiply else 1 - use.side]
+    subtracts = total.op is ir.fsub
+    if use.negated != (subtracts and use.side == 1):
+        left = negate(left)
+    if subtracts and use.side == 0:
+        addend = negate(addend)
+    # The sum's nnan covers the product too: a NaN there is a NaN in the sum.
+    flags = total.flags & (use.multiply.flags | {"nnan"})
+    graph.replace(total, graph.add(ir.fma, total.type, [left, right, addend], total.site, flags))
+
+
+def _split(graph: Graph, node: Node) -> None:
+    product = graph.add(ir.fmul, node.type, node.args[:2], node.site, node.flags)
+    graph.replace(
+        node, graph.add(ir.fadd, node.type, [product, node.args[2]], node.site, node.flags)
+    )

@@ -1,0 +1,64 @@
+"""Number values so that those which may turn out equal share a number.
+
+It errs only towards equality: two loads from one address count as one whatever lies between.
+That is the safe side for its one use, keeping equal products from being rounded differently.
+"""
+
+import re
+
+from samebits.ir.body import LOCAL
+from samebits.ir.literals import canonical_name
+from samebits.ops import ir
+from samebits.ops.op import CONSTANT
+from samebits.rewrite.graph import OPAQUE, Node
+from samebits.rewrite.reader import Reading
+
+_REPEATABLE = ("load", "getelementptr", "bitcast", "extractvalue", "addrspacecast", "call")
+_DECORATION = re.compile(r",\s*(?:!|align\s).*|;.*|\b(?:inbounds|nuw|nusw|tail)\s", re.DOTALL)
+
+
+class Numbering:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._opaque = {str(node.value): node for node in reading.graph.opaque if node.value}
+        self._numbers: dict[Node, int] = {}
+        self._keys: dict[object, int] = {}
+
+    def magnitude(self, node: Node) -> object:
+        """A key that `node` shares with its negation."""
+        while node.op is ir.fneg:
+            node = node.args[0]
+        if node.op is CONSTANT and node.type.format:
+            return node.type, int(node.value) & node.type.format.magnitude_mask
+        return self.number(node)
+
+    def number(self, root: Node) -> int:
+        pending = [root]
+        while root not in self._numbers:
+            node = pending[-1]
+            shape, inputs = self._describe(node)
+            if missing := [source for source in inputs if source not in self._numbers]:
+                pending += missing
+                continue
+            numbers = [self._numbers[source] for source in inputs]
+            if node.op.mirror is node.op:
+                numbers[:2] = sorted(numbers[:2])
+            self._numbers[pending.pop()] = self._keys.setdefault((shape, *numbers), len(self._keys))
+        return self._numbers[root]
+
+    def _describe(self, node: Node) -> tuple[object, list[Node]]:
+        if node.op is not OPAQUE:
+            return (node.op, node.type, node.value), node.args
+        statement = node.site.statement
+        if statement.opcode not in _REPEATABLE:
+            return node, []
+        inputs = list(node.args)
+
+        def blank(match: re.Match[str]) -> str:
+            name = canonical_name(match[1]) if match[1] else ""
+            if name in self._opaque and name != statement.name:
+                inputs.append(self._opaque[name])
+            is_value = name in self._opaque or name in self._reading.lifted
+            return "%" if is_value else match[0]
+
+        return _DECORATION.sub("", LOCAL.sub(blank, statement.text)).strip(), inputs

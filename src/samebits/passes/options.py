@@ -1,0 +1,22 @@
+"""What a user may ask of the rewriter."""
+
+from dataclasses import dataclass
+
+from samebits.errors import InputError
+from samebits.targets import PtxVersion
+
+CONTRACT_MODES = ("off", "on", "fast")
+
+
+@dataclass(frozen=True)
+class Options:
+    fp_contract: str = "on"
+    aggressive_fma: bool = False
+    reproducible: bool = False
+    ptx: PtxVersion | None = None
+    """The newest PTX that the output may need; None for any."""
+    remarks: bool = False
+
+    def __post_init__(self) -> None:
+        if self.fp_contract not in CONTRACT_MODES:
+            raise InputError(f"fp_contract is off, on or fast, not {self.fp_contract!r}")

@@ -1,0 +1,191 @@
+"""Join scalar operations two by two, where they shared a register before or the target gains.
+
+Both lanes compute what they did before; only their place in the block may change.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Container, Iterator
+
+from samebits.ir.types import Type, vector
+from samebits.ops import ir
+from samebits.ops.op import CONSTANT, GATHER, LANE, Form, Op
+from samebits.rewrite.graph import OPAQUE, Graph, Node
+from samebits.rewrite.regions import Regions
+
+Pair = tuple[Node, Node]
+Packed = Container[tuple[Op, Type]]
+"""The operations, with their lane types, that cost less on two lanes than twice on one."""
+
+
+def pair_lanes(graph: Graph, packed: Packed) -> None:
+    nodes = graph.nodes()
+    plan = _Plan(graph, nodes)
+    gainful = _drop_losing_pairs(plan.pairs, packed)
+    for low, high in _in_possible_order(graph, nodes, plan.pairs):
+        site = max(low.site, high.site, key=lambda site: site.index)
+        operands = [
+            one if index in low.op.scalar_operands else graph.gather((one, other), site)
+            for index, (one, other) in enumerate(zip(low.args, high.args, strict=True))
+        ]
+        both = graph.add(low.op, vector(2, low.type), operands, site, low.flags & high.flags)
+        graph.regions.join(low.site, high.site)
+        if low.type.format and not both.users:
+            graph.unshare(both)
+            both.replaces = Node(GATHER, both.type, [], site, both.flags, 0)
+            both.replaces.args = [low, high]
+        for index, lane in enumerate((low, high)):
+            graph.replace(lane, graph.lane(both, index), touches=low in gainful)
+
+
+class _Plan:
+    """Finds candidates: the input's own pairs, then back from vectors, then on from registers."""
+
+    def __init__(self, graph: Graph, nodes: list[Node]) -> None:
+        self.pairs: dict[Node, Pair] = {}
+        self._new: deque[Pair] = deque()
+        for low, high in graph.natural_pairs:
+            self._propose(low.current(), high.current())
+        self._follow_operands()
+        for node in nodes:
+            if node.op is GATHER:
+                for low, high in zip(node.args[::2], node.args[1::2], strict=False):
+                    self._propose(low, high)
+        self._follow_operands()
+        self._follow_users(nodes)
+
+    def _propose(self, low: Node, high: Node) -> None:
+        op = low.op
+        if op is not high.op or op.form is Form.STRUCTURE or low is high or low.dead or high.dead:
+            return
+        if low in self.pairs or high in self.pairs or low.site.block is not high.site.block:
+            return
+        operands = list(zip(low.args, high.args, strict=True))
+        if (
+            low.type is high.type
+            and not low.type.is_vector
+            and all(one.type is other.type and not one.type.is_vector for one, other in operands)
+            and all(low.args[index] is high.args[index] for index in op.scalar_operands)
+            and (op.form is not Form.ASM or not op.takes_vectors)
+        ):
+            self.pairs[low] = self.pairs[high] = low, high
+            self._new.append((low, high))
+
+    def _follow_operands(self) -> None:
+        while self._new:
+            low, high = self._new.popleft()
+            if low.op.mirror is low.op and low.site is not high.site:
+                (a, b), (c, d) = low.args[:2], high.args[:2]
+                if _likeness(a, d) + _likeness(b, c) > _likeness(a, c) + _likeness(b, d):
+                    high.args[:2] = d, c
+            for operands in zip(low.args, high.args, strict=True):
+                self._propose(*operands)
+
+    def _follow_users(self, nodes: list[Node]) -> None:
+        """Pair equal operations on the two halves of the same registers."""
+        waiting: dict[object, Node] = {}
+        for node in nodes:
+            if node in self.pairs or node.op.form is Form.STRUCTURE:
+                continue
+            places = [self._register_half(arg) for arg in node.args]
+            half = next((half for _, half in places if half is not None), None)
+            if half is not None:
+                key = node.op, node.type, node.site.block, *(register for register, _ in places)
+                if other := waiting.pop((key, 1 - half), None):
+                    self._propose(*((other, node) if half else (node, other)))
+                else:
+                    waiting[key, half] = node
+
+    def _register_half(self, node: Node) -> tuple[object, int | None]:
+        if node.op is LANE:
+            return (node.args[0], int(node.value) // 2), int(node.value) % 2
+        if node in self.pairs:
+            return self.pairs[node], self.pairs[node].index(node)
+        return CONSTANT if node.op is CONSTANT else node, None
+
+
+def _likeness(one: Node, other: Node) -> int:
+    same_source = one is other or (one.op is LANE and one.args == other.args)
+    return (one.op is other.op) + same_source
+
+
+def _drop_losing_pairs(pairs: dict[Node, Pair], packed: Packed) -> set[Node]:
+    """Judge the pairs that the input did not have, cluster by cluster; give those that gain."""
+    new = [pair for node, pair in pairs.items() if node is pair[0] and not node.site.is_vector]
+    clusters: Regions[Pair] = Regions()
+    for pair in new:
+        for operand in pair[0].args:
+            if operand in pairs and not operand.site.is_vector:
+                clusters.join(pair, pairs[operand])
+    gains: dict[Pair, int] = defaultdict(int)
+    packings: set[Pair] = set()
+    for pair in new:
+        low, high = pair
+        if (low.op, low.type) in packed:
+            needed = {
+                (one, other)
+                for one, other in zip(low.args, high.args, strict=True)
+                if _needs_packing(one, other, pairs, packed)
+            }
+            saves_packing = low.type.bits == 16 and any(u.op is GATHER for u in low.users)
+            gains[clusters.find(pair)] += 1 + saves_packing - len(needed - packings)
+            packings |= needed
+    for pair in new:
+        if gains[clusters.find(pair)] <= 0:
+            del pairs[pair[0]], pairs[pair[1]]
+    return {low for low, _ in new if low in pairs}
+
+
+def _needs_packing(low: Node, high: Node, pairs: dict[Node, Pair], packed: Packed) -> bool:
+    while low.op is ir.bitcast and high.op is ir.bitcast:
+        low, high = low.args[0], high.args[0]
+    if low is high or (low.op is CONSTANT and high.op is CONSTANT):
+        return False
+    if low.op is LANE and high.op is LANE:
+        return low.args != high.args or int(low.value) // 2 != int(high.value) // 2
+    if low.type.bits == 16:
+        return high not in pairs.get(low, ()) or (low.op, low.type) not in packed
+    # A wide result can be computed straight into its half of a register pair.
+    return low.op.form is Form.STRUCTURE and high.op.form is Form.STRUCTURE
+
+
+def _in_possible_order(graph: Graph, nodes: list[Node], pairs: dict[Node, Pair]) -> Iterator[Pair]:
+    """The pairs, operands first, but for those in which one lane has to wait for the other."""
+    if not pairs:
+        return iter(())
+    users: dict[Node, list[Node]] = defaultdict(list)
+    missing: dict[Node, int] = {}
+    previous: list[Node] = []
+    for node in (*nodes, *graph.opaque):
+        sources = [arg for arg in node.args if arg.op is not OPAQUE or arg.site.index >= 0]
+        if node.op is OPAQUE:
+            sources = previous + ([] if node.site.statement.opcode == "phi" else sources)
+            previous = [node]
+        missing[node] = len(sources)
+        for source in sources:
+            users[source].append(node)
+
+    order = []
+    ready = [node for node, count in missing.items() if not count]
+    halves: dict[Node, None] = {}
+    while ready or halves:
+        if ready:
+            node = ready.pop()
+            done: tuple[Node, ...] = pairs.get(node, (node,))
+            if len(done) == 2:
+                partner = done[done[0] is node]
+                if partner not in halves:
+                    halves[node] = None
+                    continue
+                del halves[partner]
+                order.append(pairs[node])
+        else:
+            node = min(halves, key=lambda half: half.site.index)
+            del halves[node]
+            for lane in pairs[node]:
+                del pairs[lane]
+            done = (node,)
+        for user in (user for source in done for user in users[source]):
+            missing[user] -= 1
+            if not missing[user]:
+                ready.append(user)
+    return iter(order)

@@ -1,0 +1,119 @@
+"""Run the fixed phases over a module, text to text."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+
+from samebits.errors import InputError
+from samebits.ir.literals import bare_name
+from samebits.ir.module import Function, Module
+from samebits.ops.spelling import Speller
+from samebits.passes.contraction import contract
+from samebits.passes.costs import packed_operations
+from samebits.passes.options import Options
+from samebits.passes.pairing import Packed, pair_lanes
+from samebits.rewrite.driver import Driver
+from samebits.rewrite.graph import Node
+from samebits.rewrite.reader import read
+from samebits.rewrite.remarks import Remark, Remarks
+from samebits.rewrite.rule import Phase, Rule
+from samebits.rewrite.writer import write
+from samebits.rules import rule_index
+from samebits.targets import PTX_NEEDED, PtxVersion, Target
+
+_FLOATING_POINT = re.compile(r"half|float|double")
+_FOREIGN = re.compile(r"@llvm\.nvvm\.fma\.r[nzmp](\.sat)?\.(h|bf)\.f")
+
+
+@dataclass(frozen=True)
+class Transformed:
+    text: str
+    remarks: tuple[Remark, ...]
+    min_ptx: PtxVersion | None
+    """The oldest PTX that the target and our rewrites allow; None on AMD."""
+
+
+def transform(text: str, target: Target, options: Options | None = None) -> Transformed:
+    """Rewrite valid LLVM IR of any version from 14 to 24. What no rule touches keeps its text."""
+    options = options or Options()
+    if not _FLOATING_POINT.search(text):
+        return Transformed(text, (), target.min_ptx)
+    module = Module(text)
+    speller = Speller(_unused_prefix(text))
+    pieces, position = [], 0
+    remarks: list[Remark] = []
+    fired: set[Rule] = set()
+    for function in module.definitions:
+        if (
+            _FLOATING_POINT.search(function.body or "")
+            and "strictfp" not in function.header.attributes
+        ):
+            notes = Remarks(function) if options.remarks else None
+            body = _rewrite(
+                function, target.limited_to(options.ptx), options, speller, notes, fired
+            )
+            pieces += (text[position : function.body_start], body)
+            position = function.end - 1
+            remarks += notes.collect() if notes else ()
+    pieces.append(text[position:])
+    pieces += (
+        f"\n{d}\n" for name, d in speller.declarations.items() if name not in module.functions
+    )
+    needed = [PTX_NEEDED[f] for rule in fired for f in rule.on if f in PTX_NEEDED]
+    min_ptx = target.min_ptx and max([target.min_ptx, *needed])
+    return Transformed(_without_foreign_declarations("".join(pieces)), tuple(remarks), min_ptx)
+
+
+def _rewrite(
+    function: Function,
+    target: Target,
+    options: Options,
+    speller: Speller,
+    remarks: Remarks | None,
+    fired: set[Rule],
+) -> str:
+    index = partial(rule_index, target, function.environment, with_unavailable=remarks is not None)
+    # Building the rules declares the target intrinsics that they name, for the reader to find.
+    rules = {p: index(p) for p in Phase if p is not Phase.RESOLVE or options.reproducible}
+    reading = read(function, target)
+    graph = reading.graph
+    contract(reading, options, remarks)
+    driver = Driver(graph, remarks, may_fuse=options.fp_contract != "off")
+    for phase, instances in rules.items():
+        if phase is Phase.PACK:
+            by_rule = {
+                (op, type.scalar)
+                for (op, type), found in instances.items()
+                if any(instance.rule.is_available(target) for instance in found)
+            }
+            pair_lanes(graph, packed_operations(target) | by_rule)
+        driver.run(phase, instances)
+    fired |= driver.fired
+    return write(reading, speller, partial(_stays_paired, packed_operations(target)))
+
+
+def _stays_paired(packed: Packed, node: Node) -> bool:
+    """A pair that was only a way to its operands goes back to scalars."""
+    return node.site.is_vector or bool(node.history) or (node.op, node.type.scalar) in packed
+
+
+def _unused_prefix(text: str) -> str:
+    longest = max(re.findall(r'%"?(sb_*)\.', text), key=len, default=None)
+    return f"%{longest}_." if longest else "%sb."
+
+
+def _without_foreign_declarations(text: str) -> str:
+    """Drop the declarations of the intrinsics that we lower because LLVM 22 does not know them."""
+    if not _FOREIGN.search(text):
+        return text
+    module = Module(text)
+    for function in module.definitions:
+        if use := _FOREIGN.search(function.body or ""):
+            raise InputError(
+                f"{bare_name(use[0])} cannot be lowered in {bare_name(function.name)}: "
+                "it is in strictfp or unreachable code, or has the wrong operand types"
+            )
+    foreign = [f for f in module.functions.values() if _FOREIGN.fullmatch(f.name)]
+    for function in sorted(foreign, key=lambda function: -function.start):
+        text = text[: function.start] + text[function.end :]
+    return text

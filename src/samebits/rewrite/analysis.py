@@ -1,0 +1,82 @@
+"""Work out the facts of a node, on demand and once."""
+
+from samebits.formats import DenormalMode, FloatClass, Format
+from samebits.ops import ir
+from samebits.ops.op import CONSTANT, GATHER, LANE
+from samebits.rewrite import transfer
+from samebits.rewrite.facts import Facts, of_constant, unknown
+from samebits.rewrite.graph import Graph, Node
+from samebits.targets import Isa
+
+_LOOSENING_FLAGS = frozenset({"afn", "arcp", "reassoc"})
+_IEEE = DenormalMode()
+
+
+def facts(graph: Graph, root: Node) -> Facts:
+    """What holds for every lane of `root`, which must be floating-point."""
+    pending = [root]
+    while root.facts is None:
+        node = pending[-1]
+        missing = [source for source in _sources(node) if source.facts is None]
+        if missing:
+            pending += missing
+        else:
+            pending.pop().facts = node.facts or _derive(graph, node)
+    return root.facts
+
+
+def _sources(node: Node) -> list[Node]:
+    if node.replaces:
+        return [node.replaces]
+    op = node.op
+    flows = op in transfer.ARITHMETIC or op in transfer.BIT_MOVES or op in (LANE, GATHER)
+    return [arg for arg in node.args if arg.type.format] if flows else []
+
+
+def _derive(graph: Graph, node: Node) -> Facts:
+    format = node.type.format
+    assert format
+    given = [source.facts for source in _sources(node) if source.facts]
+    if node.replaces or node.op is LANE:
+        return given[0]
+    if node.op is CONSTANT:
+        return of_constant(format, int(node.value))
+    if node.op is GATHER:
+        return given[0].either(given[1])
+    excluded = FloatClass.NAN * graph.has_flag(node, "nnan")
+    excluded |= FloatClass.INFINITY * graph.has_flag(node, "ninf")
+    if graph.has_flag(node, "nsz"):
+        return _either_zero(_result(graph, node, format, list(map(_either_zero, given)))).without(
+            excluded
+        )
+    return _result(graph, node, format, given).without(excluded)
+
+
+def _either_zero(x: Facts) -> Facts:
+    return x._replace(special=x.special | FloatClass.ZERO) if x.zero else x
+
+
+def _result(graph: Graph, node: Node, format: Format, given: list[Facts]) -> Facts:
+    op = node.op
+    if op in transfer.BIT_MOVES:
+        return transfer.BIT_MOVES[op](*given)._replace(format=format)
+    if op in (ir.sitofp, ir.uitofp):
+        return transfer.of_integer(format, *_integer_range(node.args[0], signed=op is ir.sitofp))
+    is_loose = any(flag in _LOOSENING_FLAGS or flag[0] == "!" for flag in node.flags)
+    if op not in transfer.ARITHMETIC or is_loose:
+        return unknown(format)
+    modes = graph.environment
+    given = [x if modes.mode(x.format) == _IEEE else transfer.flushed(x) for x in given]
+    twice = len(node.args) > 1 and node.args[0] is node.args[1] and not graph.has_flag(node, "nsz")
+    flow = (twice and transfer.OF_EQUAL_OPERANDS.get(op)) or transfer.ARITHMETIC[op]
+    result = transfer.rounded(format, flow(*given))
+    if result.nan and graph.target.isa is Isa.PTX:
+        result = result._replace(payload=format.fraction_bits)
+    return result if modes.mode(format) == _IEEE else transfer.flushed(result)
+
+
+def _integer_range(node: Node, *, signed: bool) -> tuple[int, int]:
+    if node.op is ir.zext or (node.op is ir.sext and signed):
+        node, signed = node.args[0], node.op is ir.sext
+    width = min(node.type.scalar.bits, 1023)
+    return (-(1 << width - 1), (1 << width - 1) - 1) if signed else (0, (1 << width) - 1)

@@ -1,0 +1,230 @@
+"""A function's pure operations as a graph with one node per lane.
+
+Every other instruction is an opaque node that keeps its text and its place. Use counts are always
+exact: a node that loses its last user is dead at once.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from samebits.formats import Environment
+from samebits.ir.body import Block, Statement
+from samebits.ir.types import VOID, Type, vector
+from samebits.ops import ir
+from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Form, Op
+from samebits.ops.spelling import NO_FLAGS, Flags
+from samebits.rewrite.regions import Regions
+from samebits.targets import Target
+
+if TYPE_CHECKING:
+    from samebits.rewrite.facts import Facts
+
+OPAQUE = Op("opaque", Form.STRUCTURE)
+
+
+@dataclass(eq=False, slots=True)
+class Site:
+    """The statement that a node came from, or that a rule rewrote to make it."""
+
+    index: int
+    block: Block
+    statement: Statement
+    debug_location: str = ""
+    is_vector: bool = False
+
+
+class Node:
+    """`value` is a constant's bits, a lane's index, or an opaque node's name."""
+
+    __slots__ = (
+        "args",
+        "dead",
+        "facts",
+        "flags",
+        "history",
+        "op",
+        "replaced_by",
+        "replaces",
+        "site",
+        "type",
+        "users",
+        "value",
+    )
+
+    def __init__(
+        self, op: Op, type: Type, args: list["Node"], site: Site, flags: Flags, value: int | str
+    ) -> None:
+        self.op = op
+        self.type = type
+        self.args = args
+        self.site = site
+        self.flags = flags
+        self.value = value
+        self.users: dict[Node, int] = {}
+        self.dead = False
+        self.history: tuple[str, ...] = ()
+        """The rules that made it. None of them applies to it again, so every phase ends."""
+        self.facts: Facts | None = None
+        self.replaces: Node | None = None
+        self.replaced_by: Node | None = None
+        for arg in args:
+            arg.users[self] = arg.users.get(self, 0) + 1
+
+    def __repr__(self) -> str:
+        return f"<{self.op} {self.type} of line {self.site.statement.line}>"
+
+    @property
+    def is_constant(self) -> bool:
+        if self.op is GATHER:
+            return all(arg.op is CONSTANT for arg in self.args)
+        return self.op is CONSTANT
+
+    def current(self) -> "Node":
+        """What stands for this node now."""
+        node = self
+        while node.replaced_by:
+            node = node.replaced_by
+        return node
+
+
+_NOWHERE = Site(-1, Block(""), Statement(None, "", 0, 0))
+
+
+class Graph:
+    def __init__(self, target: Target, environment: Environment, implied: Flags) -> None:
+        self.target = target
+        self.environment = environment
+        self.implied = implied
+        """The fast-math flags that the function's attributes give to every operation."""
+        self.opaque: list[Node] = []
+        self.natural_pairs: list[tuple[Node, Node]] = []
+        """The lanes that shared a register in the input."""
+        self.regions: Regions[Site] = Regions()
+        """Statements that hang together through their lanes."""
+        self.touched: set[Site] = set()
+        """Where something changed, so that the text of the whole region no longer serves."""
+        self.last_load = -1
+        """The index of the last site that loads."""
+        self.has_matrix_instructions = False
+        self._shared: dict[tuple[object, ...], Node] = {}
+
+    def has_flag(self, node: Node, flag: str) -> bool:
+        return flag in node.flags or (flag in self.implied and node.op.form is not Form.STRUCTURE)
+
+    def add(
+        self,
+        op: Op,
+        type: Type,
+        args: Sequence[Node],
+        site: Site,
+        flags: Flags = NO_FLAGS,
+        value: int | str = 0,
+    ) -> Node:
+        """The node for this operation; equal ones in a block are one node."""
+        args = list(args)
+        if op is ir.bitcast:
+            source = args[0].args[0] if args[0].op is ir.bitcast else args[0]
+            if source.type is type:
+                return source
+            if source.op is CONSTANT and source.type.lanes == type.lanes:
+                return self.constant(type, int(source.value))
+            args = [source]
+        key = (op, type, flags, value, site.block, *args)
+        node = self._shared.get(key)
+        if node is None or node.dead or node.args != args:
+            node = self._shared[key] = Node(op, type, args, site, flags, value)
+        elif op.form is not Form.STRUCTURE:
+            self.regions.join(site, node.site)
+        return node
+
+    def constant(self, type: Type, bits: int) -> Node:
+        return self.add(CONSTANT, type, (), _NOWHERE, value=bits)
+
+    def undefined(self, type: Type, *, poison: bool) -> Node:
+        return self.add(UNDEFINED, type, (), _NOWHERE, value="poison" if poison else "undef")
+
+    def parameter(self, name: str, type: Type) -> Node:
+        return Node(OPAQUE, type, [], _NOWHERE, NO_FLAGS, name)
+
+    def add_opaque(self, site: Site) -> Node:
+        node = Node(OPAQUE, VOID, [], site, NO_FLAGS, site.statement.name or "")
+        self.opaque.append(node)
+        if site.statement.opcode == "load":
+            self.last_load = site.index
+        return node
+
+    def add_use(self, user: Node, node: Node) -> None:
+        user.args.append(node)
+        node.users[user] = node.users.get(user, 0) + 1
+
+    def lane(self, whole: Node, index: int) -> Node:
+        if whole.op is GATHER:
+            return whole.args[index]
+        if whole.op is CONSTANT:
+            return self.constant(whole.type.scalar, int(whole.value))
+        return self.add(LANE, whole.type.scalar, (whole,), whole.site, value=index)
+
+    def gather(self, lanes: Sequence[Node], site: Site) -> Node:
+        first = lanes[0]
+        type = vector(len(lanes), first.type)
+        if first.op is CONSTANT and all(lane is first for lane in lanes):
+            return self.constant(type, int(first.value))
+        if first.op is LANE and first.args[0].type is type:
+            whole = first.args[0]
+            if all(
+                n.op is LANE and n.args[0] is whole and n.value == i for i, n in enumerate(lanes)
+            ):
+                return whole
+        return self.add(GATHER, type, lanes, site)
+
+    def unshare(self, node: Node) -> None:
+        """Keep `add` from giving this node again."""
+        key = (node.op, node.type, node.flags, node.value, node.site.block, *node.args)
+        if self._shared.get(key) is node:
+            del self._shared[key]
+
+    def replace(self, old: Node, new: Node, *, touches: bool = True) -> None:
+        if old is new:
+            return
+        users, old.users = old.users, {}
+        for user, count in users.items():
+            user.args = [new if arg is old else arg for arg in user.args]
+            new.users[user] = new.users.get(user, 0) + count
+        old.replaced_by = new
+        if touches:
+            self.touched.add(old.site)
+        self.release([old])
+        if new.op in (GATHER, CONSTANT):
+            for lane in [user for user in users if user.op is LANE]:
+                self.replace(lane, self.lane(new, int(lane.value)), touches=False)
+
+    def release(self, candidates: Iterable[Node]) -> None:
+        """Let those of `candidates` that nothing uses die, and then their operands."""
+        pending = list(candidates)
+        while pending:
+            node = pending.pop()
+            if node.users or node.dead or node.op is OPAQUE or not node.args:
+                continue
+            node.dead = True
+            for arg in node.args:
+                arg.users.pop(node, None)
+            pending += node.args
+
+    def nodes(self) -> list[Node]:
+        """The live nodes but for the opaque ones, operands before their users."""
+        order: list[Node] = []
+        seen: set[Node] = set()
+        for root in self.opaque:
+            stack = [(root, iter(root.args))] if root.args else []
+            while stack:
+                for arg in stack[-1][1]:
+                    if arg not in seen and arg.op is not OPAQUE:
+                        seen.add(arg)
+                        stack.append((arg, iter(arg.args)))
+                        break
+                else:
+                    done = stack.pop()[0]
+                    if stack:
+                        order.append(done)
+        return order

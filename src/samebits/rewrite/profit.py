@@ -1,0 +1,146 @@
+"""Conditions on a value's surroundings. They tell where a rule pays; no proof assumes them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from samebits.ops import ir
+from samebits.ops.op import GATHER, LANE, Op
+from samebits.rewrite.conditions import Bindings, Condition, describe
+from samebits.rewrite.graph import OPAQUE, Graph, Node
+
+_MOVES = (LANE, GATHER, ir.fneg, ir.bitcast)
+
+
+def consumers(node: Node) -> Iterator[Node]:
+    """The users of a value, past the moves and negations that cost no instruction."""
+    pending, seen = [node], {node}
+    while pending:
+        for user in pending.pop().users:
+            if user.op not in _MOVES:
+                yield user
+            elif user not in seen:
+                seen.add(user)
+                pending.append(user)
+
+
+@dataclass(frozen=True)
+class IsConstant(Condition):
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        return bound[self.subject].is_constant
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} is a constant"
+
+
+@dataclass(frozen=True)
+class MadeBy(Condition):
+    ops: tuple[Op, ...]
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        return bound[self.subject].op in self.ops
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} comes from {' or '.join(op.name for op in self.ops)}"
+
+
+@dataclass(frozen=True)
+class Feeds(Condition):
+    """Some user of the value is one of these operations."""
+
+    ops: tuple[Op, ...]
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        return any(user.op in self.ops for user in consumers(bound[self.subject]))
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} goes to {' or '.join(op.name for op in self.ops)}"
+
+
+@dataclass(frozen=True)
+class MayBeApproximate(Condition):
+    """The IR lets LLVM approximate the operation, which is cheaper than anything exact."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        return any(flag == "afn" or flag[0] == "!" for flag in bound[self.subject].flags)
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} may be approximate"
+
+
+@dataclass(frozen=True)
+class OnlyFeeds(Condition):
+    ops: tuple[Op, ...]
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        return all(user.op in self.ops for user in consumers(bound[self.subject]))
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} goes only to {' or '.join(op.name for op in self.ops)}"
+
+
+@dataclass(frozen=True)
+class MayReachSum(Condition):
+    """Once later compilers have dropped what does nothing, an add may be among the users."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        return not all(_stops_product(graph, user) for user in consumers(bound[self.subject]))
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} may go to an add"
+
+
+def _stops_product(graph: Graph, user: Node) -> bool:
+    if user.op is OPAQUE:
+        # A store and a later load of one place may become a move.
+        statement = user.site.statement
+        return statement.opcode == "ret" or (
+            not statement.name and user.site.index > graph.last_load
+        )
+    if user.op in (ir.fmul, ir.fma):
+        return not any(factor.is_constant for factor in user.args[:2])
+    return user.op is ir.fptrunc or user.op.name.startswith("nvvm.")
+
+
+@dataclass(frozen=True)
+class InVector(Condition):
+    """The input did the operation on a vector."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        return bound[self.subject].site.is_vector
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} is part of a vector operation"
+
+
+@dataclass(frozen=True)
+class OneOf(Condition):
+    """Build it with `one_of`."""
+
+    choices: tuple[Condition, ...]
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        return any(choice.holds(graph, bound) for choice in self.choices)
+
+    def __str__(self) -> str:
+        return " or ".join(map(str, self.choices))
+
+
+@dataclass(frozen=True)
+class Not(Condition):
+    """Build it with `not_`."""
+
+    opposite: Condition
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        return not self.opposite.holds(graph, bound)
+
+    def __str__(self) -> str:
+        return f"it is not so that {self.opposite}"
+
+
+def one_of(*choices: Condition) -> Condition:
+    return OneOf(choices[0].subject, choices)
+
+
+def not_(opposite: Condition) -> Condition:
+    return Not(opposite.subject, opposite)

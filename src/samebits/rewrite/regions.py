@@ -1,0 +1,24 @@
+"""Disjoint sets, for the parts of a function that hang together."""
+
+from typing import Generic, TypeVar
+
+Member = TypeVar("Member")
+
+
+class Regions(Generic[Member]):
+    def __init__(self) -> None:
+        self._parents: dict[Member, Member] = {}
+
+    def find(self, member: Member) -> Member:
+        """The member that stands for the whole region."""
+        root = member
+        while root in self._parents:
+            root = self._parents[root]
+        while member is not root:
+            self._parents[member], member = root, self._parents[member]
+        return root
+
+    def join(self, one: Member, other: Member) -> None:
+        one, other = self.find(one), self.find(other)
+        if one is not other:
+            self._parents[one] = other

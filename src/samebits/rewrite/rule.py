@@ -1,0 +1,194 @@
+"""The rule type. The compiler matches, and the prover proves, the same instances of it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+from samebits.formats import F32, DenormalMode, Environment, Flush, Format
+from samebits.ir.types import Type, floating, vector
+from samebits.ops.op import LEAF, Expr, Form, Op
+from samebits.rewrite.conditions import AnyOf, Condition
+from samebits.rewrite.pair_text import pair_text
+from samebits.targets import Feature, Target
+
+_FLUSHING = DenormalMode(Flush.PRESERVE_SIGN, Flush.PRESERVE_SIGN)
+IEEE = Environment()
+FLUSH_F32 = Environment(f32=_FLUSHING)
+FLUSH_ALL = Environment(_FLUSHING, _FLUSHING)
+EVERY_MODE = tuple(
+    Environment(DenormalMode(*flushes), DenormalMode(*flushes)) for flushes in product(Flush, Flush)
+)
+"""Covers any function, for a rule in which the mode of only one format counts."""
+VALUE_FLAGS = frozenset({"nnan", "ninf", "nsz"})
+
+
+class Phase(Enum):
+    """In the order that they run; lanes are paired just before the last."""
+
+    RESOLVE = auto()  # only for reproducible code: settle every freedom one way
+    SIMPLIFY = auto()  # operands first, to bring many spellings to one
+    SELECT = auto()  # users first, as in all later phases, so the largest pattern wins
+    LOWER = auto()  # what selection left or made, such as conversions
+    REPAIR = auto()  # keep LLVM's faults from the code that is left
+    PACK = auto()  # on two lanes at once
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """`emit` may reuse any part of `match` but the whole, and then means the matched value."""
+
+    match: Expr
+    emit: Expr
+    needs: tuple[Condition | AnyOf, ...] = ()
+    """Legality: all that the proof assumes."""
+    single_use: tuple[Expr, ...] = ()
+    when: tuple[Condition, ...] = ()
+    unless: tuple[Condition, ...] = ()
+    """Profit, like `single_use` and `when`: the proof holds without."""
+    keeps_flags: bool = False
+    """The emitted operation takes over the nnan, ninf and nsz of the matched one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    build: Callable[..., Rewrite | None]
+    phase: Phase
+    formats: Sequence[Format] = (F32,)
+    """The type of every leaf that `leaves` does not name."""
+    leaves: Mapping[str, Type] = field(default_factory=dict)
+    over: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """Values for the keyword-only parameters of `build`, which gives None to skip a mix."""
+    lanes: Sequence[int] = (1,)
+    """Two lanes are matched in the last phase. In others they prove a paired spelling."""
+    modes: Sequence[Environment] = (IEEE,)
+    """Denormal modes; only those of the formats that the rule mentions count."""
+    on: Sequence[Feature] = ()
+    without: Sequence[Feature] = ()
+    fuses: bool = False
+    """It joins a multiply and an add, which `--fp-contract off` forbids even where no bit moves."""
+    tested_only: bool = False
+    """Too wide for any proof; the prover tests it on aimed inputs, and says so."""
+
+    @property
+    def name(self) -> str:
+        return self.build.__name__
+
+    @property
+    def summary(self) -> str:
+        return (self.build.__doc__ or "").partition("\n")[0]
+
+    def is_available(self, target: Target) -> bool:
+        return target.has(*self.on) and target.features.isdisjoint(self.without)
+
+    def instances(self, target: Target, *, lanes: int | None = None) -> Iterator["RuleInstance"]:
+        code = self.build.__code__
+        names = code.co_varnames[: code.co_argcount]
+        keywords = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
+        widths = [width for width in self.lanes if lanes in (None, width)]
+        for format, width, *values in product(self.formats, widths, *self.over.values()):
+            types = (self.leaves.get(name, floating(format)) for name in names)
+            leaves = [
+                Expr(LEAF, vector(width, type) if width > 1 else type, value=name)
+                for name, type in zip(names, types, strict=True)
+            ]
+            variant = dict(zip(self.over, values, strict=True))
+            label = (format.name + f"x{width}" * (width > 1), *map(_label, variant.items()))
+            # Only a rule that asks for the mode is built anew for each.
+            shared = None if "mode" in keywords else self.build(*leaves, **variant)
+            for mode in self.modes:
+                rewrite = (
+                    self.build(*leaves, **variant, mode=mode) if "mode" in keywords else shared
+                )
+                if rewrite:
+                    yield from self._alternatives(rewrite, target, mode, label)
+
+    def _alternatives(
+        self, rewrite: Rewrite, target: Target, mode: Environment, label: tuple[str, ...]
+    ) -> Iterator["RuleInstance"]:
+        choices = [need.choices if isinstance(need, AnyOf) else (need,) for need in rewrite.needs]
+        mixes = list(product(*choices))
+        for number, needs in enumerate(mixes, 1):
+            case = (f"case {number}",) * (len(mixes) > 1)
+            yield RuleInstance(self, target, mode, label + case, rewrite, needs)
+
+
+def _label(item: tuple[str, Any]) -> str:
+    key, value = item
+    if isinstance(value, bool):
+        return key if value else ""
+    return str(value.value if isinstance(value, Enum) else value)
+
+
+@dataclass(frozen=True, eq=False)
+class RuleInstance:
+    """A rule with every type, variant and mode chosen."""
+
+    rule: Rule
+    target: Target
+    mode: Environment
+    label: tuple[str, ...]
+    rewrite: Rewrite
+    needs: tuple[Condition, ...]
+    kept_flags: frozenset[str] = frozenset()
+    """For the proof alone: flags that both sides have."""
+
+    @property
+    def name(self) -> str:
+        return self.rule.name
+
+    def __str__(self) -> str:
+        mode = "" if self.mode == IEEE else f"modes {self.mode.general} and {self.mode.f32}"
+        short = {FLUSH_F32: "f32 flushed", FLUSH_ALL: "flushed"}.get(self.mode, mode)
+        return f"{self.name}[{', '.join(filter(None, (*self.label, short, self.target.name)))}]"
+
+    def without(self, condition: Condition) -> "RuleInstance":
+        return replace(self, needs=tuple(need for need in self.needs if need is not condition))
+
+    def pair(self) -> str:
+        """An LLVM module whose `@tgt` refines its `@src` exactly if this instance is right."""
+        rewrite = self.rewrite
+        return pair_text(
+            rewrite.match, rewrite.emit, self.needs, self.kept_flags, self.mode, self.target
+        )
+
+    def to_prove(self) -> Iterator["RuleInstance"]:
+        yield self
+        if self.rewrite.keeps_flags:
+            yield replace(self, label=(*self.label, "flags kept"), kept_flags=VALUE_FLAGS)
+
+    @cached_property
+    def parts(self) -> list[Expr]:
+        return [*self.rewrite.match.walk(), *self.rewrite.emit.walk()]
+
+    @cached_property
+    def emitted(self) -> list[Expr]:
+        """The parts to be made, operands first."""
+        matched = set(self.rewrite.match.walk()) - {self.rewrite.match}
+        return list(self.rewrite.emit.walk(matched))
+
+    @cached_property
+    def uses_asm(self) -> bool:
+        return any(part.op.form is Form.ASM for part in self.parts)
+
+    @cached_property
+    def operand_ops(self) -> frozenset[Op]:
+        """The operations that must be among the root's operands: a quick first test."""
+        return frozenset(arg.op for arg in self.rewrite.match.args) - {LEAF}
+
+    def holds_in(self, environment: Environment) -> bool:
+        if environment == self.mode:
+            return True
+        obeying = (p for p in self.parts if p.op.obeys_mode and p.op.form is not Form.STRUCTURE)
+        formats = {x.type.format for part in obeying for x in (part, *part.args)}
+        return all(environment.mode(f) == self.mode.mode(f) for f in formats if f)
+
+
+def rule(
+    phase: Phase, *, on: Feature | Sequence[Feature] = (), **fields: Any
+) -> Callable[[Callable[..., Rewrite | None]], Rule]:
+    """Declare a rule. The function's positional parameters are its leaves."""
+    features = (on,) if isinstance(on, Feature) else on
+    return lambda build: Rule(build, phase, on=features, **fields)

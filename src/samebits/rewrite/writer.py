@@ -1,0 +1,172 @@
+"""Write a rewritten graph back as the body of its function.
+
+A region that nothing touched keeps its text. Any other is written anew from the graph, between
+the opaque statements, which keep their order.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+
+from samebits.ir.attributes import FAST_MATH
+from samebits.ir.body import LOCAL, Statement
+from samebits.ir.literals import NAME, canonical_name
+from samebits.ops import spelling
+from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Form
+from samebits.ops.spelling import Operand, Speller
+from samebits.rewrite.graph import OPAQUE, Node, Site
+from samebits.rewrite.hazards import wait_before
+from samebits.rewrite.reader import Reading, is_debug
+
+_FLAG = "|".join((*FAST_MATH, "fast"))
+_FLAGGED = re.compile(rf"((?:%{NAME}\s*=\s*)?(?:\w*tail\s+)?\w+)((?:\s+(?:{_FLAG})\b)+)")
+_FAST_WITHOUT_CONTRACT = " ".join(flag for flag in FAST_MATH if flag != "contract")
+
+
+def write(reading: Reading, speller: Speller, stays_paired: Callable[[Node], bool]) -> str:
+    """The new body. It has no `contract` flag, so nothing after us may fuse."""
+    return _Writer(reading, speller, stays_paired).write()
+
+
+def _without_contract(text: str) -> str:
+    if ("contract" not in text and "fast" not in text) or not (match := _FLAGGED.match(text)):
+        return text
+    flags = re.sub(r"\s+contract", "", match[2]).replace("fast", _FAST_WITHOUT_CONTRACT)
+    return match[1] + flags + text[match.end() :]
+
+
+class _Writer:
+    def __init__(
+        self, reading: Reading, speller: Speller, stays_paired: Callable[[Node], bool]
+    ) -> None:
+        self.reading = reading
+        self.speller = speller
+        self.stays_paired = stays_paired
+        region_of = reading.graph.regions.find
+        touched = set(map(region_of, reading.graph.touched))
+        self.stale = {
+            name: lifted
+            for name, lifted in reading.lifted.items()
+            if touched and region_of(lifted.site) in touched
+        }
+        self.operands: dict[Node, Operand] = {}
+        self.new_names: dict[str, str] = {}
+
+    def write(self) -> str:
+        before = self._spell_stale_regions() if self.stale else {}
+        body = self.reading.function.body or ""
+        pieces, position = [], 0
+        for site in sorted(self.reading.sites, key=lambda site: site.statement.start):
+            statement = site.statement
+            pieces += (body[position : statement.start], before.get(site.index, ""))
+            pieces.append("" if statement.name in self.stale else self._text(statement))
+            position = statement.start + len(statement.text)
+        return "".join(pieces) + body[position:]
+
+    def _text(self, statement: Statement) -> str:
+        text = _without_contract(statement.text)
+        return LOCAL.sub(self._rename, text) if self.stale else text
+
+    def _rename(self, match: re.Match[str]) -> str:
+        return self.new_names.get(canonical_name(match[1]), match[0]) if match[1] else match[0]
+
+    def _spell_stale_regions(self) -> dict[int, str]:
+        """The new text to go before each statement."""
+        sites, speller = self.reading.sites, self.speller
+        exports = self._exports()
+        work: dict[int, list[tuple[Node, str]]] = defaultdict(list)
+        for node, place in self._places({node for node, _ in exports.values()}).items():
+            work[max(place, 0)].append((node, ""))
+        for name, (node, place) in exports.items():
+            work[place].append((node, name))
+        before, block = {}, None
+        for place in sorted(work):
+            if sites[place].block is not block:
+                block = sites[place].block
+                speller.start_block()
+            for node, name in work[place]:
+                self._attribute_to(self.stale[name].site if name else node.site)
+                if name:
+                    self.new_names[name] = speller.name(self._operand(node))
+                else:
+                    self.operands[node] = self._spell(node)
+            before[place] = "".join(f"{line}\n  " for line in speller.lines)
+            speller.lines.clear()
+        self._name_debug_values()
+        return before
+
+    def _attribute_to(self, site: Site) -> None:
+        self.speller.attachment = site.debug_location and f", !dbg {site.debug_location}"
+
+    def _exports(self) -> dict[str, tuple[Node, int]]:
+        """For each stale name that an opaque statement uses: its node, and where it is due."""
+        ends = {site.block: site.index for site in self.reading.sites}
+        exports: dict[str, tuple[Node, int]] = {}
+        for user, names in self.reading.used_names.items():
+            for name, node in zip(names, user.args, strict=True):
+                if name in self.stale:
+                    home = self.stale[name].site.block
+                    due = user.site.index if _is_local_use(user, home) else ends[home]
+                    exports[name] = node, min(due, exports.get(name, (node, due))[1])
+        return exports
+
+    def _places(self, needed: set[Node]) -> dict[Node, int]:
+        """The statement that each needed node goes before, operands first.
+
+        That is its own site, or later if an operand is not ready, or earlier if a user is due.
+        """
+        nodes = []
+        for node in reversed(self.reading.graph.nodes()):
+            if node in needed:
+                needed.update(node.args)
+                nodes.append(node)
+        places: dict[Node, int] = {}
+        for node in reversed(nodes):
+            block = node.site.block
+            ready = [places.get(a, a.site.index + 1) for a in node.args if a.site.block is block]
+            places[node] = max([node.site.index, *ready])
+        for node in nodes:
+            for user in node.users:
+                if _is_local_use(user, node.site.block):
+                    due = user.site.index if user.op is OPAQUE else places.get(user, places[node])
+                    places[node] = min(places[node], due)
+        return places
+
+    def _operand(self, node: Node) -> Operand:
+        if node not in self.operands:
+            self.operands[node] = Operand(node.type, str(node.value))
+        return self.operands[node]
+
+    def _spell(self, node: Node) -> Operand:
+        op, operands = node.op, [self._operand(arg) for arg in node.args]
+        if op is CONSTANT:
+            return spelling.constant(node.type, int(node.value))
+        if op is UNDEFINED:
+            return Operand(node.type, str(node.value), is_constant=True)
+        if op is LANE:
+            return operands[0].lane(int(node.value))
+        if op is GATHER:
+            return spelling.gather(operands)
+        return self.speller.apply(
+            op,
+            node.type,
+            operands,
+            node.flags and node.flags - {"contract"},
+            by_lanes=node.type.is_vector and not self.stays_paired(node),
+            asm_prefix=wait_before(self.reading.graph, node) if op.form is Form.ASM else "",
+        )
+
+    def _name_debug_values(self) -> None:
+        """Debug records are no uses: they follow a value that is still there, or say it is gone."""
+        records = (site.statement for site in self.reading.sites if is_debug(site.statement))
+        for name in (name for record in records for name in record.uses()):
+            if name in self.stale and name not in self.new_names:
+                lifted = self.stale[name]
+                kept = self.operands.get(lifted.lanes[0].current())
+                is_whole = kept is not None and kept.type is lifted.type
+                self.new_names[name] = (kept.text if kept and is_whole else "") or "poison"
+
+
+def _is_local_use(user: Node, block: object) -> bool:
+    is_phi = user.op is OPAQUE and user.site.statement.opcode == "phi"
+    return user.site.block is block and not is_phi

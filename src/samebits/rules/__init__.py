@@ -1,0 +1,68 @@
+"""Every rule. Within a phase, the first that applies wins: in the order of the modules, then
+in the order of the source.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from importlib import import_module
+
+from samebits.formats import Environment
+from samebits.ir.types import Type
+from samebits.ops.op import Op
+from samebits.rewrite.driver import RuleIndex
+from samebits.rewrite.rule import Phase, Rule, RuleInstance
+from samebits.targets import TARGETS, Isa, Target
+
+_FOLDERS = {
+    Isa.PTX: ("nvptx", "generic", "repairs", "reproducible"),
+    Isa.AMDGCN: ("amdgpu", "generic", "repairs", "reproducible"),
+}
+_PROVED_ON = ("sm_90", "sm_80", "sm_100", "gfx942", "gfx90a", "gfx950", "gfx1100", "gfx1201")
+"""The processors that a proof prefers to name; any with the rule's features would do."""
+
+
+@cache
+def rules_for(isa: Isa) -> tuple[Rule, ...]:
+    folders = [import_module(f"{__name__}.{folder}") for folder in _FOLDERS[isa]]
+    modules = (import_module(f"{f.__name__}.{name}") for f in folders for name in f.MODULES)
+    found = (value for module in modules for value in vars(module).values())
+    return tuple(dict.fromkeys(value for value in found if isinstance(value, Rule)))
+
+
+def _first_target(rule: Rule, isa: Isa) -> Target | None:
+    targets = (TARGETS[name] for name in (*_PROVED_ON, *TARGETS))
+    return next((t for t in targets if t.isa is isa and rule.is_available(t)), None)
+
+
+def all_instances() -> Iterator[RuleInstance]:
+    """Each instance once for each vendor that can use it: their NaNs differ."""
+    for isa in Isa:
+        for rule in rules_for(isa):
+            if target := _first_target(rule, isa):
+                for instance in rule.instances(target):
+                    yield from instance.to_prove()
+
+
+@lru_cache(maxsize=256)
+def rule_index(
+    target: Target, environment: Environment, phase: Phase, *, with_unavailable: bool = False
+) -> RuleIndex:
+    """`with_unavailable` adds the rules that need a newer processor, so that remarks can say so."""
+    index: dict[tuple[Op, Type], list[RuleInstance]] = defaultdict(list)
+    for rule in rules_for(target.isa):
+        if rule.phase is not phase:
+            continue
+        if rule.is_available(target) or (with_unavailable and _is_too_new(rule, target)):
+            for instance in rule.instances(target, lanes=2 if phase is Phase.PACK else 1):
+                if instance.holds_in(environment):
+                    root = instance.rewrite.match
+                    for op in dict.fromkeys((root.op, root.op.mirror or root.op)):
+                        index[op, root.type].append(instance)
+    return dict(index)
+
+
+def _is_too_new(rule: Rule, target: Target) -> bool:
+    able = _first_target(rule, target.isa)
+    is_later = able is not None and able.generation >= target.generation
+    return is_later and rule.phase is not Phase.REPAIR and target.features.isdisjoint(rule.without)

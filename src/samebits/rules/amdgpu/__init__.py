@@ -1,0 +1,3 @@
+"""Rules for AMD."""
+
+MODULES: tuple[str, ...] = ()

@@ -1,0 +1,3 @@
+"""Rules for both vendors."""
+
+MODULES: tuple[str, ...] = ("fusion",)

@@ -1,0 +1,3 @@
+"""Rules for NVIDIA."""
+
+MODULES: tuple[str, ...] = ("intrinsics", "relu", "mixed", "unfused")

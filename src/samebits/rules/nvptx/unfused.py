@@ -1,0 +1,26 @@
+"""Keep ptxas from fusing what we left apart.
+
+Version 13.0 makes one fma of `mul.rn.f32x2` and `add.rn.f32x2`, also where either is spelled as
+an fma with a constant. It leaves a scalar multiply alone.
+"""
+
+from samebits.ops import ir
+from samebits.ops.op import Expr, Op, number
+from samebits.rewrite.profit import MayReachSum
+from samebits.rewrite.rule import EVERY_MODE, Phase, Rewrite, rule
+from samebits.targets import Feature
+
+_SCALAR = {op: ir.by_lanes(op) for op in (ir.fmul, ir.fdiv, ir.fma)}
+
+
+@rule(
+    Phase.REPAIR,
+    over={"op": tuple(_SCALAR)},
+    modes=EVERY_MODE,
+    on=(Feature.PTX, Feature.PACKED_F32),
+)
+def unfusable_f32_product(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """What may become an f32 multiply that feeds an add stays scalar."""
+    operands = (a, b, number(a.type, -0.0)) if op is ir.fma else (a, b)
+    product = op(*operands)
+    return Rewrite(product, _SCALAR[op](*operands), when=(MayReachSum(product),), keeps_flags=True)

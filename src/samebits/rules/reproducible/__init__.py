@@ -1,0 +1,3 @@
+"""Rules that give every target the same bits."""
+
+MODULES: tuple[str, ...] = ()
