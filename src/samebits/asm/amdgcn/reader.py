@@ -21,6 +21,7 @@ _LABEL = re.compile(rf"([\w.$]+|{_STRING})[ \t]*:(?!:)\s*")
 _ASSIGNMENT = re.compile(r"([\w.$]+)\s*=\s*(.+)")
 _FUNCTION_TYPE = re.compile(r'^[ \t]*\.type[ \t]+"?([^\s,"]+)"?[ \t]*,[ \t]*@function', re.M)
 _BRANCH_TARGET = re.compile(r"\bs_c?branch\w*[ \t]+([\w.$]+)")
+_SCRATCH_SIZE = re.compile(r"; ScratchSize: (\d{1,9})")
 _ESCAPE = re.compile(rb"\\([0-7]{1,3}|.)", re.S)
 
 _ESCAPES = {b"n": b"\n", b"t": b"\t", b"r": b"\r", b"b": b"\b", b"f": b"\f"}
@@ -61,6 +62,8 @@ class _Reader:
                 self.line = line
                 if ";;#ASM" in text:
                     self.inline = ";;#ASMSTART" in text
+                elif self.module.functions and (size := _SCRATCH_SIZE.match(text)):
+                    next(reversed(self.module.functions.values())).scratch_bytes = int(size[1])
                 self._statement(_without_comment(text))
         except (InputError, Unsupported) as error:
             raise error.at(line=self.line) from None

@@ -70,6 +70,8 @@ class Function:
     instructions: list[Instruction] = field(default_factory=list)
     labels: dict[str, int] = field(default_factory=dict)
     """The position in `instructions` that each label stands before."""
+    scratch_bytes: int | None = None
+    """The stack that it and its callees need, from LLVM's `; ScratchSize:` comment."""
 
 
 @dataclass(slots=True)
