@@ -1,0 +1,107 @@
+"""Lift a user's file, whichever of the three languages it is in."""
+
+import re
+from collections.abc import Mapping
+from enum import Enum
+from pathlib import PurePath
+
+from samebits.asm.amdgcn.reader import is_amdgcn
+from samebits.codegen.load import validated_text
+from samebits.codegen.retarget import Declared
+from samebits.codegen.source import Source
+from samebits.errors import InputError, SamebitsError
+from samebits.formats import FORMATS
+from samebits.lift.program import Function, Parameter, Program, Scalar, Signature, Space
+from samebits.targets import TARGETS, Target
+
+
+class Language(Enum):
+    LLVM = ".ll"
+    PTX = ".ptx"
+    AMDGCN = ".s"
+
+
+_LLVM = re.compile(r"^[ \t]*(define|declare|target triple)\b", re.M)
+_PTX = re.compile(r"^[ \t]*\.(version[ \t]+\d|target[ \t]+sm_)", re.M)
+_SIGNATURE = re.compile(r"([^()]*)\(([^()]*)\)\s*")
+_VECTOR = re.compile(r"<\s*([1-9]\d{0,2})\s*x\s*(\w+)\s*>")
+_SCALARS = {
+    **{name: Scalar(fmt.bits, fmt) for fmt in FORMATS for name in (fmt.name, fmt.llvm)},
+    **{f"i{width}": Scalar(width) for width in range(1, 65)},
+    "ptr": Scalar(64, pointer=Space.GENERIC),
+}
+
+
+def language_of(source: Source) -> Language:
+    """The content decides, since llc names PTX files `.s` too; failing that, the suffix."""
+    text = source.content
+    if isinstance(text, bytes) or _LLVM.search(text):
+        return Language.LLVM
+    if _PTX.search(text):
+        return Language.PTX
+    if is_amdgcn(text):
+        return Language.AMDGCN
+    suffix = PurePath(source.name or "").suffix
+    return next((each for each in Language if each.value == suffix), Language.LLVM)
+
+
+def load_program(
+    source: Source, target: Target | None = None, signatures: Mapping[str, Signature] | None = None
+) -> Program:
+    """`signatures` give assembly the types that it lacks."""
+    language = language_of(source)
+    try:
+        if language is Language.LLVM:
+            from samebits.lift import llvm
+
+            text = validated_text(source)
+            named = Declared.by(text).processors
+            own = TARGETS.get(next(iter(named))) if len(named) == 1 else None
+            return llvm.lift(text, target or own, source.name)
+        assert isinstance(source.content, str)
+        if language is Language.PTX:
+            from samebits.lift import ptx
+
+            return ptx.lift(source.content, target, source.name, signatures or {})
+        from samebits.lift import amdgcn
+
+        return amdgcn.lift(source.content, target, source.name, signatures or {})
+    except SamebitsError as error:
+        raise error.at(file=source.name) from None
+
+
+def choose_function(program: Program, name: str | None) -> Function:
+    """The function of that name, else the only one, else the only kernel."""
+    functions = {key: each for key, each in program.functions.items() if not key.startswith("$")}
+    kernels = [function for function in functions.values() if function.is_kernel]
+    if name is not None and name.removeprefix("@") in program.functions:
+        return program.functions[name.removeprefix("@")]
+    if name is None and len(candidates := kernels or list(functions.values())) == 1:
+        return candidates[0]
+    listed = ", ".join(list(functions)[:12]) + ", ..." * (len(functions) > 12)
+    if not functions:
+        message = "it defines no function"
+    elif name is None:
+        message = f"it defines several functions; choose one with --function: {listed}"
+    else:
+        message = f"it defines no function named {name}, only {listed}"
+    raise InputError(message, file=program.file)
+
+
+def parse_signature(text: str) -> Signature:
+    """A function type as LLVM writes it: `half (half, <2 x float>)`."""
+    match = _SIGNATURE.fullmatch(text)
+    if match is None:
+        raise InputError(f"a signature looks like 'half(half, <2 x float>)', not {text!r}")
+    written = [each.strip() for each in match[2].split(",")] if match[2].strip() else []
+    parameters = (Parameter(f"arg{number}", _lanes(each)) for number, each in enumerate(written))
+    result = match[1].strip()
+    return Signature(tuple(parameters), () if result == "void" else _lanes(result))
+
+
+def _lanes(written: str) -> tuple[Scalar, ...]:
+    vector = _VECTOR.fullmatch(written)
+    count, name = (int(vector[1]), vector[2]) if vector else (1, written)
+    if name not in _SCALARS:
+        raise InputError(f"a signature cannot hold the type {written!r}")
+    return (_SCALARS[name],) * count

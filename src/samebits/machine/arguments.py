@@ -1,0 +1,213 @@
+"""Turn what a user passes into the bits of each input lane, and into buffers.
+
+A number is rounded to its parameter's format, once. An array is never converted: it holds the
+parameter's own type, or its bits.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from samebits.errors import InputError
+from samebits.evaluate import dtype_of
+from samebits.formats import BF16, F16, F32, F64, Format
+from samebits.lift.program import Function, Scalar, Space
+from samebits.machine.launch import Array
+from samebits.machine.memory import BUFFER_SPACING
+from samebits.machine.plan import Plan
+from samebits.machine.usage import Use
+
+Argument: TypeAlias = "str | float | np.generic | Array | Sequence[str | float] | None"
+
+DTYPE_NAMES = {F16: "float16", BF16: "bfloat16", F32: "float32", F64: "float64"}
+_BITS = re.compile(r"0[xX][0-9a-fA-F]{1,16384}")
+_INTEGER = re.compile(r"[-+]?\d{1,400}")
+_DECIMAL = re.compile(r"[-+]?(\d{1,400}\.?\d{0,1100}|\.\d{1,1100})([eE][-+]?\d{1,4})?")
+_NOT_FINITE = re.compile(r"[-+]?(inf|infinity|nan)", re.IGNORECASE)
+
+
+@dataclass
+class Binding:
+    lanes: list[Array] = field(default_factory=list)  # Each broadcasts against the others.
+    buffers: dict[int, Array] = field(default_factory=dict)  # By the first argument to pass it.
+    aliases: dict[int, int] = field(default_factory=dict)  # Each argument's key in `buffers`.
+
+
+def bind(plan: Plan, uses: Sequence[Use], arguments: Sequence[Argument]) -> Binding:
+    """`uses` has one entry for each input lane. Unused pointers at the end may be left out."""
+    function = plan.function
+    parameters = function.signature.parameters
+    binding = Binding()
+    if len(arguments) > len(parameters):
+        raise _miscount(function, len(arguments))
+    for number, parameter in enumerate(parameters):
+        own = uses[len(binding.lanes) : len(binding.lanes) + len(parameter.lanes)]
+        first = parameter.lanes[0]
+        may_point = len(own) == 1 and (first.pointer is not None or first == Scalar(64))
+        is_read = function.inputs[len(binding.lanes)].bits in plan.stages[0].needs
+        if number >= len(arguments) and (is_read or not may_point):
+            raise _miscount(function, len(arguments))
+        argument = arguments[number] if number < len(arguments) else None
+        try:
+            points = may_point and (first.pointer or function.is_kernel or own[0].as_address)
+            if may_point and argument is None:
+                binding.lanes.append(np.zeros((), dtype_of(first.width)))
+            elif points and isinstance(argument, np.ndarray):
+                binding.lanes.append(_point_at(argument, first, number, binding))
+            else:
+                binding.lanes += _value(argument, parameter.lanes, own, function.is_kernel)
+        except InputError as error:
+            error.message = f"argument {number + 1} of {function.name}: {error.message}"
+            raise
+    return binding
+
+
+def as_registers(arguments: Sequence[Argument]) -> list[Argument]:
+    """Split bit patterns and arrays of over 32 bits, as AMD's calling convention does."""
+    words: list[Argument] = []
+    for argument in arguments:
+        if isinstance(argument, str) and _BITS.fullmatch(argument):
+            digits = argument[2:]
+            words += ["0x" + digits[max(0, end - 8) : end] for end in range(len(digits), 0, -8)]
+        elif isinstance(argument, np.ndarray | np.generic) and argument.itemsize == 8:
+            bits = np.asarray(argument).view(np.uint64)
+            words += [bits.astype(np.uint32), (bits >> 32).astype(np.uint32)]
+        else:
+            words.append(argument)
+    return words
+
+
+def little_endian(array: Array) -> np.dtype[Any]:
+    return array.dtype.newbyteorder("<") if array.dtype.byteorder == ">" else array.dtype
+
+
+def spell_type(lanes: Sequence[Scalar]) -> str:
+    names = [
+        "ptr" if lane.pointer else lane.format.llvm if lane.format else f"i{lane.width}"
+        for lane in lanes
+    ]
+    if len(set(names)) > 1:
+        return f"{{{', '.join(names)}}}"
+    return names[0] if len(names) == 1 else f"<{len(names)} x {names[0]}>"
+
+
+def _miscount(function: Function, given: int) -> InputError:
+    types = [spell_type(parameter.lanes) for parameter in function.signature.parameters]
+    count = f"{len(types)} argument{'s' * (len(types) != 1)}"
+    return InputError(f"{function.name}({', '.join(types)}) takes {count}, not {given}")
+
+
+def _point_at(array: Array, lane: Scalar, number: int, binding: Binding) -> Array:
+    if array.dtype.hasobject:
+        raise InputError("an array of Python objects has no bits")
+    if lane.width < 64 or lane.pointer in (Space.SHARED, Space.LOCAL):
+        raise InputError("a buffer needs a 64-bit pointer to global memory")
+    key = next((key for key, other in binding.buffers.items() if other is array), number)
+    binding.buffers[key], binding.aliases[number] = array, key
+    return np.array((list(binding.buffers).index(key) + 1) * BUFFER_SPACING, np.uint64)
+
+
+def _value(argument: Any, lanes: Sequence[Scalar], uses: Sequence[Use], one: bool) -> list[Array]:
+    if isinstance(argument, np.ndarray | np.generic):
+        found = _from_array(np.asarray(argument), lanes)
+        if one and found[0].size != 1:
+            raise InputError(f"it takes one {spell_type(lanes)}, not an array")
+        return found
+    if isinstance(argument, str) and _BITS.fullmatch(argument) and len(lanes) > 1:
+        packed = _within(int(argument, 16), sum(lane.width for lane in lanes), argument)
+        return _unpacked(packed, lanes)
+    if isinstance(argument, str):
+        argument = [each.strip() for each in argument.strip("<>").split(",")]
+    items = list(argument) if isinstance(argument, list | tuple) else [argument]
+    if len(items) != len(lanes):
+        raise InputError(f"{spell_type(lanes)} takes {len(lanes)} value(s), not {len(items)}")
+    return [
+        np.array(_scalar(item, lane, use), dtype_of(lane.width))
+        for item, lane, use in zip(items, lanes, uses, strict=True)
+    ]
+
+
+def _unpacked(packed: Any, lanes: Sequence[Scalar]) -> list[Array]:
+    found = []
+    for lane in lanes:
+        found.append(np.asarray(packed & ((1 << lane.width) - 1), dtype_of(lane.width)))
+        packed = packed >> lane.width
+    return found
+
+
+def _from_array(array: Array, lanes: Sequence[Scalar]) -> list[Array]:
+    array = array.astype(little_endian(array), copy=False)
+    is_integer = array.dtype.kind in "biu"
+    if len(lanes) > 1:
+        if is_integer and 8 * array.itemsize == sum(lane.width for lane in lanes) > 8:
+            return _unpacked(array.view(f"u{array.itemsize}"), lanes)
+        if array.shape[-1:] != (len(lanes),):
+            raise InputError(f"the last axis must hold the lanes of {spell_type(lanes)}")
+        return [_from_array(array[..., i], [lane])[0] for i, lane in enumerate(lanes)]
+
+    [lane] = lanes
+    kind = dtype_of(lane.width)
+    # NumPy saves bfloat16 as two bytes of no type.
+    name = DTYPE_NAMES[BF16] if array.dtype.name == "void16" else array.dtype.name
+    if lane.format:
+        fits = name in (DTYPE_NAMES[lane.format], kind.name)
+    elif is_integer:
+        for extreme in (array.min(), array.max()) if array.size else ():
+            _within(int(extreme), lane.width, str(extreme))
+        return [array.astype(kind, copy=False)]
+    else:
+        fits = name in DTYPE_NAMES.values() and array.itemsize <= kind.itemsize
+    if not fits:
+        wanted = DTYPE_NAMES[lane.format] if lane.format else "integers"
+        raise InputError(f"{spell_type(lanes)} takes {wanted} or {kind.name} bits, not {name}")
+    return [array.view(f"u{array.itemsize}").astype(kind, copy=False)]
+
+
+def _scalar(item: Any, lane: Scalar, use: Use) -> int:
+    if isinstance(item, str) and _BITS.fullmatch(item):
+        return _within(int(item, 16), lane.width, item)
+    if isinstance(item, np.generic):
+        return int(_from_array(np.asarray(item), [lane])[0])
+    number = _number(item)
+    if lane.pointer and number != 0:
+        raise InputError(f"a pointer takes an array (a .npy file) or 0, not {item}")
+    if lane.format:
+        return lane.format.encode(number)
+    guess = _guessed_format(lane, use)
+    is_whole = isinstance(item, int) or (isinstance(item, str) and _INTEGER.fullmatch(item))
+    if is_whole and (guess is None or use.as_integer):
+        return _within(int(item), lane.width, item)
+    if guess is None and not use.as_integer:
+        guess = {32: F32, 64: F64}.get(lane.width)
+    if guess is None:
+        raise InputError(f"i{lane.width} takes an integer or 0x bits, not {item}")
+    return guess.encode(number)
+
+
+def _guessed_format(lane: Scalar, use: Use) -> Format | None:
+    """The one float that the code reads from an untyped lane's lowest bits."""
+    if not use.floats or any(low for low, _ in use.floats):
+        return None
+    return use.format if use.format and use.format.bits <= lane.width else None
+
+
+def _number(item: Any) -> float | Fraction:
+    if isinstance(item, float):
+        return item
+    if isinstance(item, int):
+        return Fraction(item)
+    if isinstance(item, str) and _DECIMAL.fullmatch(item):
+        return Fraction(item) or float(item)  # Only a float has a negative zero.
+    if isinstance(item, str) and _NOT_FINITE.fullmatch(item):
+        return float(item)
+    raise InputError(f"{item!r} is not a decimal value, a 0x bit pattern or an array")
+
+
+def _within(value: int, width: int, written: object) -> int:
+    if not -(1 << (width - 1)) <= value < 1 << width:
+        raise InputError(f"{written} does not fit in {width} bits")
+    return value & ((1 << width) - 1)
