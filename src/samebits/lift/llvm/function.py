@@ -46,11 +46,11 @@ class FunctionLifter:
     A phi reads registers of its own, which each predecessor fills before it branches.
     """
 
-    def __init__(self, scope: Scope, *, is_called: bool) -> None:
+    def __init__(self, scope: Scope, *, takes_poison: bool) -> None:
         self._scope = scope
         self._builder = scope.builder
         self._function = scope.function
-        self._is_called = is_called
+        self._takes_poison = takes_poison
         self._blocks = {block.label: block for block in self._function.blocks}
         self._phis: dict[str, list[tuple[str, Instruction]]] = {}
         self._reached: set[str] = set()
@@ -87,7 +87,7 @@ class FunctionLifter:
             pointee = calls.passed_by_value(words, is_kernel=self._function.is_kernel)
             parameters.append(Parameter(bare_name(name), self._scalars(pointee or type)))
             slots, lanes = scope.registers(name, scope.widths(pointee or type))
-            if not self._is_called:  # Poison can only come from a caller.
+            if not self._takes_poison:
                 slots, lanes = [Slot(s.bits) for s in slots], [Operand(lane.bits) for lane in lanes]
             inputs += slots
             if pointee:
@@ -133,7 +133,7 @@ class FunctionLifter:
                 instruction = scope.outer.module.parse(statement)
                 if instruction.opcode in ("ret", "br", "switch", "unreachable"):
                     return self._leave(block.label, instruction)
-                scope.define(self._result(instruction), is_phi=instruction.opcode == "phi")
+                scope.define(self._result(instruction))
             except Unsupported as error:
                 return self._give_up(error)
             except SamebitsError as error:

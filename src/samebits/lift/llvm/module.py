@@ -26,26 +26,31 @@ def lift(
     *,
     fp_contract: str = "on",
     rewrites: Rewrites = Rewrites.CHOICES,
+    poison_inputs: bool = False,
 ) -> Program:
-    """`fp_contract` is as in `compile`: `off` allows no fusion, and `fast` allows it anywhere."""
+    """`fp_contract` is as in `compile`: `off` allows no fusion, and `fast` allows it anywhere.
+
+    Without `poison_inputs`, only the functions that the module calls can be given poison.
+    """
     try:
         module = Module(source) if isinstance(source, str) else source
         isa = target.isa if target else _vendor(module)
         outer = ModuleScope(
             module, target, isa, _warp_size(module, target, isa), fp_contract, rewrites
         )
-        return _lift(outer, file)
+        return _lift(outer, file, poison_inputs)
     except SamebitsError as error:
         raise error.at(file=file) from None
 
 
-def _lift(outer: ModuleScope, file: str | None) -> Program:
+def _lift(outer: ModuleScope, file: str | None, poison_inputs: bool) -> Program:
     definitions = outer.module.definitions
     mentioned = {canonical_name(n) for f in definitions for n in _MENTION.findall(f.body or "")}
     functions = []
     for definition in definitions:
         scope = Scope(outer, definition)
-        functions.append(FunctionLifter(scope, is_called=definition.name in mentioned).lift())
+        takes_poison = poison_inputs or definition.name in mentioned
+        functions.append(FunctionLifter(scope, takes_poison=takes_poison).lift())
         outer.fill_variables(scope)
     shared_bytes, is_dynamic = outer.shared[1], outer.has_dynamic_shared
     return Program(

@@ -181,7 +181,7 @@ class Scope:
         slots, lanes = [], []
         for index, width in enumerate(widths):
             lane = name if len(widths) == 1 else f"{name}[{index}]"
-            poison = bv.var(f"${lane}.poison", 1)
+            poison = poison_register(lane)
             parts = _registers(lane, width)
             slots += [Slot(part, poison if part is parts[0] else None) for part in parts]
             lanes.append(Operand(bv.concat(*parts), poison))
@@ -190,11 +190,8 @@ class Scope:
     def bind(self, name: str, lanes: Sequence[Operand]) -> None:
         self._values[name] = list(lanes)
 
-    def define(self, lanes: Sequence[Operand], *, is_phi: bool = False) -> None:
-        """Give the current instruction its result, in one step.
-
-        A poison flag that is already in a register stays there, unless the next edge overwrites it.
-        """
+    def define(self, lanes: Sequence[Operand]) -> None:
+        """Give the current instruction its result, in one step."""
         if self.name is None:
             return
         slots, held = self.registers(self.name, [lane.bits.width for lane in lanes])
@@ -203,8 +200,9 @@ class Scope:
         ]
         result = []
         for lane, register in zip(lanes, held, strict=True):
-            if is_phi or lane.poison.op not in (Op.CONST, Op.VAR):
+            if lane.poison is not bv.FALSE:
                 assignments.append((register.poison, lane.poison))
+            if lane.poison.op is not Op.CONST:
                 lane = lane._replace(poison=register.poison)
             result.append(lane if lane.bits.op is Op.CONST else lane._replace(bits=register.bits))
         self.builder.emit(assignments)
@@ -221,6 +219,11 @@ def to_slots(lanes: Iterable[Operand]) -> list[Slot]:
         for lane in lanes
         for low in range(0, lane.bits.width, REGISTER_BITS)
     ]
+
+
+def poison_register(name: str) -> Register:
+    """The register that says whether the one called `name` holds poison."""
+    return bv.var(f"${name}.poison", 1)
 
 
 def _registers(name: str, width: int) -> list[Register]:

@@ -1,0 +1,156 @@
+"""The memory that one thread sees, byte by byte, at constant addresses.
+
+An address that is not constant is tried against each place in the region that it points into.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from samebits.errors import Unsupported
+from samebits.lift.program import LOCAL_WINDOW, SHARED_WINDOW, Program, Space
+from samebits.terms import Lane, Term, bv, freedom, interpret, variables
+
+MAX_PLACES = 512
+BUFFER_PLACES = 32  # How far into a buffer an index that is not constant is followed.
+
+_BUFFER_SHIFT = 40
+_SHARED_BUFFER_SHIFT = 24
+_WINDOWS = {Space.SHARED: SHARED_WINDOW, Space.LOCAL: LOCAL_WINDOW}
+
+
+def argument_address(number: int, space: Space) -> int:
+    """Where pointer argument `number`, counted from 1, points: into the middle of nowhere else."""
+    return number << (_SHARED_BUFFER_SHIFT if space in _WINDOWS else _BUFFER_SHIFT)
+
+
+def flat_address(space: Space, address: int) -> int:
+    return _WINDOWS[space] | address & 0xFFFF_FFFF if space in _WINDOWS else address
+
+
+def is_in_frame(address: int) -> bool:
+    return 0 <= address - LOCAL_WINDOW < 1 << _SHARED_BUFFER_SHIFT
+
+
+class Byte(NamedTuple):
+    """Part of a value that was stored whole, so that loading it whole gives the same term."""
+
+    lane: Lane
+    place: int
+
+    @property
+    def bits(self) -> Term:
+        return bv.extract(self.lane.bits, 8 * self.place, 8)
+
+
+def bytes_of(lane: Lane, address: int) -> dict[int, Byte]:
+    return {address + place: Byte(lane, place) for place in range(lane.bits.width // 8)}
+
+
+@dataclass(eq=False)
+class World:
+    """What a function reads besides its arguments. Functions that share one read the same."""
+
+    specials: dict[str, Term] = field(default_factory=dict)
+    cells: dict[int, Term] = field(default_factory=dict)  # A variable for each first read.
+    _bytes: dict[int, Byte] = field(default_factory=dict)
+
+    def byte(self, address: int, size: int) -> Byte:
+        """`size` is how many bytes the reader wants from here on."""
+        if address not in self._bytes:
+            is_free = all(address + step not in self._bytes for step in range(size))
+            width = 8 * size if is_free and size in (2, 4, 8) else 8
+            self.cells[address] = bv.var(f"memory {address:#x}", width)
+            self._bytes |= bytes_of(Lane(self.cells[address]), address)
+        return self._bytes[address]
+
+
+class Places(NamedTuple):
+    """The addresses that an access may have, each with the condition under which it does."""
+
+    choices: list[tuple[Term, int]]
+    is_whole_region: bool  # Any other address is then out of bounds, and not merely unexplored.
+
+
+class Memory:
+    """The first contents of memory. What a path has written is a dict that the path owns."""
+
+    def __init__(self, program: Program, world: World) -> None:
+        self._program = program
+        self._world = world
+        self._uninitialised: dict[int, Byte] = {}
+        self.frame_end = 0
+
+    def places(self, space: Space, address: Term, size: int, align: int) -> Places:
+        if address.value is not None:
+            return Places([(bv.TRUE, flat_address(space, address.value))], True)
+        (sample,) = interpret([address], dict.fromkeys(variables([address]), 0))
+        flat = flat_address(space, sample)
+        stride = max(min(align, size), 1)
+        start, end, is_whole = flat, flat + BUFFER_PLACES * size, False
+        if is_in_frame(flat):
+            start, end, is_whole = LOCAL_WINDOW, LOCAL_WINDOW + self.frame_end, True
+        for variable in self._program.variables:
+            if abs(flat - variable.address) <= variable.size + 4096:
+                start, end, is_whole = variable.address, variable.address + variable.size, True
+        if not is_whole and flat < 1 << 32:
+            raise Unsupported("an address that comes from no argument or variable is not modelled")
+        candidates = range(start + (flat - start) % stride, end - size + 1, stride)
+        choices = [(bv.eq(address, sample + at - flat), at) for at in candidates[:MAX_PLACES]]
+        possible = [choice for choice in choices if choice[0] is not bv.FALSE]
+        return Places(possible, is_whole and len(candidates) <= MAX_PLACES)
+
+    def read(self, written: dict[int, Byte], address: int, width: int) -> Lane:
+        size = width // 8
+        found = [
+            written.get(address + step) or self._initial(address + step, size - step)
+            for step in range(size)
+        ]
+        whole = found[0].lane
+        if whole.bits.width == width and found == list(bytes_of(whole, 0).values()):
+            return whole
+        poison = bv.any_of(byte.lane.poison for byte in found)
+        return Lane(bv.concat(*(byte.bits for byte in found)), poison)
+
+    def merge(
+        self, condition: Term, if_true: dict[int, Byte], if_false: dict[int, Byte]
+    ) -> dict[int, Byte]:
+        merged = {}
+        for address in sorted(if_true.keys() | if_false.keys()):
+            yes, no = if_true.get(address), if_false.get(address)
+            known = yes or no
+            size = known.lane.bits.width // 8 - known.place if known else 1
+            yes, no = yes or self._initial(address, size), no or self._initial(address, size)
+            if (yes.place, yes.lane.bits.width) != (no.place, no.lane.bits.width):
+                yes, no = (Byte(Lane(byte.bits, byte.lane.poison), 0) for byte in (yes, no))
+            merged[address] = Byte(choose(condition, yes.lane, no.lane), yes.place)
+        return merged
+
+    def _initial(self, address: int, size: int) -> Byte:
+        if is_in_frame(address):
+            if address not in self._uninitialised:
+                self._uninitialised[address] = Byte(Lane(freedom.any_bits(8)), 0)
+            return self._uninitialised[address]
+        for variable in self._program.variables:
+            if variable.space is Space.CONSTANT and 0 <= address - variable.address < variable.size:
+                content = variable.initial[address - variable.address :][:1]
+                return Byte(Lane(bv.const(int.from_bytes(content), 8)), 0)
+        check_is_outside(address)
+        return self._world.byte(address, size)
+
+
+def check_is_outside(address: int) -> None:
+    """Two programs lay their own variables out differently, so only arguments' memory is shared."""
+    if address < 1 << 32 or 0 <= address - SHARED_WINDOW < 1 << _SHARED_BUFFER_SHIFT:
+        raise Unsupported("a device function's use of a variable that can change is not modelled")
+
+
+def choose(condition: Term, if_true: Lane, if_false: Lane) -> Lane:
+    return Lane(*(bv.select(condition, a, b) for a, b in zip(if_true, if_false, strict=True)))
+
+
+def first_of(choices: Iterable[tuple[Term, Lane]], otherwise: Lane) -> Lane:
+    """The lane whose condition holds; no two do."""
+    for condition, lane in choices:
+        otherwise = choose(condition, lane, otherwise)
+    return otherwise

@@ -1,0 +1,166 @@
+"""Turn two lifted functions into the two sides of a refinement, over the same inputs.
+
+The results of a side are what it returns, and whatever either side writes through a pointer.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from samebits.errors import InputError
+from samebits.formats import Format
+from samebits.lift.llvm.scope import poison_register
+from samebits.lift.program import Atomic, Call, Function, Load, Program, Scalar, Store
+from samebits.lift.symbolic import Summary, World, argument_address, summarize
+from samebits.lift.symbolic.memory import flat_address
+from samebits.machine.usage import float_result, is_float_operator
+from samebits.terms import Lane, Op, Term, bv, walk
+from samebits.terms.bare import signed_view
+from samebits.verify.behaviour import Behaviour, Named
+
+SEPARATE_BUFFERS = "each pointer argument is the start of an aligned buffer of its own"
+
+
+@dataclass(frozen=True)
+class Sides:
+    """Inputs where `unexplored` holds count as undefined in the source, so they prove nothing."""
+
+    inputs: tuple[Named, ...]
+    source: Behaviour
+    target: Behaviour
+    unexplored: Term
+    assumptions: tuple[str, ...]
+    summaries: tuple[Summary, Summary]
+
+
+def sides(
+    source: tuple[Program, Function],
+    target: tuple[Program, Function],
+    *,
+    poison_inputs: bool = False,
+) -> Sides:
+    """The inputs get the source's names and types. Raises Unsupported for what has no model."""
+    function, world = source[1], World()
+    inputs, arguments, buffers = _arguments(function, poison_inputs)
+    first = summarize(*source, arguments, world)
+    if _shape(function) != _shape(target[1]):
+        message = f"{target[1].name} does not have the signature of {function.name}"
+        raise InputError(message, file=target[0].file, line=target[1].line)
+    second = summarize(*target, arguments, world)
+
+    formats = {each.bits: each.format for each in inputs if each.format}
+    scalars = function.signature.result
+    places = [*_lane_names("result", scalars)]
+    kinds = [scalar.format for scalar in scalars]
+    outputs = [list(first.results), list(second.results)]
+    for address, width in _written(first, second):
+        for lanes, summary in zip(outputs, (first, second), strict=True):
+            lanes.append(summary.final(address, width))
+        places.append(_describe(address, buffers))
+        kinds.append(format_of(outputs[0][-1].bits, formats))
+    if world.cells:
+        formats |= _formats_read([lane.bits for lane in outputs[0]])
+    for address, cell in sorted(world.cells.items()):
+        inputs.append(Named(_describe(address, buffers), cell, format=formats.get(cell)))
+    inputs += [Named(name, value) for name, value in world.specials.items()]
+
+    unexplored = first.unexplored | second.unexplored
+    source_side, target_side = (
+        Behaviour(
+            [Named(n, *lane, kind) for n, lane, kind in zip(places, lanes, kinds, strict=True)],
+            summary.undefined | excluded,
+            list(_steps(summary, formats)),
+        )
+        for lanes, summary, excluded in zip(
+            outputs, (first, second), (unexplored, bv.FALSE), strict=True
+        )
+    )
+    assumptions = (
+        *source[0].assumptions,
+        *target[0].assumptions,
+        *[SEPARATE_BUFFERS][: len(buffers)],
+    )
+    assumptions = tuple(dict.fromkeys(assumptions))
+    return Sides(tuple(inputs), source_side, target_side, unexplored, assumptions, (first, second))
+
+
+def _shape(function: Function) -> tuple[list[int], list[int]]:
+    return [slot.bits.width for slot in function.inputs], [
+        s.width for s in function.signature.result
+    ]
+
+
+def _lane_names(name: str, lanes: Sequence[Scalar]) -> list[str]:
+    return [name] if len(lanes) == 1 else [f"{name}[{index}]" for index in range(len(lanes))]
+
+
+def _arguments(
+    function: Function, poison_inputs: bool
+) -> tuple[list[Named], list[Lane], dict[int, str]]:
+    """A pointer is any address, unless the function might follow it."""
+    effects = (step.effect for block in function.blocks for step in block.steps)
+    uses_memory = any(isinstance(effect, Load | Store | Atomic | Call) for effect in effects)
+    inputs, arguments, buffers = [], [], {}
+    for parameter in function.signature.parameters:
+        names = _lane_names(f"%{parameter.name}", parameter.lanes)
+        for name, scalar in zip(names, parameter.lanes, strict=True):
+            if scalar.pointer and uses_memory:
+                address = argument_address(len(buffers) + 1, scalar.pointer)
+                buffers[flat_address(scalar.pointer, address)] = name
+                arguments.append(Lane(bv.const(address, scalar.width)))
+                continue
+            poison = bv.var(f"{name} is poison", 1) if poison_inputs else bv.FALSE
+            arguments.append(Lane(bv.var(name, scalar.width), poison))
+            inputs.append(Named(name, *arguments[-1], scalar.format))
+    return inputs, arguments, buffers
+
+
+def _written(first: Summary, second: Summary) -> Iterator[tuple[int, int]]:
+    """Each place that either side writes, and its width: that of the source's store, or a byte."""
+    end = 0
+    for address in sorted(first.written.keys() | second.written.keys()):
+        if address >= end:
+            byte = first.written.get(address)
+            size = byte.lane.bits.width // 8 if byte and not byte.place else 1
+            whole = (first.written.get(address + step) for step in range(size))
+            size = size if all(b and byte and b.lane == byte.lane for b in whole) else 1
+            end = address + size
+            yield address, 8 * size
+
+
+def _describe(address: int, buffers: Mapping[int, str]) -> str:
+    if not buffers:
+        return f"[{address:#x}]"
+    base = min(buffers, key=lambda start: abs(address - start))
+    return f"[{buffers[base]}{address - base:+}]"
+
+
+def _formats_read(roots: list[Term]) -> dict[Term, Format]:
+    return {
+        operand: term.params[0]
+        for term in walk(roots)
+        if is_float_operator(term) and term.op not in (Op.FROM_INT, Op.NAN)
+        for operand in term.args
+        if operand.op is Op.VAR
+    }
+
+
+def format_of(term: Term, known: Mapping[Term, Format]) -> Format | None:
+    """The format that a value appears to have, for showing it."""
+    pending = [term]
+    for _ in range(8):
+        if not pending:
+            break
+        term = pending.pop()
+        if found := known.get(term) or float_result(term):
+            return found
+        view = signed_view(term)
+        pending += term.args[1:] if term.op is Op.SELECT else view[:1] if view else ()
+    return None
+
+
+def _steps(summary: Summary, formats: Mapping[Term, Format]) -> Iterator[Named]:
+    flags = {(each.step, each.register): each.value for each in summary.steps}
+    for step, register, value, reached in summary.steps:
+        if not register.name.startswith("$"):
+            poison = flags.get((step, poison_register(register.name)), bv.FALSE)
+            yield Named(register.name, value, poison, format_of(value, formats), step.line, reached)
