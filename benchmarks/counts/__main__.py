@@ -46,6 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     add("-k", "--kernel", **names, help="only these kernels: clang, rope, triton_adam_f32, '*'")
     add("--corpus", type=Path, help="take the kernels from this folder's nvptx/ and amdgcn/")
     add("--profile", action="store_true", help="also count by opcode, with memory and spills")
+    add("--times", action="store_true", help="also time each compilation beside llc's")
     add("--show", choices=("ir", "llvm", "ours", "llc"), help="print this text instead of counts")
     add("--write-docs", action="store_true", help="write docs/counts.md and docs/counts.svg")
     return parser.parse_args()
@@ -109,6 +110,7 @@ def main() -> int:
         (target, row) for (target, _), row in zip(chosen, rows, strict=True) if isinstance(row, Row)
     )
     lines = [*report.tables(results), *(report.profile(results) if arguments.profile else ())]
+    lines += report.times(results) if arguments.times else ()
     text = "\n".join([*lines, *report.regressions(results), *failures]).rstrip() + "\n"
     print(text, end="")
     if arguments.write_docs:

@@ -8,6 +8,7 @@ from pathlib import Path
 import samebits
 from benchmarks.cache import cached, version_of
 from benchmarks.kernels import Kernel, is_nvidia
+from benchmarks.timing import run_quietly, seconds
 from samebits.codegen import counting
 from samebits.codegen.counting import Count, count_module
 from samebits.codegen.emit import without_debug_target
@@ -53,6 +54,15 @@ def measure(kernel: Kernel) -> Row:
         kernel,
         baseline_count(kernel.ir, kernel.target, kernel.fp_contract),
         count(kernel.ir, kernel.target, fp_contract=kernel.fp_contract),
+    )
+
+
+def compile_times(kernel: Kernel) -> tuple[float, float]:
+    """Seconds for an llc process, and for a call of ours."""
+    ir, target, mode = kernel.ir, kernel.target, kernel.fp_contract
+    return (
+        seconds(functools.partial(run_quietly, *llc_job(ir, target, mode)), runs=2),
+        seconds(lambda: samebits.compile(ir, target, fp_contract=mode), runs=2),
     )
 
 

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 
-from benchmarks.counts.measure import Row
+from benchmarks.counts.measure import Row, compile_times
 
 # group -> target as it was asked for -> rows
 Results = dict[str, dict[str, list[Row]]]
@@ -67,6 +67,17 @@ def profile(results: Results) -> Iterator[str]:
                 sides = ([row.llc for row in rows], [row.ours for row in rows])
                 yield _line([f"*{name}*", *(sum(getattr(c, name) for c in s) for s in sides)])
             yield ""
+
+
+def times(results: Results) -> Iterator[str]:
+    yield _line(["Compile time, ms a kernel", "llc-22 process", "samebits call", "ours / llc"])
+    yield _line(["---", "---:", "---:", "---:"])
+    for group, by_target in results.items():
+        for target, rows in by_target.items():
+            llc, ours = map(fmean, zip(*(compile_times(row.kernel) for row in rows), strict=True))
+            figures = (f"{llc * 1000:.1f}", f"{ours * 1000:.1f}", f"{ours / llc:.2f}")
+            yield _line([f"{group} on {target}", *figures])
+    yield ""
 
 
 def draw_chart(results: Results, path: Path, targets: tuple[str, ...]) -> None:

@@ -34,7 +34,7 @@ FLAGS: dict[str, tuple[str, ...] | str] = {
     "nvptx-prec-divf32": ("0", "1", "2", "3"),
     "nvptx-prec-sqrtf32": ("0", "1", "false", "true"),
 }
-_DEFAULT_PROCESSORS = {"nvptx64": "sm_75", "amdgcn": "generic-hsa"}
+_DEFAULT_PROCESSORS = {"nvptx64": "sm_30", "amdgcn": "generic-hsa"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -57,7 +57,8 @@ def _usage() -> str:
 
 def _parse(words: list[str]) -> tuple[str, dict[str, str]]:
     """By hand, because argparse would read `-optimize-regalloc` as `-o ptimize-regalloc`."""
-    files, flags = [], {}
+    files: list[str] = []
+    flags: dict[str, str] = {}
     remaining = iter(words)
     for word in remaining:
         if word == "-" or not word.startswith("-"):
@@ -85,13 +86,15 @@ def _execute(file: str, flags: dict[str, str]) -> int:
     start_llvm()
     from samebits.codegen.binary import assemble_object
     from samebits.codegen.driver import compile_source
+    from samebits.codegen.machine import WAVE64
     from samebits.codegen.source import read_source
 
     source = read_source(source_named(file))
     compiled = compile_source(source, _options(flags, source))
     filetype = flags.get("filetype", "asm")
     if filetype == "obj":
-        compiled = replace(compiled, binary=assemble_object(compiled.text))
+        wave64 = WAVE64 in flags.get("mattr", "") or WAVE64 in compiled.ir
+        compiled = replace(compiled, binary=assemble_object(compiled.text, wave64=wave64))
     if filetype != "null":
         beside = re.sub(r"\.(ll|bc)$", "", file) + (".o" if filetype == "obj" else ".s")
         deliver(compiled, file, flags.get("o", "-" if file == "-" else beside), inputs=[file])

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from samebits.codegen.machine import WAVE64
 from samebits.codegen.tools import find_tool
 from samebits.errors import InputError
 
@@ -23,17 +24,17 @@ def is_ptx(assembly: str) -> bool:
     return _PTX_TARGET.search(assembly) is not None
 
 
-def assemble(assembly: str) -> bytes:
+def assemble(assembly: str, *, wave64: bool = False) -> bytes:
     """A cubin for PTX, relocatable unless it is a whole program; an hsaco for AMDGCN."""
     if is_ptx(assembly):
         return assemble_object(assembly)
     linker = [find_tool("ld.lld-22", "ld.lld"), "-shared", "input", "-o", "output"]
-    return _filter(linker, assemble_object(assembly))
+    return _filter(linker, assemble_object(assembly, wave64=wave64))
 
 
-def assemble_object(assembly: str) -> bytes:
-    """What the assembler alone makes of it."""
-    command = _ptx_assembler(assembly) or _amdgcn_assembler(assembly)
+def assemble_object(assembly: str, *, wave64: bool = False) -> bytes:
+    """What the assembler alone makes of it. Only a kernel says its wave size by itself."""
+    command = _ptx_assembler(assembly) or _amdgcn_assembler(assembly, wave64)
     return _filter([*command, "input", "-o", "output"], assembly.encode())
 
 
@@ -60,14 +61,14 @@ def _ptx_assembler(assembly: str) -> list[str] | None:
     return [find_tool("ptxas"), f"--gpu-name={target[1]}", *([] if whole else ["--compile-only"])]
 
 
-def _amdgcn_assembler(assembly: str) -> list[str]:
+def _amdgcn_assembler(assembly: str, wave64: bool) -> list[str]:
     target = _AMDGCN_TARGET.search(assembly)
     if not target:
         raise InputError("the assembly names no target")
     processor, *settings = target[2].split(":")
     features = [setting[-1] + setting[:-1] for setting in settings]
-    if re.search(r"\.wavefront_size:\s+64", assembly):
-        features.append("+wavefrontsize64")
+    if wave64 or re.search(r"\.wavefront_size:\s+64", assembly):
+        features.append(WAVE64)
     return [
         find_tool("llvm-mc-22", "llvm-mc"),
         f"-triple={target[1]}",

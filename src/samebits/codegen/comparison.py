@@ -71,7 +71,8 @@ def _tidy(statements: list[str]) -> list[str]:
 
 def _side_by_side(left: list[str], right: list[str]) -> Iterator[str]:
     """Aligned by opcode, since registers are numbered afresh. The marks are those of sdiff."""
-    matcher = SequenceMatcher(None, *([line.split()[0] for line in side] for side in (left, right)))
+    left_opcodes, right_opcodes = ([line.split()[0] for line in side] for side in (left, right))
+    matcher = SequenceMatcher(None, left_opcodes, right_opcodes)
     for tag, left_start, left_end, right_start, right_end in matcher.get_opcodes():
         pairs = zip_longest(left[left_start:left_end], right[right_start:right_end], fillvalue="")
         for theirs, ours in pairs:

@@ -17,7 +17,7 @@ _AMDGCN_MEMORY = re.compile(r"(global|flat|buffer|scratch|ds)_")
 _AMDGCN_SPILL = re.compile(r"Folded (?:Spill|Reload)")
 _AMDGCN_ENCODING = re.compile(r"_e(32|64)$")
 _FUNCTION = re.compile(r"-- Begin function ([^\n]+)\n(.*?)\n[^\n]*-- End function", re.DOTALL)
-_STATEMENT = re.compile(r"^[ \t]+(?:\{\s*)?(@?!?%?[a-z][^\n]*)", re.MULTILINE)
+_STATEMENT = re.compile(r"^[ \t]*(?:\{\s*)?(?![\w.$]+:\s)(@?!?%?[a-z][^\n]*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,14 @@ class Count:
 def count_functions(assembly: str) -> dict[str, Count]:
     """The count of each function of LLVM's PTX or AMDGCN. PTX needs ptxas and nvdisasm."""
     if is_ptx(assembly):
-        _, *parts = _SASS_SECTION.split(disassemble_cubin(assemble(assembly)))
-        sections = dict(zip(parts[::2], parts[1::2], strict=True))
-        names = function_statements(assembly)
-        return {name: _count_sass(sections[name]) for name in names if name in sections}
+        counts = count_cubin(assemble(assembly))
+        return {name: counts[name] for name in function_statements(assembly) if name in counts}
     return {name: _count_amdgcn(body) for name, body in function_statements(assembly).items()}
+
+
+def count_cubin(cubin: bytes) -> dict[str, Count]:
+    _, *parts = _SASS_SECTION.split(disassemble_cubin(cubin))
+    return {name: _count_sass(code) for name, code in zip(parts[::2], parts[1::2], strict=True)}
 
 
 def count_module(assembly: str) -> Count:

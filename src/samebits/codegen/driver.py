@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from samebits import passes
 from samebits.codegen import llvm, load
 from samebits.codegen.emit import emit_amdgcn, emit_ptx, with_wait_states
+from samebits.codegen.machine import WAVE64
 from samebits.codegen.options import CompileOptions
 from samebits.codegen.prepare import Prepared, prepare
 from samebits.codegen.source import Source, SourceLike, read_source
@@ -91,7 +92,7 @@ def compile_prepared(prepared: Prepared, name: str | None, options: CompileOptio
     if options.emit == "binary":
         from samebits.codegen.binary import assemble
 
-        binary = assemble(output)
+        binary = assemble(output, wave64=WAVE64 in ir)
 
     lines = text.places.of_lines(given) if transformed.remarks else {}
     remarks = tuple(Remark.of(found, name, lines.get(found.line)) for found in transformed.remarks)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from samebits.codegen import llvm
 from samebits.codegen.load import defined_functions, foreign_intrinsics, normalise, read_text
-from samebits.codegen.machine import Machine
+from samebits.codegen.machine import WAVE64, Machine
 from samebits.codegen.optimiser import optimise
 from samebits.codegen.places import Places
 from samebits.codegen.redirect import MathCall, calls_needing_library, redirect
@@ -156,6 +156,6 @@ def _control_constant(match: re.Match[str], target: Target, machine: Machine) ->
         "ISA_version": target.generation * 1000 + stepping,
         "ABI_version": 600,
         "correctly_rounded_sqrt32": 1,
-        "wavefrontsize64": not target.has(Feature.WAVE32) or "+wavefrontsize64" in machine.features,
+        "wavefrontsize64": not target.has(Feature.WAVE32) or WAVE64 in machine.features,
     }.get(match[1], 0)
     return f"@__oclc_{match[1]} = internal {match[2]} {int(value)}"

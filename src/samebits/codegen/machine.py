@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+WAVE64 = "+wavefrontsize64"
 _NVPTX_SCALARS = "i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"
 NVPTX_LAYOUT = f"e-p6:32:32-{_NVPTX_SCALARS}"
 NVPTX_SHORT_LAYOUT = f"e-p3:32:32-p4:32:32-p5:32:32-p6:32:32-p7:32:32-{_NVPTX_SCALARS}"

@@ -24,7 +24,7 @@ class Places:
 
     def of_function(self, name: str) -> int | None:
         function = self._module.find_function(name)
-        return function and function.line
+        return function.line if function else None
 
     def of_call(self, name: str) -> int | None:
         """The first statement that mentions the global `@name`."""
@@ -40,7 +40,7 @@ class Places:
             return function.line
         alike = (s for s in self._statements() if words[0] in (s.name, s.opcode))
         best = min(alike, key=lambda s: len(set(words) ^ set(_words(s.text))), default=None)
-        return best and best.line
+        return best.line if best else None
 
     def of_lines(self, derived: str) -> dict[int, int]:
         """For each line of the functions of `derived`, the line that it came from."""

@@ -42,7 +42,7 @@ class Declared:
             if key:
                 values[_short_key(key)].append(value)
         triple, layout = (next(iter(values[key]), "") for key in ("triple", "datalayout"))
-        processors = frozenset(filter(None, values["cpu"] or [processor_of_triple(triple)]))
+        processors = frozenset(filter(None, values["cpu"] or [processor_of_triple(triple) or ""]))
         return Declared(
             triple, layout, processors, frozenset(",".join(values["features"]).split(","))
         )

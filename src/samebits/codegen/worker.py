@@ -36,14 +36,14 @@ class WorkerDied(Exception):
 class _Worker:
     def __init__(self, module: str) -> None:
         self.calls = 0
-        self.log = tempfile.TemporaryFile()  # noqa: SIM115
+        self.log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self.logged = 0
         self.channel, far_end = socket.socketpair()
         home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
         with far_end:
             self.process = subprocess.Popen(
                 [sys.executable, "-S", "-c", _BOOT, module, *filter(None, sys.path), home],
-                stdin=far_end,
+                stdin=far_end.fileno(),
                 stdout=self.log,
                 stderr=self.log,
                 start_new_session=True,  # Ctrl-C is the parent's to handle
@@ -79,7 +79,12 @@ class WorkerPool:
         self._all: set[_Worker] = set()
         self._idle: list[_Worker] = []
         atexit.register(self.stop)
-        os.register_at_fork(after_in_child=self._disown)
+        # Under the lock no worker is half started, so a forked child knows every channel it holds.
+        os.register_at_fork(
+            before=self._lock.acquire,
+            after_in_parent=self._lock.release,
+            after_in_child=self._disown,
+        )
 
     def warm_up(self) -> None:
         """Start a worker now, so that it loads while the caller does something else."""
@@ -141,7 +146,9 @@ class WorkerPool:
         for worker in self._all:
             worker.process.returncode = 0  # not this process's to wait for
             os.close(worker.channel.detach())
-        self._lock, self._all, self._idle = threading.Lock(), set(), []
+            worker.log.close()
+        self._all, self._idle = set(), []
+        self._lock.release()
 
 
 def _was_killed(error: BaseException) -> bool:

@@ -19,7 +19,7 @@ _FLOAT_TYPE = re.compile(
 _SPELLING = re.compile(
     rf"""{_BEFORE}(?:
         (?P<literal>f0x[0-9a-fA-F]+|[-+](?:inf|qnan|s?nan\(0x[0-9a-fA-F]+\))
-            |[-+]?0x[0-9a-fA-F]+\.[0-9a-fA-F]*[pP][-+]?\d{{1,5}}){_AFTER}
+            |[-+]0x[0-9a-fA-F]+\.[0-9a-fA-F]*[pP][-+]?\d{{1,5}}){_AFTER}
         |(?P<decimal>[-+]?\d{{1,400}}\.\d{{0,800}}(?:[eE][-+]?\d{{1,3}})?){_AFTER}
         |denormal_fpenv\s*\((?P<denormal>[^()]*)\)
         |(?P<memory>memory\s*\([^()]*\btarget_mem\s*:[^()]*\)))

@@ -1,0 +1,117 @@
+"""`samebits compile`, and what all verbs share."""
+
+import io
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from benchmarks.counts import baseline_count, count, operation_ir
+from samebits.cli.main import VERBS, main
+from samebits.codegen import tools
+from support.compiling import FMA_RELU, MISSING_INSTRUCTION, MULTIPLY_ADD
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "good one.ll").write_text(MULTIPLY_ADD)
+    (tmp_path / "bad.ll").write_text(MISSING_INSTRUCTION)
+    return tmp_path
+
+
+@pytest.mark.parametrize("verb", ["", *VERBS])
+def test_help_loads_no_heavy_library(verb):
+    command = [sys.executable, "-X", "importtime", "-m", "samebits", *verb.split(), "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout.startswith(f"usage: samebits {verb}")
+    assert not re.search(r"\| +(numpy|llvmlite|bitwuzla|samebits\.rules)\b", done.stderr)
+
+
+def test_standard_input_goes_to_standard_output(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(FMA_RELU.encode())))
+    assert main(["compile", "-", "--target", "sm_80", "--remarks"]) == 0
+    output, diagnostics = capsys.readouterr()
+    assert "fma.rn.relu.f16" in output
+    assert "<stdin>:3: remark: " in diagnostics
+
+
+@pytest.mark.parametrize(("mode", "is_fused"), [("on", True), ("off", False)])
+def test_options_reach_the_compiler(mode, is_fused, capsys):
+    main(["compile", "--fp-contract", mode, "good one.ll", "--emit", "llvm", "--target", "gfx942"])
+    assert ("@llvm.fma.f32" in capsys.readouterr().out) == is_fused
+
+
+def test_a_failure_leaves_the_output_as_it_was(folder, capsys):
+    (folder / "out.ptx").write_text("precious")
+    assert main(["compile", "bad.ll", "--target", "sm_75", "-o", "out.ptx"]) == 2
+    assert capsys.readouterr().err.startswith(
+        "samebits: error: bad.ll:5: LLVM cannot compile @reduces"
+    )
+    assert (folder / "out.ptx").read_text() == "precious"
+    assert len(os.listdir()) == 3
+
+
+def test_an_output_keeps_its_link_and_its_mode(folder):
+    (folder / "real.ptx").touch(0o600)
+    (folder / "link.ptx").symlink_to("real.ptx")
+    assert main(["compile", "good one.ll", "--target", "sm_80", "-o", "link.ptx"]) == 0
+    assert (folder / "link.ptx").is_symlink()
+    assert "fma.rn.f32" in (folder / "real.ptx").read_text()
+    assert (folder / "real.ptx").stat().st_mode & 0o777 == 0o600
+
+
+def test_one_bad_file_does_not_stop_the_others(folder, capsys):
+    names = [f"k{number}" for number in range(12)]
+    for name in names:
+        (folder / f"{name}.ll").write_text(MULTIPLY_ADD.replace("@f", f"@{name}"))
+    files = ["bad.ll", "absent.ll", *(f"{name}.ll" for name in names)]
+    assert main(["compile", *files, "--target", "sm_75", "-o", "new/out", "-j", "2"]) == 2
+    assert re.findall(r"error: ([\w.]+)", capsys.readouterr().err) == ["bad.ll", "absent.ll"]
+    assert len(os.listdir("new/out")) == len(names)
+    for name in names:
+        assert f") {name}(" in (folder / "new/out" / f"{name}.ptx").read_text()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["good one.ll", "bad.ll"], "several files need -o"),
+        (["bad.ll", "other/bad.bc", "-o", "out"], "would have the same output file"),
+        (["good one.ll", "--emit", "llvm", "-o", "."], "would overwrite an input"),
+        (["good one.ll", "-o", "absent/out.ptx"], "absent/out.ptx: cannot write it"),
+        (["good one.ll", "bad.ll", "-o", "bad.ll"], "bad.ll: File exists"),
+        (["."], "cannot read it: Is a directory"),
+    ],
+)
+def test_bad_usage_loses_nothing(words, message, folder, capsys):
+    assert main(["compile", "--target", "sm_80", *words]) == 2
+    assert message in capsys.readouterr().err
+    assert (folder / "good one.ll").read_text() == MULTIPLY_ADD
+
+
+@pytest.mark.parametrize(
+    ("target", "remedy"),
+    [("sm_80", "pip install nvidia-cuda-nvcc"), ("gfx942", "apt install llvm-22")],
+)
+def test_a_missing_assembler_says_what_to_install(target, remedy, monkeypatch, capsys):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(tools, "cuda_roots", list)
+    monkeypatch.setattr(tools, "rocm_roots", list)
+    assert main(["compile", "good one.ll", "--target", target, "--emit", "binary", "-o", "k"]) == 2
+    assert remedy in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("name", "target"), [("f16_sqrt", "sm_90"), ("bf16_floor", "gfx942")])
+def test_diff_shows_both_counts_and_the_rules(name, target, folder, capsys, tool):
+    tool("llc-22"), tool("nvdisasm")
+    ir = operation_ir(name, target)
+    (folder / "k.ll").write_text(ir)
+    assert main(["compile", "k.ll", "--target", target, "--diff"]) == 0
+    text = capsys.readouterr().out
+    theirs, ours = baseline_count(ir, target).instructions, count(ir, target).instructions
+    assert f"@k: LLVM {theirs}, samebits {ours} " in text
+    assert re.search(r"^rules: \S+ x\d", text, re.MULTILINE)
+    assert " | " in text

@@ -1,0 +1,142 @@
+"""Any spelling of good input gives one result; bad input gives its line and its cause."""
+
+import random
+import subprocess
+
+import pytest
+
+import samebits
+from samebits.codegen import source
+from support.compiling import CORPUS, FMA_RELU, MISSING_INSTRUCTION, MULTIPLY_ADD
+
+LAYOUTS = {
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "byte-order mark": lambda text: "\ufeff" + text,
+    "comments": lambda text: text.replace("\n", ' ; 浮動小数点 "target-cpu"="x" ( float\n'),
+    "one line": lambda text: text.replace("\n", " "),
+    "one word a line": lambda text: text.replace(" ", "\n"),
+    "quoted names": lambda text: text.replace("%total", '%"the total; of @all"'),
+    "numbered names": lambda text: text.replace("%total", "%7").replace("%clamped", "%9"),
+}
+
+
+def in_function(*lines):
+    return "; a comment\n\ndefine float @f(float %a) {\n" + "\n".join(lines) + "\n}\n"
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layout_changes_nothing(layout):
+    clean = samebits.compile(FMA_RELU, "sm_80").text
+    assert "fma.rn.relu.f16" in clean
+    assert samebits.compile(LAYOUTS[layout](FMA_RELU).encode(), "sm_80").text == clean
+
+
+def test_bitcode_gives_what_its_text_gives(tool):
+    path = CORPUS / "amdgcn" / "clang_rope_f16.ll"
+    bitcode = subprocess.check_output([tool("llvm-as-22"), path, "-o", "-"])
+    assert samebits.compile(bitcode).text == samebits.compile(path).text
+    with pytest.raises(samebits.InputError, match="cannot read the bitcode"):
+        samebits.compile(bitcode[:200])
+
+
+def test_remarks_name_lines_of_the_users_own_text(tmp_path):
+    path = tmp_path / "my kernel.ll"
+    path.write_text("; one\n; two\n" + FMA_RELU.replace("\n", "\n\n"))
+    fired = [r for r in samebits.compile(path, "sm_80", remarks=True).remarks if r.fired]
+    assert (str(path), 7) in {(remark.file, remark.line) for remark in fired}
+
+
+def test_remarks_prefer_debug_info():
+    path = CORPUS / "amdgcn" / "triton_rmsnormdbg_f16.ll"
+    remarks = samebits.compile(path, fp_contract="fast", remarks=True).remarks
+    assert "triton_kernels.py" in {remark.file for remark in remarks}
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "message"),
+    [
+        (in_function("%r = fadd float %a", "ret float %r"), 5, "expected ','"),
+        (in_function("%r = fadd float %a, %b", "ret float %r"), 4, "undefined value '%b'"),
+        (
+            in_function(
+                "%x = fneg float %a", "%r = fneg float %s", "%s = fneg float %r", "ret float %r"
+            ),
+            6,
+            "invalid IR: Instruction does not dominate",
+        ),
+        (
+            in_function("%r = fneg float %r", "ret float %r")
+            + '!llvm.module.flags = !{!0}\n!0 = !{i32 2, !"Debug Info Version", i32 3}',
+            4,
+            "invalid IR: Only PHI nodes",
+        ),
+        (in_function("ret float %a")[:-5], 4, "expected value token"),
+        (in_function("ret float %a") + "\0 more", 6, "NUL byte"),
+        (b"\n\x89PNG\r\n", 2, "neither UTF-8 text nor LLVM bitcode"),
+        (
+            in_function("", "%r = call float @llvm.nvvm.fly(float %a)", "ret float %r")
+            + "declare float @llvm.nvvm.fly(float)",
+            5,
+            "llvm.nvvm.fly is not an intrinsic",
+        ),
+        (
+            in_function("%r = call float @llvm.amdgcn.rcp.f32(float %a)", "ret float %r"),
+            4,
+            "llvm.amdgcn.rcp.f32 is another vendor's",
+        ),
+        (MISSING_INSTRUCTION, 5, "cannot compile @reduces for sm_75.*redux"),
+        (
+            MULTIPLY_ADD + 'define void @g(i32 %a) {\n call void asm "", "Z"(i32 %a)\n ret void\n}',
+            6,
+            "cannot compile @g .*constraint",
+        ),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) and "\n" not in value else "",
+)
+def test_bad_input_is_reported_where_it_is(text, line, message):
+    with pytest.raises(samebits.InputError, match=message) as raised:
+        samebits.compile(text, "sm_75")
+    assert raised.value.line == line
+    assert "fma.rn.f32" in samebits.compile(MULTIPLY_ADD, "sm_75").text
+
+
+def test_too_much_local_memory_names_the_kernel():
+    kernel = """
+    @tile = addrspace(3) global [100000 x float] poison
+    define amdgpu_kernel void @hungry(i32 %i) {
+      %at = getelementptr float, ptr addrspace(3) @tile, i32 %i
+      store volatile float 1.0, ptr addrspace(3) %at
+      ret void
+    }"""
+    with pytest.raises(samebits.InputError, match=r"@hungry.*local memory"):
+        samebits.compile(kernel, "gfx942")
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: b" " * (source.MAX_BYTES + 1), "larger than the limit of 64 MiB"),
+        (lambda: "@g = external global " + "[1 x " * 10**5 + "i8" + "]" * 10**5, "nest deeper"),
+        (lambda: "declare void @f(<99999999 x half>)", "99999999 lanes"),
+        (lambda: in_function(*["fence acquire"] * 100_001, "ret float %a"), "@f is longer than"),
+    ],
+)
+def test_input_past_a_limit_is_refused(make, message):
+    with pytest.raises(samebits.InputError, match=message):
+        samebits.compile(make(), "sm_80")
+
+
+def test_damaged_files_compile_or_are_refused():
+    generator = random.Random(9)
+    names = ("amdgcn/triton_cast_bf16", "nvptx/clang_silu_f16", "amdgcn/tinygrad_swiglu_f16")
+    refusals = 0
+    for name in names * 40:
+        path = CORPUS / f"{name}.ll"
+        words = path.read_text().split(" ")
+        at = generator.randrange(len(words))
+        words[at : at + generator.randrange(3)] = generator.choices(words, k=generator.randrange(3))
+        try:
+            samebits.compile(" ".join(words), "gfx942" if "amdgcn" in name else "sm_90")
+        except samebits.InputError:
+            refusals += 1
+    assert 40 < refusals < 120

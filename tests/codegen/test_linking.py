@@ -1,0 +1,151 @@
+"""Libraries: the user's, libdevice and ocml."""
+
+import re
+from dataclasses import replace
+
+import pytest
+
+import samebits
+from samebits.codegen import vendors
+from support.compiling import CORPUS, calling, case
+
+LIBRARY = """
+@scale = constant float 3.0
+define float @wanted(float %a) {
+  %s = load float, ptr @scale
+  %r = call float @__nv_sqrtf(float %s)
+  %sum = fadd float %r, %a
+  ret float %sum
+}
+define float @unwanted(float %a) {
+  ret float %a
+}
+declare float @__nv_sqrtf(float)
+"""
+USER = "declare float @NAME(float)\n" + calling("x", "float").replace("llvm.x.f32", "NAME")
+
+
+@pytest.fixture
+def nothing_installed(monkeypatch):
+    for isa, library in vendors.LIBRARIES.items():
+        monkeypatch.setitem(vendors.LIBRARIES, isa, replace(library, candidates=lambda: iter(())))
+
+
+def is_complete(compiled):
+    return not compiled.warnings and not re.search(
+        r"\.extern|@gotpcrel|__nvvm_reflect", compiled.text
+    )
+
+
+def every_function(element, lanes):
+    functions = [(name, 1) for name in vendors.UNARY] + [(name, 2) for name in vendors.BINARY]
+    return "".join(
+        calling(name, element, lanes, arity=arity).replace("@f(", f"@my_{name}(")
+        for name, arity in functions
+    )
+
+
+@pytest.mark.parametrize("target", ["sm_80", "gfx90a"])
+@pytest.mark.parametrize(
+    ("element", "lanes"), [("half", 2), ("bfloat", 0), ("float", 0), ("double", 0)]
+)
+def test_every_library_intrinsic_becomes_complete_code(target, element, lanes):
+    assert is_complete(samebits.compile(every_function(element, lanes), target))
+
+
+@pytest.mark.parametrize("name", ["abort-nv-exp", "abort-nv-sin", "abort-amd-log-f64"])
+def test_what_aborts_llvm_assembles(name, tool):
+    path, facts = case(name)
+    tool("ptxas" if "nv" in name else "ld.lld-22")
+    compiled = samebits.compile(path, facts["target"], emit="binary")
+    assert is_complete(compiled)
+
+
+def test_sincos_calls_both():
+    source = """define { <3 x half>, <3 x half> } @f(<3 x half> %a) {
+      %r = call { <3 x half>, <3 x half> } @llvm.sincos.v3f16(<3 x half> %a)
+      ret { <3 x half>, <3 x half> } %r
+    }"""
+    assert is_complete(samebits.compile(source, "gfx942"))
+
+
+@pytest.mark.parametrize("name", ["numba_adam_f32", "numba_silu_f32"])
+def test_numba_kernels_become_complete_code(name):
+    compiled = samebits.compile(CORPUS / "nvptx" / f"{name}.ll", "sm_90")
+    assert is_complete(compiled)
+    assert "__nv_" not in compiled.text
+
+
+@pytest.mark.parametrize(("flag", "instruction"), [(0, "sqrt.rn.f32"), (1, "sqrt.rn.ftz.f32")])
+def test_libdevice_is_exact_and_flushes_only_if_asked(flag, instruction):
+    flags = f'!llvm.module.flags = !{{!0}}\n!0 = !{{i32 4, !"nvvm-reflect-ftz", i32 {flag}}}'
+    text = samebits.compile(USER.replace("NAME", "__nv_sqrtf") + flags, "sm_80").text
+    assert re.findall(r"sqrt[\w.]+", text) == [instruction]
+
+
+def test_only_what_is_used_is_linked(tmp_path):
+    (tmp_path / "my library.ll").write_text(LIBRARY)
+    compiled = samebits.compile(
+        USER.replace("NAME", "wanted"), "sm_80", link=[tmp_path / "my library.ll"]
+    )
+    assert is_complete(compiled)
+    assert "unwanted" not in compiled.text
+    assert compiled.text.count(".visible") == 1
+
+
+def test_a_bad_library_is_named(tmp_path):
+    (tmp_path / "bad.ll").write_text("\nnonsense")
+    for name, message in (
+        ("bad.ll", "bad.ll:2: expected"),
+        ("absent.bc", "absent.bc: cannot read"),
+    ):
+        with pytest.raises(samebits.InputError, match=message):
+            samebits.compile(USER, "sm_80", link=[tmp_path / name])
+
+
+def test_fast_fusion_covers_the_users_code_but_not_a_librarys(tmp_path):
+    body = "(float %a) {\n %p = fmul float %a, %a\n %s = fadd float %p, 1.0\n"
+    (tmp_path / "lib.ll").write_text(f"define float @g{body} ret float %s\n}}")
+    user = f"define float @f{body} %r = call float @g(float %s)\n ret float %r\n}}"
+    user += "declare float @g(float)"
+    text = samebits.compile(user, "sm_80", fp_contract="fast", link=[tmp_path / "lib.ll"]).text
+    assert sorted(re.findall(r"\w+\.rn\.f32", text)) == ["add.rn.f32", "fma.rn.f32", "mul.rn.f32"]
+
+
+@pytest.mark.parametrize(
+    ("function", "element", "target"),
+    [
+        ("exp", "float", "sm_80"),
+        ("tanh", "half", "sm_80"),
+        ("log", "double", "gfx90a"),
+        ("pow", "double", "gfx90a"),
+    ],
+)
+def test_without_a_library_the_error_names_the_intrinsic(
+    function, element, target, nothing_installed
+):
+    source = calling(function, element, arity=1 + (function == "pow"))
+    with pytest.raises(samebits.MissingTool, match=rf"line 2: llvm\.{function}\.f\d+ .*--link"):
+        samebits.compile(source, target)
+
+
+def test_a_library_given_by_link_is_enough(request):
+    libdevice = vendors.LIBRARIES[vendors.Isa.PTX].find()
+    request.getfixturevalue("nothing_installed")
+    assert is_complete(samebits.compile(calling("exp", "float"), "sm_80", link=[libdevice]))
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "warning"),
+    [
+        (calling("sin", "float", flags="afn"), "sm_80", None),
+        (calling("sin", "float", flags="afn"), "gfx90a", None),
+        (calling("exp", "half"), "gfx90a", None),
+        (calling("pow", "half", 2, arity=2), "gfx90a", None),
+        (calling("sin", "float"), "gfx90a", "llvm.sin.f32 is accurate only near zero"),
+        (USER.replace("NAME", "__nv_expf"), "sm_80", "@__nv_expf stays undefined"),
+    ],
+)
+def test_some_code_compiles_without_a_library(source, target, warning, nothing_installed):
+    warnings = samebits.compile(source, target).warnings
+    assert [text[: len(warning or "")] for text in warnings] == [warning] * bool(warning)

@@ -1,0 +1,64 @@
+"""`optimize` runs LLVM's O3, which must not fold what it gets wrong, nor decide a fusion."""
+
+import subprocess
+
+import pytest
+
+import samebits
+from samebits.codegen.options import CompileOptions
+from samebits.codegen.prepare import prepare
+from samebits.codegen.source import read_source
+from support.compiling import CORPUS, case
+
+# 1 + 2^-12 squared, less 1: the last term is lost if the product is rounded.
+CONSTANT_FMULADD = """
+define float @f() {
+  %r = call float @llvm.fmuladd.f32(float 0x3FF0010000000000, float 0x3FF0010000000000, float -1.0)
+  ret float %r
+}
+"""
+
+
+def optimised(source, target, **options):
+    return prepare(read_source(source), CompileOptions(target, optimize=True, **options)).ir
+
+
+def test_it_optimises():
+    path = CORPUS / "nvptx" / "numba_silu_f32.ll"
+    assert "alloca" in samebits.compile(path, "sm_90", emit="llvm").text
+    assert "alloca" not in samebits.compile(path, "sm_90", emit="llvm", optimize=True).text
+
+
+@pytest.mark.parametrize(
+    ("name", "intrinsic"),
+    [("fold-amd-med3-inf", "fmed3"), ("fold-amd-mul-legacy", "fmul.legacy")],
+)
+def test_a_wrong_fold_does_not_get_through(name, intrinsic, tool):
+    path, facts = case(name)
+    command = [tool("opt-22"), "-O3", "-S", "-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx90a", path]
+    call = f"call float @llvm.amdgcn.{intrinsic}"
+    assert call not in subprocess.check_output(command, text=True)
+    assert call in optimised(path, facts["target"])
+
+
+def test_a_hidden_call_is_still_shared_and_deleted():
+    source = """define float @f(float %a) {
+      %x = call float @llvm.nvvm.round.f(float %a)
+      %y = call float @llvm.nvvm.round.f(float %a)
+      %unused = call float @llvm.nvvm.round.f(float %y)
+      %r = fmul float %x, %y
+      ret float %r
+    }"""
+    assert optimised(source, "sm_80").count("call float @llvm.nvvm.round.f(") == 1
+
+
+@pytest.mark.parametrize(("mode", "bits"), [("off", "0x3A000000"), ("on", "0x3A000400")])
+def test_the_optimiser_does_not_decide_a_fusion(mode, bits):
+    text = samebits.compile(CONSTANT_FMULADD, "gfx942", optimize=True, fp_contract=mode).text
+    assert bits.lower() in text
+
+
+def test_reproducible_code_leaves_the_optimiser_no_freedom():
+    source = "define float @f(float %a) {\n %r = fadd fast float %a, 0.0\n ret float %r\n}"
+    assert "fadd" not in optimised(source, "sm_80")
+    assert "fadd contract float" in optimised(source, "sm_80", reproducible=True)

@@ -1,0 +1,112 @@
+"""The plug-in inside the real Triton. Compiling needs no GPU."""
+
+import re
+from pathlib import Path
+
+import pytest
+import triton
+
+import samebits.triton
+from benchmarks.kernels import triton_kernels
+from benchmarks.kernels.triton_build import compile_kernel
+from benchmarks.triton_plugin import instructions
+from samebits.asm.amdgcn.waits import audit
+
+runtime = triton.knobs.runtime
+
+
+@pytest.fixture(autouse=True)
+def clean_triton(tmp_path_factory):
+    with triton.knobs.cache.scope(), runtime.scope():
+        triton.knobs.cache.dir = str(tmp_path_factory.getbasetemp() / "triton")
+        yield
+
+
+def assembly(kernel):
+    return kernel.asm["ptx" if "ptx" in kernel.asm else "amdgcn"]
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [("fmarelu_f16", "sm_90"), ("swiglu_bf16", "gfx942"), ("rope_bf16", "gfx1201")],
+)
+def test_it_builds_a_smaller_binary_until_it_is_disabled(name, target):
+    theirs = compile_kernel(name, target)
+    samebits.triton.enable()
+    ours = compile_kernel(name, target)
+    samebits.triton.disable()
+    assert ours.kernel.startswith(b"\x7fELF")
+    assert instructions(ours) < instructions(theirs)
+    assert compile_kernel(name, target).kernel == theirs.kernel
+    assert target.startswith("sm_") or not audit(assembly(ours))
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx942"])
+@pytest.mark.parametrize("fuses", [True, False])
+def test_it_honours_enable_fp_fusion(target, fuses):
+    samebits.triton.enable()
+    kernel = compile_kernel("rope_f16", target, enable_fp_fusion=fuses)
+    assert bool(re.search(r"fma\S*f16", assembly(kernel))) == fuses
+    assert not re.search(r"(mul|add|sub)\.f16", assembly(kernel))  # ptxas may fuse these
+
+
+def test_nothing_is_fused_again_after_us():
+    """Softmax scales, then subtracts the maximum of the scaled values: the product has two uses."""
+    subtractions = re.compile(r"sub\.(rn\.)?f32")
+    assert not subtractions.search(assembly(compile_kernel("softmax_f16", "sm_90")))
+    samebits.triton.enable()
+    assert subtractions.search(assembly(compile_kernel("softmax_f16", "sm_90")))
+
+
+def test_the_cache_key_holds_our_version_and_options(monkeypatch):
+    def key(**options):
+        samebits.triton.enable(**options)
+        return runtime.add_stages_inspection_hook()
+
+    keys = [key(), key(aggressive_fma=True), key(reproducible=True)]
+    assert key() == keys[0]
+    monkeypatch.setattr(samebits.triton, "__version__", "99")
+    keys.append(key())
+    assert [len(set(parts)) for parts in zip(*keys, strict=True)] == [4, 4]
+
+
+def test_an_earlier_hook_keeps_working_and_comes_back():
+    seen = []
+
+    def hook(backend=None, stages=None, options=None, language=None, capability=None):
+        if stages is None:
+            return "earlier", "1234"
+        generate = stages["ptx"]
+        stages["ptx"] = lambda ir, metadata: seen.append(ir) or generate(ir, metadata)
+        return None
+
+    runtime.add_stages_inspection_hook = hook
+    samebits.triton.enable()
+    samebits.triton.enable()
+    assert runtime.add_stages_inspection_hook()[0].count("earlier") == 1
+    compile_kernel("fmarelu_f16", "sm_80")
+    assert ["@llvm.nvvm.fma.rn.relu" in ir or "@llvm.fma" in ir for ir in seen] == [True]
+    samebits.triton.disable()
+    assert runtime.add_stages_inspection_hook is hook
+
+
+def test_disabling_works_under_a_later_hook():
+    samebits.triton.enable()
+    ours = runtime.add_stages_inspection_hook
+    runtime.add_stages_inspection_hook = lambda *arguments: ours(*arguments)
+    assert "samebits" in runtime.add_stages_inspection_hook()[0]
+    samebits.triton.disable()
+    assert runtime.add_stages_inspection_hook() == ("", "")
+
+
+def test_remarks_point_at_the_python_line():
+    remarks = []
+    samebits.triton.enable(remarks=remarks.append)
+    compile_kernel("rope_f16", "sm_80", line_info=True)
+    lines = Path(triton_kernels.__file__).read_text().splitlines()
+    fused = {lines[r.line - 1].strip() for r in remarks if r.fired and r.rule == "contract"}
+    assert {Path(remark.file).name for remark in remarks} == {"triton_kernels.py"}
+    assert fused == {
+        "tl.store(Lo + at, lo * co - hi * si, ok)",
+        "tl.store(Hi + at, hi * co + lo * si, ok)",
+    }
