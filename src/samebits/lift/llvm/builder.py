@@ -19,6 +19,10 @@ from samebits.lift.program import (
 from samebits.terms import Term, bv
 
 
+def special_register(special: Special) -> Register:
+    return bv.var(f"${special.value}", 32)
+
+
 class Builder:
     """Steps go to the open block, and carry the `line` and `text` that were set last."""
 
@@ -54,7 +58,7 @@ class Builder:
         return bv.var(f"$t{next(self._numbers)}", width)
 
     def special(self, special: Special) -> Register:
-        return self.specials.setdefault(special, bv.var(f"${special.value}", 32))
+        return self.specials.setdefault(special, special_register(special))
 
     def reserve(self, size: int, align: int) -> Term:
         """The LOCAL address of new room in the frame."""

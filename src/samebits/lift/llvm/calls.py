@@ -180,6 +180,7 @@ def _target_call(scope: Scope, instruction: Instruction, isa: Isa, name: str) ->
         warp_size=outer.warp_size,
         assume=outer.assume,
         address_of=partial(_address_of, scope),
+        preset=outer.preset,
     )
     results = lift_target_call(isa, described)
     site = scope.site(name, instruction)

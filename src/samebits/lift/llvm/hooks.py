@@ -40,6 +40,8 @@ class TargetCall:
     warp_size: int
     assume: Callable[[str], None]  # Adds to the program's assumptions.
     address_of: Callable[[str], Term]  # Of a module variable, in its own space; no `@`.
+    # The address of 32-bit words, by name, that each launch fills in. They read only specials.
+    preset: Callable[[str, Sequence[Term]], Term]
 
     @property
     def line(self) -> int:

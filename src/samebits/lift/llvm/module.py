@@ -6,11 +6,13 @@ from dataclasses import replace
 from samebits.errors import SamebitsError
 from samebits.ir.literals import NAME, canonical_name
 from samebits.ir.module import Module
+from samebits.lift.llvm.builder import special_register
 from samebits.lift.llvm.function import FunctionLifter
 from samebits.lift.llvm.scope import ModuleScope, Scope
-from samebits.lift.program import Program
+from samebits.lift.program import Function, Program, Special
 from samebits.semantics.llvm import Rewrites
 from samebits.targets import Feature, Isa, Target
+from samebits.terms import variables
 
 _MENTION = re.compile(rf"@{NAME}")
 _VENDOR_MARKS = {
@@ -52,16 +54,25 @@ def _lift(outer: ModuleScope, file: str | None, poison_inputs: bool) -> Program:
         takes_poison = poison_inputs or definition.name in mentioned
         functions.append(FunctionLifter(scope, takes_poison=takes_poison).lift())
         outer.fill_variables(scope)
-    shared_bytes, is_dynamic = outer.shared[1], outer.has_dynamic_shared
     return Program(
-        {
-            f.name: replace(f, shared_bytes=shared_bytes, has_dynamic_shared=is_dynamic)
-            for f in functions
-        },
+        {function.name: _with_launch_facts(function, outer) for function in functions},
         tuple(outer.memory.variables),
         outer.warp_size,
         file=file,
         assumptions=tuple(outer.assumptions),
+    )
+
+
+def _with_launch_facts(function: Function, outer: ModuleScope) -> Function:
+    """Add what only the whole module tells: any function that a kernel calls may need it."""
+    read = set(variables(word for _, word in outer.presets))
+    specials = {special: special_register(special) for special in Special}
+    return replace(
+        function,
+        specials={s: r for s, r in specials.items() if r in read or s in function.specials},
+        shared_bytes=outer.shared[1],
+        has_dynamic_shared=outer.has_dynamic_shared,
+        presets=tuple(outer.presets),
     )
 
 

@@ -37,6 +37,7 @@ class ModuleScope:
     assumptions: dict[str, None] = field(default_factory=dict)
     memory: Layout = field(default_factory=Layout)
     has_dynamic_shared: bool = False
+    presets: list[tuple[int, Term]] = field(default_factory=list)
     _addresses: dict[str, int] = field(default_factory=dict)
     _unfilled: list[tuple[int, Variable]] = field(default_factory=list)
 
@@ -68,6 +69,14 @@ class ModuleScope:
         if name not in self._addresses:
             self._addresses[name] = self._place(name)
         return self._addresses[name]
+
+    def preset(self, name: str, words: Sequence[Term]) -> Term:
+        if name not in self._addresses:
+            address = self._addresses[name] = self.memory.place(
+                name, Space.CONSTANT, 4 * len(words)
+            )
+            self.presets += [(address + 4 * index, word) for index, word in enumerate(words)]
+        return bv.const(self._addresses[name], 64)
 
     def _align(self, variable: Variable) -> int:
         return variable.align or self.layout.align(variable.type)
