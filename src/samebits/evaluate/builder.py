@@ -24,9 +24,10 @@ class Vector(NamedTuple):
 class Builder:
     """Collects the functions of one module."""
 
-    def __init__(self, cpu: Cpu) -> None:
+    def __init__(self, cpu: Cpu, interleave: bool = False) -> None:
         self.cpu = cpu
-        self.lanes = cpu.lanes
+        # Two registers for each value hide the latency of a chain, at twice the code.
+        self.lanes = cpu.lanes * (2 if interleave else 1)
         self._lines: list[str] = []
         self._support: dict[str, str] = {}
         self._numbers = itertools.count()

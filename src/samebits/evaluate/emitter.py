@@ -3,8 +3,7 @@
 A term lives in the smallest of i1, i32, i64, i128... that holds it, with zeros above its width.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 
 from samebits.evaluate.builder import Builder, Vector
 from samebits.evaluate.floats import Floats
@@ -47,12 +46,12 @@ class Emitter:
         """Give a term a value, which has no bit set above the term's width."""
         self._values[term] = self.b.resize(value, container(term.width))
 
-    @contextmanager
-    def scope(self) -> Iterator[None]:
-        """Forget, at the end, the values made in blocks that later code may not pass through."""
-        saved = dict(self._values), dict(self._widened)
-        yield
-        self._values, self._widened = saved
+    def prepare(self, term: Term, is_ready: Callable[[Term], bool]) -> None:
+        """Emit the operands that are ready, in the form that `term` will want them."""
+        for operand in filter(is_ready, _needed(term)):
+            self.value(operand)
+            if term.op > Op.SEXT and term.op is not Op.FROM_INT:
+                self._number(term.params[0], operand)
 
     def value(self, root: Term) -> Vector:
         values = self._values
@@ -197,6 +196,8 @@ class Emitter:
             case Op.TO_INT:
                 element = f"i{max(32, container(term.width))}"
                 return self._masked(floats.to_int(x, term.width, params[0], element), term.width)
+            case Op.LIBM if params[0] in ("exp", "exp2") and term.args[0].op is Op.FCONVERT:
+                return b.as_bits(floats.exponential(x, base_two=params[0] == "exp2"))
             case Op.LIBM:
                 return b.as_bits(b.per_element(params[0], *xs))
         raise ValueError(f"{op.name} is a freedom, which must be settled first")

@@ -8,7 +8,7 @@ from typing import Any
 
 from samebits.formats import BF16, F16, F32, F64, Format, Rounding
 from samebits.terms import bv
-from samebits.terms.simplify import fold, significant_width
+from samebits.terms.simplify import fixed_bits, fold, significant_width
 from samebits.terms.term import FALSE, TRUE, Op, Term, const, in_order
 
 NEAREST = Rounding.NEAREST_EVEN
@@ -51,8 +51,8 @@ def _without_negation(a: Term) -> tuple[bool, Term]:
     return False, a
 
 
-def _is_widened_bf16(fmt: Format, a: Term) -> bool:
-    return fmt == F32 and a.op is Op.CONCAT and bv.trunc(a, 16).value == 0
+def is_widened_bf16(fmt: Format, a: Term) -> bool:
+    return fmt == F32 and a.width == 32 and a.op is Op.CONCAT and bv.trunc(a, 16).value == 0
 
 
 def value_of(fmt: Format, a: Term, depth: int = _DEPTH) -> Term:
@@ -73,7 +73,7 @@ def _strip(fmt: Format, a: Term, depth: int) -> Term:
         if yes.value is not None and fmt.is_nan(yes.value) and condition is is_nan(fmt, no):
             return no
         return bv.select(condition, yes, no)
-    if _is_widened_bf16(fmt, a):
+    if is_widened_bf16(fmt, a):
         return bv.concat(const(0, 16), value_of(BF16, bv.extract(a, 16, 16), depth))
     if view := signed_view(a):
         return _same_sign_change(*view, value_of(fmt, view[0], depth))
@@ -84,7 +84,7 @@ def _widened_from(fmt: Format, a: Term) -> tuple[Format, Term] | None:
     """The narrower value that `a` is, if it is plainly one."""
     if a.op is Op.FCONVERT and a.params[1] == fmt and holds(fmt, a.params[0]):
         return a.params[0], a.args[0]
-    if _is_widened_bf16(fmt, a):
+    if is_widened_bf16(fmt, a):
         return BF16, bv.extract(a, 16, 16)
     if (view := signed_view(a)) and (inner := _widened_from(fmt, view[0])):
         return inner[0], _same_sign_change(*view, inner[1])
@@ -249,13 +249,13 @@ def is_nan(fmt: Format, a: Term) -> Term:
         a = value_of(fmt, a)
         if view := signed_view(a):
             a = view[0]
-        elif _is_widened_bf16(fmt, a):
+        elif is_widened_bf16(fmt, a):
             fmt, a = BF16, bv.extract(a, 16, 16)
         elif (a.op is Op.FCONVERT and a.params[1] == fmt) or (
             a.op is Op.FROUND and a.params[0] == fmt
         ):
             fmt, a = a.params[0], a.args[0]
-        elif a.op is Op.FROM_INT and a.params[0] == fmt:
+        elif (a.op is Op.FROM_INT and a.params[0] == fmt) or fixed_bits(a)[0] & fmt.infinity:
             return FALSE
         else:
             return fold(Op.IS_NAN, 1, (a,), (fmt,))

@@ -13,6 +13,7 @@ class Interpreter:
     def __init__(self, terms: Iterable[Term], inputs: Iterable[Term] = ()) -> None:
         self._roots = usual(terms, given=inputs)
         self._order = walk(self._roots)
+        self.inputs = [term for term in self._order if not term.args and term.value is None]
 
     def __call__(self, inputs: Mapping[Term, int]) -> list[int]:
         values: dict[Term, int] = {}

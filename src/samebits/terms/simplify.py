@@ -76,7 +76,7 @@ def bitwise(op: Op, a: Term, b: Term) -> Term:
     return make(op, width, (a, b)) if sliced is None else sliced
 
 
-def _fixed_bits(term: Term) -> tuple[int, int]:
+def fixed_bits(term: Term) -> tuple[int, int]:
     """The bits that are plainly zero, and those that are plainly one."""
     zeros = ones = low = 0
     for part in term.args if term.op is Op.CONCAT else (term,):
@@ -91,7 +91,7 @@ def _bitwise_by_slices(op: Op, a: Term, b: Term) -> Term | None:
     """The result as slices of the operands, if every bit is fixed in one of them."""
     if a.op is not Op.CONCAT and b.op not in (Op.CONCAT, Op.CONST):
         return None
-    (a_zeros, a_ones), (b_zeros, b_ones) = _fixed_bits(a), _fixed_bits(b)
+    (a_zeros, a_ones), (b_zeros, b_ones) = fixed_bits(a), fixed_bits(b)
     a_fixed, b_fixed = a_zeros | a_ones, b_zeros | b_ones
     if a_fixed | b_fixed != _ones(a.width):
         return None
@@ -122,7 +122,7 @@ def arithmetic(op: Op, a: Term, b: Term) -> Term:
     elif op is Op.ADD:
         if b.value is not None and a.op is Op.ADD and a.args[1].value is not None:
             return arithmetic(op, a.args[0], const(a.args[1].value + b.value, width))
-        if _fixed_bits(a)[0] | _fixed_bits(b)[0] == _ones(width):
+        if fixed_bits(a)[0] | fixed_bits(b)[0] == _ones(width):
             return bitwise(Op.OR, a, b)
     elif op is Op.MUL and b.value == 0:
         return b
@@ -159,7 +159,7 @@ def compare(op: Op, a: Term, b: Term) -> Term:
         a, b = in_order(a, b)
         if width == 1:
             return invert(bitwise(Op.XOR, a, b))
-        if a.op is Op.CONCAT and b.value is not None and any(_fixed_bits(a)):
+        if a.op is Op.CONCAT and b.value is not None and any(fixed_bits(a)):
             return _equal_by_parts(a, b)
     if _picks_constants(a) and b.value is not None:
         return select(a.args[0], compare(op, a.args[1], b), compare(op, a.args[2], b))
@@ -168,7 +168,7 @@ def compare(op: Op, a: Term, b: Term) -> Term:
     if op is Op.SLT and a.value == _ones(width):
         return invert(extract(b, width - 1, 1))
     if op is Op.ULT:
-        (a_zeros, a_least), (b_zeros, b_least) = _fixed_bits(a), _fixed_bits(b)
+        (a_zeros, a_least), (b_zeros, b_least) = fixed_bits(a), fixed_bits(b)
         if a_zeros ^ _ones(width) < b_least:
             return TRUE
         if a_least >= b_zeros ^ _ones(width):
@@ -188,7 +188,7 @@ def _equal_by_parts(a: Term, b: Term) -> Term:
 
 def significant_width(term: Term) -> int:
     """The width without the leading bits that are plainly zero."""
-    return max(1, (_fixed_bits(term)[0] ^ _ones(term.width)).bit_length())
+    return max(1, (fixed_bits(term)[0] ^ _ones(term.width)).bit_length())
 
 
 def _without_extension(op: Op, a: Term, b: Term) -> Term | None:

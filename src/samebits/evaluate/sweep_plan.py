@@ -1,0 +1,148 @@
+"""Laying a condition's variables out as the loops of an exhaustive sweep.
+
+The inputs become the bits of two counters. A pick, which is a variable with few values, is
+unrolled if it always matters. One that matters only beside a NaN, or only where two arms differ,
+is enumerated on a slow path that few vectors take.
+"""
+
+import itertools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from samebits.terms import Op, Term, bv, substitute, variables, walk
+from samebits.terms.rebuild import with_operands
+
+INNER_BITS = 16
+INNER = bv.var("sweep.inner", INNER_BITS)
+OUTER = bv.var("sweep.outer", 64)
+_MOST_UNROLLED = 27
+_COSTS = {Op.FDIV: 8, Op.FSQRT: 12, Op.UDIV: 20, Op.UREM: 20, Op.FREM: 300, Op.LIBM: 60}
+
+
+def cost(terms: Iterable[Term]) -> int:
+    """Roughly the vector instructions that these nodes take."""
+    return sum(_COSTS.get(term.op, 1) for term in terms if term.args)
+
+
+def dependents(order: list[Term], sources: Iterable[Term]) -> set[Term]:
+    """The nodes of a walk that are, or depend on, one of the sources."""
+    found = set(sources)
+    for term in order:
+        if not found.isdisjoint(term.args):
+            found.add(term)
+    return found
+
+
+def _used_bits(root: Term) -> dict[Term, int]:
+    masks: dict[Term, int] = defaultdict(int, {root: 1} if root.op is Op.VAR else {})
+    for term in walk([root]):
+        for arg in term.args:
+            if arg.op is Op.VAR:
+                width, low = (
+                    (term.width, term.params[0]) if term.op is Op.EXTRACT else (arg.width, 0)
+                )
+                masks[arg] |= ((1 << width) - 1) << low
+    return masks
+
+
+def _without_nans(goal: Term) -> Term:
+    """A condition that holds wherever `goal` does: it is true as soon as a NaN is met."""
+
+    def operands(term: Term) -> tuple[Term, ...]:
+        skips = term.op is Op.SELECT and term.args[0].op is Op.IS_NAN
+        return term.args[::2] if skips else term.args
+
+    done: dict[Term, Term] = {}
+    nans = []
+    for term in walk([goal], operands):
+        if operands(term) != term.args:
+            done[term] = done[term.args[2]]
+            continue
+        done[term] = with_operands(term, [done[arg] for arg in term.args])
+        if term.op is Op.IS_NAN:
+            nans.append(done[term])
+            done[term] = bv.FALSE
+    return done[goal] | bv.any_of(nans)
+
+
+def _without_switches(goal: Term, picks: Iterable[Term]) -> Term:
+    """A condition that holds wherever `goal` does, without the picks that only steer selects."""
+    order, switches = walk([goal]), set(picks)
+    for term in order:
+        switches -= set(term.args[1:] if term.op is Op.SELECT else term.args)
+    switches.discard(goal)
+    steered = [term for term in order if term.op is Op.SELECT and term.args[0] in switches]
+    differs = bv.any_of(bv.ne(*term.args[1:]) for term in steered)
+    return substitute([goal | differs], {term.args[0]: bv.FALSE for term in steered})[0]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`alarm` and `goal` are over INNER, OUTER and, for `goal`, the `rare` picks."""
+
+    alarm: Term
+    goal: Term
+    rare: dict[Term, int]
+    unrolled: list[dict[Term, Term]]
+    layout: dict[Term, Term]
+    bits: int  # Of the two counters together.
+    input_bits: int  # Without those of the picks.
+
+    @property
+    def inner_count(self) -> int:
+        return 1 << min(self.bits, INNER_BITS)
+
+    @property
+    def outer_count(self) -> int:
+        return 1 << max(self.bits - INNER_BITS, 0)
+
+    @property
+    def row_work(self) -> int:
+        """The instructions times inputs for one value of OUTER, if one in fifty is rare."""
+        slow = math.prod(self.rare.values()) * cost(dependents(walk([self.goal]), self.rare))
+        return self.inner_count * (cost(dependents(walk([self.alarm]), [INNER])) + slow // 50 + 1)
+
+
+def _lay_out(masks: Mapping[Term, int]) -> dict[Term, Term]:
+    counter, position, layout = bv.concat(INNER, OUTER), 0, {}
+    for variable, mask in masks.items():
+        parts = []
+        for used, run in itertools.groupby(mask >> bit & 1 for bit in range(variable.width)):
+            width = len(list(run))
+            parts.append(bv.extract(counter, position, width) if used else bv.const(0, width))
+            position += width * used
+        layout[variable] = bv.concat(*parts)
+    return layout
+
+
+def plan(
+    goal: Term, picks: Mapping[Term, int], most_input_bits: int, skip_nans: bool = True
+) -> Plan | None:
+    """The loops that try every input and every value of each pick; None if there are too many."""
+    masks = _used_bits(goal)
+    input_bits = sum(mask.bit_count() for term, mask in masks.items() if term not in picks)
+    if input_bits > most_input_bits:
+        return None
+    counts = {term: count for term, count in picks.items() if term in masks}
+    alarm = _without_switches(_without_nans(goal) if skip_nans else goal, counts)
+    usual = Counter({term: counts[term] for term in variables([alarm]) if term in counts})
+    rare = {term: count for term, count in counts.items() if term not in usual}
+    while math.prod(usual.values()) > _MOST_UNROLLED:
+        del usual[usual.most_common(1)[0][0]]
+    unrolled = [
+        {term: bv.const(value, term.width) for term, value in zip(usual, values, strict=True)}
+        for values in itertools.product(*map(range, usual.values()))
+    ]
+    looped = [term for term in masks if term not in rare and term not in usual]
+    bits = sum(masks[term].bit_count() for term in looped)
+    if bits > 62 or math.prod(rare.values()) > 1 << 30:
+        return None
+    # What the inner loop's variables do not reach is computed once for the whole of that loop.
+    order = walk([alarm])
+    looped.sort(key=lambda term: cost(dependents(order, [term])) / masks[term].bit_count())
+    layout = _lay_out({term: masks[term] for term in looped})
+    copies = [substitute([alarm, goal], layout | values) for values in unrolled]
+    alarm, goal = (bv.any_of(column) for column in zip(*copies, strict=True))
+    return Plan(alarm, goal, rare, unrolled, layout, bits, input_bits)

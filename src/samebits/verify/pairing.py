@@ -1,0 +1,86 @@
+"""Finding, by structure alone, which of the source's choices the target made.
+
+Whatever it finds is only a guess at a witness: any pick is one that the source may make.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from samebits.terms import Op, Term, bare, bv, transform, walk
+from samebits.terms.rebuild import with_operands
+from samebits.verify.payloads import Payloads
+
+
+def _skeleton(term: Term, args: list[Term]) -> Term:
+    return args[0] if term.op is Op.NAN else with_operands(term, args)
+
+
+def _unsigned(term: Term) -> Term:
+    return view[0] if (view := bare.signed_view(term)) else term
+
+
+class Pairing:
+    """`choices` maps each source choice to a constant or a target choice, perhaps inverted."""
+
+    def __init__(self, source: Sequence[Term], target: Sequence[Term]) -> None:
+        self.choices: dict[Term, Term] = {}
+        self._source = source
+        self._source_skeletons: dict[Term, Term] = {}
+        self._alike: dict[Term, list[Term]] = defaultdict(list)
+        self._switches: dict[tuple[Term, ...], Term] = {}
+        order = walk(target)
+        self._spare = [term for term in order if term.op is Op.CHOICE and term.width > 1]
+        for term, skeleton in zip(order, transform(order, _skeleton), strict=True):
+            self._alike[skeleton].append(term)
+            if skeleton.op is Op.SELECT and skeleton.args[0].op is Op.CHOICE:
+                self._switches.setdefault(skeleton.args[1:], skeleton.args[0])
+        self._place = {term: place for place, term in enumerate(walk(self._alike))}
+        transform(source, self._visit)
+
+    def _visit(self, term: Term, args: list[Term]) -> Term:
+        for index, arg in enumerate(term.args):
+            if arg.op is Op.CHOICE:
+                if arg not in self.choices:
+                    steers = term.op is Op.SELECT and index == 0
+                    self.choices[arg] = self._by_arms(*args[1:]) if steers else self._by_width(arg)
+                args[index] = self.choices[arg]
+        self._source_skeletons[term] = _skeleton(term, args)
+        return self._source_skeletons[term]
+
+    def _by_arms(self, yes: Term, no: Term) -> Term:
+        if (yes, no) in self._switches:
+            return self._switches[yes, no]
+        if (no, yes) in self._switches:
+            return ~self._switches[no, yes]
+        # Where the target has both, the later one is made from the earlier: flush(x) from x.
+        places = [self._place.get(_unsigned(arm), -1) for arm in (yes, no)]
+        return bv.boolean(places[0] > places[1])
+
+    def _by_width(self, choice: Term) -> Term:
+        for spare in self._spare:
+            if spare.width == choice.width:
+                self._spare.remove(spare)
+                return spare
+        return bv.const(0, choice.width)
+
+    def twins(self, node: Term) -> list[Term]:
+        """The target's freedoms of the same kind that have the same value, outermost first."""
+        alike = self._alike.get(self._source_skeletons.get(node, node), [])
+        return [
+            term
+            for term in reversed(alike)
+            if term.op is node.op and term.params[0] == node.params[0]
+        ]
+
+    def pinned_source(self, payloads: Payloads) -> list[Term]:
+        """The source, with the target's picks in place of its own wherever they are allowed."""
+
+        def pin(term: Term, args: list[Term]) -> Term:
+            rebuilt = self.choices[term] if term in self.choices else with_operands(term, args)
+            if term.op is rebuilt.op is Op.NAN:
+                for twin in self.twins(term):
+                    if twin.args[0] is rebuilt.args[0] and payloads.include(rebuilt, twin):
+                        return twin
+            return rebuilt
+
+        return transform(self._source, pin)

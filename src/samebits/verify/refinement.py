@@ -1,0 +1,294 @@
+"""Whether a target does only what a source may do, on every input.
+
+Lanes that share no freedom of the source are settled apart, each on the input bits that it reads,
+and a lane that equals an earlier one up to names is not settled again.
+"""
+
+import time
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import TypeVar
+
+from samebits.formats import Format
+from samebits.terms import Lane, Op, Term, bv, fingerprint, interpret, substitute, variables, walk
+from samebits.terms.approximations import nearest
+from samebits.verify.behaviour import Behaviour, Named
+from samebits.verify.freedoms import FREEDOMS, assumptions, operands_to_pick
+from samebits.verify.obligation import Claim, Failure, Obligation, Pair
+from samebits.verify.pairing import Pairing
+from samebits.verify.payloads import Payloads
+from samebits.verify.search import Effort as Effort
+from samebits.verify.search import OutOfTime, Point, Progress, Search
+from samebits.verify.verdicts import (
+    Counterexample,
+    Proved,
+    Refuted,
+    Tested,
+    Unknown,
+    Value,
+    Verdict,
+    worst,
+)
+
+_Item = TypeVar("_Item")
+_KEPT_VERDICTS = 2048
+_settled: OrderedDict[Hashable, Proved | Tested] = OrderedDict()
+
+
+def refines(
+    source: Behaviour,
+    target: Behaviour,
+    inputs: Sequence[Named],
+    effort: Effort = Effort.NORMAL,
+    *,
+    nans_equal: bool = False,
+    timeout: float | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Verdict:
+    """Decide whether, for every input and choice of the target, some choice of the source matches.
+
+    A variable that is not among `inputs` is an input too. With `nans_equal`, all NaN results match.
+    """
+    deadline = None if timeout is None else time.monotonic() + timeout
+    refinement = _Refinement(source, target, inputs, Search(effort, deadline, executor, progress))
+    try:
+        return refinement.decide(nans_equal)
+    except OutOfTime:
+        return Unknown("the time limit ran out")
+
+
+def can_be_defined(source: Behaviour, inputs: Sequence[Named]) -> bool:
+    """Whether some input was found on which the source is neither undefined nor poison."""
+    excluded = source.undefined | bv.any_of(lane.poison for lane in source.results)
+    formats = {lane.bits: lane.format for lane in inputs}
+    return isinstance(_avoid(excluded, formats, Search(Effort.PROOF)), Failure)
+
+
+def _avoid(
+    condition: Term, formats: Mapping[Term, Format | None], search: Search
+) -> Verdict | Failure:
+    """Inputs on which the condition is false, as the failure of a claim that it never is."""
+    zeros = dict.fromkeys(variables([condition]), 0)
+    if substitute([condition], {term: bv.const(0, term.width) for term in zeros})[0] is bv.FALSE:
+        return Failure(zeros, {}, {})
+    claim = Claim((Pair(Lane(bv.FALSE), Lane(bv.TRUE)),), condition)
+    return Obligation(claim, formats, Payloads(), search).decide()
+
+
+def _disjuncts(condition: Term) -> list[Term]:
+    found, stack = {}, [condition]
+    while stack:
+        term = stack.pop()
+        if term.op is Op.OR:
+            stack += term.args
+        elif term.op is Op.NOT and term.args[0].op is Op.AND:
+            stack += [~part for part in term.args[0].args]
+        elif term is not bv.FALSE:
+            found[term] = None
+    return list(found)
+
+
+def _connected(items: Iterable[tuple[_Item, set[Term]]]) -> list[tuple[list[_Item], set[Term]]]:
+    """Merge the items whose sets meet."""
+    groups: list[tuple[list[_Item], set[Term]]] = []
+    for item, keys in items:
+        touching = [group for group in groups if not group[1].isdisjoint(keys)]
+        groups = [group for group in groups if group[1].isdisjoint(keys)]
+        members = [member for group in touching for member in group[0]]
+        groups.append(([*members, item], keys.union(*(group[1] for group in touching))))
+    return groups
+
+
+def _combined(verdicts: Sequence[Verdict]) -> Verdict:
+    methods = dict.fromkeys(verdict.method for verdict in verdicts if isinstance(verdict, Proved))
+    if not all(isinstance(verdict, Proved) for verdict in verdicts):
+        return worst(verdicts)
+    return Proved("; ".join(m for m in methods if m != "simplification") or "simplification")
+
+
+class _Refinement:
+    def __init__(
+        self, source: Behaviour, target: Behaviour, inputs: Sequence[Named], search: Search
+    ) -> None:
+        self._source, self._target, self._inputs, self._search = source, target, inputs, search
+        self._formats = {lane.bits: lane.format for lane in inputs}
+        self._payloads = Payloads()
+        roots = [
+            target.undefined,
+            *(t for lane in target.results for t in (lane.bits, lane.poison)),
+        ]
+        self._theirs = {term for term in walk(roots) if term.op in FREEDOMS}
+
+    def decide(self, nans_equal: bool) -> Verdict:
+        pairs = [
+            Pair(Lane(a.bits, a.poison), Lane(b.bits, b.poison), a.format if nans_equal else None)
+            for a, b in zip(self._source.results, self._target.results, strict=True)
+        ]
+        pairs += [Pair(Lane(bv.FALSE), Lane(fault)) for fault in _disjuncts(self._target.undefined)]
+        whole = Claim(tuple(pairs), self._source.undefined)
+        verdicts = []
+        for claim in self._independent(whole) if not self._is_plain(whole) else ():
+            outcome = self._in_pieces(claim) or self._settle(claim)
+            if isinstance(outcome, Failure):
+                return self._refutation(outcome)
+            verdicts.append(outcome)
+        verdict = _combined(verdicts)
+        if isinstance(verdict, Proved):
+            return Proved(verdict.method, tuple(assumptions(whole.source, whole.target)))
+        return verdict
+
+    def _is_plain(self, claim: Claim) -> bool:
+        pinned = Pairing(claim.source, claim.target).pinned_source(self._payloads)
+        return claim.fails(pinned, claim.target) is bv.FALSE
+
+    def _freedoms(self, source: Iterable[Term]) -> set[Term]:
+        """The freedoms that the source may settle as it likes."""
+        nodes = walk(source, lambda term: operands_to_pick(self._payloads, term))
+        return {term for term in nodes if term.op in FREEDOMS and term not in self._theirs}
+
+    def _independent(self, whole: Claim) -> list[Claim]:
+        """Claims that all hold exactly if the whole does, given that the source can be defined."""
+        guards = _connected(
+            (term, {*variables([term]), *self._freedoms([term])})
+            for term in _disjuncts(whole.undefined)
+        )
+        lanes = []
+        for pair in whole.pairs:
+            own = self._freedoms(pair.source)
+            read = own.union(variables([*pair.source, *pair.target]))
+            # A guard with a freedom in it must be met by one pick for all lanes.
+            near = [
+                (terms, keys) for terms, keys in guards if not keys or not keys.isdisjoint(read)
+            ]
+            own.update(key for _, keys in near for key in keys if key.op is not Op.VAR)
+            lanes.append(((pair, [term for terms, _ in near for term in terms]), own))
+        return [
+            Claim(
+                tuple(pair for pair, _ in members),
+                bv.any_of(dict.fromkeys(term for _, terms in members for term in terms)),
+            )
+            for members, _ in _connected(lanes)
+        ]
+
+    def _in_pieces(self, claim: Claim) -> Proved | None:
+        """Try something stronger but smaller: each lane alone, with the shared choices fixed."""
+        guards = _disjuncts(claim.undefined)
+        if len(claim.pairs) > 1:
+            owners = [self._freedoms(pair.source) for pair in claim.pairs]
+            shared = {
+                t for i, own in enumerate(owners) for other in owners[:i] for t in own & other
+            }
+            choices = Pairing(claim.source, claim.target).choices
+            if any(term not in choices for term in shared):
+                return None
+            pinned = {term: choices[term] for term in shared}
+            guards = [term for term in substitute(guards, pinned) if not self._freedoms([term])]
+            pairs = [
+                pair._replace(source=Lane(*substitute(pair.source, pinned))) for pair in claim.pairs
+            ]
+        else:
+            pairs = list(claim.pairs)
+        verdicts = []
+        for pair in pairs:
+            read = set(variables([*pair.source, *pair.target]))
+            own = [term for term in guards if read.issuperset(variables([term]))]
+            if len(pairs) == 1 and len(own) == len(guards):
+                return None
+            outcome = self._settle(Claim((pair,), bv.any_of(own)))
+            if not isinstance(outcome, Proved):
+                return None
+            verdicts.append(outcome)
+        combined = _combined(verdicts)
+        return combined if isinstance(combined, Proved) else None
+
+    def _settle(self, claim: Claim) -> Verdict | Failure:
+        self._search.check_time()
+        claim = replace(claim, settled=tuple(t for t in walk(claim.source) if t in self._theirs))
+        roots = claim.source + claim.target
+        formats = tuple(self._formats.get(term) for term in variables(roots))
+        key = (
+            fingerprint(roots),
+            formats,
+            tuple(p.nans_equal for p in claim.pairs),
+            self._search.effort,
+        )
+        if key in _settled:
+            return _settled[key]
+        if self._is_plain(claim):
+            return Proved("simplification")
+        outcome = Obligation(claim, self._formats, self._payloads, self._search).decide()
+        if isinstance(outcome, Proved | Tested):
+            _settled[key] = outcome
+            if len(_settled) > _KEPT_VERDICTS:
+                _settled.popitem(last=False)
+        return outcome
+
+    def _refutation(self, failure: Failure) -> Verdict:
+        """Complete a lane's failure to one of the whole function, and replay that."""
+        known = {t: bv.const(v, t.width) for t, v in (failure.inputs | failure.source).items()}
+        rest = _avoid(substitute([self._source.undefined], known)[0], self._formats, self._search)
+        if isinstance(rest, Proved):
+            return Proved(rest.method, ("nothing: the source is undefined on every input",))
+        if not isinstance(rest, Failure):
+            return Unknown("no input was found on which the source is defined")
+        return refutation(
+            self._source,
+            self._target,
+            self._inputs,
+            failure._replace(inputs=rest.inputs | failure.inputs),
+        )
+
+
+def _values(lanes: Sequence[Named], inputs: Point, picks: Point) -> tuple[Value, ...]:
+    terms = [term for lane in lanes for term in (lane.bits, lane.poison, lane.reached)]
+    terms = substitute(terms, {node: bv.const(bits, node.width) for node, bits in picks.items()})
+    bits = interpret(terms, dict.fromkeys(variables(terms), 0) | inputs)
+    return tuple(
+        Value(lane.name, None if poison else value, lane.bits.width, lane.format, lane.line)
+        for lane, value, poison, reached in zip(
+            lanes, bits[::3], bits[1::3], bits[2::3], strict=True
+        )
+        if reached
+    )
+
+
+def refutation(
+    source: Behaviour, target: Behaviour, inputs: Sequence[Named], failure: Failure
+) -> Verdict:
+    """Run both sides on the failure, with exact arithmetic, and say what they give."""
+    declared = {term for lane in inputs for term in (lane.bits, lane.poison)}
+    others = [
+        Named(term.name, term)
+        for term, bits in failure.inputs.items()
+        if bits and term not in declared
+    ]
+    ours = _values(source.results, failure.inputs, failure.source)
+    theirs = _values(target.results, failure.inputs, failure.target)
+    (undefined,) = _values([Named("", target.undefined)], failure.inputs, failure.target)
+    differing = [b for a, b in zip(ours, theirs, strict=True) if a.bits not in (None, b.bits)]
+    if not differing and not undefined.bits:
+        return Unknown("a counterexample did not replay")
+    notes = []
+    for node, bits in failure.target.items():
+        if node.op is Op.APPROX:
+            fmt, function, bound = node.params
+            lanes = [Named("", nearest(node), format=fmt), Named("", node, format=fmt)]
+            best, taken = _values(lanes, failure.inputs, failure.target)
+            if best.bits != bits and not fmt.is_nan(bits):
+                notes.append(f"the target's {function} gave {taken} for {best}, within its {bound}")
+    example = Counterexample(
+        _values([*inputs, *others], failure.inputs, {}),
+        ours,
+        theirs,
+        _values(source.steps, failure.inputs, failure.source),
+        _values(target.steps, failure.inputs, failure.target),
+        tuple(notes),
+    )
+    if undefined.bits:
+        return Refuted(example, "the target has undefined behaviour where the source has none")
+    if differing[0].bits is None:
+        return Refuted(example, "the target is poison where the source is not")
+    return Refuted(example)
