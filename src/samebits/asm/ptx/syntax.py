@@ -7,7 +7,12 @@ from math import prod
 # The types that a variable may be declared with. Textures, samplers and surfaces are handles.
 DECLARED_BITS = {
     **{f"{kind}{bits}": bits for kind in "bus" for bits in (8, 16, 32, 64)},
-    "pred": 1, "b128": 128, "f16": 16, "f16x2": 32, "f32": 32, "f64": 64,
+    "pred": 1,
+    "b128": 128,
+    "f16": 16,
+    "f16x2": 32,
+    "f32": 32,
+    "f64": 64,
     **dict.fromkeys(("texref", "samplerref", "surfref"), 64),
 }
 
@@ -78,6 +83,19 @@ class Arguments:
 
 
 Operand = Integer | Float | Name | Address | Element | Vector | Pair | Arguments
+
+
+def names_in(operand: Operand) -> list[Name]:
+    match operand:
+        case Name():
+            return [operand]
+        case Element():
+            return [Name(operand.array)]
+        case Pair():
+            return names_in(operand.first) + names_in(operand.second)
+        case Vector() | Arguments():
+            return [name for item in operand.items for name in names_in(item)]
+    return []
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,7 +189,7 @@ class Scope:
         return family if match and family and int(match[2]) < (family.count or 0) else None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, slots=True)
 class Instruction:
     """`@guard opcode.modifiers operands;` with its source text on one line."""
 
@@ -187,6 +205,14 @@ class Instruction:
     @property
     def mnemonic(self) -> str:
         return ".".join((self.opcode, *self.modifiers))
+
+    def variable(self, name: str) -> Variable | None:
+        """The declaration that `name` means here."""
+        return self.scope.variable(name, self.position)
+
+    def names(self) -> list[Name]:
+        """Every name in the operands, but those inside an address."""
+        return [name for operand in self.operands for name in names_in(operand)]
 
 
 Statement = Instruction | Label
@@ -205,6 +231,10 @@ class Function:
     tuning: dict[str, tuple[int, ...]] = field(default_factory=dict)  # `reqntid` and its kin
     body: list[Statement] | None = None
     variables: list[Variable] = field(default_factory=list)
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        return [each for each in self.body or () if isinstance(each, Instruction)]
 
 
 @dataclass(slots=True)

@@ -1,0 +1,65 @@
+"""Tells which parameters hold floating-point values, since LLVM declares them as plain bits.
+
+The answer only decides how `run` reads a decimal argument and prints a result.
+"""
+
+from collections import defaultdict
+
+from samebits.asm.ptx.syntax import Address, Function, Instruction, Operand, Variable, names_in
+from samebits.formats import Format
+from samebits.lift.ptx.decode import form_of
+from samebits.semantics.ptx import TYPES
+
+_Key = tuple[Variable | None, str]
+_CARRIERS = ("mov", "selp", "prmt", "ld", "st", "and", "or", "xor")
+
+
+def parameter_formats(function: Function) -> dict[Variable, Format]:
+    """The format of each parameter and result whose nearest floating-point uses all agree."""
+    used_as: dict[_Key, set[Format]] = defaultdict(set)
+    copies: dict[_Key, list[_Key]] = defaultdict(list)
+    for instruction in function.instructions:
+        operands = [_keys(instruction, operand) for operand in instruction.operands]
+        if instruction.opcode in _CARRIERS and _stays_in_registers(instruction):
+            type = next((TYPES[word] for word in instruction.modifiers if word in TYPES), None)
+            keys = [
+                key for each in operands[: 3 if instruction.opcode != "mov" else 2] for key in each
+            ]
+            for key in keys:
+                copies[key] += keys
+                used_as[key].update([type.format] if type and type.format else [])
+        elif form := form_of(instruction):
+            for each, operand_type in zip(operands, form.results[:1] + form.operands, strict=False):
+                for key in each:
+                    used_as[key].update([operand_type.format] if operand_type.format else [])
+    found = {}
+    for variable in function.parameters + function.results:
+        declared = TYPES.get(variable.type)
+        formats = _nearest((variable, variable.name), used_as, copies)
+        if declared is not None and declared.format is not None:
+            found[variable] = declared.format
+        elif len(formats) == 1 and variable.type.startswith("b"):
+            found[variable] = formats.pop()
+    return found
+
+
+def _stays_in_registers(instruction: Instruction) -> bool:
+    in_memory = instruction.opcode in ("ld", "st")
+    return not in_memory or any(word.startswith("param") for word in instruction.modifiers)
+
+
+def _keys(instruction: Instruction, operand: Operand) -> list[_Key]:
+    names = [operand.base] if isinstance(operand, Address) and operand.base else names_in(operand)
+    return [(instruction.variable(name.name), name.name) for name in names if name.name != "_"]
+
+
+def _nearest(
+    start: _Key, used_as: dict[_Key, set[Format]], copies: dict[_Key, list[_Key]]
+) -> set[Format]:
+    seen, ring = {start}, {start}
+    for _ in range(8):
+        if formats := {format for key in ring for format in used_as[key]}:
+            return formats
+        ring = {other for key in ring for other in copies[key]} - seen
+        seen |= ring
+    return set()

@@ -1,0 +1,154 @@
+"""Lifts a whole PTX module: each function's parameters, frame and body."""
+
+from collections.abc import Mapping
+from math import gcd, prod
+
+from samebits.asm.ptx import parse_module, syntax
+from samebits.errors import InputError, SamebitsError
+from samebits.lift.program import (
+    Function,
+    Program,
+    Return,
+    Signature,
+    Slot,
+    Space,
+    Special,
+    Step,
+    Store,
+)
+from samebits.lift.ptx.body import Body
+from samebits.lift.ptx.calls import Calls, referenced_functions
+from samebits.lift.ptx.cells import Cells
+from samebits.lift.ptx.context import WARP_SIZE, Context
+from samebits.lift.ptx.interface import Interface, accesses, interface, width_of
+from samebits.lift.ptx.variables import Memory, pack
+from samebits.targets import Isa, Target
+from samebits.terms import bv
+
+
+def lift(
+    text: str,
+    target: Target | None = None,
+    file: str | None = None,
+    signatures: Mapping[str, Signature] | None = None,
+) -> Program:
+    """`signatures` say how the lanes of a function's parameters are typed, where PTX does not."""
+    try:
+        if target is not None and target.isa is not Isa.PTX:
+            raise InputError(f"this is PTX, but {target} is no NVIDIA processor")
+        return lift_module(parse_module(text), file, signatures)
+    except SamebitsError as error:
+        raise error.at(file=file) from None
+
+
+def lift_module(
+    module: syntax.Module,
+    file: str | None = None,
+    signatures: Mapping[str, Signature] | None = None,
+) -> Program:
+    called, address_taken = referenced_functions(module)
+    defined = {name: each for name, each in module.functions.items() if each.body is not None}
+    interfaces = {
+        name: interface(each, (signatures or {}).get(name), name in called or name in address_taken)
+        for name, each in defined.items()
+    }
+    memory, calls = Memory(module), Calls(module, interfaces, sorted(address_taken))
+    assumptions: set[str] = set()
+    functions = {
+        name: _function(each, memory, calls, assumptions) for name, each in defined.items()
+    }
+    return Program(
+        functions, memory.variables, WARP_SIZE, file=file, assumptions=tuple(sorted(assumptions))
+    )
+
+
+def _function(
+    function: syntax.Function, memory: Memory, calls: Calls, assumptions: set[str]
+) -> Function:
+    passing = calls.interfaces[function.name]
+    shared = memory.shared(function)
+    escaping = _escaping_parameters(function)
+    locals_ = [each for each in function.variables if each.space == "local"]
+    frame, frame_bytes = pack([*locals_, *escaping], Space.LOCAL, 0)
+    symbols = {**memory.symbols, **shared.symbols, **frame}
+    context = Context(symbols, memory.function_addresses, assumptions=assumptions)
+    _hold_parameters(function, context)
+    inputs = _receive(function, passing, context)
+    results = tuple(
+        Slot(context.cells[each.variable, each.variable.name].read(start, lane.width))
+        for each in passing.results
+        for start, lane in each.lanes
+    )
+    capability = int(calls.module.target.removeprefix("sm_").rstrip("af"))
+    # Every meaning is that of sm_50 and later; older processors differ only in what they lack.
+    body = Body(
+        function,
+        context,
+        Return(results),
+        handlers={"call": calls.lift},
+        capability=max(capability, 50),
+    )
+    blocks = body.lift()
+    required, most = function.tuning.get("reqntid"), function.tuning.get("maxntid")
+    x, y, z, *_ = (*(required or ()), 1, 1, 1)
+    return Function(
+        function.name,
+        passing.signature,
+        inputs,
+        blocks,
+        function.line,
+        function.is_kernel,
+        context.specials,
+        frame_bytes,
+        shared.static_bytes,
+        shared.is_dynamic,
+        required_block=(x, y, z) if required else None,
+        max_block_threads=prod(most) if most else None,
+    )
+
+
+def _escaping_parameters(function: syntax.Function) -> list[syntax.Variable]:
+    """Those whose address the function takes: they live in its frame."""
+    named = {
+        instruction.variable(name.name)
+        for instruction in function.instructions
+        if instruction.opcode != "call"
+        for name in instruction.names()
+    }
+    return [each for each in function.parameters if each.space == "param" and each in named]
+
+
+def _hold_parameters(function: syntax.Function, context: Context) -> None:
+    """Split each parameter into registers so small that no access covers part of one."""
+    used = accesses(function)
+    declared = [*function.parameters, *function.results]
+    declared += [each for each in function.variables if each.space == "param"]
+    for variable in declared:
+        if variable not in context.symbols:
+            width = width_of(variable)
+            bounds = [bit for access in used.get(variable, ()) for bit in access]
+            hidden = "$" * (variable.space == "param")
+            cells = Cells(
+                context.fresh_name(hidden + variable.name), width, gcd(64, width, *bounds)
+            )
+            context.cells[variable, variable.name] = cells
+
+
+def _receive(function: syntax.Function, passing: Interface, context: Context) -> tuple[Slot, ...]:
+    """Move the inputs into the parameters, as the function's first steps."""
+    inputs = []
+    for each in passing.parameters:
+        variable = each.variable
+        lanes = [context.temporary(scalar.width) for scalar in each.scalars]
+        inputs += map(Slot, lanes)
+        value, text = each.join(lanes), f".{variable.space} {variable.name}"
+        if variable in context.symbols:
+            address = context.special(Special.FRAME) + context.symbols[variable].address
+            slots = tuple(map(Slot, bv.split(value, gcd(value.width, 64, 8 * variable.alignment))))
+            context.steps.append(
+                Step(variable.line, text, effect=Store(Space.LOCAL, address, slots, 1))
+            )
+        else:
+            assignments = context.cells[variable, variable.name].write(0, value)
+            context.steps.append(Step(variable.line, text, tuple(assignments)))
+    return tuple(inputs)

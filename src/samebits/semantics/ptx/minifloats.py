@@ -1,0 +1,137 @@
+"""`cvt` to and from tf32 and the formats of 8 bits and fewer (5.2.3, 9.7.9.21)."""
+
+from dataclasses import dataclass
+
+from samebits.formats import BF16, F16, F32
+from samebits.semantics.ptx.forms import Form, meaning
+from samebits.semantics.ptx.modifiers import CANONICAL_NAN, canonical_nan, clamped, nans
+from samebits.terms import Nans, Term, bv, fp, freedom
+
+
+@dataclass(frozen=True)
+class _Minifloat:
+    exponent_bits: int
+    fraction_bits: int
+    largest: float
+
+    @property
+    def bits(self) -> int:
+        return 1 + self.exponent_bits + self.fraction_bits
+
+    @property
+    def bias(self) -> int:
+        return (1 << self.exponent_bits - 1) - 1
+
+
+_MINIFLOATS = {
+    "e4m3x2": _Minifloat(4, 3, 448),
+    "e5m2x2": _Minifloat(5, 2, 57344),
+    "e2m3x2": _Minifloat(2, 3, 7.5),
+    "e3m2x2": _Minifloat(3, 2, 28),
+    "e2m1x2": _Minifloat(2, 1, 6),
+}
+_EIGHT_BITS = "e4m3x2|e5m2x2"
+_FEWER_BITS = "e2m3x2|e3m2x2|e2m1x2"
+_TF32_DROPPED = 13
+
+
+def _round_off(bits: Term, dropped: int) -> Term:
+    """Shift right, to nearest even."""
+    return bits + ((1 << dropped - 1) - 1) + (bits >> dropped & 1) >> dropped
+
+
+def _encode(form: Form, a: Term) -> Term:
+    to = _MINIFLOATS[form.type.name]
+    a = clamped(form, F32, a)
+    magnitude = bv.umin(fp.absolute(F32, a), fp.const(F32, to.largest))
+    rebased = magnitude - (F32.bias - to.bias << F32.fraction_bits)
+    normal = _round_off(rebased, F32.fraction_bits - to.fraction_bits)
+    # Beside this constant, f32's last place is the small format's subnormal step.
+    anchor = fp.const(F32, 2.0 ** (F32.fraction_bits + 1 - to.bias - to.fraction_bits))
+    subnormal = fp.add(F32, magnitude, anchor, nans=nans(F32)) - anchor
+    tiny = bv.ult(magnitude, fp.const(F32, 2.0 ** (1 - to.bias)))
+    code = bv.concat(bv.trunc(bv.select(tiny, subnormal, normal), to.bits - 1), bv.bit(a, 31))
+    # All ones is NaN in the 8-bit formats and the largest number in the others.
+    code = bv.select(fp.is_nan(F32, a), bv.const((1 << to.bits - 1) - 1, to.bits), code)
+    return bv.zext(code, form.type.lane_bits)
+
+
+@meaning(
+    "9.7.9.21",
+    "T = S S",
+    f"cvt rn satfinite [relu] {_EIGHT_BITS} f32 @89",
+    f"cvt rn satfinite [relu] {_FEWER_BITS} f32 @100a",
+    lanewise=False,
+    assumes=CANONICAL_NAN,
+)
+def from_two_floats(form: Form, high: Term, low: Term) -> Term:
+    return bv.concat(_encode(form, low), _encode(form, high))
+
+
+@meaning(
+    "9.7.9.21",
+    "T = S",
+    f"cvt rn satfinite [relu] {_EIGHT_BITS} f16x2 @89",
+    lanewise=False,
+    assumes=CANONICAL_NAN,
+)
+def from_two_halves(form: Form, a: Term) -> Term:
+    low, high = (fp.convert(F16, F32, half, nans=nans(F32)) for half in bv.split(a, 16))
+    return from_two_floats(form, high, low)
+
+
+@meaning(
+    "9.7.9.21",
+    "T = S",
+    f"cvt rn [relu] f16x2 {_EIGHT_BITS} @89",
+    f"cvt rn [relu] f16x2 {_FEWER_BITS} @100a",
+    lanewise=False,
+    assumes=CANONICAL_NAN,
+)
+def to_two_halves(form: Form, a: Term) -> Term:
+    packed = form.types[1]
+    source = _MINIFLOATS[packed.name]
+    scale = fp.const(F16, 2.0 ** (F16.bias - source.bias))
+
+    def decode(code: Term) -> Term:
+        magnitude = bv.zext(bv.trunc(code, source.bits - 1), 15)
+        aligned = magnitude << F16.fraction_bits - source.fraction_bits
+        half = fp.mul(F16, bv.concat(aligned, bv.bit(code, source.bits - 1)), scale, nans=nans(F16))
+        if packed.name == "e4m3x2":
+            half = bv.select(bv.eq(magnitude, 0x7F), canonical_nan(F16), half)
+        return clamped(form, F16, half)
+
+    return bv.concat(*map(decode, bv.split(a, packed.lane_bits)))
+
+
+@meaning("9.7.9.21", "T = S", "cvt rn bf16x2 ue8m0x2 @100a", lanewise=False, assumes=CANONICAL_NAN)
+def scales_to_bfloats(form: Form, a: Term) -> Term:
+    def decode(code: Term) -> Term:
+        power = bv.umax(bv.zext(code, 16) << BF16.fraction_bits, fp.const(BF16, 2.0**-127))
+        return bv.select(bv.eq(code, 0xFF), canonical_nan(BF16), power)
+
+    return bv.concat(*map(decode, bv.split(a, 8)))
+
+
+@meaning(
+    "9.7.9.21",
+    "T = S",
+    "cvt rna [satfinite] tf32 f32 @80",
+    "cvt rn|rz [relu] tf32 f32 @90",
+    "cvt rn|rz satfinite [relu] tf32 f32 @100",
+    assumes="tf32, whose layout the manual leaves open, is f32 with its 13 low bits zero",
+)
+def to_tensor_float(form: Form, a: Term) -> Term:
+    step = 1 << _TF32_DROPPED
+    value = clamped(form, F32, a)
+    if "rn" in form:
+        result = _round_off(value, _TF32_DROPPED) << _TF32_DROPPED
+    else:
+        result = (value + step // 2 if "rna" in form else value) & -step
+    if "satfinite" in form:
+        result = bv.select(fp.is_inf(F32, result), result - step, result)
+    # ptxas expands .rna into integer code that can drop a NaN's whole payload.
+    nan = fp.nan(F32, a, nans=Nans.ARBITRARY)
+    if "rna" in form:
+        nan = freedom.either(nan, (a & -step) - step * ("satfinite" in form))
+    return bv.select(fp.is_nan(F32, a), nan, result)
