@@ -11,6 +11,7 @@ from support.compiling import CORPUS, FMA_RELU, MISSING_INSTRUCTION, MULTIPLY_AD
 
 LAYOUTS = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", " ; end\r"),
     "byte-order mark": lambda text: "\ufeff" + text,
     "comments": lambda text: text.replace("\n", ' ; 浮動小数点 "target-cpu"="x" ( float\n'),
     "one line": lambda text: text.replace("\n", " "),
@@ -72,6 +73,9 @@ def test_remarks_prefer_debug_info():
         ),
         (in_function("ret float %a")[:-5], 4, "expected value token"),
         (in_function("ret float %a") + "\0 more", 6, "NUL byte"),
+        (in_function("ret\xa0float %a"), 4, r"expected type, at '.*float'"),
+        ("\n", None, "the input is empty"),
+        ("my kernel.ll", None, r"pass Path\('my kernel.ll'\)"),
         (b"\n\x89PNG\r\n", 2, "neither UTF-8 text nor LLVM bitcode"),
         (
             in_function("", "%r = call float @llvm.nvvm.fly(float %a)", "ret float %r")

@@ -3,11 +3,13 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import samebits
 from samebits.codegen import vendors
-from support.compiling import CORPUS, calling, case
+from support import mpfr
+from support.compiling import CORPUS, SUFFIXES, calling, case
 
 LIBRARY = """
 @scale = constant float 3.0
@@ -59,6 +61,53 @@ def test_what_aborts_llvm_assembles(name, tool):
     tool("ptxas" if "nv" in name else "ld.lld-22")
     compiled = samebits.compile(path, facts["target"], emit="binary")
     assert is_complete(compiled)
+
+
+def worst_error(source, target, function, format, arity=1):
+    """In steps from the correctly rounded result, over edge values and random ones."""
+    operands = mpfr.operands(format, arity, 300)
+    type = mpfr.LLVM_TYPES[format]
+    signature = f"{type}({', '.join([type] * arity)})"
+    assembly = samebits.compile(source, target).text
+    results = samebits.run(assembly, *operands, signature=signature).bits
+    wanted = [mpfr.compute(function, format, *row) for row in zip(*operands, strict=True)]
+    assert [mpfr.is_nan(format, r) for r in results] == [mpfr.is_nan(format, w) for w in wanted]
+    pairs = [pair for pair in zip(results, wanted, strict=True) if not mpfr.same(format, *pair)]
+    assert all(int(a) ^ int(b) < mpfr.sign_bit(format) for a, b in pairs)
+    return max((mpfr.ulps_apart(format, *pair) for pair in pairs), default=0)
+
+
+@pytest.mark.parametrize(
+    ("function", "element", "target"),
+    [
+        ("exp", "float", "sm_80"),
+        ("log", "bfloat", "sm_80"),
+        ("tanh", "half", "sm_80"),
+        ("atan2", "float", "sm_80"),
+        ("sin", "float", "gfx90a"),
+        ("log", "double", "gfx90a"),
+        ("pow", "float", "gfx90a"),
+    ],
+)
+def test_linked_code_computes_the_function(function, element, target):
+    arity = 1 + (function in vendors.BINARY)
+    source = calling(function, element, arity=arity)
+    assert worst_error(source, target, function, SUFFIXES[element], arity) <= 2
+
+
+@pytest.mark.parametrize("element", ["half", "float"])
+def test_our_own_pow_is_right_where_llvms_is_not(element, nothing_installed):
+    source = calling("pow", element, arity=2)
+    assert worst_error(source, "gfx90a", "pow", SUFFIXES[element], 2) <= 1
+    path, facts = case("amd-pow-negative")
+    ours = samebits.compile(path, facts["target"]).text
+    assert samebits.run(ours, *facts["args"]).bits == int(facts["expected"], 16)
+
+
+def test_each_lane_gets_its_own_result():
+    compiled = samebits.compile(calling("pow", "half", 3, arity=2), "sm_80")
+    result = samebits.run(compiled.ir, np.float16([2, -3, 4]), np.float16([3, 3, 0.5]))
+    assert result.bits.view(np.float16).tolist() == [8, -27, 2]
 
 
 def test_sincos_calls_both():

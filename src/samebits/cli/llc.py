@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from samebits import __version__
 from samebits.cli.compile import deliver, source_named, start_llvm
-from samebits.cli.main import exit_status_of
+from samebits.cli.main import command_words, exit_status_of
 from samebits.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ _DEFAULT_PROCESSORS = {"nvptx64": "sm_30", "amdgcn": "generic-hsa"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    words = command_words(argv)
     if {"-h", "-help", "--help"}.intersection(words):
         print(_usage())
         return 0

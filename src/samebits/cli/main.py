@@ -4,6 +4,8 @@ Only the chosen verb's module is imported, and it loads nothing heavy before it 
 """
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -28,7 +30,7 @@ exit status:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    words = command_words(argv)
     parser = argparse.ArgumentParser(
         prog="samebits",
         description="A floating-point compiler for GPUs that keeps the bits the IR asks for.",
@@ -50,6 +52,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     verb.add_arguments(verb_parser)
     arguments = verb_parser.parse_intermixed_args(words[1:])
     return exit_status_of(lambda: verb.execute(arguments))
+
+
+def command_words(argv: Sequence[str] | None) -> list[str]:
+    """Without `argv` the process is the command's own, and is tuned for a short life."""
+    if argv is not None:
+        return list(argv)
+    gc.set_threshold(200_000)  # importing makes many objects and no garbage
+    atexit.register(gc.freeze)  # spares the last collection
+    return sys.argv[1:]
 
 
 def exit_status_of(command: Callable[[], int]) -> int:

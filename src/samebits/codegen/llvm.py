@@ -12,11 +12,10 @@ TIME_LIMIT_SECONDS = 600.0
 
 workers = WorkerPool("samebits.codegen.backend")
 
-_SYNTAX_ERROR = re.compile(r"<string>:(\d+):\d+: error: (.*)")
+_SYNTAX_ERROR = re.compile(r"<string>:(\d+):(\d+): error: (.*)\n?(.*)")
 _FATAL_ERROR = re.compile(r"^(?:LLVM ERROR|(?:<.*>:\d+:\d+: )?error): (.*)", re.MULTILINE)
-_NOISE = re.compile(
-    r"\b(?:0x[0-9a-f]{9,}|t\d+): |,? (?:0x[0-9a-f]{9,}|t\d+)\b(?::\d)?|<unknown>:0:0: "
-)
+# Addresses and node numbers, which differ from run to run.
+_NOISE = re.compile(r"(?:, | )(?:0x[0-9a-f]{9,}|t\d+)\b:?\d?| # D:\d|<unknown>:0:0: ")
 _FUNCTION = re.compile(r"In function: (.+)|in function '?([^\s']+)")
 
 
@@ -39,7 +38,9 @@ def call(function: str, *arguments: Any) -> tuple[str, list[str]]:
         text, log = workers.call(
             function, *arguments, seconds=TIME_LIMIT_SECONDS, reusable=reusable
         )
-    except (RuntimeError, UnicodeError) as error:
+    except UnicodeError:
+        raise InputError("a name or a piece of inline assembly is not UTF-8") from None
+    except RuntimeError as error:
         raise _refusal(str(error)) from None
     except WorkerDied as death:
         raise _abort(death) from None
@@ -49,13 +50,24 @@ def call(function: str, *arguments: Any) -> tuple[str, list[str]]:
 
 def _refusal(message: str) -> InputError:
     if syntax := _SYNTAX_ERROR.search(message):
-        error = Refused(syntax[2][:300], line=int(syntax[1]))
-        error.culprits = (message[syntax.end() :].strip().partition("\n")[0][:300],)
+        found = (
+            syntax[4]
+            .encode()[int(syntax[2]) - 1 :]
+            .decode(errors="replace")
+            .strip(" \t")
+            .split(" ")
+        )
+        at = f", at {found[0][:40]!r}" if found[0].rstrip(",") not in syntax[3] else ""
+        error = Refused(syntax[3][:300] + at, line=int(syntax[1]))
+        error.culprits = (syntax[4].strip()[:300],)
         return error
     first, *rest = message.strip().splitlines() or ["LLVM gave no reason"]
     if "bitcode" in first:
         return InputError(f"cannot read the bitcode: {' '.join(rest)[:300]}")
-    error = Refused(f"invalid IR: {first[:300]}")
+    function = re.fullmatch(r"ptr (@.*)", rest[0]) if rest else None
+    error = Refused(
+        f"invalid IR: {first.rstrip('!')[:300]}" + (f": {function[1]}" if function else "")
+    )
     error.culprits = tuple(line.strip() for line in rest[:3])
     return error
 

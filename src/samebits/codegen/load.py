@@ -12,6 +12,7 @@ from samebits.ir.literals import NAME, bare_name
 from samebits.targets import Isa, Target
 
 _OTHER_VENDOR = {Isa.PTX: "amdgcn", Isa.AMDGCN: "nvvm"}
+_FILE_NAME = re.compile(r"[^\n;]*\.(ll|bc)")
 _DEFINE = re.compile(rf"^define [^@\n]*(@{NAME})", re.MULTILINE)
 _UNKNOWN_INTRINSIC = re.compile(
     rf"^; Unknown intrinsic\n(?:;.*\n)?declare [^@\n]*(@{NAME})", re.MULTILINE
@@ -33,6 +34,8 @@ def read_text(source: Source) -> Text:
         if isinstance(source.content, bytes):
             text, _ = llvm.call("disassemble", source.content)
             return Text(text, text, Places(""), has_lines=False)
+        if source.name is None and _FILE_NAME.fullmatch(source.content):
+            raise InputError(f"a str is IR text; for a file, pass Path({source.content!r})")
         check_shape(source.content)
     except SamebitsError as error:
         raise error.at(file=source.name) from None

@@ -42,6 +42,7 @@ def prepare(source: Source, options: CompileOptions) -> Prepared:
     if options.reproducible:
         # What the optimiser does with a freedom, or folds with the host's libm, varies by target.
         ir = _FLAGS.sub(lambda flags: _keeping(flags, {"contract"}), ir)
+        prepared = replace(prepared, fp_contract="off")
         hidden = [f"llvm.{function}." for function in (*UNARY, *BINARY)]
     ir = optimise(ir, prepared.machine, also_hidden=tuple(hidden))
     return replace(prepared, ir=ir, is_as_written=False)

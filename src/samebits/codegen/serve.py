@@ -1,5 +1,6 @@
 """The inside of a worker process: answer calls on standard input until the parent goes."""
 
+import gc
 import os
 import pickle
 import resource
@@ -11,7 +12,10 @@ from importlib import import_module
 def serve(module_name: str) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # an abort is an ordinary answer here
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    gc.disable()  # importing makes many objects and no garbage
     module = import_module(module_name)
+    gc.freeze()
+    gc.enable()
     with open(0, "rb", closefd=False) as requests, open(0, "wb", closefd=False) as replies:
         while requests.peek(1):
             function, arguments = pickle.load(requests)

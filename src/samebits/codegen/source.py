@@ -74,10 +74,12 @@ def _decode(data: bytes) -> str | bytes:
     if data.startswith(_BITCODE_MAGIC):
         return data
     try:
-        text = data.decode("utf-8-sig").replace("\r\n", "\n")
+        text = data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError("this is neither UTF-8 text nor LLVM bitcode", line=line) from None
+    if not text or text.isspace():
+        raise InputError("the input is empty")
     if "\0" in text:
         raise InputError("the text holds a NUL byte", line=line_at(text, text.index("\0")))
     return text
