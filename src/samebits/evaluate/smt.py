@@ -212,7 +212,9 @@ class _Encoding:
         match op:
             case Op.FCONVERT:
                 kind, shape = Kind.FP_TO_FP_FROM_FP, self._shape(params[0])
-                return self._rounded(term, *params, lambda mode: make(kind, mode, x, indices=shape))
+                return self._rounded(
+                    term, params[0], params[1], lambda mode: make(kind, mode, x, indices=shape)
+                )
             case Op.FROUND:
                 return self._result(term, fmt, make(Kind.FP_RTI, self._mode(params[0]), x))
             case Op.FMIN | Op.FMAX:

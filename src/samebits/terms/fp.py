@@ -3,6 +3,7 @@
 Arithmetic picks a NaN result by its `nans` rule; sign operations and `flush` keep a NaN's bits.
 """
 
+from collections.abc import Callable
 from fractions import Fraction
 
 from samebits.formats import F64, Format, Rounding
@@ -135,7 +136,7 @@ def unordered(fmt: Format, a: Term, b: Term) -> Term:
     return is_nan(fmt, a) | is_nan(fmt, b)
 
 
-_ORDERED = {
+_ORDERED: dict[str, Callable[[Format, Term, Term], Term]] = {
     "oeq": eq,
     "olt": lt,
     "ole": le,

@@ -5,13 +5,13 @@ the target did, the last of which leaves the pick wholly open.
 """
 
 import itertools
-import random
 from collections.abc import Iterable, Mapping, Sequence
 
 from samebits.formats import Format
 from samebits.terms import Interpreter, Op, Term, bv, fp, nans, substitute, walk
 from samebits.terms.approximations import closest_to, nearest, rank
 from samebits.terms.rebuild import with_operands
+from samebits.verify import samples
 from samebits.verify.hints import Hint, push_down
 from samebits.verify.pairing import Pairing
 from samebits.verify.payloads import WILDCARDS, Offers, Payloads
@@ -129,7 +129,7 @@ class TargetSide(_Side):
         nodes = [node for node in self.values if node.op is Op.APPROX][:_MOST_COMPARED]
         return bv.all_of(
             bv.implies(
-                same_operands(a, self.values, b, self.values), bv.eq(*map(self.values.get, (a, b)))
+                same_operands(a, self.values, b, self.values), bv.eq(self.values[a], self.values[b])
             )
             | fp.is_nan(a.params[0], self.values[a])
             for a, b in itertools.combinations(nodes, 2)
@@ -233,17 +233,12 @@ class SourceSide(_Side):
         fmt = node.params[0]
         terms = [term for term in self._target.values if term.width == fmt.bits and term.args]
         terms = [term for term in terms if WILDCARDS.keys().isdisjoint(term.args)]
-        probe, rng = Interpreter([node, *terms]), random.Random(0)
-        for _ in range(3):
-            point = {term: _ordinary(self._formats.get(term), rng) for term in probe.inputs}
+        probe = Interpreter([node, *terms])
+        for point in samples.ordinary(probe.inputs, self._formats, 3):
             wanted, *values = map(fmt.to_float, probe(point))
             near = (abs(value - wanted) <= abs(wanted) / 32 for value in values)
             terms = [term if hit else bv.FALSE for term, hit in zip(terms, near, strict=True)]
         return [term for term in reversed(terms) if term is not bv.FALSE][:_MOST_LOOKALIKES]
-
-
-def _ordinary(fmt: Format | None, rng: random.Random) -> int:
-    return fmt.encode(rng.uniform(1.2, 3)) if fmt else 2
 
 
 def assumptions(source: Sequence[Term], target: Sequence[Term]) -> list[str]:

@@ -22,6 +22,7 @@ from samebits.verify.payloads import Payloads
 from samebits.verify.search import Effort as Effort
 from samebits.verify.search import OutOfTime, Point, Progress, Search
 from samebits.verify.verdicts import (
+    OUT_OF_TIME,
     Counterexample,
     Proved,
     Refuted,
@@ -29,7 +30,7 @@ from samebits.verify.verdicts import (
     Unknown,
     Value,
     Verdict,
-    worst,
+    combined,
 )
 
 _Item = TypeVar("_Item")
@@ -53,11 +54,21 @@ def refines(
     A variable that is not among `inputs` is an input too. With `nans_equal`, all NaN results match.
     """
     deadline = None if timeout is None else time.monotonic() + timeout
-    refinement = _Refinement(source, target, inputs, Search(effort, deadline, executor, progress))
+    return decide(source, target, inputs, Search(effort, deadline, executor, progress), nans_equal)
+
+
+def decide(
+    source: Behaviour,
+    target: Behaviour,
+    inputs: Sequence[Named],
+    search: Search,
+    nans_equal: bool = False,
+) -> Verdict:
+    """`refines`, on a budget that the caller has made."""
     try:
-        return refinement.decide(nans_equal)
+        return _Refinement(source, target, inputs, search).decide(nans_equal)
     except OutOfTime:
-        return Unknown("the time limit ran out")
+        return OUT_OF_TIME
 
 
 def can_be_defined(source: Behaviour, inputs: Sequence[Named]) -> bool:
@@ -79,7 +90,8 @@ def _avoid(
 
 
 def _disjuncts(condition: Term) -> list[Term]:
-    found, stack = {}, [condition]
+    found: dict[Term, None] = {}
+    stack = [condition]
     while stack:
         term = stack.pop()
         if term.op is Op.OR:
@@ -100,13 +112,6 @@ def _connected(items: Iterable[tuple[_Item, set[Term]]]) -> list[tuple[list[_Ite
         members = [member for group in touching for member in group[0]]
         groups.append(([*members, item], keys.union(*(group[1] for group in touching))))
     return groups
-
-
-def _combined(verdicts: Sequence[Verdict]) -> Verdict:
-    methods = dict.fromkeys(verdict.method for verdict in verdicts if isinstance(verdict, Proved))
-    if not all(isinstance(verdict, Proved) for verdict in verdicts):
-        return worst(verdicts)
-    return Proved("; ".join(m for m in methods if m != "simplification") or "simplification")
 
 
 class _Refinement:
@@ -135,7 +140,7 @@ class _Refinement:
             if isinstance(outcome, Failure):
                 return self._refutation(outcome)
             verdicts.append(outcome)
-        verdict = _combined(verdicts)
+        verdict = combined(verdicts)
         if isinstance(verdict, Proved):
             return Proved(verdict.method, tuple(assumptions(whole.source, whole.target)))
         return verdict
@@ -173,7 +178,7 @@ class _Refinement:
             for members, _ in _connected(lanes)
         ]
 
-    def _in_pieces(self, claim: Claim) -> Proved | None:
+    def _in_pieces(self, claim: Claim) -> Verdict | None:
         """Try something stronger but smaller: each lane alone, with the shared choices fixed."""
         guards = _disjuncts(claim.undefined)
         if len(claim.pairs) > 1:
@@ -201,8 +206,7 @@ class _Refinement:
             if not isinstance(outcome, Proved):
                 return None
             verdicts.append(outcome)
-        combined = _combined(verdicts)
-        return combined if isinstance(combined, Proved) else None
+        return combined(verdicts)
 
     def _settle(self, claim: Claim) -> Verdict | Failure:
         self._search.check_time()

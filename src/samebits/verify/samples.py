@@ -5,7 +5,8 @@ The random ones are terms of a counter, so that a sweep can make billions of the
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+import random
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -86,7 +87,7 @@ def aimed(kind: Kind, counter: Term, salt: Term | int, earlier: Sequence[Term]) 
     if earlier:
         opposite = _nudged(fp.copysign(kind, earlier[-1], bits), dice >> 20)
     if len(earlier) == 2:
-        product = fp.mul(kind, *earlier)
+        product = fp.mul(kind, earlier[0], earlier[1])
         cancels = _nudged(fp.neg(kind, product), dice >> 20)
         # An addend from just below the product's last place to far below it.
         drop = bv.resize(_field(dice, 12, 6), width) << kind.fraction_bits
@@ -178,6 +179,19 @@ def picks(count: int, size: int, rng: np.random.Generator) -> Bits:
         ends = np.array([0, count // 2, count - 1], np.uint64)[rng.integers(3, size=size)]
         values = np.choose(rng.integers(3, size=size), [values, small, ends])
     return values.astype(dtype_of(width))
+
+
+def ordinary(
+    inputs: Sequence[Term], formats: Mapping[Term, Format | None], count: int
+) -> list[dict[Term, int]]:
+    """Points at which nothing special happens: floats between 1 and 3, and small integers."""
+    rng = random.Random(0)
+
+    def value(term: Term) -> int:
+        fmt = formats.get(term)
+        return fmt.encode(rng.uniform(1.2, 3)) if fmt else rng.randint(2, 4) * (term.width > 2)
+
+    return [{term: value(term) for term in inputs} for _ in range(count)]
 
 
 def formats_by_use(roots: Iterable[Term]) -> dict[Term, Format]:

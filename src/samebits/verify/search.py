@@ -108,7 +108,7 @@ class Search:
     def find(
         self, goal: Term, picks: Mapping[Term, int], shared: list[Term]
     ) -> Point | Exhausted | None:
-        """Decide `goal`. `shared` are values that may not matter, beyond being equal to themselves."""
+        """Decide `goal`. `shared` are values that perhaps need only equal themselves."""
         goal, flags = _without_flags(goal, picks)
         if goal.value is not None:
             return flags if goal.value else Exhausted("simplification")
@@ -132,7 +132,7 @@ class Search:
             answer = self._solve_on_budget(goal, patience if loops else self.effort.solver_seconds)
             if isinstance(answer, Exhausted) or (answer and interpret([goal], answer)[0]):
                 return answer
-        return loops and self._sweep(goal, loops)
+        return self._sweep(goal, loops) if loops else None
 
     def _by_abstraction(
         self, goal: Term, picks: Mapping[Term, int], patience: float, rival_work: int
@@ -159,7 +159,7 @@ class Search:
         values = usual(row.values())
         (sampled,) = substitute([goal], dict(zip(row, values, strict=True)))
         loops = plan(sampled, {}, 64, skip_nans=False)
-        point = loops and sweep(sampled, loops, self.executor, self._advance)
+        point = sweep(sampled, loops, self.executor, self._advance) if loops else None
         if point is None:
             return None
         return dict(zip(row, interpret(values, {count: point.get(count, 0)}), strict=True))

@@ -208,6 +208,21 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return max(verdicts, key=lambda verdict: verdict.severity, default=nothing)
 
 
+def combined(verdicts: Iterable[Verdict]) -> Verdict:
+    """The verdict on a whole, from those on its parts. A whole without parts holds."""
+    verdicts = list(verdicts)
+    proofs = [verdict for verdict in verdicts if isinstance(verdict, Proved)]
+    if len(proofs) < len(verdicts):
+        return worst(verdicts)
+    methods = {method for proof in proofs for method in proof.method.split("; ")}
+    assumptions = dict.fromkeys(each for proof in proofs for each in proof.assumptions)
+    method = "; ".join(sorted(methods - {"simplification"})) or "simplification"
+    return Proved(method, tuple(assumptions))
+
+
+OUT_OF_TIME = Unknown("the time limit ran out")
+
+
 @dataclass(frozen=True)
 class Report:
     """The verdicts on several functions or rules, by name."""

@@ -1,0 +1,114 @@
+"""`samebits.prove`: the compiler's rules, or a rewrite of the caller's."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+
+from samebits.codegen.load import validated_text
+from samebits.codegen.retarget import Declared
+from samebits.codegen.source import Source, SourceLike, read_source
+from samebits.errors import InputError, SamebitsError
+from samebits.ir.module import Module
+from samebits.targets import TARGETS, Target, find_target
+from samebits.verify.pairs import FunctionPair, pair_names
+from samebits.verify.rule_proofs import prove_rule, select_rules
+from samebits.verify.search import Effort, OutOfTime, Search
+from samebits.verify.verdicts import OUT_OF_TIME, Report, Verdict
+
+MOST_SWEEP_BITS = 56
+
+
+class Observer:
+    """Hears how a run of `prove` is going. Override what you want to hear."""
+
+    def planned(self, instances: int) -> None:
+        """How many pairs and rule instances there are."""
+
+    def swept(self, done: int, total: int) -> None:
+        """How far the current sweep is, in inputs."""
+
+    def instance_done(self, name: str, verdict: Verdict) -> None:
+        """One pair, or one instance of a rule."""
+
+    def done(self, name: str, verdict: Verdict) -> None:
+        """One entry of the report."""
+
+
+def prove(
+    *subjects: SourceLike | Source,
+    target: str | None = None,
+    timeout: float | None = None,
+    executor: Executor | None = None,
+    sweep_bits: int = 32,
+    observer: Observer | None = None,
+) -> Report:
+    """Prove rules, or that `@tgt` refines `@src` in LLVM IR. Without a subject, prove all rules.
+
+    A `str` without white space names rules, and may hold `*`; anything else is a source.
+    `timeout` is for the whole call, in seconds. Sweeps of up to `sweep_bits` input bits are split
+    over `executor`, by default a thread for each core.
+    """
+    observer = observer or Observer()
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise InputError("the timeout must be a positive number of seconds")
+    deadline = None if timeout is None else time.monotonic() + timeout
+    search = Search(_effort(sweep_bits, timeout), deadline, executor, observer.swept)
+    processor = find_target(target) if target else None
+    patterns = [each for each in subjects if isinstance(each, str) and each.split() == [each]]
+    sources = [read_source(each) for each in subjects if each not in patterns]
+    pairs = dict(_pairs(sources, processor))
+    rules = select_rules(patterns, processor) if patterns or not sources else {}
+    observer.planned(len(pairs) + sum(map(len, rules.values())))
+
+    def prove_pair(name: str) -> Verdict:
+        verdict = pairs[name].prove(search)
+        observer.instance_done(name, verdict)
+        return verdict
+
+    jobs: dict[str, Callable[[], Verdict]] = {name: partial(prove_pair, name) for name in pairs}
+    for name, instances in rules.items():
+        jobs[name] = partial(
+            prove_rule, instances, search, lambda i, v: observer.instance_done(str(i), v)
+        )
+    results = {}
+    for name, job in jobs.items():
+        try:
+            search.check_time()
+            results[name] = job()
+        except OutOfTime:
+            results[name] = OUT_OF_TIME
+        observer.done(name, results[name])
+    return Report(results)
+
+
+def _effort(sweep_bits: int, timeout: float | None) -> Effort:
+    if not 0 <= sweep_bits <= MOST_SWEEP_BITS:
+        raise InputError(f"a sweep covers from 0 to {MOST_SWEEP_BITS} input bits")
+    usual = Effort.PROOF
+    return replace(
+        usual,
+        sweep_bits=sweep_bits,
+        sweep_work=usual.sweep_work << max(0, sweep_bits - usual.sweep_bits),
+        # A longer time limit is an offer of patience.
+        solver_seconds=max(usual.solver_seconds, 0.75 * (timeout or 0)),
+    )
+
+
+def _pairs(sources: Sequence[Source], target: Target | None) -> Iterator[tuple[str, FunctionPair]]:
+    for number, source in enumerate(sources, start=1):
+        try:
+            text = validated_text(source)
+            module = Module(text)
+            found = list(pair_names(module))
+            if not found:
+                raise InputError("it must define both @src and @tgt")
+        except SamebitsError as error:
+            raise error.at(file=source.name) from None
+        named = Declared.by(text).processors
+        own = TARGETS.get(next(iter(named))) if len(named) == 1 else None
+        for names in found:
+            label = (source.name or f"pair {number}") + f" @{names[0]}" * (len(found) > 1)
+            yield label, FunctionPair(module, target or own, names, source.name)

@@ -1,0 +1,160 @@
+"""Proving that `@tgt` refines `@src`, and telling a proof from a change that flags only permit."""
+
+import re
+import statistics
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+
+from samebits import errors
+from samebits.formats import Format
+from samebits.ir.literals import bare_name
+from samebits.ir.module import Module
+from samebits.lift.llvm import lift
+from samebits.lift.program import Program
+from samebits.semantics.llvm import Rewrites
+from samebits.targets import Target
+from samebits.terms import Interpreter, bv, substitute
+from samebits.verify import samples
+from samebits.verify.obligation import Failure
+from samebits.verify.refinement import decide, refutation
+from samebits.verify.search import Search
+from samebits.verify.sides import Sides, sides
+from samebits.verify.verdicts import (
+    Licensed,
+    Proved,
+    Refuted,
+    Unknown,
+    Unsupported,
+    Verdict,
+    worst,
+)
+
+_LICENCES = {
+    "contract": re.compile(r"\b(contract|fast)\b"),
+    "reassoc": re.compile(r"\b(reassoc|fast)\b"),
+    "arcp": re.compile(r"\b(arcp|fast)\b"),
+    "afn": re.compile(r"\b(afn|fast)\b"),
+    "llvm.powi": re.compile(r"\bllvm\.powi\b"),
+}
+_ORDINARY_INPUTS = 31
+
+
+def pair_names(module: Module) -> Iterator[tuple[str, str]]:
+    """`src` with `tgt`, `src_x` with `tgt_x`, and so on."""
+    names = [bare_name(function.name) for function in module.definitions]
+    return (
+        (name, f"tgt{name[3:]}")
+        for name in names
+        if name[:3] == "src" and f"tgt{name[3:]}" in names
+    )
+
+
+class FunctionPair:
+    """Two functions of one module.
+
+    `sure_flushes` are the formats whose results the target does flush where it may. With
+    `spares_poison`, a poison argument does not break the source's assumptions.
+    """
+
+    def __init__(
+        self,
+        module: Module,
+        target: Target | None,
+        names: tuple[str, str] = ("src", "tgt"),
+        file: str | None = None,
+        sure_flushes: frozenset[Format] = frozenset(),
+        spares_poison: bool = False,
+    ) -> None:
+        self._module, self._target, self._names, self._file = module, target, names, file
+        self._sure_flushes, self._spares_poison = sure_flushes, spares_poison
+        self.sides = cache(self._sides)
+
+    def _lift(self, rewrites: Rewrites, flushes: frozenset[Format] = frozenset()) -> Program:
+        extra = {"sure_flushes": flushes} if flushes else {}
+        return lift(
+            self._module, self._target, self._file, rewrites=rewrites, poison_inputs=True, **extra
+        )
+
+    def _sides(self, rewrites: Rewrites) -> Sides:
+        first = self._lift(rewrites)
+        second = self._lift(rewrites, self._sure_flushes) if self._sure_flushes else first
+        source, target = first.functions[self._names[0]], second.functions[self._names[1]]
+        both = sides((first, source), (second, target), poison_inputs=True)
+        if not self._spares_poison:
+            return both
+        clean = {lane.poison: bv.FALSE for lane in both.inputs}
+        (undefined,) = substitute([both.source.undefined], clean)
+        return replace(both, source=replace(both.source, undefined=undefined))
+
+    def _licences(self, name: str) -> tuple[str, ...]:
+        """The flags of one function and of its helpers."""
+        other = self._names[name == self._names[0]]
+        bodies = [f.body or "" for f in self._module.definitions if bare_name(f.name) != other]
+        code = re.sub(r';.*|"[^"]*"|%[-\w.$]+', "", "\n".join(bodies))
+        return tuple(flag for flag, pattern in _LICENCES.items() if pattern.search(code))
+
+    def prove(self, search: Search) -> Verdict:
+        try:
+            return self._prove(search)
+        except errors.Unsupported as error:
+            return Unsupported(error.message, error.file or self._file, error.line)
+
+    def _refines(self, rewrites: Rewrites, search: Search) -> Verdict:
+        both = self.sides(rewrites)
+        verdict = decide(both.source, both.target, both.inputs, replace(search))
+        if not isinstance(verdict, Proved):
+            return verdict
+        if both.unexplored is not bv.FALSE:
+            return Unknown("it holds as far as the loops were followed, but they may run longer")
+        return replace(verdict, assumptions=(*verdict.assumptions, *both.assumptions))
+
+    def _prove(self, search: Search) -> Verdict:
+        literal = self._refines(Rewrites.NONE, search)
+        ours, theirs = map(self._licences, self._names)
+        if not (ours or theirs) or isinstance(literal, Unknown):
+            return literal
+        listed = self._refines(Rewrites.CHOICES, search)
+        unbounded = self._refines(Rewrites.ANY, search)
+        if isinstance(unbounded, Refuted):
+            if isinstance(listed, Refuted):
+                return listed if unbounded.reason != listed.reason else unbounded
+            reason = (
+                f"the target's {', '.join(theirs)} lets it become a value that the source forbids"
+            )
+            return replace(unbounded, reason=f"{reason} (shown as poison)")
+        overall = worst([literal, listed, unbounded])
+        if not isinstance(overall, Refuted):
+            return overall
+        if isinstance(unbounded, Unknown):
+            return unbounded
+        if isinstance(listed, Refuted) and (different := self._differs_grossly()):
+            return different
+        return Licensed(ours, overall.counterexample)
+
+    def _differs_grossly(self) -> Verdict | None:
+        """A refutation, if the sides differ by more than rounding on most ordinary inputs.
+
+        Flags permit algebra and approximation, not another function.
+        """
+        both = self.sides(Rewrites.NONE)
+        formats = {lane.bits: lane.format for lane in both.inputs}
+        for ours, theirs in zip(both.source.results, both.target.results, strict=True):
+            if not (fmt := ours.format):
+                continue
+            run = Interpreter([ours.bits, theirs.bits, ours.poison | both.source.undefined])
+            errors = []
+            for point in samples.ordinary(run.inputs, formats, _ORDINARY_INPUTS):
+                *results, excluded = run(point)
+                a, b = map(fmt.to_float, results)
+                if not excluded and fmt.is_finite(results[0]):
+                    error = abs(a - b) / max(abs(a), 1) if fmt.is_finite(results[1]) else 1.0
+                    errors.append((error, point))
+            if errors and statistics.median(error for error, _ in errors) > 2 ** -min(
+                fmt.precision / 2, 8
+            ):
+                point = max(errors, key=lambda each: each[0])[1]
+                verdict = refutation(both.source, both.target, both.inputs, Failure(point, {}, {}))
+                reason = "the results differ by more than any fast-math flag explains"
+                return replace(verdict, reason=reason) if isinstance(verdict, Refuted) else verdict
+        return None
