@@ -1,18 +1,13 @@
 """The audit's oracle is llc: it must accept llc's code, and miss the waits that llc wrote."""
 
 import re
-import subprocess
 
 import pytest
 
 from samebits.asm.amdgcn.waits import audit, insert_waits
+from support.amdgcn import llc
 
 SDWA = "v_floor_f16_sdwa v0, v1 dst_sel:WORD_1 dst_unused:UNUSED_PRESERVE src0_sel:WORD_1"
-
-
-def llc(tool, target, source):
-    command = [tool("llc-22"), "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={target}"]
-    return subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
 
 
 def missing(target, *lines):
@@ -85,7 +80,7 @@ def test_waits_after_matrix_instructions_equal_llcs(tool, target):
         f"  %r = fadd {c} %m, %m\n  ret {c} %r\n}}\n"
         for n, (name, a, c) in enumerate(MATRIX)
     )
-    assembly = llc(tool, target, source)
+    assembly = llc(tool("llc-22"), source, target)
     assert not audit(assembly)
 
     def waits(text):
@@ -102,6 +97,6 @@ def test_the_wait_that_llvm_misses_before_inline_asm_is_found(tool):
       %s = call float asm "v_add_f32 $0, $1, $1", "=v,v"(float %r)
       ret float %s
     }"""
-    (wait,) = audit(llc(tool, "gfx942", source))
+    (wait,) = audit(llc(tool("llc-22"), source, "gfx942"))
     assert wait.instruction.inline
     assert "transcendental" in str(wait)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from samebits.asm.amdgcn.syntax import EXEC, VCC, Instruction, Operand, Register
 from samebits.errors import Unsupported
-from samebits.lift.amdgcn.wave import flags, number, register_of
+from samebits.lift.amdgcn.wave import UnknownInstruction, flags, number, register_of
 from samebits.semantics.amdgcn import MEANINGS, Meaning
 from samebits.semantics.amdgcn.integers import dot, truth_table
 from samebits.semantics.amdgcn.meaning import MASK, modeless, variant
@@ -75,4 +75,4 @@ def _meaning(opcode: str, instruction: Instruction) -> Meaning:
         product = partial(dot, int(mixed[1]), bool(signs[0]), bool(signs[1]))
         plain, saturating = (modeless(partial(product, clamp)) for clamp in (False, True))
         return variant(MEANINGS["v_or3_b32"], plain, saturating)
-    raise Unsupported("this instruction is not modelled")
+    raise UnknownInstruction

@@ -11,7 +11,7 @@ from samebits.asm.amdgcn.syntax import EXEC, VCC, Function, Instruction, Registe
 from samebits.errors import Unsupported
 from samebits.lift.amdgcn.instructions import describe, lift_instruction
 from samebits.lift.amdgcn.symbols import Symbols
-from samebits.lift.amdgcn.wave import SCC, Facts, Wave, operands_of, register_of
+from samebits.lift.amdgcn.wave import SCC, Facts, UnknownInstruction, Wave, operands_of, register_of
 from samebits.lift.program import Block, Branch, Exit, Jump, NotModelled, Terminator, Undefined
 from samebits.semantics.amdgcn.meaning import Type
 from samebits.terms import Term, bv
@@ -138,7 +138,7 @@ def _condition(wave: Wave, opcode: str) -> Term:
     if test in ("scc0", "scc1"):
         return wave.get(SCC) if test == "scc1" else ~wave.get(SCC)
     if test not in ("vccz", "vccnz", "execz", "execnz"):
-        raise Unsupported("this instruction is not modelled")
+        raise UnknownInstruction
     mask = wave.mask_register(VCC if test.startswith("vcc") else EXEC)
     if wave.setting.whole_wave or mask.first == VCC:
         any_lane = bv.ne(bv.concat(*wave.words(mask)), 0)

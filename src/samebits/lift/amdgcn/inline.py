@@ -49,10 +49,10 @@ def lift(call: TargetCall, mode: Mode) -> list[Term]:
     for instruction in instructions:
         try:
             if "lane" in instruction.opcode or instruction.branch_target:
-                raise Unsupported("this instruction is not modelled in inline asm")
+                raise Unsupported("in inline asm")
             lift_instruction(wave, instruction)
         except Unsupported as error:
-            raise Unsupported(describe(instruction, error)) from None
+            raise Unsupported(f"{describe(instruction, error)} is not modelled") from None
     if any(bound.register and bound.register.file == "s" for bound in outputs):
         mode.assumptions.add("a lane mask that leaves inline asm is only used as a lane mask")
     values = [

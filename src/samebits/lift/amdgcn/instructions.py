@@ -3,7 +3,7 @@
 from samebits.asm.amdgcn.syntax import Instruction
 from samebits.errors import Unsupported
 from samebits.lift.amdgcn import crosslane, memory, scalar, vector
-from samebits.lift.amdgcn.wave import Wave
+from samebits.lift.amdgcn.wave import UnknownInstruction, Wave
 
 
 def lift_instruction(wave: Wave, instruction: Instruction) -> None:
@@ -31,4 +31,6 @@ def lift_instruction(wave: Wave, instruction: Instruction) -> None:
 
 
 def describe(instruction: Instruction, error: Unsupported) -> str:
-    return f"{instruction.opcode}: {error.message}"
+    """The thing that is not modelled, as the subject of a sentence."""
+    name = instruction.opcode + (f" :: {instruction.dual.opcode}" if instruction.dual else "")
+    return name if isinstance(error, UnknownInstruction) else f"{name} ({error.message})"

@@ -21,6 +21,7 @@ _INSTRUCTIONS = {
     "class": "v_cmp_class_{}",
     "ldexp": "v_ldexp_{}",
     "frexp.mant": "v_frexp_mant_{}",
+    "trig.preop": "v_trig_preop_{}",
     "div.fixup": "v_div_fixup_{}",
     "div.fmas": "v_div_fmas_{}",
     "fmad.ftz": "v_mad_{}",

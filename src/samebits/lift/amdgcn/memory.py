@@ -6,7 +6,14 @@ from typing import NamedTuple
 
 from samebits.asm.amdgcn.syntax import Instruction, Operand, Register, Symbol
 from samebits.errors import Unsupported
-from samebits.lift.amdgcn.wave import Wave, allow_only, number, operands_of, register_of
+from samebits.lift.amdgcn.wave import (
+    UnknownInstruction,
+    Wave,
+    allow_only,
+    number,
+    operands_of,
+    register_of,
+)
 from samebits.lift.program import Atomic, Load, Slot, Space, Store
 from samebits.semantics.amdgcn.meaning import Type
 from samebits.semantics.amdgcn.memory import ADDS_THREAD_ID, atomic_update, buffer_pieces
@@ -60,17 +67,17 @@ def lift_memory(wave: Wave, instruction: Instruction) -> None:
     elif atomic := _ATOMIC.fullmatch(opcode):
         _atomic(wave, instruction, atomic)
     else:
-        raise Unsupported("this instruction is not modelled")
+        raise UnknownInstruction
 
 
 def _shape(suffix: str) -> _Shape:
     found = _SIZE.fullmatch(suffix)
     if not found:
-        raise Unsupported("this instruction is not modelled")
+        raise UnknownInstruction
     before, sign, word, count, letter, bits, after = found.groups()
     width = {"byte": 8, "short": 16}.get(word) or int(bits or 32 * int(count or 1))
     if width not in (8, 16) and (width % 32 or not 32 <= width <= 512):
-        raise Unsupported("this instruction is not modelled")
+        raise UnknownInstruction
     half = 16 * ("hi" in (before or after)) if before or after else None
     return _Shape((32,) * (width // 32) or (width,), sign == "s" or letter == "i", half)
 

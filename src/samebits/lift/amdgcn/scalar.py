@@ -9,6 +9,7 @@ from samebits.lift.amdgcn.wave import (
     MODE,
     SCC,
     Assignments,
+    UnknownInstruction,
     Wave,
     allow_only,
     operands_of,
@@ -16,7 +17,7 @@ from samebits.lift.amdgcn.wave import (
     variable,
     variables,
 )
-from samebits.lift.program import Barrier, Trap
+from samebits.lift.program import LOCAL_WINDOW, SHARED_WINDOW, Barrier, Trap
 from samebits.semantics.amdgcn import MEANINGS
 from samebits.semantics.amdgcn import mode as fields
 from samebits.semantics.amdgcn.meaning import MASK, Type
@@ -35,6 +36,7 @@ _BITWISE = re.compile(r"s_(\w+)_b(32|64)")
 _SHORT_IMMEDIATE = re.compile(r"s_(mov|cmov|add|mul|cmp)k_(\w+)")
 _WITH_LITERAL = re.compile(r"s_fma[am]k_")
 _READS_DESTINATION = ("s_cmov_", "s_bitset", "s_fmac_")
+_MEMORY_BASES = re.compile(r"hwreg\(HW_REG_SH_MEM_BASES, *(0|16), *16\)")
 _HARDWARE_REGISTER = re.compile(r"hwreg\((?:HW_REG_(?:WAVE_)?MODE|1)(?:,(\d+),(\d+))?\)")
 
 
@@ -81,7 +83,7 @@ def _normalised(instruction: Instruction) -> tuple[str, list[Operand]]:
 def _compute(wave: Wave, opcode: str, operands: list[Operand]) -> None:
     meaning = MEANINGS.get(opcode)
     if meaning is None:
-        raise Unsupported("this instruction is not modelled")
+        raise UnknownInstruction
     expected = sum(type != MASK for type in meaning.results + meaning.operands)
     if len(operands) != expected or any(item.negated or item.absolute for item in operands):
         raise Unsupported(f"these operands: {expected} plain ones belong")
@@ -156,6 +158,12 @@ def _access_mode(wave: Wave, instruction: Instruction) -> None:
         wave.emit([(MODE, bv.insert(old, start, value))])
         return
     first, second = operands_of(instruction, 2)
+    if opcode == "s_setreg_b32" and "_FLAT_SCR_" in instruction.text:
+        return  # Scratch addresses are offsets here, and need no base.
+    if opcode == "s_getreg_b32" and (bases := _MEMORY_BASES.search(instruction.text)):
+        window = SHARED_WINDOW if bases[1] == "16" else LOCAL_WINDOW
+        wave.emit(wave.write(register_of(first), bv.const(window >> 48, 32)))
+        return
     start, width = _mode_field(second if opcode == "s_getreg_b32" else first)
     if opcode == "s_getreg_b32":
         wave.emit(wave.write(register_of(first), bv.zext(bv.extract(old, start, width), 32)))

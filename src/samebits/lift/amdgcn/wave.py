@@ -49,6 +49,11 @@ _APERTURES = {
 }
 
 
+class UnknownInstruction(Unsupported):
+    def __init__(self) -> None:
+        super().__init__("this instruction")
+
+
 @cache
 def variable(file: str, number: int) -> Term:
     return bv.var((file == "s" and _NAMES.get(number)) or f"{file}{number}", 32)

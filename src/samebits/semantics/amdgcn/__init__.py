@@ -9,6 +9,7 @@ from samebits.semantics.amdgcn import (  # noqa: F401  (each fills MEANINGS)
     division,
     floats,
     integers,
+    reduction,
     scalar,
 )
 from samebits.semantics.amdgcn.meaning import MEANINGS, Meaning
