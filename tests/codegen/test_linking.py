@@ -107,7 +107,7 @@ def test_our_own_pow_is_right_where_llvms_is_not(element, nothing_installed):
 def test_each_lane_gets_its_own_result():
     compiled = samebits.compile(calling("pow", "half", 3, arity=2), "sm_80")
     result = samebits.run(compiled.ir, np.float16([2, -3, 4]), np.float16([3, 3, 0.5]))
-    assert result.bits.view(np.float16).tolist() == [8, -27, 2]
+    assert result.bits == int.from_bytes(np.float16([8, -27, 2]).tobytes(), "little")
 
 
 def test_sincos_calls_both():
@@ -130,6 +130,17 @@ def test_libdevice_is_exact_and_flushes_only_if_asked(flag, instruction):
     flags = f'!llvm.module.flags = !{{!0}}\n!0 = !{{i32 4, !"nvvm-reflect-ftz", i32 {flag}}}'
     text = samebits.compile(USER.replace("NAME", "__nv_sqrtf") + flags, "sm_80").text
     assert re.findall(r"sqrt[\w.]+", text) == [instruction]
+
+
+def test_a_question_in_the_users_own_code_gets_llvms_answer():
+    source = """
+    @question = private constant [17 x i8] c"__CUDA_PREC_SQRT\\00"
+    declare i32 @__nvvm_reflect(ptr)
+    define i32 @f() {
+      %answer = call i32 @__nvvm_reflect(ptr @question)
+      ret i32 %answer
+    }"""
+    assert "[func_retval0], 0;" in samebits.compile(source, "sm_80").text
 
 
 def test_only_what_is_used_is_linked(tmp_path):

@@ -17,9 +17,6 @@ llvm.initialize_all_targets()
 llvm.initialize_all_asmprinters()
 # Without this, invalid IR with a "Debug Info Version" flag aborts in the parser.
 llvm.set_option("samebits", "--disable-auto-upgrade-debug-info")
-# Without this, libdevice's sqrtf is the approximate one.
-llvm.set_option("samebits", "--nvvm-reflect-add=__CUDA_PREC_SQRT=1")
-llvm.set_option("samebits", "--nvvm-reflect-add=__CUDA_PREC_DIV=1")
 
 
 def disassemble(bitcode: bytes) -> str:

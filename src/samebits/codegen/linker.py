@@ -1,7 +1,7 @@
 """Link what a module uses, and nothing else, from the user's libraries and the vendor's.
 
-The part taken is optimised on its own, which resolves `__nvvm_reflect` and ocml's control
-constants. The user's code is not optimised.
+The part taken has its `__nvvm_reflect` calls and ocml's control constants resolved, and is
+optimised on its own. The user's code is not optimised.
 """
 
 import os
@@ -28,8 +28,9 @@ _UNDEFINED = re.compile(
 )
 _CONTROL_CONSTANT = re.compile(r"^@__oclc_(\w+) = external (.*constant i\d+)", re.MULTILINE)
 _REFLECTS_FLUSHING = '!"nvvm-reflect-ftz", i32 1}'
-_FLUSHING_FLAG = (
-    f"!llvm.module.flags = !{{!999999999}}\n!999999999 = !{{i32 4, {_REFLECTS_FLUSHING}\n"
+_QUESTION = re.compile(rf'^(@{NAME}) = .* c"(__CUDA_\w+)\\00"', re.MULTILINE)
+_REFLECTION = re.compile(
+    rf"(?:tail )?call i32 @(?:__nvvm_reflect|llvm\.nvvm\.reflect)\([^@\n]*(@{NAME}).*"
 )
 
 
@@ -129,12 +130,20 @@ def _part(
     part = _CONTROL_CONSTANT.sub(lambda match: _control_constant(match, target, machine), part)
     part = re.sub(r'"target-(?:cpu|features)"="[^"]*"', f'"target-cpu"="{target}"', part)
     # The flags of the module that it joins are the ones that count.
-    part = _without_module_flags(part) + _FLUSHING_FLAG * flushes
-    return _without_module_flags(optimise(part, machine))
+    part = re.sub(r"(?m)^!llvm\.module\.flags = .*", "", part)
+    return optimise(_reflected(part, target, flushes), machine)
 
 
-def _without_module_flags(printed: str) -> str:
-    return re.sub(r"(?m)^!llvm\.module\.flags = .*", "", printed)
+def _reflected(part: str, target: Target, flushes: bool) -> str:
+    """Answer libdevice's questions. LLVM's own answers would make its square root approximate."""
+    answers = {
+        "__CUDA_ARCH": target.generation * 10,
+        "__CUDA_FTZ": int(flushes),
+        "__CUDA_PREC_DIV": 1,
+        "__CUDA_PREC_SQRT": 1,
+    }
+    known = {name: answers[text] for name, text in _QUESTION.findall(part) if text in answers}
+    return _REFLECTION.sub(lambda m: f"add i32 0, {known[m[1]]}" if m[1] in known else m[0], part)
 
 
 def _content(file: _File) -> str | bytes:
