@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from samebits.evaluate import evaluate
-from samebits.semantics.ptx import all_forms, find_form
+from samebits.semantics.ptx import Origin, all_forms, find_form
 from samebits.semantics.ptx.types import TABLE
 from samebits.terms import Interpreter, Op, bv, interpret, substitute, walk
 from samebits.terms.approximations import closest_to, rank
@@ -27,7 +27,7 @@ OPCODES = sorted({form.opcode for form in EXACT})
 
 def form_named(mnemonic):
     opcode, *modifiers = mnemonic.split(".")
-    return find_form(opcode, modifiers)[0]
+    return min(find_form(opcode, modifiers), key=lambda form: len(form.operands))
 
 
 @functools.cache
@@ -152,7 +152,7 @@ def test_special_cases_and_open_choices(mnemonic, operands, results):
 
 def test_a_rule_cannot_rely_on_when_tininess_is_judged():
     form = form_named("mul.rn.ftz.f32")
-    cautious = dataclasses.replace(form, every_reading=True)
+    cautious = dataclasses.replace(form, origin=Origin.INLINE_ASM)
     rounds_up, exact = (0x0080_0000, 0x3F7F_FFFF), (0x0080_0000, 0x3F80_0000)
     assert allowed(form, *rounds_up) == {0x0080_0000}
     assert allowed(cautious, *rounds_up) == {0, 0x0080_0000}

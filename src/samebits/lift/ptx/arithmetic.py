@@ -9,9 +9,9 @@ from samebits.errors import InputError
 from samebits.lift.ptx.context import Context
 from samebits.lift.ptx.decode import Modifiers
 from samebits.lift.ptx.fusion import Fusion
-from samebits.semantics.ptx import TYPES, Form
+from samebits.semantics.ptx import TYPES, Form, Origin
 from samebits.semantics.ptx.floats import fused_multiply_add, multiply
-from samebits.semantics.ptx.modifiers import TININESS
+from samebits.semantics.ptx.modifiers import CANONICAL_NAN, TININESS
 from samebits.semantics.ptx.types import CARRY
 from samebits.terms import Term, bv, fp, freedom
 
@@ -19,9 +19,9 @@ from samebits.terms import Term, bv, fp, freedom
 class Arithmetic:
     """A multiplication that may be fused saves its factors, for the addition to use again."""
 
-    def __init__(self, context: Context, fusions: Sequence[Fusion], every_reading: bool) -> None:
+    def __init__(self, context: Context, fusions: Sequence[Fusion], origin: Origin) -> None:
         self._context = context
-        self._every_reading = every_reading
+        self._origin = origin
         self._fusions: dict[Instruction, list[Fusion]] = defaultdict(list)
         self._factors: dict[Instruction, tuple[Term, Term]] = {}
         for fusion in fusions:
@@ -33,11 +33,12 @@ class Arithmetic:
     def lift(self, form: Form) -> None:
         context = self._context
         instruction = context.instruction
-        if self._every_reading:
-            form = replace(form, every_reading=True)
+        if self._origin is not Origin.ASSEMBLY:
+            form = replace(form, origin=self._origin)
         elif "ftz" in form and form.opcode in ("mul", "fma", "mad", "div", "rcp", "cvt"):
             context.assumptions.add(TININESS)
-        if form.meaning.assumes:
+        follows_langref = self._origin is Origin.INTRINSIC and form.opcode not in ("abs", "neg")
+        if form.meaning.assumes and not (follows_langref and form.meaning.assumes == CANONICAL_NAN):
             context.assumptions.add(form.meaning.assumes)
 
         destination, *sources = instruction.operands

@@ -19,7 +19,7 @@ from samebits.lift.ptx.arithmetic import Arithmetic, move
 from samebits.lift.ptx.context import Context
 from samebits.lift.ptx.decode import Modifiers, form_of, wrong_operand_count
 from samebits.lift.ptx.fusion import possible_fusions
-from samebits.semantics.ptx import Form, find_form
+from samebits.semantics.ptx import Form, Origin, find_form
 from samebits.terms import Term, bv
 
 Handler = Callable[[Context], None]
@@ -63,13 +63,13 @@ class Body:
         *,
         handlers: Mapping[str, Handler],
         capability: int | None = None,
-        every_reading: bool = False,
+        origin: Origin = Origin.ASSEMBLY,
     ) -> None:
         self._function = function
         self._context = context
         self._leave = leave
         self._capability = capability
-        self._arithmetic = Arithmetic(context, possible_fusions(function), every_reading)
+        self._arithmetic = Arithmetic(context, possible_fusions(function), origin)
         self._handlers: dict[str, Handler] = {
             **_HANDLERS,
             "bra": self._branch,

@@ -13,6 +13,7 @@ from samebits.lift.program import Block, Jump, NotModelled
 from samebits.lift.ptx.body import Body
 from samebits.lift.ptx.cells import Cells
 from samebits.lift.ptx.context import Context
+from samebits.semantics.ptx import Origin
 from samebits.semantics.ptx.nvvm import Use, intrinsic_text
 from samebits.terms import Term, bv, freedom, substitute
 
@@ -120,9 +121,10 @@ def _run(call: TargetCall, text: str, values: Sequence[Term], written: int) -> l
         for number, value in enumerate(values)
     ]
     context.cells = {(None, f"${number}"): cells for number, cells in enumerate(operands)}
+    origin = Origin.INTRINSIC if call.name else Origin.INLINE_ASM
     handlers = {"ret": _refuse, "call": _refuse}
     try:
-        body = Body(_parsed(text), context, Jump(after), handlers=handlers, every_reading=True)
+        body = Body(_parsed(text), context, Jump(after), handlers=handlers, origin=origin)
         blocks = body.lift()
     except SamebitsError as error:
         raise type(error)(f"in inline asm: {error.message}") from None

@@ -41,18 +41,19 @@ def barrier(context: Context) -> None:
         _ballot(context, bv.TRUE, context.word(members))
         return
     kind = modifiers.need(("sync", "arrive", "red"))
+    aligned = bool(modifiers.take(("aligned",))) or context.instruction.opcode == "bar"
     if kind != "red":
-        name, *threads = map(context.word, modifiers.finish(1, 2, ignoring=("cta", "aligned")))
-        context.step(Barrier(name, threads[0] if threads else None, waits=kind == "sync"))
+        name, *threads = map(context.word, modifiers.finish(1, 2, ignoring=("cta",)))
+        context.step(
+            Barrier(name, threads[0] if threads else None, waits=kind == "sync", aligned=aligned)
+        )
         return
     operation = modifiers.need(("popc", "and", "or"))
-    destination, *numbers, source = modifiers.finish(
-        3, 4, ignoring=("cta", "aligned", "u32", "pred")
-    )
+    destination, *numbers, source = modifiers.finish(3, 4, ignoring=("cta", "u32", "pred"))
     name, *threads = map(context.word, numbers)
     predicate, count = context.predicate(source), context.temporary(32)
     counted = ~predicate if operation == "and" else predicate
-    context.step(Barrier(name, threads[0] if threads else None, counted, count))
+    context.step(Barrier(name, threads[0] if threads else None, counted, count, aligned=aligned))
     context.write(
         destination, {"popc": count, "and": bv.eq(count, 0), "or": bv.ne(count, 0)}[operation]
     )

@@ -27,9 +27,9 @@ _BOUNDS = {
 }
 
 
-def _within(function: str, format: Format, a: Term, bound: Bound | None = None) -> Term:
+def _within(form: Form, function: str, format: Format, a: Term, bound: Bound | None = None) -> Term:
     bound = bound or _BOUNDS[function, format]
-    return freedom.approximate(function, format, a, bound=bound, nans=nans(format))
+    return freedom.approximate(function, format, a, bound=bound, nans=nans(form, format))
 
 
 def _magnitude_at_most(a: Term, limit: float) -> Term:
@@ -45,7 +45,7 @@ def _magnitude_at_most(a: Term, limit: float) -> Term:
 )
 def algebraic(form: Form, a: Term) -> Term:
     format = form.format
-    result = _within(form.opcode, format, flushed(form, format, a))
+    result = _within(form, form.opcode, format, flushed(form, format, a))
     return flushed(form, format, result) if form.opcode == "rcp" else result
 
 
@@ -57,7 +57,7 @@ def algebraic(form: Form, a: Term) -> Term:
 )
 def of_high_word(form: Form, a: Term) -> Term:
     high_word = 0xFFFF_FFFF << 32
-    result = _within(form.opcode, F64, fp.flush(F64, a & high_word), Bound(relative=2**-18))
+    result = _within(form, form.opcode, F64, fp.flush(F64, a & high_word), Bound(relative=2**-18))
     canonical = bv.const(F64.magnitude_mask, 64)
     return bv.select(fp.is_nan(F64, result), canonical, fp.flush(F64, result)) & high_word
 
@@ -65,10 +65,10 @@ def of_high_word(form: Form, a: Term) -> Term:
 @meaning("9.7.3.8", "T = T T", "div approx|full [ftz] f32", assumes=CANONICAL_NAN)
 def divide(form: Form, a: Term, b: Term) -> Term:
     a, b = flushed(form, F32, a), flushed(form, F32, b)
-    quotient = freedom.approximate("div", F32, a, b, bound=_TWO_ULPS, nans=nans(F32))
+    quotient = freedom.approximate("div", F32, a, b, bound=_TWO_ULPS, nans=nans(form, F32))
     if "approx" in form:
         # The reciprocal of so large a divisor is flushed to zero.
-        underflowed = fp.mul(F32, a, fp.copysign(F32, fp.zero(F32), b), nans=nans(F32))
+        underflowed = fp.mul(F32, a, fp.copysign(F32, fp.zero(F32), b), nans=nans(form, F32))
         large = fp.gt(F32, fp.absolute(F32, b), fp.const(F32, 2.0**126))
         quotient = bv.select(large, underflowed, quotient)
     return flushed(form, F32, quotient)
@@ -85,7 +85,7 @@ def divide(form: Form, a: Term, b: Term) -> Term:
 def power_of_two(form: Form, a: Term) -> Term:
     format = form.format
     a = flushed(form, format, a)
-    power = flushed(form, format, _within("exp2", format, a))
+    power = flushed(form, format, _within(form, "exp2", format, a))
     return bv.select(fp.is_zero(format, a), fp.const(format, 1), power)
 
 
@@ -93,8 +93,8 @@ def power_of_two(form: Form, a: Term) -> Term:
 def logarithm(form: Form, a: Term) -> Term:
     a = flushed(form, F32, a)
     near_one = fp.gt(F32, a, fp.const(F32, 0.5)) & fp.lt(F32, a, fp.const(F32, 2))
-    near = flushed(form, F32, _within("log2", F32, a, Bound(absolute=2**-22)))
-    return bv.select(near_one, near, _within("log2", F32, a, Bound(relative=2**-22)))
+    near = flushed(form, F32, _within(form, "log2", F32, a, Bound(absolute=2**-22)))
+    return bv.select(near_one, near, _within(form, "log2", F32, a, Bound(relative=2**-22)))
 
 
 @meaning(
@@ -105,9 +105,9 @@ def logarithm(form: Form, a: Term) -> Term:
 )
 def circular(form: Form, a: Term) -> Term:
     a = flushed(form, F32, a)
-    result = _within(form.opcode, F32, a, Bound(absolute=2))
+    result = _within(form, form.opcode, F32, a, Bound(absolute=2))
     for limit, error in ((100 * math.pi, 2**-14.7), (2 * math.pi, 2**-20.5)):
-        closer = _within(form.opcode, F32, a, Bound(absolute=error))
+        closer = _within(form, form.opcode, F32, a, Bound(absolute=error))
         result = bv.select(_magnitude_at_most(a, limit), closer, result)
     at_zero = a if form.opcode == "sin" else fp.const(F32, 1)
     return bv.select(fp.is_zero(F32, a), at_zero, flushed(form, F32, result))
@@ -122,7 +122,7 @@ def circular(form: Form, a: Term) -> Term:
 )
 def hyperbolic_tangent(form: Form, a: Term) -> Term:
     format = form.format
-    result = _within("tanh", format, a)
+    result = _within(form, "tanh", format, a)
     if format == F32:
         result = bv.select(fp.is_subnormal(F32, a), a, result)
     return bv.select(fp.is_inf(format, a), fp.copysign(format, fp.const(format, 1), a), result)

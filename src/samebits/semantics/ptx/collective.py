@@ -5,7 +5,7 @@ import operator
 from samebits.formats import F32
 from samebits.semantics.ptx import floats, integers
 from samebits.semantics.ptx.compare import BOOLEAN
-from samebits.semantics.ptx.modifiers import nans
+from samebits.semantics.ptx.modifiers import instruction_nans
 from samebits.semantics.ptx.types import Type
 from samebits.terms import Term, bv, fp
 
@@ -21,9 +21,9 @@ def combine(operation: str, type: Type, a: Term, b: Term, *, nan_wins: bool = Fa
         if operation in ("min", "max"):
             if format is None:
                 return integers.pick(operation, type.signed, x, y)
-            return floats.pick(operation, nan_wins, format, x, y)
+            return floats.pick(operation, nan_wins, format, x, y, instruction_nans(format))
         if operation == "add" and format is not None:
-            return fp.add(format, x, y, nans=nans(format))
+            return fp.add(format, x, y, nans=instruction_nans(format))
         result: Term = BOOLEAN.get(operation, operator.add)(x, y)
         return result
 

@@ -2,7 +2,7 @@
 
 from samebits.formats import BF16, F32, F64, Format, Rounding
 from samebits.semantics.ptx.floats import ROUNDINGS
-from samebits.semantics.ptx.forms import Form, meaning
+from samebits.semantics.ptx.forms import Form, Origin, meaning
 from samebits.semantics.ptx.modifiers import CANONICAL_NAN, clamped, flushed, nans, rounded
 from samebits.semantics.ptx.types import INTEGERS
 from samebits.terms import Nans, Term, bv, fp
@@ -10,8 +10,8 @@ from samebits.terms import Nans, Term, bv, fp
 _ANY_INTEGER = f"u8|s8|{INTEGERS}"
 _TO_INTEGRAL = "rni|rzi|rmi|rpi"
 # Processors differ in whether these conversions keep a payload; bf16 to f32 is a plain shift.
-_KEPT_OR_CANONICAL = Nans(preferred=True, quieted=True, unchanged=False, all_ones=True)
-_SHIFTED_OR_CANONICAL = Nans(preferred=True, quieted=True, unchanged=True, all_ones=True)
+_KEPT_OR_CANONICAL = Nans(unchanged=False, all_ones=True)
+_SHIFTED_OR_CANONICAL = Nans(all_ones=True)
 
 
 def _source(form: Form) -> Format:
@@ -80,7 +80,7 @@ def within_format(form: Form, a: Term) -> Term:
     if form.stated_rounding is None:
         result = fp.renan(format, a, a, nans=_SHIFTED_OR_CANONICAL)
     else:
-        result = fp.round_integral(format, a, form.rounding, nans=nans(format))
+        result = fp.round_integral(format, a, form.rounding, nans=nans(form, format))
     return clamped(form, format, result)
 
 
@@ -104,8 +104,8 @@ def within_format(form: Form, a: Term) -> Term:
 )
 def between_formats(form: Form, a: Term) -> Term:
     to, source = form.format, _source(form)
-    if source == F32 and to.bits == 16:
-        policy = nans(to)
+    if form.origin is Origin.INTRINSIC or (source == F32 and to.bits == 16):
+        policy = nans(form, to)
     elif source == BF16:
         policy = _SHIFTED_OR_CANONICAL
     else:

@@ -12,7 +12,7 @@ from samebits.semantics.ptx.modifiers import (
     nans,
     rounded,
 )
-from samebits.terms import Term, bv, fp, freedom
+from samebits.terms import Nans, Term, bv, fp, freedom
 
 ROUNDINGS = "rn|rz|rm|rp"
 
@@ -37,7 +37,7 @@ def add(form: Form, a: Term, b: Term) -> Term:
     operation = fp.add if form.opcode == "add" else fp.sub
     a, b = _inputs(form, a, b)
     # A sum below the normal range is exact, so the moment of flushing cannot matter.
-    total = operation(format, a, b, rounding=form.rounding, nans=nans(format))
+    total = operation(format, a, b, rounding=form.rounding, nans=nans(form, format))
     return clamped(form, format, flushed(form, format, total))
 
 
@@ -45,7 +45,9 @@ def add(form: Form, a: Term, b: Term) -> Term:
 def multiply(form: Form, a: Term, b: Term) -> Term:
     format = form.format
     a, b = _inputs(form, a, b)
-    product = rounded(form, format, lambda r: fp.mul(format, a, b, rounding=r, nans=nans(format)))
+    product = rounded(
+        form, format, lambda r: fp.mul(format, a, b, rounding=r, nans=nans(form, format))
+    )
     return clamped(form, format, product)
 
 
@@ -63,7 +65,9 @@ def multiply(form: Form, a: Term, b: Term) -> Term:
 def fused_multiply_add(form: Form, a: Term, b: Term, c: Term) -> Term:
     format = form.format
     a, b, c = _inputs(form, a, b, c)
-    total = rounded(form, format, lambda r: fp.fma(format, a, b, c, rounding=r, nans=nans(format)))
+    total = rounded(
+        form, format, lambda r: fp.fma(format, a, b, c, rounding=r, nans=nans(form, format))
+    )
     return clamped(form, format, total)
 
 
@@ -82,7 +86,7 @@ def mixed_fused_multiply_add(form: Form, a: Term, b: Term, c: Term) -> Term:
 def _widened(form: Form, value: Term) -> Term:
     narrow = form.types[1].format
     assert narrow is not None
-    return fp.convert(narrow, F32, value, nans=nans(F32))
+    return fp.convert(narrow, F32, value, nans=nans(form, F32))
 
 
 def _exact(opcode: str) -> tuple[str, str]:
@@ -93,7 +97,9 @@ def _exact(opcode: str) -> tuple[str, str]:
 def divide(form: Form, a: Term, b: Term) -> Term:
     format = form.format
     a, b = _inputs(form, a, b)
-    return rounded(form, format, lambda r: fp.div(format, a, b, rounding=r, nans=nans(format)))
+    return rounded(
+        form, format, lambda r: fp.div(format, a, b, rounding=r, nans=nans(form, format))
+    )
 
 
 @meaning("9.7.3.13", "T = T", *_exact("rcp"), assumes=CANONICAL_NAN)
@@ -104,7 +110,9 @@ def reciprocal(form: Form, a: Term) -> Term:
 @meaning("9.7.3.15", "T = T", *_exact("sqrt"), assumes=CANONICAL_NAN)
 def square_root(form: Form, a: Term) -> Term:
     format = form.format
-    return fp.sqrt(format, flushed(form, format, a), rounding=form.rounding, nans=nans(format))
+    return fp.sqrt(
+        format, flushed(form, format, a), rounding=form.rounding, nans=nans(form, format)
+    )
 
 
 @meaning(
@@ -122,7 +130,7 @@ def change_sign(form: Form, a: Term) -> Term:
     operation = fp.absolute if form.opcode == "abs" else fp.neg
     result = operation(format, flushed(form, format, a))
     if format != F64:
-        return fp.renan(format, result, a, nans=nans(format))
+        return fp.renan(format, result, a, nans=Nans.CANONICAL)
     # The manual has abs.f64 pass a NaN through untouched, sign and all.
     some_nan = freedom.either(fp.quiet(format, a), a, result, fp.quiet(format, result))
     return bv.select(fp.is_nan(format, a), some_nan, result)
@@ -151,20 +159,21 @@ def extremum(form: Form, *operands: Term) -> Term:
     values = _inputs(form, *operands)
     if "abs" in form:
         values = [fp.absolute(format, each) for each in values]
-    result = reduce(lambda a, b: pick(form.opcode, "NaN" in form, format, a, b), values)
+    rule = nans(form, format)
+    result = reduce(lambda a, b: pick(form.opcode, "NaN" in form, format, a, b, rule), values)
     if "xorsign" not in form:
         return result
     signed = fp.copysign(format, result, operands[0] ^ operands[1])
     return bv.select(fp.is_nan(format, result), canonical_nan(format), signed)
 
 
-def pick(opcode: str, nan_wins: bool, format: Format, a: Term, b: Term) -> Term:
+def pick(opcode: str, nan_wins: bool, format: Format, a: Term, b: Term, rule: Nans) -> Term:
     """The `min` or `max` of two values, with -0 below +0."""
     if nan_wins:
         operation = fp.minimum if opcode == "min" else fp.maximum
     else:
         operation = fp.minimum_number if opcode == "min" else fp.maximum_number
-    return operation(format, a, b, nans=nans(format))
+    return operation(format, a, b, nans=rule)
 
 
 @meaning("9.7.3.1", "pred = T", "testp finite|infinite|number|notanumber|normal|subnormal f32|f64")

@@ -10,6 +10,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cache
 from typing import TypeVar
 
@@ -21,6 +22,18 @@ Compute = Callable[..., Term | tuple[Term, ...]]
 _ComputeT = TypeVar("_ComputeT", bound=Compute)
 _ROUNDINGS = {each.value + suffix: each for each in Rounding for suffix in ("", "i")}
 _OPERAND_TYPES = {**TYPES, CARRY.name: CARRY, TABLE.name: TABLE}
+
+
+class Origin(Enum):
+    """Where an instruction was written. Inside IR it may do more, and so a proof covers more.
+
+    There `.ftz` may also flush a result that rounds up to the smallest normal number, since the
+    manual does not say when tininess is judged. An intrinsic also follows the LangRef's NaN rules.
+    """
+
+    ASSEMBLY = auto()
+    INLINE_ASM = auto()
+    INTRINSIC = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +48,7 @@ class Meaning:
 
 @dataclass(frozen=True, slots=True)
 class Form:
-    """One instruction with all its modifiers.
-
-    With `every_reading`, a result that rounds up to the smallest normal number may also be flushed
-    by `.ftz`: the manual does not say whether tininess is judged before or after rounding.
-    """
+    """One instruction with all its modifiers."""
 
     mnemonic: str
     opcode: str
@@ -49,7 +58,7 @@ class Form:
     operands: tuple[Type, ...]
     since: str
     meaning: Meaning
-    every_reading: bool = False
+    origin: Origin = Origin.ASSEMBLY
 
     def __str__(self) -> str:
         return self.mnemonic

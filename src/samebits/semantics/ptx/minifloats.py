@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from samebits.formats import BF16, F16, F32
 from samebits.semantics.ptx.forms import Form, meaning
-from samebits.semantics.ptx.modifiers import CANONICAL_NAN, canonical_nan, clamped, nans
+from samebits.semantics.ptx.modifiers import CANONICAL_NAN, canonical_nan, clamped
 from samebits.terms import Nans, Term, bv, fp, freedom
 
 
@@ -48,7 +48,7 @@ def _encode(form: Form, a: Term) -> Term:
     normal = _round_off(rebased, F32.fraction_bits - to.fraction_bits)
     # Beside this constant, f32's last place is the small format's subnormal step.
     anchor = fp.const(F32, 2.0 ** (F32.fraction_bits + 1 - to.bias - to.fraction_bits))
-    subnormal = fp.add(F32, magnitude, anchor, nans=nans(F32)) - anchor
+    subnormal = fp.add(F32, magnitude, anchor, nans=Nans.CANONICAL) - anchor
     tiny = bv.ult(magnitude, fp.const(F32, 2.0 ** (1 - to.bias)))
     code = bv.concat(bv.trunc(bv.select(tiny, subnormal, normal), to.bits - 1), bv.bit(a, 31))
     # All ones is NaN in the 8-bit formats and the largest number in the others.
@@ -76,7 +76,7 @@ def from_two_floats(form: Form, high: Term, low: Term) -> Term:
     assumes=CANONICAL_NAN,
 )
 def from_two_halves(form: Form, a: Term) -> Term:
-    low, high = (fp.convert(F16, F32, half, nans=nans(F32)) for half in bv.split(a, 16))
+    low, high = (fp.convert(F16, F32, half, nans=Nans.CANONICAL) for half in bv.split(a, 16))
     return from_two_floats(form, high, low)
 
 
@@ -96,7 +96,9 @@ def to_two_halves(form: Form, a: Term) -> Term:
     def decode(code: Term) -> Term:
         magnitude = bv.zext(bv.trunc(code, source.bits - 1), 15)
         aligned = magnitude << F16.fraction_bits - source.fraction_bits
-        half = fp.mul(F16, bv.concat(aligned, bv.bit(code, source.bits - 1)), scale, nans=nans(F16))
+        half = fp.mul(
+            F16, bv.concat(aligned, bv.bit(code, source.bits - 1)), scale, nans=Nans.CANONICAL
+        )
         if packed.name == "e4m3x2":
             half = bv.select(bv.eq(magnitude, 0x7F), canonical_nan(F16), half)
         return clamped(form, F16, half)

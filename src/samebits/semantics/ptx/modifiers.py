@@ -3,16 +3,20 @@
 from collections.abc import Callable
 
 from samebits.formats import F64, Format, Rounding
-from samebits.semantics.ptx.forms import Form
+from samebits.semantics.ptx.forms import Form, Origin
 from samebits.terms import Nans, Term, bv, fp, freedom
 
 CANONICAL_NAN = "an f16, bf16 or f32 instruction that computes a NaN yields the all-ones NaN"
 TININESS = ".ftz flushes a result only if it is subnormal after rounding"
 
 
-def nans(format: Format) -> Nans:
+def instruction_nans(format: Format) -> Nans:
     """The manual leaves the NaN open. Doubles keep payloads; narrower arithmetic does not."""
     return Nans.QUIETED if format == F64 else Nans.CANONICAL
+
+
+def nans(form: Form, format: Format) -> Nans:
+    return Nans.LLVM_NVIDIA if form.origin is Origin.INTRINSIC else instruction_nans(format)
 
 
 def canonical_nan(format: Format) -> Term:
@@ -26,7 +30,7 @@ def flushed(form: Form, format: Format, value: Term) -> Term:
 def rounded(form: Form, format: Format, compute: Callable[[Rounding], Term]) -> Term:
     """A result that is rounded as the instruction says, and flushed under `.ftz`."""
     result = flushed(form, format, compute(form.rounding))
-    if "ftz" not in form or not form.every_reading or form.rounding is Rounding.TOWARD_ZERO:
+    if "ftz" not in form or form.origin is Origin.ASSEMBLY or form.rounding is Rounding.TOWARD_ZERO:
         return result
     truncated = compute(Rounding.TOWARD_ZERO)
     early = freedom.either(result, fp.flush(format, truncated))
