@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 import pytest
+
+from samebits.semantics.llvm.library import STEPS
 from support import mpfr
 from support.llvm_ir import function, run
 from support.mpfr import FORMATS, LLVM_TYPES
-
-from samebits.semantics.llvm.library import STEPS
 
 every_format = pytest.mark.parametrize("fmt", FORMATS)
 

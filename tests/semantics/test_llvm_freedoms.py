@@ -1,10 +1,10 @@
 """What flags, attributes and denormal modes let a result be, and what they do not."""
 
 import pytest
-from support import mpfr
-from support.llvm_ir import POISON, UNDEFINED, function, outcome, outcomes
 
 from samebits.semantics.llvm import Rewrites
+from support import mpfr
+from support.llvm_ir import POISON, UNDEFINED, function, outcome, outcomes
 
 ONE, TWO, INF, NAN, SNAN, MINUS = 0x3C00, 0x4000, 0x7C00, 0x7E00, 0x7C01, 0x8000
 

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+
 from support.llvm_ir import POISON, UNDEFINED, function, outcome, run
 
 
@@ -41,6 +42,7 @@ def division(compute, is_signed):
     return divide
 
 
+PAIR = "{ i16, i1 }"
 BINARY = {
     "and": lambda a, b, w: a & b,
     "or": lambda a, b, w: a | b,
@@ -123,9 +125,9 @@ def test_binary_operations(name, w):
         ("i16", "call i16 @llvm.bitreverse.i16(i16 %a)", 0x1234, 0x2C48),
         ("i16", "call i16 @llvm.fshl.i16(i16 4660, i16 22136, i16 %a)", 20, 0x2345),
         ("i16", "call i16 @llvm.fshr.i16(i16 4660, i16 22136, i16 %a)", 20, 0x4567),
-        ("{ i16, i1 }", "call { i16, i1 } @llvm.sadd.with.overflow.i16(i16 %a, i16 1)", 0x7FFF, (0x8000, 1)),
-        ("{ i16, i1 }", "call { i16, i1 } @llvm.uadd.with.overflow.i16(i16 %a, i16 1)", 0x7FFF, (0x8000, 0)),
-        ("{ i16, i1 }", "call { i16, i1 } @llvm.umul.with.overflow.i16(i16 %a, i16 3)", 0x8001, (0x8003, 1)),
+        (PAIR, f"call {PAIR} @llvm.sadd.with.overflow.i16(i16 %a, i16 1)", 0x7FFF, (0x8000, 1)),
+        (PAIR, f"call {PAIR} @llvm.uadd.with.overflow.i16(i16 %a, i16 1)", 0x7FFF, (0x8000, 0)),
+        (PAIR, f"call {PAIR} @llvm.umul.with.overflow.i16(i16 %a, i16 3)", 0x8001, (0x8003, 1)),
         ("i16", "udiv i16 %a, poison", 1, UNDEFINED),
         ("i16", "udiv i16 poison, %a", 1, POISON),
         ("i128", "sext i16 %a to i128", 0xFFFE, (2**64 - 2, 2**64 - 1)),

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from samebits.errors import SamebitsError
+from samebits.formats import Format
 from samebits.ir.literals import NAME, canonical_name
 from samebits.ir.module import Module
 from samebits.lift.llvm.builder import special_register
@@ -29,16 +30,24 @@ def lift(
     fp_contract: str = "on",
     rewrites: Rewrites = Rewrites.CHOICES,
     poison_inputs: bool = False,
+    sure_flushes: frozenset[Format] = frozenset(),
 ) -> Program:
     """`fp_contract` is as in `compile`: `off` allows no fusion, and `fast` allows it anywhere.
 
     Without `poison_inputs`, only the functions that the module calls can be given poison.
+    Results of the formats in `sure_flushes` are flushed wherever the denormal mode allows it.
     """
     try:
         module = Module(source) if isinstance(source, str) else source
         isa = target.isa if target else _vendor(module)
         outer = ModuleScope(
-            module, target, isa, _warp_size(module, target, isa), fp_contract, rewrites
+            module,
+            target,
+            isa,
+            _warp_size(module, target, isa),
+            fp_contract,
+            rewrites,
+            sure_flushes,
         )
         return _lift(outer, file, poison_inputs)
     except SamebitsError as error:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from samebits.errors import InputError, Unsupported
+from samebits.formats import Format
 from samebits.ir import attributes, values
 from samebits.ir.literals import bare_name
 from samebits.ir.module import Function, Module, Variable
@@ -34,6 +35,7 @@ class ModuleScope:
     warp_size: int
     fp_contract: str
     rewrites: Rewrites
+    sure_flushes: frozenset[Format]
     assumptions: dict[str, None] = field(default_factory=dict)
     memory: Layout = field(default_factory=Layout)
     has_dynamic_shared: bool = False
@@ -149,6 +151,7 @@ class Scope:
             Nans.LLVM_NVIDIA if self.outer.isa is Isa.PTX else Nans.LLVM,
             pure.fpmath(self.outer.module, instruction),
             self.outer.rewrites,
+            self.outer.sure_flushes,
         )
 
     def widths(self, type: Type) -> list[int]:

@@ -147,6 +147,7 @@ def _flush_result(site: Site, format: Format, value: Term) -> Term:
     """Any result may be flushed, and by default is; a canonical one must be."""
     mode = site.environment.mode(format).output
     flushed = _flush(format, value, mode)
-    if mode in (Flush.IEEE, Flush.DYNAMIC) or site.name == "llvm.canonicalize":
+    is_sure = site.name == "llvm.canonicalize" or format in site.sure_flushes
+    if is_sure or mode in (Flush.IEEE, Flush.DYNAMIC):
         return flushed
     return freedom.either(flushed, value)

@@ -36,6 +36,7 @@ class Site:
     nans: Nans = Nans.LLVM
     ulps: float = 0  # From `!fpmath`.
     rewrites: Rewrites = Rewrites.CHOICES
+    sure_flushes: frozenset[Format] = frozenset()  # Where a result that may be flushed is.
 
     @property
     def format(self) -> Format:
