@@ -220,8 +220,16 @@ class Module:
         return frozenset(canonical_name(name[0]) for name in names if name)
 
     def source_position(self, location: str) -> tuple[str, int] | None:
-        """The file and line that the `!dbg` attachment `location` names."""
-        fields = self._metadata_fields(location)
+        """The file and line of the `!dbg` attachment `location`, past any inlined library code."""
+        frames: dict[str, tuple[str, int] | None] = {}
+        while location and location not in frames:
+            fields = self._metadata_fields(location)
+            frames[location] = self._frame(fields)
+            location = fields.get("inlinedAt", "")
+        known = list(filter(None, frames.values()))
+        return next((frame for frame in known if frame[0] == known[-1][0]), None)
+
+    def _frame(self, fields: dict[str, str]) -> tuple[str, int] | None:
         file = self._metadata_fields(self._metadata_fields(fields.get("scope", "")).get("file", ""))
         line = fields.get("line", "0")
         if "filename" not in file or not line.isdecimal() or not int(line):

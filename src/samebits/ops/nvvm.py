@@ -52,9 +52,24 @@ exact_fpext = asm(
     takes_vectors=False,
     obeys_mode=False,
 )
+
+
+def lop3(table: int) -> Op:
+    """Any bitwise function of three words, by its truth table over 0xF0, 0xCC and 0xAA."""
+    return asm("lop3", f"lop3.b32 $0, $1, $2, $3, {table:#x};", "=r,r,r,r", obeys_mode=False)
+
+
+magnitudes_reach = asm(
+    "set.geu.f16x2",
+    "{{ .reg .b32 size; abs.f16x2 size, $1; set.geu.u32.f16x2 $0, size, $2; }}",
+    "=r,r,r",
+    obeys_mode=False,
+)
+"""All ones in each half of a word whose f16 is NaN, or as large as that half of the limit."""
 rcp_approx = named("rcp.approx.ftz.f")
 sqrt_approx = named("sqrt.approx.ftz.f")
 rsqrt_approx = named("rsqrt.approx.ftz.f")
 ex2_approx = named("ex2.approx.{0}")
 ex2_approx_ftz = named("ex2.approx.ftz.{0}")
 div_full = named("div.full")
+div_approx = named("div.approx.ftz.f")

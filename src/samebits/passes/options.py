@@ -16,6 +16,8 @@ class Options:
     ptx: PtxVersion | None = None
     """The newest PTX that the output may need; None for any."""
     remarks: bool = False
+    only_fusion: bool = False
+    """Decide the fusions and stop, for a module that LLVM's optimiser has yet to see."""
 
     def __post_init__(self) -> None:
         if self.fp_contract not in CONTRACT_MODES:

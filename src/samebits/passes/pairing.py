@@ -127,12 +127,17 @@ def _drop_losing_pairs(pairs: dict[Node, Pair], packed: Packed) -> set[Node]:
                 if _needs_packing(one, other, pairs, packed)
             }
             saves_packing = low.type.bits == 16 and any(u.op is GATHER for u in low.users)
-            gains[clusters.find(pair)] += 1 + saves_packing - len(needed - packings)
+            gains[clusters.find(pair)] += 1 + saves_packing - sum(map(_price, needed - packings))
             packings |= needed
     for pair in new:
         if gains[clusters.find(pair)] <= 0:
             del pairs[pair[0]], pairs[pair[1]]
     return {low for low, _ in new if low in pairs}
+
+
+def _price(operands: Pair) -> int:
+    """A sign change is free on a scalar operand, but takes its lane out of a pair and back."""
+    return 1 + 2 * any(operand.op in (ir.fneg, ir.fabs) for operand in operands)
 
 
 def _needs_packing(low: Node, high: Node, pairs: dict[Node, Pair], packed: Packed) -> bool:

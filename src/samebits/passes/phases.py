@@ -1,5 +1,6 @@
 """Run the fixed phases over a module, text to text."""
 
+import gc
 import re
 from dataclasses import dataclass
 from functools import partial
@@ -38,9 +39,21 @@ def transform(text: str, target: Target, options: Options | None = None) -> Tran
     options = options or Options()
     if not _FLOATING_POINT.search(text):
         return Transformed(text, (), target.min_ptx)
+    # A graph is many small cycles that all live to the end; collecting meanwhile is quadratic.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _transform(text, target, options)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _transform(text: str, target: Target, options: Options) -> Transformed:
     module = Module(text)
     speller = Speller(_unused_prefix(text))
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     remarks: list[Remark] = []
     fired: set[Rule] = set()
     for function in module.definitions:
@@ -74,7 +87,8 @@ def _rewrite(
 ) -> str:
     index = partial(rule_index, target, function.environment, with_unavailable=remarks is not None)
     # Building the rules declares the target intrinsics that they name, for the reader to find.
-    rules = {p: index(p) for p in Phase if p is not Phase.RESOLVE or options.reproducible}
+    phases = [] if options.only_fusion else list(Phase)[not options.reproducible :]
+    rules = {phase: index(phase) for phase in phases}
     reading = read(function, target)
     graph = reading.graph
     contract(reading, options, remarks)

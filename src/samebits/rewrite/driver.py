@@ -38,7 +38,7 @@ class Driver:
         for instance in candidates:
             if not instance.operand_ops <= operand_ops or instance.name in node.history:
                 continue
-            for bound in matches(instance.rewrite.match, node):
+            for bound in matches(self.graph, instance.rewrite.match, node):
                 if self._permits(instance, bound):
                     return self._fire(instance, node, bound)
         return []
@@ -68,7 +68,8 @@ class Driver:
             if not condition.holds(graph, bound):
                 return condition.complaint()
         for part in rewrite.single_use:
-            if not set(bound.values()).issuperset(bound[part].users):
+            node = bound[part]
+            if node.op is not CONSTANT and not set(bound.values()).issuperset(node.users):
                 return f"{describe(part)} has other uses"
         for condition in rewrite.unless:
             if condition.holds(graph, bound):

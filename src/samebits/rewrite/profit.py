@@ -61,7 +61,9 @@ class MayBeApproximate(Condition):
     """The IR lets LLVM approximate the operation, which is cheaper than anything exact."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
-        return any(flag == "afn" or flag[0] == "!" for flag in bound[self.subject].flags)
+        node = bound[self.subject]
+        by_reciprocal = node.op is ir.fdiv and "arcp" in node.flags and node.args[1].is_constant
+        return by_reciprocal or any(flag == "afn" or flag[0] == "!" for flag in node.flags)
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} may be approximate"
@@ -110,6 +112,24 @@ class InVector(Condition):
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is part of a vector operation"
+
+
+@dataclass(frozen=True)
+class InOneRegister(Condition):
+    """Two lanes that need no instruction to bring them together."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        while node.op in (ir.bitcast, ir.fneg, ir.fabs):
+            node = node.args[0]
+        if node.op is not GATHER:
+            return True
+        low, high = node.args
+        adjacent = low.op is LANE and high.op is LANE and low.args == high.args
+        return adjacent and int(low.value) % 2 == 0 and high.value == int(low.value) + 1
+
+    def __str__(self) -> str:
+        return f"the lanes of {describe(self.subject)} share a register"
 
 
 @dataclass(frozen=True)

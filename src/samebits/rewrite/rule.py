@@ -1,6 +1,6 @@
 """The rule type. The compiler matches, and the prover proves, the same instances of it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -11,6 +11,7 @@ from samebits.formats import F32, DenormalMode, Environment, Flush, Format
 from samebits.ir.types import Type, floating, vector
 from samebits.ops.op import LEAF, Expr, Form, Op
 from samebits.rewrite.conditions import AnyOf, Condition
+from samebits.rewrite.matcher import WIDENINGS
 from samebits.rewrite.pair_text import pair_text
 from samebits.targets import Feature, Target
 
@@ -67,6 +68,10 @@ class Rule:
     """Denormal modes; only those of the formats that the rule mentions count."""
     on: Sequence[Feature] = ()
     without: Sequence[Feature] = ()
+    only_in: Container[Environment] | None = None
+    """The functions that can have a fault, by their modes. Elsewhere the rule is not even built."""
+    any_output_mode: bool = False
+    """Only input modes count: the replacement keeps its result, or flushes as the match did."""
     fuses: bool = False
     """It joins a multiply and an add, which `--fp-contract off` forbids even where no bit moves."""
     tested_only: bool = False
@@ -176,14 +181,18 @@ class RuleInstance:
     @cached_property
     def operand_ops(self) -> frozenset[Op]:
         """The operations that must be among the root's operands: a quick first test."""
-        return frozenset(arg.op for arg in self.rewrite.match.args) - {LEAF}
+        return frozenset(arg.op for arg in self.rewrite.match.args) - {LEAF, *WIDENINGS}
 
     def holds_in(self, environment: Environment) -> bool:
         if environment == self.mode:
             return True
-        obeying = (p for p in self.parts if p.op.obeys_mode and p.op.form is not Form.STRUCTURE)
-        formats = {x.type.format for part in obeying for x in (part, *part.args)}
-        return all(environment.mode(f) == self.mode.mode(f) for f in formats if f)
+        obeying = [p for p in self.parts if p.op.obeys_mode and p.op.form is not Form.STRUCTURE]
+        read = {arg.type.format for part in obeying for arg in part.args}
+        made = set() if self.rule.any_output_mode else {part.type.format for part in obeying}
+        here, proved = environment.mode, self.mode.mode
+        return all(here(f).input == proved(f).input for f in read if f) and all(
+            here(f).output == proved(f).output for f in made if f
+        )
 
 
 def rule(

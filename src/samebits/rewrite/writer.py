@@ -55,7 +55,8 @@ class _Writer:
     def write(self) -> str:
         before = self._spell_stale_regions() if self.stale else {}
         body = self.reading.function.body or ""
-        pieces, position = [], 0
+        pieces: list[str] = []
+        position = 0
         for site in sorted(self.reading.sites, key=lambda site: site.statement.start):
             statement = site.statement
             pieces += (body[position : statement.start], before.get(site.index, ""))

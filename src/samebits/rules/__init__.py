@@ -51,7 +51,9 @@ def rule_index(
     """`with_unavailable` adds the rules that need a newer processor, so that remarks can say so."""
     index: dict[tuple[Op, Type], list[RuleInstance]] = defaultdict(list)
     for rule in rules_for(target.isa):
-        if rule.phase is not phase:
+        if rule.phase is not phase or (
+            rule.only_in is not None and environment not in rule.only_in
+        ):
             continue
         if rule.is_available(target) or (with_unavailable and _is_too_new(rule, target)):
             for instance in rule.instances(target, lanes=2 if phase is Phase.PACK else 1):

@@ -1,3 +1,13 @@
 """Rules for NVIDIA."""
 
-MODULES: tuple[str, ...] = ("intrinsics", "relu", "mixed", "unfused")
+MODULES: tuple[str, ...] = (
+    "intrinsics",
+    "relu",
+    "mixed",
+    "roots",
+    "division",
+    "rounding",
+    "conversions",
+    "ranges",
+    "unfused",
+)

@@ -47,7 +47,7 @@ def _letter(type: Type) -> str:
 def nvvm_to_integral(x: Expr, *, op: Op, mode: Environment) -> Rewrite | None:
     """nvvm.ceil, floor and trunc as LLVM's own."""
     intrinsic = _form(op.name, x.type, mode)
-    return intrinsic and Rewrite(intrinsic(x), op(x), keeps_flags=True)
+    return Rewrite(intrinsic(x), op(x), keeps_flags=True) if intrinsic else None
 
 
 @rule(
@@ -64,18 +64,18 @@ def nvvm_min_max(a: Expr, b: Expr, *, op: Op, mode: Environment) -> Rewrite | No
     if passes_nan and a.type is DOUBLE:
         return None
     intrinsic = _form(f"f{op.name[:3]}", a.type, mode, ".nan" * passes_nan)
-    return intrinsic and Rewrite(intrinsic(a, b), op(a, b), keeps_flags=True)
+    return Rewrite(intrinsic(a, b), op(a, b), keeps_flags=True) if intrinsic else None
 
 
 @rule(Phase.SIMPLIFY, formats=FORMATS, modes=_MODES, on=Feature.PTX)
 def nvvm_fma(a: Expr, b: Expr, c: Expr, *, mode: Environment) -> Rewrite | None:
     """nvvm.fma.rn as llvm.fma."""
     intrinsic = _form("fma.rn", a.type, mode)
+    if not intrinsic:
+        return None
     # LLVM drops the flush along with a multiply by one.
     unless = () if mode == IEEE else (IsConstant(a), IsConstant(b))
-    return intrinsic and Rewrite(
-        intrinsic(a, b, c), ir.fma(a, b, c), unless=unless, keeps_flags=True
-    )
+    return Rewrite(intrinsic(a, b, c), ir.fma(a, b, c), unless=unless, keeps_flags=True)
 
 
 @rule(Phase.SIMPLIFY, formats=(F64,), over={"name": ("fabs", "sqrt", "div", "rcp")}, on=Feature.PTX)
@@ -156,7 +156,7 @@ def nvvm_from_integer(
     on=Feature.PTX,
 )
 def nvvm_to_integer(x: Expr, *, result: str, rounding: Rounding) -> Rewrite:
-    """A conversion to an integer as fptosi or fptoui, which do not saturate, where it is in range."""
+    """A conversion to an integer that cannot saturate, as fptosi or fptoui."""
     type, signed = _INTEGERS[result]
     limit = (1 - 2.0**-24) * 2.0 ** (type.bits - signed)
     truncates = rounding is Rounding.TOWARD_ZERO

@@ -1,0 +1,143 @@
+"""16-bit division through `rcp.approx`, right for every value within its bound.
+
+A quotient of two short significands lies far from any rounding boundary, unless it is exactly on
+one, which only a subnormal result can be.
+"""
+
+from samebits.formats import BF16, F16, Environment, FloatClass
+from samebits.ir.types import BFLOAT, FLOAT, HALF, I16, I32
+from samebits.ops import ir, nvvm
+from samebits.ops.op import Expr, bits, number
+from samebits.ops.registry import composite
+from samebits.rewrite.conditions import Condition, Evaluates, Excepted, Never, Sized
+from samebits.rewrite.profit import InVector, IsConstant, MayBeApproximate
+from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.nvptx.wide import MODES, down, flip, times, toward_one, up
+from samebits.targets import Feature
+
+_TIE_PRONE_FRACTIONS = frozenset(
+    {0x0F8, 0x120, 0x130, 0x1E0, 0x1F0, 0x260, 0x280, 0x288, 0x290, 0x2A4, 0x2AC, 0x2D0, 0x2D4}
+    | {0x2D8, 0x2E0, 0x2F8, 0x300, 0x318, 0x330, 0x350, 0x368, 0x36C, 0x370, 0x380, 0x388, 0x390}
+    | {0x3A0, 0x3A8, 0x3B0, 0x3C8, 0x3D0, 0x3DC, 0x3E0, 0x3F8}
+)
+"""The f16 divisors, by fraction, whose f32 reciprocal can push an exact tie the wrong way."""
+_HUGE = BF16.encode(2.0**65)
+_SPECIAL = FloatClass.NAN | FloatClass.ZERO | FloatClass.INFINITY
+
+
+def _reciprocal(c: Expr) -> Expr:
+    return ir.fdiv(number(c.type, 1), c)
+
+
+@rule(Phase.SELECT, formats=(F16,), modes=MODES, on=Feature.PTX)
+def reciprocal_f16(x: Expr) -> Rewrite:
+    """1 / x as the approximate reciprocal, narrowed."""
+    return Rewrite(_reciprocal(x), ir.fptrunc(nvvm.rcp_approx(up(x)), to=HALF))
+
+
+@rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
+def reciprocal_bf16(x: Expr, *, mode: Environment) -> Rewrite:
+    """1 / x as the approximate reciprocal, scaled clear of the subnormals that it flushes."""
+    scale = toward_one(x)
+    reciprocal = times(nvvm.rcp_approx(up(ir.fmul(x, scale))), up(scale), mode)
+    return Rewrite(_reciprocal(x), down(reciprocal, BFLOAT, mode))
+
+
+@rule(Phase.SELECT, formats=(F16, BF16), on=Feature.F16_MIN_MAX)
+def divide_by_odd_integer(x: Expr, c: Expr) -> Rewrite:
+    """x / c in 16 bits, two lanes at a time: the remainder is exact, and there are no ties."""
+    half = ir.fmul(c, 0.5)
+    is_odd = ir.and_(ir.fcmp["oeq"](c, ir.floor(c)), ir.fcmp["one"](half, ir.floor(half)))
+    quotient = ir.fdiv(x, c)
+    rough = ir.fmul(x, _reciprocal(c))
+    # An infinite x makes the excess NaN, and any finite number will do in its place.
+    excess = ir.minimumnum(ir.fma(rough, c, ir.fneg(x)), bits(x.type, x.format.max_finite))
+    return Rewrite(
+        match=quotient,
+        emit=ir.fma(excess, ir.fneg(_reciprocal(c)), rough),
+        needs=(Evaluates(ir.and_(is_odd, ir.fcmp["ogt"](c, 0.0)), "c is a positive odd integer"),),
+        when=(IsConstant(c), InVector(quotient)),
+        unless=(MayBeApproximate(quotient),),
+    )
+
+
+@rule(Phase.SELECT, formats=(F16, BF16), modes=MODES, on=Feature.PTX)
+def divide_by_constant(x: Expr, c: Expr, *, mode: Environment) -> Rewrite:
+    """x / c as one f32 multiply by the rounded reciprocal."""
+    quotient = ir.fdiv(x, c)
+    if x.format == F16:
+        safe: Condition = Excepted(c, F16.fraction_mask, _TIE_PRONE_FRACTIONS)
+        product = ir.fmul(up(x), _reciprocal(up(c)))
+    else:
+        safe = Sized(c, 2.0**-126, 2.0**126)
+        product = times(up(x), _reciprocal(up(c)), mode)
+    return Rewrite(
+        match=quotient,
+        emit=down(product, x.type, mode),
+        needs=(safe,),
+        when=(IsConstant(c), Never(c, _SPECIAL)),
+        unless=(MayBeApproximate(quotient),),
+    )
+
+
+@rule(Phase.SELECT, formats=(F16,), on=Feature.PTX)
+def divide_by_tie_prone_constant(x: Expr, c: Expr) -> Rewrite:
+    """x / c with the reciprocal in two parts, which gets exact ties exactly."""
+    quotient = ir.fdiv(x, c)
+    # Taken just short, the head leaves a tail of its own sign, so infinities and zeros survive.
+    head = ir.bitcast(ir.sub(ir.bits_of(_reciprocal(up(c))), 1), to=FLOAT)
+    tail = ir.fmul(ir.fma(ir.fneg(up(c)), head, 1.0), head)
+    wide = up(x)
+    return Rewrite(
+        match=quotient,
+        emit=ir.fptrunc(ir.fma(wide, head, ir.fmul(wide, tail)), to=HALF),
+        needs=(Never(c, _SPECIAL),),
+        when=(IsConstant(c),),
+        unless=(MayBeApproximate(quotient),),
+    )
+
+
+@rule(Phase.SELECT, formats=(F16,), modes=MODES, on=Feature.PTX)
+def divide_f16(a: Expr, b: Expr) -> Rewrite:
+    """a / b as a times the approximate reciprocal, corrected once by the remainder."""
+    quotient, wide_a, wide_b = ir.fdiv(a, b), up(a), up(b)
+    reciprocal = nvvm.rcp_approx(wide_b)
+    rough = ir.fmul(wide_a, reciprocal)
+    remainder = ir.fma(ir.fneg(wide_b), rough, wide_a)
+    # With a zero or an infinity about, the remainder is 0 or NaN and the rough result is right.
+    is_inexact = ir.fcmp["one"](remainder, 0.0)
+    best = ir.select(is_inexact, ir.fma(remainder, reciprocal, rough), rough)
+    return Rewrite(quotient, ir.fptrunc(best, to=HALF), unless=(MayBeApproximate(quotient),))
+
+
+@composite(obeys_mode=False)
+def _is_huge(x: Expr) -> Expr:
+    """All ones for a bf16 from 2^65 up, else zero."""
+    is_huge = ir.icmp["uge"](ir.and_(ir.bits_of(x), BF16.magnitude_mask), _HUGE)
+    return ir.bitcast(ir.sext(is_huge, to=I16), to=BFLOAT)
+
+
+def _choose(mask: Expr, if_set: float, otherwise: float) -> Expr:
+    one, other = BF16.encode(if_set), BF16.encode(otherwise)
+    return flip(mask, bits(BFLOAT, one ^ other), bits(BFLOAT, other))
+
+
+@rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
+def divide_bf16(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
+    """a / b as a times the approximate reciprocal, scaled clear of the ends of the range."""
+    quotient = ir.fdiv(a, b)
+    huge = _is_huge(b)
+    reciprocal = nvvm.rcp_approx(up(ir.fmul(b, _choose(huge, 2.0**-9, 128.0))))
+    # 128 times too small, a subnormal tie loses the error to f32's own rounding.
+    small = times(up(ir.fmul(a, _choose(huge, 2.0**-16, 1.0))), reciprocal, mode)
+    emit = down(times(small, 128.0, mode), BFLOAT, mode)
+    return Rewrite(quotient, emit, unless=(MayBeApproximate(quotient),))
+
+
+@rule(Phase.PACK, formats=(BF16,), lanes=(2,), on=Feature.BF16_FMA)
+def packed_size_test(x: Expr) -> Rewrite:
+    """Two tests for a huge bf16 as one compare of the same bits as f16, which sm_80 has too."""
+    word = ir.reinterpret(x, I32)
+    return Rewrite(
+        _is_huge(x), ir.reinterpret(nvvm.magnitudes_reach(word, _HUGE * 0x10001), x.type)
+    )

@@ -1,0 +1,49 @@
+"""The approximate f32 instructions, without the scaling that only subnormals need.
+
+Each stays within the bound of the one that it replaces.
+"""
+
+from samebits.formats import F16, FloatClass
+from samebits.ir.types import FLOAT, HALF
+from samebits.ops import ir, nvvm
+from samebits.ops.op import Expr, Op
+from samebits.rewrite.conditions import Between, Never
+from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.targets import Feature
+
+_EXP2 = (nvvm.ex2_approx, ir.exp2)
+
+
+@rule(Phase.SELECT, formats=(F16,), on=Feature.PTX)
+def divide_widened_f16(a: Expr, b: Expr) -> Rewrite:
+    """`div.full` of values from f16 needs no range scaling."""
+    wide = ir.fpext(a, to=FLOAT), ir.fpext(b, to=FLOAT)
+    return Rewrite(nvvm.div_full(*wide), nvvm.div_approx(*wide))
+
+
+@rule(Phase.SELECT, over={"exp2": _EXP2}, on=Feature.PTX)
+def exp2_narrowed_to_f16(x: Expr, *, exp2: Op) -> Rewrite:
+    """An exp2 that is narrowed to f16 may flush."""
+    power = exp2(x)
+    emit = ir.fptrunc(nvvm.ex2_approx_ftz(x), to=HALF)
+    return Rewrite(ir.fptrunc(power, to=HALF), emit, single_use=(power,))
+
+
+@rule(Phase.SELECT, over={"exp2": _EXP2}, on=Feature.PTX)
+def exp2_plus_one(x: Expr, *, exp2: Op) -> Rewrite:
+    """An exp2 that is added to 1 may flush."""
+    power = exp2(x)
+    return Rewrite(ir.fadd(power, 1.0), ir.fadd(nvvm.ex2_approx_ftz(x), 1.0), single_use=(power,))
+
+
+@rule(Phase.SELECT, over={"exp2": _EXP2}, on=Feature.PTX)
+def exp2_in_range(x: Expr, *, exp2: Op) -> Rewrite:
+    """An exp2 whose result cannot be subnormal may flush."""
+    return Rewrite(exp2(x), nvvm.ex2_approx_ftz(x), needs=(Between(x, -125.0, float("inf")),))
+
+
+@rule(Phase.SELECT, over={"name": ("sqrt", "rsqrt", "lg2")}, on=Feature.PTX)
+def approximate_of_normal(x: Expr, *, name: str) -> Rewrite:
+    """An approximate root or logarithm of what is never subnormal may flush."""
+    keeping, flushing = (nvvm.named(f"{name}.approx{nvvm.ftz(f)}.f") for f in (False, True))
+    return Rewrite(keeping(x), flushing(x), needs=(Never(x, FloatClass.SUBNORMAL),))

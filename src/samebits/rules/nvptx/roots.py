@@ -1,0 +1,48 @@
+"""16-bit square roots through `sqrt.approx`, right for every value within its bound."""
+
+from samebits.formats import BF16, F16, Environment
+from samebits.ir.types import BFLOAT, FLOAT, HALF, vector
+from samebits.ops import ir, nvvm
+from samebits.ops.op import Expr, number
+from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.nvptx.wide import MODES, down, toward_one, up
+from samebits.targets import Feature
+
+_SLOPE = 0.062255859375
+
+
+def _root_of_scale(scale: Expr, *, inverted: bool) -> Expr:
+    """2^32 for 2^64 and 2^-32 for 2^-64, or the reverse: as f16, one fma maps the bits."""
+    line = (-_SLOPE, 30.0) if inverted else (_SLOPE, 0.11676025390625)
+    return ir.bitcast(ir.fma(ir.bitcast(scale, to=HALF), *line), to=BFLOAT)
+
+
+@rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
+def reciprocal_sqrt_bf16(x: Expr, *, mode: Environment) -> Rewrite:
+    """1 / sqrt(x), both roundings kept, with one scaling around the two."""
+    scale, root = toward_one(x), ir.sqrt(x)
+    scaled_root = nvvm.sqrt_approx(up(ir.fmul(x, scale)))
+    # A packed conversion with zero in the low half rounds and widens at once.
+    both = nvvm.named("ff2bf16x2.rn")(scaled_root, 0.0, to=vector(2, BFLOAT))
+    reciprocal = down(nvvm.rcp_approx(ir.reinterpret(both, FLOAT)), BFLOAT, mode)
+    return Rewrite(
+        match=ir.fdiv(number(BFLOAT, 1), root),
+        emit=ir.fmul(reciprocal, _root_of_scale(scale, inverted=False)),
+        single_use=(root,),
+    )
+
+
+@rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
+def sqrt_bf16(x: Expr, *, mode: Environment) -> Rewrite:
+    """sqrt(x) as the approximate root, scaled clear of the subnormals that it flushes."""
+    scale = toward_one(x)
+    root = down(nvvm.sqrt_approx(up(ir.fmul(x, scale))), BFLOAT, mode)
+    return Rewrite(ir.sqrt(x), ir.fmul(root, _root_of_scale(scale, inverted=True)))
+
+
+@rule(Phase.SELECT, formats=(F16,), modes=MODES, on=Feature.PTX)
+def sqrt_f16(x: Expr) -> Rewrite:
+    """sqrt(x) as the approximate root of a shade less than x."""
+    # Just under a power of four the root is just under a tie; no root is that close above one.
+    root = nvvm.sqrt_approx(ir.fmul(up(x), 1 - 2.0**-22))
+    return Rewrite(ir.sqrt(x), ir.fptrunc(root, to=HALF))

@@ -1,0 +1,39 @@
+"""Steps in f32 that the 16-bit sequences share."""
+
+from samebits.formats import BF16, Environment
+from samebits.ir.types import BFLOAT, FLOAT, Type
+from samebits.ops import ir, nvvm
+from samebits.ops.op import Expr, bits, number
+from samebits.ops.registry import composite
+from samebits.rewrite.rule import FLUSH_F32, IEEE
+
+MODES = (IEEE, FLUSH_F32)
+_TOP_EXPONENT_BIT = 0x4000
+
+
+def up(x: Expr) -> Expr:
+    return ir.widen(x) if x.format == BF16 else ir.fpext(x, to=FLOAT)
+
+
+def down(x: Expr, type: Type, mode: Environment) -> Expr:
+    """Narrow an f32. A subnormal one matters only to bf16, which must not lose it."""
+    if type is BFLOAT and mode != IEEE:
+        return nvvm.named("f2bf16.rn")(x, to=type)
+    return ir.fptrunc(x, to=type)
+
+
+def times(x: Expr, factor: Expr | float, mode: Environment) -> Expr:
+    """An f32 product that keeps subnormals, whatever the function does."""
+    return (ir.fmul if mode == IEEE else nvvm.named("mul.rn.f"))(x, factor)
+
+
+@composite(obeys_mode=False)
+def flip(x: Expr, mask: Expr, base: Expr) -> Expr:
+    """The bits of `base`, flipped where both `x` and `mask` are set: a scale in one instruction."""
+    chosen = ir.and_(ir.bits_of(x), ir.bits_of(mask))
+    return ir.bitcast(ir.xor(chosen, ir.bits_of(base)), to=x.type.scalar)
+
+
+def toward_one(x: Expr) -> Expr:
+    """2^64 for a bf16 under 2 and 2^-64 for any other, which takes it well inside the range."""
+    return flip(x, bits(BFLOAT, _TOP_EXPONENT_BIT), number(BFLOAT, 2.0**64))
