@@ -1,4 +1,4 @@
-"""Showing a run of `prove`: verdicts on standard output, and bars on a terminal's standard error."""
+"""Showing a run of `prove`: verdicts on standard output, and progress bars on a terminal."""
 
 import sys
 import time

@@ -1,6 +1,7 @@
 """Evaluating terms on NumPy arrays, with one native loop."""
 
 import ctypes
+import math
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samebits.evaluate import jit
-from samebits.evaluate.builder import Builder, Vector
+from samebits.evaluate.builder import MOST_LANES, Builder, Vector
 from samebits.evaluate.emitter import Emitter
 from samebits.terms import Term, fingerprint, usual
 
@@ -60,7 +61,7 @@ def write_loop(b: Builder, name: str, outputs: Sequence[Term], inputs: Sequence[
 
 class _Loop:
     def __init__(self, outputs: Sequence[Term], inputs: Sequence[Term], optimise: bool) -> None:
-        builder = Builder(jit.host())
+        builder = Builder(jit.host(), interleave=optimise)
         write_loop(builder, "loop", usual(outputs, given=inputs), inputs)
         self._code = jit.NativeCode(builder.text(), builder.cpu, optimise)
         self.run = self._code.entry("loop")
@@ -109,7 +110,7 @@ class Evaluator:
         arrays = [as_bits(v, term.width) for v, term in zip(values, self._inputs, strict=True)]
         shapes = {array.shape for array in arrays} - {()}
         shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
-        count, lanes = int(np.prod(shape)), jit.host().lanes
+        count, lanes = math.prod(shape), MOST_LANES
         masks = [0 if array.size == 1 else -1 for array in arrays]
         for index, array in enumerate(arrays):
             if array.size == 1:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from samebits.evaluate.jit import Cpu
 
+MOST_LANES = 32
 _FLOAT_TYPES = {16: "half", 32: "float", 64: "double"}
 _ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512"'
 

@@ -8,6 +8,9 @@ from typing import Any
 
 from samebits.formats import BF16, F16, F32, F64, Format, Rounding
 from samebits.terms import bv
+from samebits.terms.extents import is_exact_product
+from samebits.terms.layout import is_widened_bf16 as is_widened_bf16
+from samebits.terms.layout import signed_view as signed_view
 from samebits.terms.simplify import fixed_bits, fold, significant_width
 from samebits.terms.term import FALSE, TRUE, Op, Term, const, in_order
 
@@ -30,15 +33,6 @@ def negate(a: Term) -> Term:
     return with_sign(a, ~bv.top_bit(a))
 
 
-def signed_view(a: Term) -> tuple[Term, Term] | None:
-    """`(x, sign)` if `a` is `x` with another sign."""
-    if a.op is Op.CONCAT and len(a.args) == 2:
-        magnitude, sign = a.args
-        if magnitude.op is Op.EXTRACT and magnitude.params == (0,) and sign.width == 1:
-            return (magnitude.args[0], sign) if magnitude.args[0].width == a.width else None
-    return None
-
-
 def _same_sign_change(old: Term, sign: Term, new: Term) -> Term:
     """Do to the sign of `new` what `sign` does to that of `old`."""
     return negate(new) if sign is ~bv.top_bit(old) else with_sign(new, sign)
@@ -49,10 +43,6 @@ def _without_negation(a: Term) -> tuple[bool, Term]:
     if a.op in (Op.CONCAT, Op.CONST) and (sign is TRUE or sign.op is Op.NOT):
         return True, negate(a)
     return False, a
-
-
-def is_widened_bf16(fmt: Format, a: Term) -> bool:
-    return fmt == F32 and a.width == 32 and a.op is Op.CONCAT and bv.trunc(a, 16).value == 0
 
 
 def value_of(fmt: Format, a: Term, depth: int = _DEPTH) -> Term:
@@ -165,6 +155,8 @@ def fma(fmt: Format, a: Term, b: Term, c: Term, rounding: Rounding = NEAREST) ->
         return add(fmt, a, c, rounding)
     if c.value == fmt.sign_mask and rounding is not Rounding.DOWN:
         return mul(fmt, a, b, rounding)
+    if is_exact_product(fmt, a, b):
+        return add(fmt, mul(fmt, a, b), c, rounding)
     return fold(Op.FMA, fmt.bits, (a, b, c), (fmt, rounding))
 
 

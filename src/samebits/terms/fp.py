@@ -9,6 +9,7 @@ from fractions import Fraction
 from samebits.formats import F64, Format, Rounding
 from samebits.terms import bare, bv
 from samebits.terms.bare import NEAREST
+from samebits.terms.extents import is_never_subnormal
 from samebits.terms.nans import Nans, settle
 from samebits.terms.term import FALSE, TRUE, Op, Term
 
@@ -100,13 +101,29 @@ def quiet(fmt: Format, a: Term) -> Term:
 
 def flush(fmt: Format, a: Term) -> Term:
     """`a`, or the zero of its sign if it is subnormal."""
-    if a.op is Op.SELECT and a is _flushed(fmt, a.args[2]):
+    value = bare.value_of(fmt, a)
+    unsigned = view[0] if (view := bare.signed_view(value)) else value
+    if flushed_format(unsigned) == fmt or is_never_subnormal(fmt, value):
         return a
-    return _flushed(fmt, a)
+    return bv.select(_is_tiny(fmt, a), _signed_zero(fmt, a), a)
 
 
-def _flushed(fmt: Format, a: Term) -> Term:
-    return bv.select(_is_tiny(fmt, a), bare.with_sign(zero(fmt), bare.sign(fmt, a)), a)
+def flushed_format(a: Term) -> Format | None:
+    """The format, if `a` is the `flush` of its last operand."""
+    if a.op is Op.SELECT and a.args[0].op is Op.FLT:
+        fmt: Format = a.args[0].params[0]
+        if fmt.bits == a.width and is_flush_of(fmt, *a.args):
+            return fmt
+    return None
+
+
+def is_flush_of(fmt: Format, condition: Term, if_true: Term, a: Term) -> bool:
+    """Whether a select of these three is the `flush` of `a`."""
+    return condition is _is_tiny(fmt, a) and if_true is _signed_zero(fmt, a)
+
+
+def _signed_zero(fmt: Format, a: Term) -> Term:
+    return bare.with_sign(zero(fmt), bare.sign(fmt, a))
 
 
 # Comparisons

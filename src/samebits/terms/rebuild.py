@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from samebits.terms import approximations, bare, nans, simplify
+from samebits.terms import approximations, bare, fp, nans, simplify
 from samebits.terms.term import Op, Term, const, make, new_site, walk
 
 
@@ -25,6 +25,9 @@ def with_operands(term: Term, args: list[Term]) -> Term:
         case Op.CLZ | Op.POPCOUNT:
             return simplify.fold(op, term.width, tuple(args))
         case Op.SELECT:
+            # Only a flush whose three parts were all rebuilt from one operand is still one.
+            if (fmt := fp.flushed_format(term)) and fp.is_flush_of(fmt, *args):
+                return fp.flush(fmt, args[2])
             return simplify.select(*args)
         case Op.EXTRACT:
             return simplify.extract(args[0], params[0], term.width)

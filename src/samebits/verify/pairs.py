@@ -96,9 +96,13 @@ class FunctionPair:
 
     def prove(self, search: Search) -> Verdict:
         try:
-            return self._prove(search)
+            verdict = self._prove(search)
         except errors.Unsupported as error:
             return Unsupported(error.message, error.file or self._file, error.line)
+        ours, theirs = (self._module.functions[f"@{name}"].environment for name in self._names)
+        if ours != theirs and isinstance(verdict, Proved):
+            return Unknown("the bits agree, but no rewrite may change a function's denormal mode")
+        return verdict
 
     def _refines(self, rewrites: Rewrites, search: Search) -> Verdict:
         both = self.sides(rewrites)
