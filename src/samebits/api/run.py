@@ -18,7 +18,14 @@ from samebits.codegen.source import Source, SourceLike, read_source
 from samebits.errors import InputError, SamebitsError
 from samebits.lift.program import Function
 from samebits.machine import Launch, Machine, call, run_kernel
-from samebits.machine.arguments import Argument, Binding, as_registers, bind, little_endian
+from samebits.machine.arguments import (
+    Argument,
+    Binding,
+    as_registers,
+    bind,
+    bytes_of,
+    little_endian,
+)
 from samebits.machine.launch import STEP_LIMIT, Array, dimensions
 from samebits.machine.memory import Memory
 from samebits.machine.tracing import Approximations, Tracer
@@ -54,9 +61,7 @@ def run(
     watcher = Tracer(trace_thread) if trace else Approximations()
     try:
         binding = bind(loaded.machine.plan(entry.name), loaded.usage.inputs, arguments)
-        buffers = [
-            (f"argument {n + 1}", _bytes_of(a, in_place)) for n, a in binding.buffers.items()
-        ]
+        buffers = [(f"argument {n + 1}", bytes_of(a, in_place)) for n, a in binding.buffers.items()]
         memory = Memory(loaded.machine.program, buffers)
         if entry.is_kernel:
             launch = launch_of(entry, grid, block, shared)
@@ -151,18 +156,6 @@ def _call(loaded: _Loaded, binding: Binding, memory: Memory, watcher: Approximat
     values = tuple(lane.reshape(shape) for lane in result.values)
     poison = tuple(lane.reshape(shape) for lane in result.poison)
     return Run(function.name, types, values, poison, tuple(floats), {})
-
-
-def _bytes_of(array: Array, in_place: bool) -> Array:
-    """The array as a device would hold it: little-endian, in C order."""
-    kind = little_endian(array)
-    if in_place and not (
-        array.flags.c_contiguous and array.flags.writeable and kind == array.dtype
-    ):
-        raise InputError("to run in place, arrays must be writeable, little-endian and contiguous")
-    data = np.ascontiguousarray(array, kind).reshape(-1).view(np.uint8)
-    data.flags.writeable = in_place
-    return data
 
 
 def _buffers_after(binding: Binding, memory: Memory) -> Mapping[int, Array]:

@@ -58,6 +58,12 @@ def add_launch_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def read_arguments(words: list[str]) -> list[str | Array]:
+    """Each .npy file becomes its array; a file named twice is one array."""
+    arrays = {os.path.realpath(word): _read_array(word) for word in words if word.endswith(".npy")}
+    return [arrays[os.path.realpath(word)] if word.endswith(".npy") else word for word in words]
+
+
 def execute(arguments: argparse.Namespace) -> int:
     from samebits.api.results import spell_trace
     from samebits.api.run import run
@@ -65,12 +71,12 @@ def execute(arguments: argparse.Namespace) -> int:
 
     words: list[str] = arguments.arguments
     files = {number: word for number, word in enumerate(words) if word.endswith(".npy")}
-    arrays = {os.path.realpath(path): _read_array(path) for path in files.values()}
+    values = read_arguments(words)
     if arguments.save is not None:
         _check_saving(arguments.save, list(files.values()))
     outcome = run(
         source_named(arguments.file),
-        *(arrays[os.path.realpath(word)] if word.endswith(".npy") else word for word in words),
+        *values,
         target=arguments.target,
         function=arguments.function,
         signature=arguments.signature,

@@ -30,8 +30,8 @@ class Space(Enum):
 
 
 # Each window is 2^32 bytes of generic addresses, so an offset is the low half of one.
-SHARED_WINDOW = 0x7F00_0000_0000
-LOCAL_WINDOW = 0x7E00_0000_0000
+SHARED_WINDOW = 0x7F00 << 48
+LOCAL_WINDOW = 0x7E00 << 48
 
 
 class Special(Enum):

@@ -81,6 +81,18 @@ def as_registers(arguments: Sequence[Argument]) -> list[Argument]:
     return words
 
 
+def bytes_of(array: Array, in_place: bool = False) -> Array:
+    """The array as a device would hold it: little-endian, in C order."""
+    kind = little_endian(array)
+    if in_place and not (
+        array.flags.c_contiguous and array.flags.writeable and kind == array.dtype
+    ):
+        raise InputError("to run in place, arrays must be writeable, little-endian and contiguous")
+    data = np.ascontiguousarray(array, kind).reshape(-1).view(np.uint8)
+    data.flags.writeable = in_place
+    return data
+
+
 def little_endian(array: Array) -> np.dtype[Any]:
     return array.dtype.newbyteorder("<") if array.dtype.byteorder == ">" else array.dtype
 

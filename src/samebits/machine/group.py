@@ -64,18 +64,19 @@ class Group:
         guard = self.read(self.act.guard)
         return None if guard.all() else guard
 
-    def finish(self, results: Mapping[Term, Array], guard: Array | None = None) -> None:
-        """Move past the effect. Registers missing from `results` become zero."""
-        act, frame = self.act, self.frames[-1]
-        for register, cell in act.results.items():
-            kind = dtype_of(cell.width)
-            if register in results:
-                value = results[register].astype(kind, copy=False)
-            else:
-                value = np.zeros(len(self.threads), kind)
-            if guard is not None:
-                value = np.where(guard, value, self.read(act.kept[register]))
-            frame.values[cell] = value
+    def result(self, register: Term, results: Mapping[Term, Array]) -> Array:
+        """A register after the effect. One that is missing from `results` gets zero."""
+        kind = dtype_of(register.width)
+        value = results[register] if register in results else np.zeros(len(self.threads), kind)
+        value, guard = value.astype(kind, copy=False), self.guard()
+        return (
+            value if guard is None else np.where(guard, value, self.read(self.act.kept[register]))
+        )
+
+    def finish(self, results: Mapping[Term, Array]) -> None:
+        """Move past the effect."""
+        for register, cell in self.act.results.items():
+            self.frames[-1].values[cell] = self.result(register, results)
         self.advance()
 
     def advance(self) -> None:

@@ -132,11 +132,11 @@ class Scheduler:
             return self._exchange(group, effect, in_order)
         if guard is not None:
             if not guard.any():
-                self._finish(group, {}, guard)
+                self._finish(group, {})
                 return True
             _join(self._runnable, group.subset(guard))
             rest = group.subset(~guard)
-            self._finish(rest, {}, rest.guard())
+            self._finish(rest, {})
             _join(self._runnable, rest)
             return False
         if isinstance(effect, Barrier):
@@ -145,7 +145,7 @@ class Scheduler:
             elif not self._barriers.is_formality(group):
                 _join(self._parked, group)
                 return False
-            self._finish(group, {}, None)
+            self._finish(group, {})
             return True
         if isinstance(effect, lifted.Call):
             self._call(group, effect)
@@ -160,9 +160,9 @@ class Scheduler:
             raise self._fault(FaultKind.UNDEFINED, f"undefined behaviour: {effect.reason}", group)
         return False
 
-    def _finish(self, group: Group, results: Mapping[Term, Array], guard: Array | None) -> None:
+    def _finish(self, group: Group, results: Mapping[Term, Array]) -> None:
         self._watcher.acted([group], [results], [])
-        group.finish(results, guard)
+        group.finish(results)
 
     def _access(
         self, group: Group, effect: lifted.Load | lifted.Store | lifted.Atomic, guard: Array | None
@@ -181,7 +181,7 @@ class Scheduler:
         else:
             results = accesses.update(group, effect, parts)
         self._watcher.acted([group], [results], parts)
-        group.finish(results, guard)
+        group.finish(results)
 
     def _exchange(self, group: Group, effect: Shuffle | Ballot, in_order: bool) -> bool:
         size, warp_size = self._batch.size, self._batch.warp_size
@@ -194,7 +194,7 @@ class Scheduler:
                 _join(self._parked, group)
                 return False
         [results] = warps.exchange([group], size, warp_size)
-        self._finish(group, results, group.guard())
+        self._finish(group, results)
         return True
 
     def _wake(self) -> bool:
@@ -214,7 +214,7 @@ class Scheduler:
                 if not free.all():
                     _join(self._parked, group.subset(~free))
                 going = group.subset(free)
-                going.finish({key: value[free] for key, value in results.items()}, going.guard())
+                going.finish({key: value[free] for key, value in results.items()})
                 _join(self._runnable, going)
         return woke
 

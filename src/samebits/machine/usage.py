@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from samebits.formats import BF16, F32, Format
+from samebits.lift.order import reconverging_order
 from samebits.lift.program import (
     Atomic,
     Call,
@@ -23,7 +24,6 @@ from samebits.lift.program import (
     Store,
 )
 from samebits.machine.cells import writes
-from samebits.machine.order import reconverging_order
 from samebits.terms import Op, Term, walk
 
 _KEEPS_PLACES = {Op.NOT, Op.AND, Op.OR, Op.XOR, Op.ADD, Op.SUB, Op.SEXT}

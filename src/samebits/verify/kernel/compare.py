@@ -1,0 +1,178 @@
+"""Compare the buffers of the two sides on one set of inputs.
+
+An element agrees only if some run that the IR allows gives its very bits, NaNs that the IR leaves
+open aside. It is wrong only if the IR cannot give them. Anything between stays undecided.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from samebits.formats import Format
+from samebits.machine import Fault
+from samebits.machine.launch import Array
+from samebits.verify.kernel.allowed import Allowed, rules_out
+from samebits.verify.kernel.blame import Element
+from samebits.verify.kernel.history import History
+from samebits.verify.kernel.picks import NAN_KIND, NEGATIVE_MARKED_NAN, PLAIN_NAN, Picks
+from samebits.verify.kernel.recording import Inputs, Picker, Recording, TooLong
+from samebits.verify.kernel.search import ByChance, Guided, SeenValues
+
+_QUICK_SEARCHES = 3
+_FRUITLESS_SEARCHES = 40
+_MOST_SEARCHES = 200
+_SUSPECTS = 6
+
+
+@dataclass(frozen=True)
+class Difference:
+    element: Element
+    source: History
+    target: History
+    is_wrong: bool  # Else it is undecided.
+    count: int  # How many elements no run matched.
+
+
+class _Buffer:
+    """What is known of one buffer's elements."""
+
+    def __init__(self, number: int, size: int, fmt: Format | None, target: Recording) -> None:
+        self.number, self.size, self.format = number, size, fmt
+        self.wanted = self.of(target)
+        self.unmatched = np.ones(len(self.wanted), bool)
+        self.varies = np.zeros(len(self.wanted), bool)
+        self._first: Array | None = None
+
+    def of(self, run: Recording) -> Array:
+        return self._elements(run.outputs[self.number].data)
+
+    def match(self, run: Recording) -> None:
+        got, poison = self.of(run), run.outputs[self.number].poison
+        self.unmatched &= got != self.wanted
+        if poison is not None:
+            self.unmatched &= self._elements(poison) == 0
+        self._first = got if self._first is None else self._first
+        self.varies |= got != self._first
+
+    def match_nans(self, plain: Recording, marked: Recording) -> None:
+        """Two runs that differ in every NaN that they pick show which bits are open."""
+        if (fmt := self.format) is not None:
+            one, other = self.of(plain), self.of(marked)
+            payload_is_open = (one ^ other) & fmt.fraction_mask != 0
+            sign_fits = ((one ^ self.wanted) & (other ^ self.wanted)) & fmt.sign_mask == 0
+            self.unmatched &= ~(
+                self.is_nan(one) & self.is_nan(self.wanted) & payload_is_open & sign_fits
+            )
+
+    def is_nan(self, bits: Array) -> Array:
+        if self.format is None:
+            return np.zeros(len(bits), bool)
+        return bits & self.format.magnitude_mask > self.format.infinity
+
+    def _elements(self, data: Array) -> Array:
+        return np.pad(data, (0, -len(data) % self.size)).view(f"u{self.size}")
+
+
+class Comparison:
+    def __init__(
+        self,
+        inputs: Inputs,
+        source: Recording,
+        target: Recording,
+        world: Picks,
+        formats: Sequence[tuple[int, Format | None]],
+    ) -> None:
+        """`world` has the picks that both sides share; `formats`, each output's element type."""
+        self._inputs, self._source, self._target, self._world = inputs, source, target, world
+        self._buffers = [_Buffer(number, *each, target) for number, each in enumerate(formats)]
+        self._seen = SeenValues(target)
+        self._random = np.random.default_rng(0)
+
+    @property
+    def _unmatched(self) -> int:
+        return sum(int(np.count_nonzero(buffer.unmatched)) for buffer in self._buffers)
+
+    def agrees_plainly(self) -> bool:
+        """Whether the run that the IR has already made will do."""
+        self._match(self._source)
+        if any((each.unmatched & each.is_nan(each.wanted)).any() for each in self._buffers):
+            self._match_nans()
+        return not self._unmatched
+
+    def difference(self) -> Difference | None:
+        """Search the IR's other runs for what `agrees_plainly` left."""
+        closest = self._run(Guided(self._world, self._seen)) or self._source
+        searches = self._searches()
+        for _ in range(_QUICK_SEARCHES):
+            if self._unmatched:
+                next(searches)
+        if not self._unmatched:
+            return None
+
+        source, target = History(closest), History(self._target)
+        allowed = Allowed(source)
+        wrong = self._find_wrong(allowed, source, target)
+        if wrong is None:
+            fruitless = 0
+            for _ in range(_MOST_SEARCHES):
+                before = self._unmatched
+                next(searches)
+                fruitless = 0 if self._unmatched < before else fruitless + 1
+                if not self._unmatched:
+                    return None
+                if fruitless == _FRUITLESS_SEARCHES:
+                    break
+            wrong = self._find_wrong(allowed, source, target)
+        element = wrong or self._suspects()[0]
+        return Difference(element, source, target, wrong is not None, self._unmatched)
+
+    def _searches(self) -> Iterator[object]:
+        yield self._run(Picker(self._world, choice=-1))
+        yield self._run(Picker({}))
+        while True:
+            yield self._run(Guided(self._world, self._seen, self._random))
+            yield self._run(ByChance(self._world, self._random))
+
+    def _run(self, picker: Picker) -> Recording | None:
+        try:
+            run = Recording(self._source.side, self._inputs, picker)
+        except (Fault, TooLong):  # Other picks can lead to other addresses and other loops.
+            return None
+        self._match(run)
+        return run
+
+    def _match(self, run: Recording) -> None:
+        for buffer in self._buffers:
+            buffer.match(run)
+
+    def _match_nans(self) -> None:
+        kinds = (PLAIN_NAN, NEGATIVE_MARKED_NAN)
+        plain, marked = (self._run(Picker({**self._world, NAN_KIND: kind})) for kind in kinds)
+        if plain and marked:
+            for buffer in self._buffers:
+                buffer.match_nans(plain, marked)
+
+    def _suspects(self) -> list[Element]:
+        """A few unmatched elements: first the numbers that no pick has moved."""
+        ranked = []
+        for buffer in self._buffers:
+            doubt = 2 * buffer.varies + buffer.is_nan(buffer.wanted)
+            indices = np.flatnonzero(buffer.unmatched)
+            for index in indices[np.argsort(doubt[indices], kind="stable")][:_SUSPECTS].tolist():
+                ranked.append(
+                    (doubt[index], Element(buffer.number, index, buffer.size, buffer.format))
+                )
+        return [element for _, element in sorted(ranked, key=lambda each: each[0])][:_SUSPECTS]
+
+    def _find_wrong(self, allowed: Allowed, source: History, target: History) -> Element | None:
+        for element in self._suspects():
+            ours, theirs = (each.recording.outputs[element.region] for each in (source, target))
+            writer = target.writer(theirs, element.offset)
+            values = allowed.values(
+                ours, element.offset, element.size, [writer.thread] if writer else []
+            )
+            bits = element.bits(theirs.data)
+            if values is not None and rules_out(values, bits, 8 * element.size, element.format):
+                return element
+        return None

@@ -1,0 +1,92 @@
+"""A value's freedoms as inputs, so that a run can make each pick itself.
+
+Every pick gives a result that the term allows, so a match is never an accident of the search.
+"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from samebits.evaluate import Evaluator
+from samebits.machine.launch import Array
+from samebits.machine.usage import is_float_operator
+from samebits.terms import Op, Term, approximations, bv, nans, transform, variables, walk
+from samebits.terms.rebuild import with_operands
+
+# A pick is one number for each freedom; a missing one is 0, the usual pick.
+Picks = Mapping[Term, Array | int]
+
+# Not 0: the hardware of this run errs by a float or none, always alike for the same result.
+WOBBLE = bv.var("#wobble", 32)
+# Floats away from the hardware's result; it stops at the bound.
+OFFSET = bv.var("#offset", 32)
+# 0: the usual NaN. Else bit 1 is its sign, and bit 2 gives it a payload.
+NAN_KIND = bv.var("#nan", 3)
+PLAIN_NAN, NEGATIVE_NAN, MARKED_NAN, NEGATIVE_MARKED_NAN = NAN_KINDS = (1, 3, 5, 7)
+
+_MOST_COMBINED = 4
+
+
+class OpenTerm:
+    def __init__(self, term: Term) -> None:
+        self._term = term
+        nodes = walk([term])
+        self.operands = variables([term])
+        self.choices = [node for node in nodes if node.op is Op.CHOICE]
+        self.is_approximate = any(node.op is Op.APPROX for node in nodes)
+        self.picks_nan = any(node.op is Op.NAN and not node.params[2].is_fixed for node in nodes)
+        self.is_float = any(map(is_float_operator, nodes))
+        self.fuses = bool(self.choices) and any(node.op is Op.FMA for node in nodes)
+        self.freedoms = [*self.choices, *[WOBBLE, OFFSET] * self.is_approximate]
+        self.freedoms += [NAN_KIND] * self.picks_nan
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        return Evaluator(transform([self._term], _open), [*self.operands, *self.freedoms])
+
+    def __call__(self, operands: Sequence[Array], picks: Picks, count: int) -> Array:
+        [value] = self._evaluator(*operands, *(picks.get(each, 0) for each in self.freedoms))
+        return value if value.shape == (count,) else np.resize(value, count)
+
+    @cached_property
+    def combinations(self) -> list[dict[Term, int]]:
+        """The ways to make the choices, the usual first: all of them, if they are few."""
+        count = len(self.choices)
+        if count <= _MOST_COMBINED:
+            rows = list(itertools.product((0, -1), repeat=count))
+        else:
+            pairs = itertools.combinations_with_replacement(range(min(count, 12)), 2)
+            rows = [tuple(-(at in pair) for at in range(count)) for pair in [(), *pairs]]
+            rows.append((-1,) * count)
+        return [dict(zip(self.choices, row, strict=True)) for row in rows]
+
+    @property
+    def is_enumerable(self) -> bool:
+        """Whether `combinations` stands for every choice; `undef` has too many values."""
+        return all(choice.width == 1 for choice in self.choices)
+
+
+def _open(term: Term, args: list[Term]) -> Term:
+    node = with_operands(term, args)
+    if term.op is Op.APPROX and node.op is Op.APPROX:
+        place = approximations.rank(approximations.nearest(node))
+        error = OFFSET
+        if any(arg.value is None for arg in args):  # A compiler folds a constant exactly.
+            mixed = bv.extract(bv.resize(place, 32) * WOBBLE, 16, 16)
+            error += bv.select(
+                bv.eq(WOBBLE, 0), bv.const(0, 32), (bv.zext(mixed, 32) * 3 >> 16) - 1
+            )
+        return approximations.closest_to(node, place + bv.resize(error, place.width, signed=True))
+    if term.op is Op.NAN and node.op is Op.NAN and not node.params[2].is_fixed:
+        fmt, _, rule, _ = node.params
+        marked = fmt.fraction_mask if rule.all_ones else fmt.quiet_bit | fmt.quiet_bit >> 1
+        plain = fmt.quiet_bit if rule.preferred or rule.arbitrary else marked
+        payload = bv.select(
+            bv.bit(NAN_KIND, 2), *(bv.const(bits, fmt.fraction_bits) for bits in (marked, plain))
+        )
+        sign = bv.bit(NAN_KIND, 1) if rule.sign is None else bv.boolean(bool(rule.sign))
+        picked = nans.assemble(fmt, sign, payload)
+        return nans.resolved(node, bv.select(bv.bit(NAN_KIND, 0), picked, nans.usual_nan(node)))
+    return node
