@@ -12,10 +12,11 @@ from samebits.lift.llvm.scope import poison_register
 from samebits.lift.program import Atomic, Call, Function, Load, Program, Scalar, Store
 from samebits.lift.symbolic import Summary, World, argument_address, summarize
 from samebits.lift.symbolic.memory import flat_address
-from samebits.machine.usage import float_result, is_float_operator
-from samebits.terms import Lane, Op, Term, bv, walk
+from samebits.machine.usage import float_result
+from samebits.terms import Lane, Op, Term, bv
 from samebits.terms.bare import signed_view
 from samebits.verify.behaviour import Behaviour, Named
+from samebits.verify.samples import formats_by_use
 
 SEPARATE_BUFFERS = "each pointer argument is the start of an aligned buffer of its own"
 
@@ -37,15 +38,25 @@ def sides(
     target: tuple[Program, Function],
     *,
     poison_inputs: bool = False,
+    fixed: Mapping[str, int] | None = None,
+    extension: str | None = None,
 ) -> Sides:
-    """The inputs get the source's names and types. Raises Unsupported for what has no model."""
+    """The inputs get the source's names and types; those in `fixed` are constants.
+
+    With an `extension`, signext or zeroext, the target returns the source's integer in 32 bits.
+    Raises Unsupported for what has no model.
+    """
     function, world = source[1], World()
-    inputs, arguments, buffers = _arguments(function, poison_inputs)
+    inputs, arguments, buffers = _arguments(function, poison_inputs, fixed or {})
     first = summarize(*source, arguments, world)
-    if _shape(function) != _shape(target[1]):
+    if _shape(function, extension) != _shape(target[1], extension):
         message = f"{target[1].name} does not have the signature of {function.name}"
         raise InputError(message, file=target[0].file, line=target[1].line)
     second = summarize(*target, arguments, world)
+    first.results = [
+        Lane(bv.resize(ours.bits, theirs.bits.width, signed=extension == "signext"), ours.poison)
+        for ours, theirs in zip(first.results, second.results, strict=True)
+    ]
 
     formats = {each.bits: each.format for each in inputs if each.format}
     scalars = function.signature.result
@@ -58,7 +69,7 @@ def sides(
         places.append(_describe(address, buffers))
         kinds.append(format_of(outputs[0][-1].bits, formats))
     if world.cells:
-        formats |= _formats_read([lane.bits for lane in outputs[0]])
+        formats |= formats_by_use([lane.bits for lane in outputs[0]])
     for address, cell in sorted(world.cells.items()):
         inputs.append(Named(_describe(address, buffers), cell, format=formats.get(cell)))
     inputs += [Named(name, value) for name, value in world.specials.items()]
@@ -83,10 +94,9 @@ def sides(
     return Sides(tuple(inputs), source_side, target_side, unexplored, assumptions, (first, second))
 
 
-def _shape(function: Function) -> tuple[list[int], list[int]]:
-    return [slot.bits.width for slot in function.inputs], [
-        s.width for s in function.signature.result
-    ]
+def _shape(function: Function, extension: str | None) -> tuple[list[int], list[int]]:
+    result = [max(lane.width, 32 if extension else 1) for lane in function.signature.result]
+    return [slot.bits.width for slot in function.inputs], result
 
 
 def _lane_names(name: str, lanes: Sequence[Scalar]) -> list[str]:
@@ -94,7 +104,7 @@ def _lane_names(name: str, lanes: Sequence[Scalar]) -> list[str]:
 
 
 def _arguments(
-    function: Function, poison_inputs: bool
+    function: Function, poison_inputs: bool, fixed: Mapping[str, int]
 ) -> tuple[list[Named], list[Lane], dict[int, str]]:
     """A pointer is any address, unless the function might follow it."""
     effects = (step.effect for block in function.blocks for step in block.steps)
@@ -109,7 +119,10 @@ def _arguments(
                 arguments.append(Lane(bv.const(address, scalar.width)))
                 continue
             poison = bv.var(f"{name} is poison", 1) if poison_inputs else bv.FALSE
-            arguments.append(Lane(bv.var(name, scalar.width), poison))
+            bits = (
+                bv.const(fixed[name], scalar.width) if name in fixed else bv.var(name, scalar.width)
+            )
+            arguments.append(Lane(bits, poison))
             inputs.append(Named(name, *arguments[-1], scalar.format))
     return inputs, arguments, buffers
 
@@ -132,16 +145,6 @@ def _describe(address: int, buffers: Mapping[int, str]) -> str:
         return f"[{address:#x}]"
     base = min(buffers, key=lambda start: abs(address - start))
     return f"[{buffers[base]}{address - base:+}]"
-
-
-def _formats_read(roots: list[Term]) -> dict[Term, Format]:
-    return {
-        operand: term.params[0]
-        for term in walk(roots)
-        if is_float_operator(term) and term.op not in (Op.FROM_INT, Op.NAN)
-        for operand in term.args
-        if operand.op is Op.VAR
-    }
 
 
 def format_of(term: Term, known: Mapping[Term, Format]) -> Format | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from samebits.errors import InputError, Unsupported
+from samebits.formats import Rounding
 from samebits.ir import attributes, types
 from samebits.ir.literals import bare_name
 from samebits.ir.module import Function
@@ -18,7 +19,7 @@ from samebits.lift.llvm.pure import Lanes
 from samebits.lift.llvm.scope import Scope, to_slots
 from samebits.lift.program import Call, Trap
 from samebits.semantics import llvm
-from samebits.semantics.llvm import Operand
+from samebits.semantics.llvm import Operand, Site
 from samebits.semantics.llvm.apply import NEVER_FUSED
 from samebits.semantics.llvm.floating import in_classes
 from samebits.targets import Isa
@@ -45,6 +46,18 @@ _FIRST_ARGUMENT = (
     "llvm.launder.invariant.group",
     "llvm.strip.invariant.group",
 )
+_ROUNDINGS = {
+    "round.tonearest": Rounding.NEAREST_EVEN,
+    "round.towardzero": Rounding.TOWARD_ZERO,
+    "round.downward": Rounding.DOWN,
+    "round.upward": Rounding.UP,
+}
+# The exact functions of the C library, which LLVM itself takes for these intrinsics.
+_C_FUNCTIONS = {
+    name + suffix: f"llvm.{name}"
+    for name in ("fabs", "copysign", "floor", "ceil", "trunc", "round", "rint", "sqrt", "fma")
+    for suffix in ("", "f")
+} | {f"f{name}{suffix}": f"llvm.{name}num" for name in ("min", "max") for suffix in ("", "f")}
 _REFLECT = ("__nvvm_reflect", "llvm.nvvm.reflect")
 _REFLECT_FTZ = re.compile(r'!"nvvm-reflect-ftz",\s*i32\s+(\d+)')
 
@@ -68,8 +81,10 @@ def call(scope: Scope, instruction: Instruction) -> Lanes:
         lanes = _call_function(scope, instruction, function)
     elif isa := next((isa for start, isa in _VENDORS.items() if name.startswith(start)), None):
         lanes = _target_call(scope, instruction, isa, name)
-    elif name.startswith("llvm."):
-        lanes = _intrinsic(scope, instruction, _TYPE_SUFFIXES.sub("", name))
+    elif name.startswith("llvm.") or name in _C_FUNCTIONS:
+        lanes = _intrinsic(
+            scope, instruction, _C_FUNCTIONS.get(name) or _TYPE_SUFFIXES.sub("", name)
+        )
     else:
         raise Unsupported(f"the body of {callee.name} is not in this module")
     return restrict(scope, lanes, instruction.type, instruction.words)
@@ -128,12 +143,13 @@ def _intrinsic(scope: Scope, instruction: Instruction, name: str) -> Lanes:
     notes = [o.text.strip('!" ') for o in instruction.operands if isinstance(o, Verbatim)]
     operands = tuple(o for o in instruction.operands if o.type is not types.METADATA)
     instruction = replace(instruction, operands=operands)
-    predicate = notes[0] if notes else ""
+    site, arguments = scope.site(name, instruction), _arguments(scope, instruction)
     if name.startswith(_CONSTRAINED):
-        name, predicate = _unconstrained(name, notes)
-    if name == "llvm.fmuladd" and scope.outer.fp_contract == "off":
-        predicate = NEVER_FUSED
-    site, arguments = scope.site(name, instruction, predicate), _arguments(scope, instruction)
+        site = _unconstrained(scope, site, notes)
+    elif name == "llvm.fptrunc.round":
+        site = replace(site, rounding=_rounding(notes[0] if notes else ""))
+    if site.name == "llvm.fmuladd" and scope.outer.fp_contract == "off":
+        site = replace(site, predicate=NEVER_FUSED)
     if name.startswith("llvm.vector.reduce."):
         return [llvm.reduce(site, [lane for argument in arguments for lane in argument])]
     if name == "llvm.vector.reverse":
@@ -143,15 +159,28 @@ def _intrinsic(scope: Scope, instruction: Instruction, name: str) -> Lanes:
     return pure.lanewise(scope, site, arguments)
 
 
-def _unconstrained(name: str, notes: Sequence[str]) -> tuple[str, str]:
-    """The plain operation and predicate of a constrained intrinsic, in the default environment."""
+def _rounding(note: str) -> Rounding:
+    if note not in _ROUNDINGS:
+        raise Unsupported(f"the rounding {note!r} is not modelled")
+    return _ROUNDINGS[note]
+
+
+def _unconstrained(scope: Scope, site: Site, notes: Sequence[str]) -> Site:
+    """A constrained intrinsic as a plain one. Its rounding argument only states the mode."""
+    in_force = scope.outer.rounding or Rounding.NEAREST_EVEN
     for note in notes:
-        if note.startswith("round.") and note not in ("round.tonearest", "round.dynamic"):
-            raise Unsupported(f"a floating-point environment with {note} is not modelled")
-    name = name.removeprefix(_CONSTRAINED)
+        if (
+            note.startswith("round.")
+            and note != "round.dynamic"
+            and _rounding(note) is not in_force
+        ):
+            if scope.outer.rounding is None:
+                raise Unsupported(f"a floating-point environment with {note} is not modelled")
+            scope.builder.undefined_if(bv.TRUE, f"the rounding mode is not {note}")
+    name = site.name.removeprefix(_CONSTRAINED)
     if name in ("fcmp", "fcmps") and notes:
-        return "fcmp", notes[0]
-    return name if name in llvm.MEANINGS else f"llvm.{name}", ""
+        return replace(site, name="fcmp", predicate=notes[0])
+    return replace(site, name=name if name in llvm.MEANINGS else f"llvm.{name}", rounding=in_force)
 
 
 def _target_call(scope: Scope, instruction: Instruction, isa: Isa, name: str) -> Lanes:

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from samebits.errors import SamebitsError
-from samebits.formats import Format
+from samebits.formats import Format, Rounding
 from samebits.ir.literals import NAME, canonical_name
 from samebits.ir.module import Module
 from samebits.lift.llvm.builder import special_register
@@ -30,12 +30,14 @@ def lift(
     fp_contract: str = "on",
     rewrites: Rewrites = Rewrites.CHOICES,
     poison_inputs: bool = False,
+    rounding: Rounding | None = None,
     sure_flushes: frozenset[Format] = frozenset(),
 ) -> Program:
     """`fp_contract` is as in `compile`: `off` allows no fusion, and `fast` allows it anywhere.
 
     Without `poison_inputs`, only the functions that the module calls can be given poison.
     Results of the formats in `sure_flushes` are flushed wherever the denormal mode allows it.
+    `rounding` is the mode that constrained intrinsics run in, if it may be other than the default.
     """
     try:
         module = Module(source) if isinstance(source, str) else source
@@ -48,6 +50,7 @@ def lift(
             fp_contract,
             rewrites,
             sure_flushes,
+            rounding,
         )
         return _lift(outer, file, poison_inputs)
     except SamebitsError as error:

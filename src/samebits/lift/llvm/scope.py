@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from samebits.errors import InputError, Unsupported
-from samebits.formats import Format
+from samebits.formats import Format, Rounding
 from samebits.ir import attributes, values
 from samebits.ir.literals import bare_name
 from samebits.ir.module import Function, Module, Variable
@@ -36,6 +36,7 @@ class ModuleScope:
     fp_contract: str
     rewrites: Rewrites
     sure_flushes: frozenset[Format]
+    rounding: Rounding | None
     assumptions: dict[str, None] = field(default_factory=dict)
     memory: Layout = field(default_factory=Layout)
     has_dynamic_shared: bool = False
@@ -135,7 +136,7 @@ class Scope:
         self._values: dict[str, list[Operand]] = {}
         self._flags = attributes.implied_flags(function.header.attributes)
 
-    def site(self, name: str, instruction: values.Instruction, predicate: str = "") -> Site:
+    def site(self, name: str, instruction: values.Instruction) -> Site:
         flags = self._flags.union(instruction.words, attributes.fast_math_flags(instruction.words))
         if self.outer.fp_contract == "off":
             flags -= {"contract"}
@@ -146,9 +147,10 @@ class Scope:
             tuple(operand.type.scalar for operand in instruction.operands),
             pure.lane_type(self.outer.module.resolve(instruction.type)),
             flags,
-            predicate or instruction.predicate,
+            instruction.predicate,
             self.function.environment,
             Nans.LLVM_NVIDIA if self.outer.isa is Isa.PTX else Nans.LLVM,
+            Rounding.NEAREST_EVEN,
             pure.fpmath(self.outer.module, instruction),
             self.outer.rewrites,
             self.outer.sure_flushes,

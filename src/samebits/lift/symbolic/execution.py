@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from samebits.errors import InputError, SamebitsError, Unsupported
 from samebits.lift import program as form
+from samebits.lift.order import reconverging_order
 from samebits.lift.program import Block, Function, Program, Slot, Special, Step, parts
 from samebits.lift.symbolic import memory
 from samebits.lift.symbolic.memory import Byte, Memory, World
 from samebits.lift.symbolic.paths import Path, merge
-from samebits.machine.order import reconverging_order
 from samebits.terms import Lane, Term, bv, freedom, instantiate, variables
 
 MAX_OPEN_TURNS = 32  # Of one loop, where the inputs decide whether it goes on.

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 
-from samebits.errors import InputError, Unsupported
+from samebits.errors import InputError
 from samebits.formats import FloatClass, Format, Rounding
 from samebits.semantics.llvm.table import Outcome, Site, meaning
 from samebits.terms import Bound, Term, bv, fp, freedom
 
-_ARITHMETIC: dict[str, Callable[..., Term]] = {
+_ROUNDED: dict[str, Callable[..., Term]] = {
     "fadd": fp.add,
     "fsub": fp.sub,
     "fmul": fp.mul,
-    "frem": fp.rem,
     "llvm.fma": fp.fma,
+}
+_EXACT: dict[str, Callable[..., Term]] = {
+    "frem": fp.rem,
     "llvm.minimum": fp.minimum,
     "llvm.maximum": fp.maximum,
     "llvm.minimumnum": fp.minimum_number,
@@ -23,37 +25,35 @@ _TO_INTEGRAL = {
     "llvm.floor": Rounding.DOWN,
     "llvm.ceil": Rounding.UP,
     "llvm.trunc": Rounding.TOWARD_ZERO,
-    "llvm.rint": Rounding.NEAREST_EVEN,
-    "llvm.nearbyint": Rounding.NEAREST_EVEN,
     "llvm.roundeven": Rounding.NEAREST_EVEN,
 }
-_ROUNDING_ARGUMENTS = {
-    "": Rounding.NEAREST_EVEN,
-    "round.tonearest": Rounding.NEAREST_EVEN,
-    "round.towardzero": Rounding.TOWARD_ZERO,
-    "round.downward": Rounding.DOWN,
-    "round.upward": Rounding.UP,
-}
 
 
-@meaning(*_ARITHMETIC, is_math=True)
-def arithmetic(site: Site, *operands: Term) -> Term:
-    return _ARITHMETIC[site.name](site.format, *operands, nans=site.nans)
+@meaning(*_ROUNDED, is_math=True)
+def rounded(site: Site, *operands: Term) -> Term:
+    return _ROUNDED[site.name](site.format, *operands, rounding=site.rounding, nans=site.nans)
+
+
+@meaning(*_EXACT, is_math=True)
+def exact(site: Site, *operands: Term) -> Term:
+    return _EXACT[site.name](site.format, *operands, nans=site.nans)
 
 
 @meaning("fdiv", is_math=True, reads_zero_sign=True)
 def divide(site: Site, a: Term, b: Term) -> Term:
-    return _within_fpmath(site, "div", fp.div(site.format, a, b, nans=site.nans), a, b)
+    return _within_fpmath(site, "div", fp.div, a, b)
 
 
 @meaning("llvm.sqrt", is_math=True)
 def square_root(site: Site, a: Term) -> Term:
-    return _within_fpmath(site, "sqrt", fp.sqrt(site.format, a, nans=site.nans), a)
+    return _within_fpmath(site, "sqrt", fp.sqrt, a)
 
 
-def _within_fpmath(site: Site, function: str, rounded: Term, *operands: Term) -> Term:
+def _within_fpmath(
+    site: Site, function: str, compute: Callable[..., Term], *operands: Term
+) -> Term:
     if not site.ulps:
-        return rounded
+        return compute(site.format, *operands, rounding=site.rounding, nans=site.nans)
     bound = Bound(ulps=max(site.ulps, 0.5))
     return freedom.approximate(function, site.format, *operands, bound=bound, nans=site.nans)
 
@@ -73,9 +73,11 @@ def canonicalize(site: Site, a: Term) -> Term:
     return fp.quiet(site.format, fp.renan(site.format, a, a, nans=site.nans))
 
 
-@meaning(*_TO_INTEGRAL, is_math=True)
+@meaning(*_TO_INTEGRAL, "llvm.rint", "llvm.nearbyint", is_math=True)
 def to_integral(site: Site, a: Term) -> Term:
-    return fp.round_integral(site.format, a, _TO_INTEGRAL[site.name], nans=site.nans)
+    return fp.round_integral(
+        site.format, a, _TO_INTEGRAL.get(site.name, site.rounding), nans=site.nans
+    )
 
 
 @meaning("llvm.ldexp", is_math=True)
@@ -155,16 +157,15 @@ def in_classes(format: Format, a: Term, mask: int) -> Term:
 def convert(site: Site, a: Term) -> Term:
     if site.result.format is None:
         raise InputError(f"{site.name} needs a floating-point result")
-    if site.predicate not in _ROUNDING_ARGUMENTS:
-        raise Unsupported(f"the rounding {site.predicate} is not modelled")
-    rounding = _ROUNDING_ARGUMENTS[site.predicate]
-    return fp.convert(site.format, site.result.format, a, rounding=rounding, nans=site.nans)
+    return fp.convert(site.format, site.result.format, a, rounding=site.rounding, nans=site.nans)
 
 
 @meaning("sitofp", "uitofp")
 def from_integer(site: Site, a: Term) -> Outcome:
     poison = bv.bit(a, a.width - 1) if "nneg" in site.flags else bv.FALSE
-    return Outcome(fp.from_int(site.format, a, signed=site.name == "sitofp"), poison)
+    return Outcome(
+        fp.from_int(site.format, a, signed=site.name == "sitofp", rounding=site.rounding), poison
+    )
 
 
 @meaning("fptosi", "fptoui")
@@ -186,6 +187,6 @@ def to_nearest_integer(site: Site, a: Term) -> Term:
     if site.name.endswith("round"):
         whole = fp.round_half_away(format, a)
     else:
-        whole = fp.round_integral(format, a, Rounding.NEAREST_EVEN)
+        whole = fp.round_integral(format, a, site.rounding)
     fits = fp.fits_int(format, whole, width, signed=True)
     return bv.select(fits, fp.to_int(format, whole, width, signed=True), freedom.any_bits(width))

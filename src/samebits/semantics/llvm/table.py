@@ -10,7 +10,7 @@ from enum import Enum, auto
 from typing import NamedTuple, TypeVar
 
 from samebits.errors import InputError
-from samebits.formats import Environment, Format
+from samebits.formats import Environment, Format, Rounding
 from samebits.ir.types import Type
 from samebits.terms import Nans, Term, bv
 
@@ -31,9 +31,10 @@ class Site:
     operands: tuple[Type, ...]
     result: Type
     flags: frozenset[str] = frozenset()
-    predicate: str = ""  # A compare's condition, or a rounding argument.
+    predicate: str = ""  # A compare's condition.
     environment: Environment = field(default_factory=Environment)
     nans: Nans = Nans.LLVM
+    rounding: Rounding = Rounding.NEAREST_EVEN
     ulps: float = 0  # From `!fpmath`.
     rewrites: Rewrites = Rewrites.CHOICES
     sure_flushes: frozenset[Format] = frozenset()  # Where a result that may be flushed is.
