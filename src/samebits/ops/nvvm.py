@@ -59,6 +59,21 @@ def lop3(table: int) -> Op:
     return asm("lop3", f"lop3.b32 $0, $1, $2, $3, {table:#x};", "=r,r,r,r", obeys_mode=False)
 
 
+def negating_fma(*, factor: bool, addend: bool) -> Op:
+    """`fma.rn.bf16x2` on words, with its first factor, its addend or both negated."""
+    steps, operands = [".reg .b16 low, high", ".reg .b32 a, c"], ["$1", "$2", "$3"]
+    for index, register in [(0, "a")] * factor + [(2, "c")] * addend:
+        steps.append(f"mov.b32 {{{{low, high}}}}, {operands[index]}")
+        steps += [
+            "neg.bf16 low, low",
+            "neg.bf16 high, high",
+            f"mov.b32 {register}, {{{{low, high}}}}",
+        ]
+        operands[index] = register
+    steps.append(f"fma.rn.bf16x2 $0, {', '.join(operands)}")
+    return asm("fma.bf16x2", "{{ " + "; ".join(steps) + "; }}", "=r,r,r,r", obeys_mode=False)
+
+
 magnitudes_reach = asm(
     "set.geu.f16x2",
     "{{ .reg .b32 size; abs.f16x2 size, $1; set.geu.u32.f16x2 $0, size, $2; }}",

@@ -41,11 +41,11 @@ def asm(name: str, template: str, constraints: str, **fields: Any) -> Op:
 
 
 def composite(**fields: Any) -> Callable[[Callable[..., Expr]], Op]:
-    """Name the expression that the decorated function builds; it must take vectors too."""
+    """Name the expression that the decorated function builds, on vectors too unless told."""
 
     def declare(expansion: Callable[..., Expr]) -> Op:
-        name = expansion.__name__
-        return Op(name, Form.COMPOSITE, expansion=expansion, takes_vectors=True, **fields)
+        fields.setdefault("takes_vectors", True)
+        return Op(expansion.__name__, Form.COMPOSITE, expansion=expansion, **fields)
 
     return declare
 

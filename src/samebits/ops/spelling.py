@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from samebits.ir.attributes import FAST_MATH
 from samebits.ir.literals import spell_scalar
-from samebits.ir.types import I32, Type, vector
+from samebits.ir.types import I8, I16, I32, Type, vector
 from samebits.ops.op import CONSTANT, GATHER, LANE, LEAF, Expr, Form, Op
 
 Flags = frozenset[str]
@@ -90,6 +90,8 @@ class Speller:
             return gather(
                 [self.apply(op, type.scalar, c, flags, asm_prefix=asm_prefix) for c in columns]
             )
+        if op.text == "bitcast" and type is I16 and (half := self._half_word(operands[0])):
+            return half
         if op.expansion:
             leaves = [Expr(LEAF, operand.type) for operand in operands]
             return self.expression(op.expansion(*leaves), dict(zip(leaves, operands, strict=True)))
@@ -152,6 +154,23 @@ class Speller:
             declaration = f"declare {type} @{text}({', '.join(parameters)})"
             self.declarations[f"@{text}"] = op.definition or declaration
         return f"call{words} {type} @{text}({listed}{op.suffix})"
+
+    def _half_word(self, pair: Operand) -> Operand | None:
+        """Two neighbouring bytes of a vector, taken from their word: LLVM would take them singly."""
+        if pair.type is not vector(2, I8) or not pair.lanes:
+            return None
+        low, high = pair.lanes
+        source, start = low.source, low.index
+        if not source or high.source is not source or high.index != start + 1:
+            return None
+        if start % 2 or source.type.count % 4:
+            return None
+        # A poison byte elsewhere in the word must not spread.
+        frozen = self._move(f"freeze {self.typed(source)}")
+        words = vector(source.type.count // 4, I32)
+        whole = Operand(words, self._move(f"bitcast {source.type} {frozen} to {words}"))
+        shifted = self._move(f"lshr {self.typed(whole.lane(start // 4))}, {start % 4 * 8}")
+        return Operand(I16, self._move(f"trunc i32 {shifted} to i16"))
 
     def _define(self, instruction: str) -> str:
         self._count += 1

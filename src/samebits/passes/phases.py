@@ -13,6 +13,7 @@ from samebits.passes.contraction import contract
 from samebits.passes.costs import packed_operations
 from samebits.passes.options import Options
 from samebits.passes.pairing import Packed, pair_lanes
+from samebits.passes.reflection import resolve_reflection
 from samebits.rewrite.driver import Driver
 from samebits.rewrite.graph import Node
 from samebits.rewrite.reader import read
@@ -20,7 +21,7 @@ from samebits.rewrite.remarks import Remark, Remarks
 from samebits.rewrite.rule import Phase, Rule
 from samebits.rewrite.writer import write
 from samebits.rules import rule_index
-from samebits.targets import PTX_NEEDED, PtxVersion, Target
+from samebits.targets import PTX_NEEDED, Isa, PtxVersion, Target
 
 _FLOATING_POINT = re.compile(r"half|float|double")
 _FOREIGN = re.compile(r"@llvm\.nvvm\.fma\.r[nzmp](\.sat)?\.(h|bf)\.f")
@@ -50,6 +51,8 @@ def transform(text: str, target: Target, options: Options | None = None) -> Tran
 
 
 def _transform(text: str, target: Target, options: Options) -> Transformed:
+    if target.isa is Isa.PTX:
+        text = resolve_reflection(text, target)
     module = Module(text)
     speller = Speller(_unused_prefix(text))
     pieces: list[str] = []

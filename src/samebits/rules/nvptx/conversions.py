@@ -1,12 +1,12 @@
 """Moving two 16-bit lanes in and out of one register."""
 
-from samebits.formats import BF16
-from samebits.ir.types import BFLOAT, FLOAT, I32, vector
+from samebits.formats import BF16, F16, F32
+from samebits.ir.types import BFLOAT, FLOAT, HALF, I8, I16, I32, vector
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.profit import InOneRegister
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.nvptx.wide import flip
+from samebits.rules.nvptx.wide import flip, round_to_bf16
 from samebits.targets import Feature
 
 
@@ -16,6 +16,54 @@ def widen_bf16_pair(x: Expr, *, op: Op) -> Rewrite:
     word = ir.reinterpret(x, I32)
     low, high = (ir.bitcast(w, to=FLOAT) for w in (ir.shl(word, 16), ir.and_(word, 0xFFFF0000)))
     return Rewrite(op(x, to=FLOAT), ir.pair(low, high), when=(InOneRegister(x),))
+
+
+@rule(Phase.LOWER, on=Feature.CVT_PACKED)
+def narrow_and_widen_bf16(x: Expr) -> Rewrite:
+    """An f32 rounded to bf16 only to be widened again, in one conversion."""
+    narrowed = ir.fptrunc(x, to=BFLOAT)
+    return Rewrite(ir.fpext(narrowed, to=FLOAT), round_to_bf16(x), single_use=(narrowed,))
+
+
+@rule(
+    Phase.LOWER, formats=(F16, BF16, F32), over={"convert": (ir.fptosi, ir.fptoui)}, on=Feature.PTX
+)
+def byte_through_word(x: Expr, *, convert: Op) -> Rewrite:
+    """A conversion to i8 into a whole register, from which bytes are packed without masking."""
+    return Rewrite(convert(x, to=I8), ir.trunc(convert(x, to=I32), to=I8))
+
+
+@rule(
+    Phase.PACK, leaves={"n": I8}, over={"signed": (True, False)}, lanes=(2,), on=Feature.PACKED_F16
+)
+def bytes_to_f16(n: Expr, *, signed: bool) -> Rewrite:
+    """Two bytes set into the fractions of 1024.0, which one subtraction then takes away."""
+    word = ir.zext(ir.reinterpret(n, I16), to=I32)
+    spread = nvvm.named("prmt")(word, 0, 0x4140)
+    biased = ir.reinterpret(ir.xor(spread, 0x64806480 if signed else 0x64006400), vector(2, HALF))
+    convert = ir.sitofp if signed else ir.uitofp
+    return Rewrite(
+        convert(n, to=HALF), ir.fsub(biased, 1024 + 128 * signed), when=(InOneRegister(n),)
+    )
+
+
+@rule(Phase.PACK, formats=(F16, BF16), lanes=(2,), on=Feature.LOP3)
+def packed_copysign(size: Expr, sign: Expr) -> Rewrite:
+    """Two copysigns as one `lop3`."""
+    words = ir.reinterpret(size, I32), ir.reinterpret(sign, I32), 0x80008000
+    merged = nvvm.lop3(0xF0 & ~0xAA | 0xCC & 0xAA)(*words)
+    return Rewrite(ir.copysign(size, sign), ir.reinterpret(merged, size.type))
+
+
+@rule(
+    Phase.PACK, formats=(BF16,), over={"negated": ("ac", "a", "c")}, lanes=(2,), on=Feature.BF16_FMA
+)
+def negating_fma_bf16(a: Expr, b: Expr, c: Expr, *, negated: str) -> Rewrite:
+    """A bf16 fma with its negations spelled lane by lane, the only way that ptxas folds them."""
+    factor, addend = (ir.fneg(x) if str(x) in negated else x for x in (a, c))
+    words = (ir.reinterpret(x, I32) for x in (a, b, c))
+    fused = nvvm.negating_fma(factor=factor is not a, addend=addend is not c)(*words)
+    return Rewrite(ir.fma(factor, b, addend), ir.reinterpret(fused, a.type))
 
 
 @rule(Phase.PACK, lanes=(2,), on=Feature.CVT_PACKED)

@@ -6,8 +6,9 @@ Each stays within the bound of the one that it replaces.
 from samebits.formats import F16, FloatClass
 from samebits.ir.types import FLOAT, HALF
 from samebits.ops import ir, nvvm
-from samebits.ops.op import Expr, Op
-from samebits.rewrite.conditions import Between, Never
+from samebits.ops.op import Expr, Op, number
+from samebits.rewrite.conditions import Between, Never, Sized
+from samebits.rewrite.profit import IsConstant
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -19,6 +20,32 @@ def divide_widened_f16(a: Expr, b: Expr) -> Rewrite:
     """`div.full` of values from f16 needs no range scaling."""
     wide = ir.fpext(a, to=FLOAT), ir.fpext(b, to=FLOAT)
     return Rewrite(nvvm.div_full(*wide), nvvm.div_approx(*wide))
+
+
+@rule(Phase.SELECT, on=Feature.PTX)
+def divide_in_range(a: Expr, b: Expr) -> Rewrite:
+    """`div.full` needs no range scaling where nothing comes near the ends of the range."""
+    moderate = (Sized(x, 2.0**-60, 2.0**60) for x in (a, b))
+    return Rewrite(nvvm.div_full(a, b), nvvm.div_approx(a, b), needs=tuple(moderate))
+
+
+@rule(Phase.SELECT, on=Feature.PTX)
+def reciprocal_of_large(b: Expr) -> Rewrite:
+    """`div.full` of 1 by what is at least 1, as in a sigmoid, needs only a fixed scaling."""
+    quarter = number(b.type, 0.25)
+    emit = ir.fmul(nvvm.div_approx(number(b.type, 1), ir.fmul(b, quarter)), quarter)
+    return Rewrite(
+        nvvm.div_full(number(b.type, 1), b), emit, needs=(Between(b, 1.0, float("inf")),)
+    )
+
+
+@rule(Phase.SELECT, on=Feature.PTX)
+def divide_by_moderate(a: Expr, b: Expr) -> Rewrite:
+    """`div.full` by what is never huge needs only the scaling that `div.approx` has."""
+    emit = nvvm.named("div.approx.f")(a, b)
+    return Rewrite(
+        nvvm.div_full(a, b), emit, needs=(Sized(b, 2.0**-126, 2.0**126),), unless=(IsConstant(b),)
+    )
 
 
 @rule(Phase.SELECT, over={"exp2": _EXP2}, on=Feature.PTX)

@@ -1,11 +1,11 @@
 """16-bit square roots through `sqrt.approx`, right for every value within its bound."""
 
 from samebits.formats import BF16, F16, Environment
-from samebits.ir.types import BFLOAT, FLOAT, HALF, vector
+from samebits.ir.types import BFLOAT, HALF
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, number
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.nvptx.wide import MODES, down, toward_one, up
+from samebits.rules.nvptx.wide import MODES, down, round_to_bf16, toward_one, up
 from samebits.targets import Feature
 
 _SLOPE = 0.062255859375
@@ -22,9 +22,7 @@ def reciprocal_sqrt_bf16(x: Expr, *, mode: Environment) -> Rewrite:
     """1 / sqrt(x), both roundings kept, with one scaling around the two."""
     scale, root = toward_one(x), ir.sqrt(x)
     scaled_root = nvvm.sqrt_approx(up(ir.fmul(x, scale)))
-    # A packed conversion with zero in the low half rounds and widens at once.
-    both = nvvm.named("ff2bf16x2.rn")(scaled_root, 0.0, to=vector(2, BFLOAT))
-    reciprocal = down(nvvm.rcp_approx(ir.reinterpret(both, FLOAT)), BFLOAT, mode)
+    reciprocal = down(nvvm.rcp_approx(round_to_bf16(scaled_root)), BFLOAT, mode)
     return Rewrite(
         match=ir.fdiv(number(BFLOAT, 1), root),
         emit=ir.fmul(reciprocal, _root_of_scale(scale, inverted=False)),

@@ -1,7 +1,7 @@
 """Steps in f32 that the 16-bit sequences share."""
 
 from samebits.formats import BF16, Environment
-from samebits.ir.types import BFLOAT, FLOAT, Type
+from samebits.ir.types import BFLOAT, FLOAT, Type, vector
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
@@ -37,3 +37,9 @@ def flip(x: Expr, mask: Expr, base: Expr) -> Expr:
 def toward_one(x: Expr) -> Expr:
     """2^64 for a bf16 under 2 and 2^-64 for any other, which takes it well inside the range."""
     return flip(x, bits(BFLOAT, _TOP_EXPONENT_BIT), number(BFLOAT, 2.0**64))
+
+
+@composite(obeys_mode=False, takes_vectors=False)
+def round_to_bf16(x: Expr) -> Expr:
+    """An f32 rounded to bf16 and widened again: a packed conversion with zero in the low half."""
+    return ir.reinterpret(nvvm.named("ff2bf16x2.rn")(x, 0.0, to=vector(2, BFLOAT)), FLOAT)
