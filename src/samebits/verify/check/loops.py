@@ -1,0 +1,101 @@
+"""Try on the machine the inputs for which loops ran past what the terms follow."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from samebits import machine
+from samebits.evaluate import Bits, evaluate
+from samebits.machine import CallResult, Fault
+from samebits.terms import Op, variables, walk
+from samebits.verify import samples
+from samebits.verify.check.subjects import Lifted
+from samebits.verify.sides import Sides
+from samebits.verify.verdicts import Counterexample, Refuted, Tested, Unknown, Value, Verdict
+
+SOURCE_STEP_LIMIT = 1 << 17
+_INPUTS = 1024
+_EXPANSION = 8  # How many more steps the assembly may take than the IR.
+_MOST_REPLAYS = 4
+
+
+def run_unexplored(
+    source: Lifted, target: Lifted, both: Sides, settle: Callable[[dict[str, int]], Verdict]
+) -> Verdict:
+    """`settle` judges one input with all freedoms; the machine makes only the usual choices."""
+    inputs = [each.bits for each in both.inputs]
+    if len(inputs) != len(source[1].inputs) or any(each.written for each in both.summaries):
+        return Unknown("a loop or an index goes further into memory than is followed")
+    columns = samples.columns([each.format or each.bits.width for each in both.inputs], _INPUTS)
+    # An integer is often a count of turns, and the largest would never end.
+    small = [
+        column if each.format or each.bits.width <= 8 else column % 251
+        for each, column in zip(both.inputs, columns, strict=True)
+    ]
+    for trial in (small, columns):
+        given = dict.fromkeys(variables([both.unexplored]), 0) | dict(
+            zip(inputs, trial, strict=True)
+        )
+        wanted = np.broadcast_to(evaluate([both.unexplored], given)[0], _INPUTS)
+        if wanted.any():
+            try:
+                return _compare(source, target, both, [column[wanted] for column in trial], settle)
+            except Fault as fault:
+                return Unknown(
+                    f"a loop could not be run to its end: line {fault.line}: {fault.cause}"
+                )
+    return Tested(0)
+
+
+def _compare(
+    source: Lifted,
+    target: Lifted,
+    both: Sides,
+    columns: list[Bits],
+    settle: Callable[[dict[str, int]], Verdict],
+) -> Verdict:
+    ours = machine.call(*source, columns, step_limit=SOURCE_STEP_LIMIT)
+    columns = [column[~ours.undefined] for column in columns]
+    rows = np.flatnonzero(~ours.undefined)
+    theirs = machine.call(*target, columns, step_limit=_EXPANSION * SOURCE_STEP_LIMIT)
+    differs = theirs.undefined[: len(rows)].copy()
+    for lane, a, poison, b in zip(
+        source[1].signature.result, ours.values, ours.poison, theirs.values, strict=True
+    ):
+        a, b = a[rows].astype(np.uint64), b[: len(rows)].astype(np.uint64) & ((1 << lane.width) - 1)
+        same = a == b
+        if fmt := lane.format:
+            same |= np.minimum(a & fmt.magnitude_mask, b & fmt.magnitude_mask) > fmt.infinity
+        differs |= ~same & ~poison[rows]
+    for row in np.flatnonzero(differs)[:_MOST_REPLAYS]:
+        point = {each.name: int(c[row]) for each, c in zip(both.inputs, columns, strict=True)}
+        verdict = settle(point)
+        if isinstance(verdict, Unknown) and not _has_choices(source):
+            return Refuted(_example(both, point, (ours, rows[row]), (theirs, row)))
+        if verdict.exit_status:
+            return verdict
+    agreeing = len(rows) - int(differs.sum())
+    if differs.sum() > _MOST_REPLAYS:
+        note = (
+            f"{differs.sum()} more differ, and the {_MOST_REPLAYS} looked at do so as the IR allows"
+        )
+        return Tested(agreeing, (note,))
+    return Tested(len(rows))
+
+
+def _has_choices(lifted: Lifted) -> bool:
+    steps = (s for f in lifted[0].functions.values() for block in f.blocks for s in block.steps)
+    terms = walk(term for step in steps for _, term in step.assignments)
+    return any(term.op in (Op.CHOICE, Op.APPROX) for term in terms)
+
+
+def _example(both: Sides, point: dict[str, int], *runs: tuple[CallResult, int]) -> Counterexample:
+    def results(run: CallResult, row: int) -> Sequence[Value]:
+        pairs = zip(both.source.results, run.values, strict=True)
+        return [
+            Value(lane.name, int(bits[row]), lane.bits.width, lane.format) for lane, bits in pairs
+        ]
+
+    inputs = (Value(i.name, point[i.name], i.bits.width, i.format) for i in both.inputs)
+    ours, theirs = (tuple(results(*run)) for run in runs)
+    return Counterexample(tuple(inputs), ours, theirs)

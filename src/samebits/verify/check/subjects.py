@@ -1,0 +1,138 @@
+"""The two things that `check` compares, each lifted a function at a time and at most once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from samebits.asm import ptx as ptx_syntax
+from samebits.asm.amdgcn import reader as amdgcn_syntax
+from samebits.asm.amdgcn.waits import MissingWait, audit
+from samebits.errors import SamebitsError
+from samebits.ir import module as ir
+from samebits.ir.literals import bare_name
+from samebits.lift import llvm
+from samebits.lift.program import Function, Program, Scalar, Signature
+from samebits.semantics.llvm import Rewrites
+from samebits.targets import Target
+
+Lifted = tuple[Program, Function]
+
+_LOCAL_LINKAGES = {"internal", "private"}
+_OPTIONAL_LINKAGES = {"available_externally", "linkonce", "linkonce_odr"}
+
+
+@dataclass(eq=False)
+class Reference:
+    """The IR, which says what the assembly may do."""
+
+    module: ir.Module
+    target: Target | None
+    file: str | None
+    fp_contract: str = "on"
+    _programs: dict[Rewrites, Program] = field(default_factory=dict)
+
+    @cached_property
+    def definitions(self) -> dict[str, ir.Function]:
+        return {bare_name(function.name): function for function in self.module.definitions}
+
+    def lifted(self, name: str, rewrites: Rewrites = Rewrites.CHOICES) -> Lifted:
+        if rewrites not in self._programs:
+            self._programs[rewrites] = llvm.lift(
+                self.module, self.target, self.file, fp_contract=self.fp_contract, rewrites=rewrites
+            )
+        return self._programs[rewrites], self._programs[rewrites].functions[name]
+
+    def entry_points(self, compiled: "Assembly") -> Iterator[str]:
+        """A local function has no fixed convention, so it is checked as part of its callers."""
+        words = {name: set(each.header.words) for name, each in self.definitions.items()}
+        visible = [name for name in words if not words[name] & _LOCAL_LINKAGES]
+        for name in visible or words:
+            if name in compiled.names or not words[name] & (_OPTIONAL_LINKAGES | _LOCAL_LINKAGES):
+                yield name
+
+    def extension(self, name: str) -> str | None:
+        """`signext` or `zeroext`, if the result has it."""
+        words = self.definitions[name].header.words
+        return next((word for word in words if word in ("signext", "zeroext")), None)
+
+    def signature(self, name: str) -> Signature:
+        """As the assembly must keep it: a result that is extended fills its register."""
+        signature = self.lifted(name)[1].signature
+        if self.extension(name) and [lane.width < 32 for lane in signature.result] == [True]:
+            return replace(signature, result=(Scalar(32),))
+        return signature
+
+
+@dataclass(eq=False)
+class Assembly:
+    """PTX or AMDGCN. Each vendor's lifter is loaded only if it is needed."""
+
+    text: str
+    target: Target | None
+    file: str | None
+    is_ptx: bool
+
+    @cached_property
+    def ptx(self) -> ptx_syntax.syntax.Module:
+        return ptx_syntax.parse_module(self.text)
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        try:
+            if self.is_ptx:
+                return frozenset(n for n, f in self.ptx.functions.items() if f.body is not None)
+            return frozenset(self._amdgcn.functions)
+        except SamebitsError as error:
+            raise error.at(file=self.file) from None
+
+    def lifted(self, name: str, reference: Reference) -> Lifted:
+        signatures = {name: reference.signature(name)}
+        try:
+            if self.is_ptx:
+                from samebits.lift.ptx import lift_module
+
+                program = lift_module(self._ptx_reached_from(name), self.file, signatures)
+            else:
+                from samebits.lift.amdgcn import lift
+
+                program = lift(
+                    self.text,
+                    self.target,
+                    self.file,
+                    signatures,
+                    reference=reference.module,
+                    only=[name],
+                )
+        except SamebitsError as error:
+            raise error.at(file=self.file) from None
+        return program, program.functions[name]
+
+    def fusions(self, name: str) -> dict[int, str]:
+        """What ptxas may fuse, by the line of the addition."""
+        if not self.is_ptx:
+            return {}
+        from samebits.lift.ptx import possible_fusions
+
+        return {each.add.line: str(each) for each in possible_fusions(self.ptx.functions[name])}
+
+    @cached_property
+    def missing_waits(self) -> list[MissingWait]:
+        return [] if self.is_ptx else audit(self._amdgcn, self.target.name if self.target else None)
+
+    @cached_property
+    def _amdgcn(self) -> amdgcn_syntax.Module:
+        return amdgcn_syntax.parse(self.text)
+
+    def _ptx_reached_from(self, name: str) -> ptx_syntax.syntax.Module:
+        """The module without the functions that this one cannot call."""
+        from samebits.lift.ptx.calls import referenced_functions
+
+        whole, reached = self.ptx, {name}
+        while True:
+            kept = {
+                n: f if n in reached else replace(f, body=None) for n, f in whole.functions.items()
+            }
+            called, taken = referenced_functions(part := replace(whole, functions=kept))
+            if reached >= called | taken:
+                return part
+            reached |= called | taken
