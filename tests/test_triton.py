@@ -58,6 +58,23 @@ def test_nothing_is_fused_again_after_us():
     assert subtractions.search(assembly(compile_kernel("softmax_f16", "sm_90")))
 
 
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("fmarelu_f16", "sm_90"),
+        ("divide_f16", "sm_80"),
+        ("fmarelu_bf16", "gfx942"),
+        ("rope_f16", "gfx1100"),
+    ],
+)
+def test_what_tritons_code_generator_emits_gives_the_bits_of_the_original_ir(name, target):
+    original = compile_kernel(name, target).asm["llir"]
+    samebits.triton.enable()
+    emitted = assembly(compile_kernel(name, target))
+    report = samebits.check(original, emitted, fp_contract="fast", effort="quick")
+    assert report.exit_status == 0, str(report)
+
+
 def test_the_cache_key_holds_our_version_and_options(monkeypatch):
     def key(**options):
         samebits.triton.enable(**options)

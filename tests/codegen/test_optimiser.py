@@ -8,7 +8,7 @@ import samebits
 from samebits.codegen.options import CompileOptions
 from samebits.codegen.prepare import prepare
 from samebits.codegen.source import read_source
-from support.compiling import CORPUS, case
+from support.compiling import CORPUS, MULTIPLY_ADD, case
 
 # 1 + 2^-12 squared, less 1: the last term is lost if the product is rounded.
 CONSTANT_FMULADD = """
@@ -61,4 +61,31 @@ def test_the_optimiser_does_not_decide_a_fusion(mode, bits):
 def test_reproducible_code_leaves_the_optimiser_no_freedom():
     source = "define float @f(float %a) {\n %r = fadd fast float %a, 0.0\n ret float %r\n}"
     assert "fadd" not in optimised(source, "sm_80")
-    assert "fadd contract float" in optimised(source, "sm_80", reproducible=True)
+    assert "fadd float" in optimised(source, "sm_80", reproducible=True)
+
+
+def test_reproducible_code_is_fused_before_the_optimiser_inlines():
+    source = """
+    define internal float @product(float %a) {
+      %r = fmul contract float %a, %a
+      ret float %r
+    }
+    define float @f(float %a) {
+      %p = call float @product(float %a)
+      %r = fadd contract float %p, 1.0
+      ret float %r
+    }"""
+
+    def is_fused(text, **options):
+        return "fma.rn" in samebits.compile(text, "sm_80", optimize=True, **options).text
+
+    assert is_fused(source)
+    assert not is_fused(source, reproducible=True)
+    assert is_fused(MULTIPLY_ADD, reproducible=True)
+
+
+@pytest.mark.parametrize("name", ["fold-amd-med3-inf", "fold-amd-mul-legacy", "fold-nvvm-round"])
+def test_optimised_code_gives_the_expected_bits(name):
+    path, facts = case(name)
+    assembly = samebits.compile(path, facts["target"], optimize=True).text
+    assert samebits.run(assembly, *facts["args"]).bits == int(facts["expected"], 16)

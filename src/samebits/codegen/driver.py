@@ -10,7 +10,7 @@ from samebits.codegen import llvm, load
 from samebits.codegen.emit import emit_amdgcn, emit_ptx, with_wait_states
 from samebits.codegen.machine import WAVE64
 from samebits.codegen.options import CompileOptions
-from samebits.codegen.prepare import Prepared, prepare
+from samebits.codegen.prepare import Prepared, prepare, run_passes
 from samebits.codegen.source import Source, SourceLike, read_source
 from samebits.errors import InputError, SamebitsError
 from samebits.targets import PtxVersion
@@ -79,7 +79,7 @@ def compile_prepared(prepared: Prepared, name: str | None, options: CompileOptio
         options.emit == "llvm" and prepared.is_as_written and text.respelled != text.original
     )
     given = text.original if keeps_dialect else prepared.ir
-    transformed = _transform(given, prepared, options)
+    transformed = run_passes(given, prepared, options)
     ir, warnings = transformed.text, list(prepared.warnings)
     if not keeps_dialect:
         refuse_unknown_intrinsics(ir, prepared)
@@ -97,21 +97,6 @@ def compile_prepared(prepared: Prepared, name: str | None, options: CompileOptio
     lines = text.places.of_lines(given) if transformed.remarks else {}
     remarks = tuple(Remark.of(found, name, lines.get(found.line)) for found in transformed.remarks)
     return Compiled(output, target.name, ir, binary, remarks, tuple(warnings))
-
-
-def _transform(ir: str, prepared: Prepared, options: CompileOptions) -> passes.Transformed:
-    settings = passes.Options(
-        fp_contract=prepared.fp_contract,
-        aggressive_fma=options.aggressive_fma,
-        reproducible=options.reproducible,
-        ptx=prepared.ptx,
-        remarks=options.remarks,
-    )
-    try:
-        return passes.transform(ir, prepared.target, settings)
-    except SamebitsError as error:
-        error.line = error.line and prepared.text.places.of_lines(ir).get(error.line)
-        raise
 
 
 def refuse_unknown_intrinsics(ir: str, prepared: Prepared) -> None:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+from samebits import passes
 from samebits.codegen import load
 from samebits.codegen.emit import parse_ptx_version, ptx_versions_among
 from samebits.codegen.linker import link
@@ -12,7 +13,7 @@ from samebits.codegen.options import CompileOptions, Contraction
 from samebits.codegen.retarget import Declared, choose_machine, retarget, with_default_attributes
 from samebits.codegen.source import Source
 from samebits.codegen.vendors import BINARY, UNARY
-from samebits.errors import InputError
+from samebits.errors import InputError, SamebitsError
 from samebits.ir.attributes import FAST_MATH, fast_math_flags
 from samebits.targets import PtxVersion, Target
 
@@ -38,14 +39,31 @@ def prepare(source: Source, options: CompileOptions) -> Prepared:
     prepared = _link(_load(source, options), options)
     if not options.optimize:
         return prepared
-    ir, hidden = prepared.ir, []
+    hidden: tuple[str, ...] = ()
     if options.reproducible:
-        # What the optimiser does with a freedom, or folds with the host's libm, varies by target.
-        ir = _FLAGS.sub(lambda flags: _keeping(flags, {"contract"}), ir)
-        prepared = replace(prepared, fp_contract="off")
-        hidden = [f"llvm.{function}." for function in (*UNARY, *BINARY)]
-    ir = optimise(ir, prepared.machine, also_hidden=tuple(hidden))
+        prepared = _without_freedoms(prepared, options)
+        # The optimiser would fold these with the host's libm.
+        hidden = tuple(f"llvm.{function}." for function in (*UNARY, *BINARY))
+    ir = optimise(prepared.ir, prepared.machine, also_hidden=hidden)
     return replace(prepared, ir=ir, is_as_written=False)
+
+
+def run_passes(
+    ir: str, prepared: Prepared, options: CompileOptions, *, only_fusion: bool = False
+) -> passes.Transformed:
+    settings = passes.Options(
+        fp_contract=prepared.fp_contract,
+        aggressive_fma=options.aggressive_fma,
+        reproducible=options.reproducible,
+        ptx=prepared.ptx,
+        remarks=options.remarks,
+        only_fusion=only_fusion,
+    )
+    try:
+        return passes.transform(ir, prepared.target, settings)
+    except SamebitsError as error:
+        error.line = error.line and prepared.text.places.of_lines(ir).get(error.line)
+        raise
 
 
 def with_contract_flags(ir: str, fp_contract: Contraction) -> str:
@@ -94,6 +112,14 @@ def _link(prepared: Prepared, options: CompileOptions) -> Prepared:
     if linked is None:
         return prepared
     return replace(prepared, ir=linked, fp_contract=fp_contract, is_as_written=False)
+
+
+def _without_freedoms(prepared: Prepared, options: CompileOptions) -> Prepared:
+    """What the optimiser makes of a fast-math flag, or of a product's uses, varies by target."""
+    fused = run_passes(prepared.ir, prepared, options, only_fusion=True).text
+    ir = _FLAGS.sub(lambda flags: _keeping(flags, set()), fused)
+    fp_contract: Contraction = "off" if prepared.fp_contract == "off" else "on"
+    return replace(prepared, ir=load.normalise(ir, prepared.text), fp_contract=fp_contract)
 
 
 def _keeping(flags: re.Match[str], kept: set[str]) -> str:
