@@ -68,17 +68,23 @@ class _Loop:
         self.optimised = optimise
 
 
-def as_bits(values: Bits | int, width: int) -> Bits:
+def _as_bits(values: Bits | int, dtype: np.dtype[Any]) -> Bits:
     """Integers as a contiguous array of a term's type; floats of that size by their bits."""
-    dtype = dtype_of(width)
     if isinstance(values, int):
-        return np.array(values & ((1 << width) - 1), dtype)
+        return np.array(values & (1 if dtype.kind == "b" else 256**dtype.itemsize - 1), dtype)
     array = np.asarray(values)
-    if array.dtype.kind not in "biu":
+    if array.dtype is not dtype and array.dtype.kind not in "biu":
         if array.dtype.itemsize != dtype.itemsize:
-            raise TypeError(f"an array of {array.dtype} does not hold {width}-bit values")
+            raise TypeError(f"an array of {array.dtype} does not hold the bits of {dtype}")
         array = array.view(dtype)
     return np.asarray(array, dtype, order="C")
+
+
+def _address(array: Bits) -> int:
+    # The buffer protocol is three times as quick as NumPy's `ctypes`, but wants to write.
+    if array.flags.writeable:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    return array.ctypes.data
 
 
 class Evaluator:
@@ -86,16 +92,21 @@ class Evaluator:
 
     An input is a variable, or a choice that the caller wants to make; other freedoms take their
     usual pick. Arrays broadcast. Graphs that differ only in names share their native code.
+    Unless `optimise` decides, the code is made quickly at first, and well once there is much to do.
     """
 
-    def __init__(self, terms: Iterable[Term], inputs: Iterable[Term]) -> None:
+    def __init__(
+        self, terms: Iterable[Term], inputs: Iterable[Term], optimise: bool | None = None
+    ) -> None:
+        self._optimise = optimise
         self._terms, self._inputs = list(terms), list(inputs)
         self._dtypes = [dtype_of(term.width) for term in self._terms]
+        self._input_types = [dtype_of(term.width) for term in self._inputs]
         self._loop: _Loop | None = None
         self._elements = 0
 
     def _compiled(self) -> _Loop:
-        optimise = self._elements >= _WORTH_OPTIMISING
+        optimise = self._elements >= _WORTH_OPTIMISING if self._optimise is None else self._optimise
         if self._loop is None or self._loop.optimised < optimise:
             key = (jit.host(), len(self._inputs), fingerprint(self._terms, self._inputs))
             loop = _loops.pop(key, None)
@@ -107,7 +118,7 @@ class Evaluator:
         return self._loop
 
     def __call__(self, *values: Bits | int) -> list[Bits]:
-        arrays = [as_bits(v, term.width) for v, term in zip(values, self._inputs, strict=True)]
+        arrays = [_as_bits(*each) for each in zip(values, self._input_types, strict=True)]
         shapes = {array.shape for array in arrays} - {()}
         shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
         count, lanes = math.prod(shape), MOST_LANES
@@ -119,7 +130,7 @@ class Evaluator:
                 arrays[index] = np.resize(np.broadcast_to(array, shape), max(count, lanes))
         results = [np.empty(max(count, lanes), dtype) for dtype in self._dtypes]
         self._elements += count
-        words = [max(count, lanes), *(array.ctypes.data for array in arrays + results), *masks]
+        words = [max(count, lanes), *map(_address, arrays + results), *masks]
         self._compiled().run((ctypes.c_int64 * len(words))(*words))
         return [result[:count].reshape(shape) for result in results]
 

@@ -4,7 +4,10 @@ Its wheel has no bf16, so that format is computed in f32 and rounded with intege
 C library's functions are left arbitrary: "no values" is then still true, but values need a replay.
 """
 
-from collections.abc import Callable
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -252,6 +255,23 @@ def _options() -> Any:
     return options
 
 
+@contextmanager
+def _interrupts_deferred() -> Iterator[list[int]]:
+    """Hold Ctrl-C back until the end: Bitwuzla swallows an exception from its callback."""
+    interrupts: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()
+    if not (is_main and callable(signal.getsignal(signal.SIGINT))):
+        yield interrupts
+        return
+    previous = signal.signal(signal.SIGINT, lambda number, frame: interrupts.append(number))
+    try:
+        yield interrupts
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        if interrupts:
+            signal.raise_signal(signal.SIGINT)
+
+
 def solve(goal: Term, stop: Callable[[], bool] = lambda: False) -> dict[Term, int] | None:
     """Values of the variables under which `goal` holds, or None if there are none.
 
@@ -259,9 +279,10 @@ def solve(goal: Term, stop: Callable[[], bool] = lambda: False) -> dict[Term, in
     """
     encoding = _Encoding(goal)
     solver = Bitwuzla(encoding.manager, _options())
-    solver.configure_terminator(stop)
     solver.assert_formula(*encoding.assertions())
-    result = solver.check_sat()
+    with _interrupts_deferred() as interrupts:
+        solver.configure_terminator(lambda: bool(interrupts) or stop())
+        result = solver.check_sat()
     if result == Result.UNSAT:
         return None
     if result != Result.SAT:

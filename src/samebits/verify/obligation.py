@@ -88,6 +88,10 @@ def _constants(point: Point) -> dict[Term, Term]:
     return {term: bv.const(value, term.width) for term, value in point.items()}
 
 
+def _where(wanted: Bits, columns: Mapping[Term, Bits]) -> dict[Term, Bits]:
+    return {term: column[wanted] for term, column in columns.items()}
+
+
 class Obligation:
     """A claim with its freedoms spelled out."""
 
@@ -161,9 +165,9 @@ class Obligation:
         search = self._search
         if self._goal is bv.FALSE:
             return Proved("simplification")
-        tried = self._sample()
-        if isinstance(tried, Failure):
-            return tried
+        tried, point = self._sample()
+        if point is not None:
+            return self._failure(self._shrunk(point))
         while len(self._witnesses) <= _MOST_PROOF_WITNESSES:
             goal = self._goal
             outcome = (
@@ -175,8 +179,9 @@ class Obligation:
                 outcome = search.try_many(goal, self._kinds, self._picks)
             if outcome is None:
                 return self._tested(tried, search.effort.last_samples)
-            if failure := self._explain(outcome):
-                return failure
+            point = dict.fromkeys([*self._kinds, *self._picks], 0) | outcome
+            if not self._explain(point):
+                return self._failure(self._shrunk(point))
         return self._tested(tried, 0)
 
     def _tested(self, defined: int, more: int) -> Tested | Unknown:
@@ -188,8 +193,21 @@ class Obligation:
         notes = (f"the source is defined on about {share:.0%} of them",) if share < 0.995 else ()
         return Tested(self._search.effort.samples + more, notes)
 
-    def _sample(self) -> int | Failure:
-        """Find witnesses for all the samples; return on how many of them the source is defined."""
+    def failure_among(self, columns: Mapping[Term, Bits]) -> Failure | Unknown | None:
+        """Judge just these rows, as they are. A variable without a column is zero."""
+        size = max(map(len, columns.values()), default=1)
+        zeros = np.zeros(size, np.uint8)
+        rows = {term: columns.get(term, zeros) for term in (*self._kinds, *self._picks)}
+        for witness in self._witnesses[:-1]:
+            rows = _where(self._failing(list(rows.values()), witness), rows)
+        try:
+            point = self._cover(rows, self._failing(list(rows.values()), self._witnesses[-1]))
+        except _Undecided:
+            return _UNDECIDED
+        return None if point is None else self._failure(point)
+
+    def _sample(self) -> tuple[int, Point | None]:
+        """On how many samples the source is defined, and one that has no witness."""
         size, rng = self._search.effort.samples, np.random.default_rng(0)
         goal, counts = self._under(self._witnesses[0], self._fails, self._counts)
         constants = [term for term in walk([goal]) if term.value is not None]
@@ -197,15 +215,19 @@ class Obligation:
         values += [samples.picks(count, size, rng) for count in self._picks.values()]
         columns = dict(zip([*self._kinds, *self._picks], values, strict=True))
         failing, defined = (np.broadcast_to(a, size) for a in evaluate([goal, counts], columns))
+        return int(defined.sum()), self._cover(columns, failing)
+
+    def _cover(self, columns: dict[Term, Bits], failing: Bits) -> Point | None:
+        """Learn witnesses for the failing rows; return a row that has none."""
         while failing.any():
             self._search.check_time()
-            columns = {term: column[failing] for term, column in columns.items()}
+            columns = _where(failing, columns)
             if witness := self._climb(list(columns.values())):
                 self._learn(witness)
-            elif failure := self._explain_any(columns):
-                return failure
+            elif (point := self._unexplained(columns)) is not None:
+                return point
             failing = self._failing(list(columns.values()), self._witnesses[-1])
-        return int(defined.sum())
+        return None
 
     @cached_property
     def _evaluator(self) -> Evaluator:
@@ -234,24 +256,25 @@ class Obligation:
             raise _Undecided
         self._witnesses.append(witness)
 
-    def _explain_any(self, columns: Mapping[Term, Bits]) -> Failure | None:
-        """Explain the first of a few samples that can be decided."""
+    def _unexplained(self, columns: Mapping[Term, Bits]) -> Point | None:
+        """Explain the first of a few rows that can be decided, or return it."""
         size = min((len(column) for column in columns.values()), default=1)
         for row in range(0, size, -(-size // 3)):
+            point = {term: int(column[row]) for term, column in columns.items()}
             try:
-                return self._explain({term: int(column[row]) for term, column in columns.items()})
+                return None if self._explain(point) else point
             except _Undecided:
                 continue
         raise _Undecided
 
-    def _explain(self, point: Point) -> Failure | None:
-        """Learn a witness for the point, or show that there is none."""
-        point = dict.fromkeys([*self._kinds, *self._picks], 0) | point
+    def _explain(self, point: Point) -> bool:
+        """Learn a witness for the point; false if there is none."""
         witness = self._witness_at(point)
         if witness is not None:
             self._learn(witness)
-            return None
-        point = self._shrunk(point)
+        return witness is not None
+
+    def _failure(self, point: Point) -> Failure:
         everything = dict.fromkeys(self._target.counts, 0) | point | self._witnesses[0]
 
         def picked(values: Mapping[Term, Term]) -> Point:

@@ -23,12 +23,14 @@ class Pairing:
     """`choices` maps each source choice to a constant or a target choice, perhaps inverted."""
 
     def __init__(self, source: Sequence[Term], target: Sequence[Term]) -> None:
-        self.choices: dict[Term, Term] = {}
         self._source = source
         self._source_skeletons: dict[Term, Term] = {}
         self._alike: dict[Term, list[Term]] = defaultdict(list)
         self._switches: dict[tuple[Term, ...], Term] = {}
         order = walk(target)
+        # A freedom that both sides hold is the target's to settle.
+        self._theirs = set(order)
+        self.choices = {term: term for term in order if term.op is Op.CHOICE}
         self._spare = [term for term in order if term.op is Op.CHOICE and term.width > 1]
         for term, skeleton in zip(order, transform(order, _skeleton), strict=True):
             self._alike[skeleton].append(term)
@@ -76,6 +78,8 @@ class Pairing:
         """The source, with the target's picks in place of its own wherever they are allowed."""
 
         def pin(term: Term, args: list[Term]) -> Term:
+            if term in self._theirs:
+                return term
             rebuilt = self.choices[term] if term in self.choices else with_operands(term, args)
             if term.op is rebuilt.op is Op.NAN:
                 for twin in self.twins(term):

@@ -18,7 +18,7 @@ from samebits.terms import Interpreter, bv, substitute
 from samebits.verify import samples
 from samebits.verify.obligation import Failure
 from samebits.verify.refinement import decide, refutation
-from samebits.verify.search import Search
+from samebits.verify.search import Effort, Search
 from samebits.verify.sides import Sides, sides
 from samebits.verify.verdicts import (
     Licensed,
@@ -30,13 +30,8 @@ from samebits.verify.verdicts import (
     worst,
 )
 
-_LICENCES = {
-    "contract": re.compile(r"\b(contract|fast)\b"),
-    "reassoc": re.compile(r"\b(reassoc|fast)\b"),
-    "arcp": re.compile(r"\b(arcp|fast)\b"),
-    "afn": re.compile(r"\b(afn|fast)\b"),
-    "llvm.powi": re.compile(r"\bllvm\.powi\b"),
-}
+_FLAGS = ("contract", "reassoc", "arcp", "afn")
+_NOT_CODE = re.compile(r';.*|"[^"]*"|%[-\w.$]+')
 _ORDINARY_INPUTS = 31
 
 
@@ -48,6 +43,44 @@ def pair_names(module: Module) -> Iterator[tuple[str, str]]:
         for name in names
         if name[:3] == "src" and f"tgt{name[3:]}" in names
     )
+
+
+def _words(code: str) -> set[str]:
+    return set(re.findall(r"llvm\.powi|\w+", _NOT_CODE.sub("", code)))
+
+
+def licences_in(code: str) -> tuple[str, ...]:
+    """What in this IR lets a compiler change values."""
+    words = _words(code)
+    flags = (flag for flag in _FLAGS if flag in words or "fast" in words)
+    return (*flags, *words & {"llvm.powi"})
+
+
+def differs_grossly(both: Sides) -> Verdict | None:
+    """A refutation, if the sides differ by more than rounding on most ordinary inputs.
+
+    Flags permit algebra and approximation, not another function.
+    """
+    formats = {lane.bits: lane.format for lane in both.inputs}
+    for ours, theirs in zip(both.source.results, both.target.results, strict=True):
+        if not (fmt := ours.format):
+            continue
+        run = Interpreter([ours.bits, theirs.bits, ours.poison | both.source.undefined])
+        gaps = []
+        for point in samples.ordinary(run.inputs, formats, _ORDINARY_INPUTS):
+            *results, excluded = run(point)
+            a, b = map(fmt.to_float, results)
+            if not excluded and fmt.is_finite(results[0]):
+                gaps.append(
+                    (abs(a - b) / max(abs(a), 1) if fmt.is_finite(results[1]) else 1, point)
+                )
+        tolerance = 2 ** -min(fmt.precision / 2, 8)
+        if gaps and statistics.median(gap for gap, _ in gaps) > tolerance:
+            point = max(gaps, key=lambda each: each[0])[1]
+            verdict = refutation(both.source, both.target, both.inputs, Failure(point, {}, {}))
+            reason = "the results differ by more than any fast-math flag explains"
+            return replace(verdict, reason=reason) if isinstance(verdict, Refuted) else verdict
+    return None
 
 
 class FunctionPair:
@@ -71,9 +104,13 @@ class FunctionPair:
         self.sides = cache(self._sides)
 
     def _lift(self, rewrites: Rewrites, flushes: frozenset[Format] = frozenset()) -> Program:
-        extra = {"sure_flushes": flushes} if flushes else {}
         return lift(
-            self._module, self._target, self._file, rewrites=rewrites, poison_inputs=True, **extra
+            self._module,
+            self._target,
+            self._file,
+            rewrites=rewrites,
+            poison_inputs=True,
+            sure_flushes=flushes,
         )
 
     def _sides(self, rewrites: Rewrites) -> Sides:
@@ -87,12 +124,12 @@ class FunctionPair:
         (undefined,) = substitute([both.source.undefined], clean)
         return replace(both, source=replace(both.source, undefined=undefined))
 
-    def _licences(self, name: str) -> tuple[str, ...]:
-        """The flags of one function and of its helpers."""
-        other = self._names[name == self._names[0]]
-        bodies = [f.body or "" for f in self._module.definitions if bare_name(f.name) != other]
-        code = re.sub(r';.*|"[^"]*"|%[-\w.$]+', "", "\n".join(bodies))
-        return tuple(flag for flag, pattern in _LICENCES.items() if pattern.search(code))
+    def _code(self, name: str) -> str:
+        """The text of one of the two functions, and of the helpers."""
+        others = {each for pair in pair_names(self._module) for each in pair} - {name}
+        return "\n".join(
+            f.body or "" for f in self._module.definitions if bare_name(f.name) not in others
+        )
 
     def prove(self, search: Search) -> Verdict:
         try:
@@ -114,51 +151,42 @@ class FunctionPair:
         return replace(verdict, assumptions=(*verdict.assumptions, *both.assumptions))
 
     def _prove(self, search: Search) -> Verdict:
-        literal = self._refines(Rewrites.NONE, search)
-        ours, theirs = map(self._licences, self._names)
-        if not (ours or theirs) or isinstance(literal, Unknown):
-            return literal
-        listed = self._refines(Rewrites.CHOICES, search)
+        ours, theirs = (licences_in(self._code(name)) for name in self._names)
+        if not (ours or theirs):
+            return self._refines(Rewrites.NONE, search)
         unbounded = self._refines(Rewrites.ANY, search)
         if isinstance(unbounded, Refuted):
-            if isinstance(listed, Refuted):
-                return listed if unbounded.reason != listed.reason else unbounded
-            reason = (
-                f"the target's {', '.join(theirs)} lets it become a value that the source forbids"
-            )
+            # Actual values say more than the poison that stands for "any rewrite".
+            listed = self._refines(Rewrites.CHOICES, replace(search, effort=Effort.QUICK))
+            if isinstance(listed, Refuted) or "poison" not in unbounded.reason:
+                return listed if isinstance(listed, Refuted) else unbounded
+            reason = f"with {', '.join(theirs)}, the target may become any nearby value"
             return replace(unbounded, reason=f"{reason} (shown as poison)")
+        literal, listed = (
+            self._refines(each, search) for each in (Rewrites.NONE, Rewrites.CHOICES)
+        )
         overall = worst([literal, listed, unbounded])
         if not isinstance(overall, Refuted):
             return overall
         if isinstance(unbounded, Unknown):
             return unbounded
-        if isinstance(listed, Refuted) and (different := self._differs_grossly()):
-            return different
+        if isinstance(listed, Refuted):
+            excess = differs_grossly(self.sides(Rewrites.NONE)) or self._new_poison(search)
+            if excess:
+                return excess
         return Licensed(ours, overall.counterexample)
 
-    def _differs_grossly(self) -> Verdict | None:
-        """A refutation, if the sides differ by more than rounding on most ordinary inputs.
-
-        Flags permit algebra and approximation, not another function.
-        """
+    def _new_poison(self, search: Search) -> Verdict | None:
+        """A refutation by an `nnan` or `ninf` that the source lacks, which no other flag excuses."""
+        ours, theirs = (_words(self._code(name)) for name in self._names)
+        if "fast" in ours or not {"nnan", "ninf", "fast"} & (theirs - ours):
+            return None
         both = self.sides(Rewrites.NONE)
-        formats = {lane.bits: lane.format for lane in both.inputs}
-        for ours, theirs in zip(both.source.results, both.target.results, strict=True):
-            if not (fmt := ours.format):
-                continue
-            run = Interpreter([ours.bits, theirs.bits, ours.poison | both.source.undefined])
-            errors = []
-            for point in samples.ordinary(run.inputs, formats, _ORDINARY_INPUTS):
-                *results, excluded = run(point)
-                a, b = map(fmt.to_float, results)
-                if not excluded and fmt.is_finite(results[0]):
-                    error = abs(a - b) / max(abs(a), 1) if fmt.is_finite(results[1]) else 1.0
-                    errors.append((error, point))
-            if errors and statistics.median(error for error, _ in errors) > 2 ** -min(
-                fmt.precision / 2, 8
-            ):
-                point = max(errors, key=lambda each: each[0])[1]
-                verdict = refutation(both.source, both.target, both.inputs, Failure(point, {}, {}))
-                reason = "the results differ by more than any fast-math flag explains"
-                return replace(verdict, reason=reason) if isinstance(verdict, Refuted) else verdict
-        return None
+        source, target = (
+            replace(
+                side, results=[lane._replace(bits=bv.FALSE, format=None) for lane in side.results]
+            )
+            for side in (both.source, both.target)
+        )
+        verdict = decide(source, target, both.inputs, replace(search))
+        return verdict if isinstance(verdict, Refuted) else None
