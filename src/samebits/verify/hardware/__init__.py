@@ -1,0 +1,1 @@
+"""Compares the PTX model, and compiled code, with what an NVIDIA card computes."""
