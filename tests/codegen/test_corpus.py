@@ -42,6 +42,7 @@ def test_emitted_ir_keeps_the_dialect_of_its_input():
     text = samebits.compile(path, emit="llvm", fp_contract="fast").text
     assert 'target triple = "amdgpu9.42-amd-amdhsa"' in text
     assert "v_exp_f32" in samebits.compile(text).text
+    assert "amdgpu9.42" not in samebits.compile(path, "gfx90a", emit="llvm").text
 
 
 def test_code_without_floating_point_is_what_llc_emits(tool):

@@ -31,7 +31,7 @@ class Prepared:
     ptx: PtxVersion | None  # the version asked for
     least_ptx: PtxVersion | None  # what the target and the file's own features need
     unknown_intrinsics: tuple[str, ...]
-    is_as_written: bool = True  # nothing was linked or optimised
+    is_as_written: bool  # not linked, optimised, or moved to another processor
     warnings: tuple[str, ...] = ()
 
 
@@ -92,7 +92,10 @@ def _load(source: Source, options: CompileOptions) -> Prepared:
         message = f"{foreign[0]} is another vendor's intrinsic, and {target} does not have it"
         raise InputError(message, line=text.places.of_call(foreign[0]))
     unknown = tuple(load.unknown_intrinsics(ir))
-    return Prepared(text, ir, target, machine, options.fp_contract, ptx, least_ptx, unknown)
+    is_as_written = declared.processors <= {target.name}
+    return Prepared(
+        text, ir, target, machine, options.fp_contract, ptx, least_ptx, unknown, is_as_written
+    )
 
 
 def _link(prepared: Prepared, options: CompileOptions) -> Prepared:
