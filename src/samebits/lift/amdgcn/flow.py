@@ -5,11 +5,13 @@ lifted again whenever less is known on entry than before, so its last lifting ho
 """
 
 import heapq
+from dataclasses import replace
 from functools import partial
 
 from samebits.asm.amdgcn.syntax import EXEC, VCC, Function, Instruction, Register
 from samebits.errors import Unsupported
 from samebits.lift.amdgcn.instructions import describe, lift_instruction
+from samebits.lift.amdgcn.macros import with_integer_reciprocals
 from samebits.lift.amdgcn.symbols import Symbols
 from samebits.lift.amdgcn.wave import SCC, Facts, UnknownInstruction, Wave, operands_of, register_of
 from samebits.lift.program import Block, Branch, Exit, Jump, NotModelled, Terminator, Undefined
@@ -41,6 +43,7 @@ class _Flow:
         self.facts: dict[Place, Facts] = {}
         self.blocks: dict[Place, Block] = {}
         self.pending: list[Place] = []
+        self.functions: dict[str, Function] = {}
         self.targets: dict[str, set[int]] = {}
         self.lifted = 0
 
@@ -61,10 +64,13 @@ class _Flow:
 
     def _lift_block(self, wave: Wave, place: Place) -> Terminator:
         start, name = place[-1]
-        function = self.symbols.module.functions[name]
-        if name not in self.targets:
+        if name not in self.functions:
+            function = self.symbols.module.functions[name]
+            respelled = with_integer_reciprocals(function.instructions)
+            self.functions[name] = replace(function, instructions=respelled)
             branches = (instruction.branch_target for instruction in function.instructions)
             self.targets[name] = {function.labels[label] for label in branches if label}
+        function = self.functions[name]
         wave.line = function.line
         for position in range(start, len(function.instructions)):
             instruction, here = function.instructions[position], (*place[:-1], (position, name))

@@ -1,4 +1,7 @@
-"""What the IR lifter calls for AMD's intrinsics and inline asm."""
+"""What the IR lifter calls for AMD's intrinsics and inline asm.
+
+Rules are proved through these, so disputed behaviour is left open.
+"""
 
 from collections.abc import Sequence
 
@@ -14,17 +17,16 @@ _USUAL_PROCESSOR = "gfx942"
 
 
 def lift_intrinsic(call: TargetCall) -> Sequence[Term]:
-    # An intrinsic is given the reading of the assembly that it compiles to, so the two compare.
-    mode = _mode(call, every_reading=False)
+    mode = _mode(call)
     return _reporting(call, mode, intrinsics.lift(call, mode))
 
 
 def lift_inline_asm(call: TargetCall) -> Sequence[Term]:
-    mode = _mode(call, every_reading=True)
+    mode = _mode(call)
     return _reporting(call, mode, inline.lift(call, mode))
 
 
-def _mode(call: TargetCall, *, every_reading: bool) -> Mode:
+def _mode(call: TargetCall) -> Mode:
     if call.target:
         processor = processor_for(call.target)
     elif named := call.attributes.get("target-cpu"):
@@ -32,7 +34,7 @@ def _mode(call: TargetCall, *, every_reading: bool) -> Mode:
     else:
         call.assume(f"the processor is {_USUAL_PROCESSOR}")
         processor = Processor.named(_USUAL_PROCESSOR)
-    mode = Mode(processor, every_reading=every_reading)
+    mode = Mode(processor, every_reading=True)
     return mode_from_attributes(mode, call.environment, call.attributes)
 
 

@@ -1,15 +1,40 @@
-"""Recognise AMD's division macro in a block, by numbering the values that instructions make.
+"""Recognise the divisions that LLVM builds on an approximate reciprocal.
 
-The macro refines an approximate reciprocal. It is correctly rounded for the reciprocal that the
-hardware gives, though not for every value within the documented bound, so it is lifted as a whole.
-Anything that departs from it is lifted instruction by instruction.
+They are right for the reciprocal that the hardware gives, though not for every value within the
+documented bound. The float macro is found by numbering a block's values, and lifted as a whole;
+anything that departs from it is lifted instruction by instruction.
 """
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
+from samebits.asm.amdgcn.syntax import Instruction, Operand
 from samebits.formats import F32, Format
 from samebits.terms import Term, bv, fp
+
+# Just under 2^32 and 2^64: they turn a reciprocal into an integer.
+_INTEGER_SCALES = (Operand(0x4F7FFFFE), Operand(0x5F7FFFFC))
+_MOVED_SCALES = [(scale,) for scale in _INTEGER_SCALES]
+_LOOKAHEAD = 200
+
+
+def with_integer_reciprocals(instructions: list[Instruction]) -> list[Instruction]:
+    """Respell as v_rcp_iflag_f32 each reciprocal that starts an integer division."""
+    respelled, scales = list(instructions), set(_INTEGER_SCALES)
+    for instruction in instructions:
+        if instruction.opcode == "s_mov_b32" and instruction.operands[1:] in _MOVED_SCALES:
+            scales.add(instruction.operands[0])
+    for position, instruction in enumerate(instructions):
+        if instruction.opcode not in ("v_rcp_f32", "v_s_rcp_f32") or not instruction.operands:
+            continue
+        later = instructions[position + 1 : position + _LOOKAHEAD]
+        halves = (half for each in later for half in (each, each.dual) if half)
+        user = next((half for half in halves if instruction.operands[0] in half.operands[1:]), None)
+        if user and user.opcode.endswith("_mul_f32") and not scales.isdisjoint(user.operands):
+            respelled[position] = replace(instruction, opcode="v_rcp_iflag_f32")
+    return respelled
 
 
 class Value(NamedTuple):
@@ -21,10 +46,24 @@ class Value(NamedTuple):
         return self._replace(negated=not self.negated)
 
 
+class _Flipped(NamedTuple):
+    """A word with its top bit inverted."""
+
+    word: Hashable
+
+
+class _Scale(NamedTuple):
+    value: Value
+    mask: Value
+    held: Sequence[Term]
+
+
 class Origins:
     def __init__(self) -> None:
         self._of_register: dict[Term, Hashable] = {}
         self._numbers: dict[Hashable, int] = {}
+        self._operands: dict[Hashable, Sequence[Value]] = {}
+        self._scales: dict[Hashable, _Scale] = {}
 
     def forget(self, register: Term, *, everything: bool) -> None:
         if everything:
@@ -33,42 +72,52 @@ class Origins:
 
     def value(self, words: Sequence[Term]) -> Value:
         """What some registers or constants hold."""
-        return Value(
-            tuple(
-                word if word.value is not None else self._of_register.setdefault(word, object())
-                for word in words
-            )
+        *low, top = (
+            word if word.value is not None else self._of_register.setdefault(word, object())
+            for word in words
         )
+        return -Value((*low, top.word)) if isinstance(top, _Flipped) else Value((*low, top))
 
     def record(self, registers: Sequence[Term], value: Value) -> None:
-        self._of_register.update(zip(registers, value.words, strict=False))
+        *low, top = value.words
+        words = *low, _Flipped(top) if value.negated else top
+        self._of_register.update(zip(registers, words, strict=False))
 
-    def result(
-        self, operation: str, operands: Sequence[Value], words: int, which: int = 0
-    ) -> Value:
+    def result(self, opcode: str, operands: Sequence[Value], words: int) -> Value:
         key: Hashable = tuple(operands)
-        if operation.startswith(("v_mul_", "v_fma_", "v_div_fmas_")):
+        if opcode.startswith(("v_mul_", "v_fma_", "v_div_fmas_")):
             a, b, *rest = operands
             factors = frozenset(factor._replace(negated=False) for factor in (a, b))
             key = factors, a.negated != b.negated, *rest
-        number = self._numbers.setdefault((operation, key), len(self._numbers))
-        return Value(tuple((number, which, word) for word in range(words)))
+        number = self._numbers.setdefault((opcode, key), len(self._numbers))
+        value = Value(tuple((number, word) for word in range(words)))
+        self._operands[value.words] = operands
+        return value
 
-    def is_division(
-        self, format: Format, mask_words: int, quotient: Value, denominator: Value, numerator: Value
-    ) -> bool:
-        """Whether these operands of v_div_fixup end the macro."""
+    def scale(self, held: Sequence[Term], words: int, mask_words: int) -> tuple[Value, Value]:
+        """The results of a v_div_scale whose operands are kept in the registers `held`."""
+        value, mask = (Value(tuple(object() for _ in range(size))) for size in (words, mask_words))
+        self._scales[value.words] = _Scale(value, mask, held)
+        return value, mask
 
+    def ends_division(
+        self, format: Format, quotient: Value, denominator: Term, numerator: Term
+    ) -> Term:
+        """When a quotient is the macro's, of these very operands of v_div_fixup."""
+        inputs = self._operands.get(quotient.words, ())
+        near = {value.words for each in inputs for value in self._operands.get(each.words, ())}
+        scales = [self._scales[words] for words in near if words in self._scales]
+        for bottom, top in product(scales, repeat=2):
+            if quotient == self._refined(format, bottom.value, top.value, top.mask):
+                expected = denominator, denominator, numerator, numerator, denominator, numerator
+                return bv.all_of(map(bv.eq, (*bottom.held, *top.held), expected))
+        return bv.FALSE
+
+    def _refined(self, format: Format, bottom: Value, top: Value, rescale: Value) -> Value:
         def step(name: str, *operands: Value) -> Value:
             return self.result(f"v_{name}_{format}", operands, format.bits // 32)
 
         one = self.value(bv.split(fp.const(format, 1), 32))
-        to_scale = numerator, denominator, numerator
-        bottom, top = (
-            step("div_scale", denominator, denominator, numerator),
-            step("div_scale", *to_scale),
-        )
-        rescale = self.result(f"v_div_scale_{format}", to_scale, mask_words, which=1)
         inverse = step("rcp", bottom)
         for _ in range(1 if format == F32 else 2):
             inverse = step("fma", step("fma", -bottom, inverse, one), inverse, inverse)
@@ -76,4 +125,4 @@ class Origins:
         if format == F32:
             estimate = step("fma", step("fma", -bottom, estimate, top), inverse, estimate)
         residual = step("fma", -bottom, estimate, top)
-        return quotient == step("div_fmas", residual, inverse, estimate, rescale)
+        return step("div_fmas", residual, inverse, estimate, rescale)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from samebits.asm.amdgcn.access import is_dpp
 from samebits.asm.amdgcn.syntax import Instruction, Operand, Register
 from samebits.errors import Unsupported
-from samebits.formats import F16, F32, Format, Rounding
+from samebits.formats import F16, F32
 from samebits.lift.amdgcn import crosslane
 from samebits.lift.amdgcn.decode import Decoded, decode
+from samebits.lift.amdgcn.division import follow_division
 from samebits.lift.amdgcn.macros import Value
 from samebits.lift.amdgcn.wave import (
     Assignments,
@@ -20,7 +21,7 @@ from samebits.lift.amdgcn.wave import (
     register_of,
     variables,
 )
-from samebits.semantics.amdgcn import Mode, division, modifiers
+from samebits.semantics.amdgcn import Mode, modifiers
 from samebits.semantics.amdgcn.meaning import MASK, TYPES, Type
 from samebits.terms import Term, bv, freedom
 
@@ -73,7 +74,6 @@ def _plain(wave: Wave, instruction: Instruction, decoded: Decoded) -> _Outcome:
         wave.read_mask(operand) if type == MASK else wave.read(operand, type)
         for operand, type in zip(decoded.sources, meaning.operands, strict=True)
     ]
-    origins, is_macro = _trace_origins(wave, instruction, decoded, raw)
     enabled = bv.TRUE
     if is_dpp(instruction):
         raw[0], enabled = crosslane.through_dpp(wave, instruction, raw[0])
@@ -81,10 +81,8 @@ def _plain(wave: Wave, instruction: Instruction, decoded: Decoded) -> _Outcome:
         _selected(instruction, n, decoded.sources[n], meaning.operands[n], bits, halves[n])
         for n, bits in enumerate(raw)
     ]
-    format = meaning.results[0].format
     results = meaning(mode, *sources, saturate="clamp" in instruction.modifiers)
-    if format and is_macro:
-        results = (division.whole_macro(format, mode, sources[2], sources[1]),)
+    results, origins = follow_division(wave, instruction, decoded, sources, results)
     assignments: Assignments = []
     if decoded.destination:
         result = _modified(instruction, decoded, mode, results[0])
@@ -153,36 +151,6 @@ def _with_other_half(
         return kept
     # For v_mac_f16 and its kin the manual clears the half, but LLVM does not rely on it.
     return freedom.either(cleared, kept) if decoded.opcode != instruction.opcode else cleared
-
-
-def _trace_origins(
-    wave: Wave, instruction: Instruction, decoded: Decoded, raw: list[Term]
-) -> tuple[tuple[tuple[Register, Value], ...], bool]:
-    """Number the results for `macros`, and say whether this instruction ends a division."""
-    origins, destination, type = wave.origins, decoded.destination, decoded.meaning.results[0]
-    if not origins or not destination or instruction.modifiers or type.width < 32:
-        return (), False
-    values = []
-    for operand, bits in zip(decoded.sources, raw, strict=True):
-        if isinstance(operand.value, Register):
-            value = origins.value(wave.words(operand.value))
-        else:
-            value = origins.value(bv.split(bv.zext(bits, max(bits.width, 32)), 32))
-        values.append(Value(value.words, operand.negated, operand.absolute))
-    if decoded.opcode.startswith("v_mov_") and not (values[0].negated or values[0].absolute):
-        return ((destination, values[0]),), False
-    if not type.format or not _suits_division(wave.mode, type.format, decoded.opcode):
-        return (), False
-    if decoded.opcode == f"v_div_fixup_{type.format}":
-        return (), origins.is_division(type.format, wave.mask_words, *values)
-    results = enumerate((destination, *decoded.masks))
-    return tuple((r, origins.result(decoded.opcode, values, r.size, n)) for n, r in results), False
-
-
-def _suits_division(mode: Mode, format: Format, opcode: str) -> bool:
-    keeps_subnormals = mode.keeps_inputs(format) and mode.keeps_outputs(format)
-    refines = opcode.startswith(("v_mul_", "v_fma_"))
-    return mode.rounding(format) is Rounding.NEAREST_EVEN and (keeps_subnormals or not refines)
 
 
 def _pair(wave: Wave, operand: Operand, type: Type) -> list[Term]:

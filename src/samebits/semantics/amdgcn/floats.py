@@ -132,7 +132,22 @@ def _median(format: Format, mode: Mode, a: Term, b: Term, c: Term) -> Term:
 
 def _approximate(function: str, format: Format, mode: Mode, a: Term) -> Term:
     bound = _F64_SEED if format == F64 else _ONE_ULP
-    return freedom.approximate(function, format, a, bound=bound, nans=mode.nans)
+    result = freedom.approximate(function, format, a, bound=bound, nans=mode.nans)
+    if format != F32 or function not in ("rcp", "exp2"):
+        return result
+    # Flushing a result that should be normal would break the bound.
+    if function == "rcp":
+        is_normal = fp.le(F32, fp.absolute(F32, a), fp.const(F32, 2.0**126))
+    else:
+        is_normal = fp.ge(F32, a, fp.const(F32, -126))
+    least = fp.copysign(F32, bv.const(F32.min_normal, 32), result)
+    return bv.select(is_normal & fp.is_subnormal(F32, result), least, result)
+
+
+def _integer_reciprocal(mode: Mode, a: Term) -> Term:
+    # LLVM's integer division is right for the hardware's reciprocal, not for all within 1 ulp.
+    mode.assumptions.add("the reciprocal in an integer division is as good as a rounded one")
+    return fp.div(F32, fp.const(F32, 1), a, nans=mode.nans)
 
 
 def _rounded_f16(function: str, mode: Mode, a: Term) -> Term:
@@ -194,8 +209,7 @@ def _define_transcendentals(f: Format) -> None:
     for name, function in functions.items():
         exact = f == F16 and name in ("rcp", "sqrt")
         compute = partial(_rounded_f16, name) if exact else partial(_approximate, function, f)
-        alias = " v_rcp_iflag_f32" if (name, f) == ("rcp", F32) else ""
-        define(f"v_{name}_{f} v_s_{name}_{f}{alias}", unary, compute, flushing=flushing)
+        define(f"v_{name}_{f} v_s_{name}_{f}", unary, compute, flushing=flushing)
 
 
 def _pack(mode: Mode, low: Term, high: Term) -> Term:
@@ -217,6 +231,7 @@ for _format in FORMATS:
     _define_transcendentals(_format)
 
 _F16_TERNARY, _F32_TERNARY = "f16 <- f16 f16 f16", "f32 <- f32 f32 f32"
+define("v_rcp_iflag_f32", "f32 <- f32", _integer_reciprocal, flushing=Flushing.ALWAYS)
 define("v_fma_legacy_f16", _F16_TERNARY, partial(fma, F16))
 define("v_mad_f16 v_mad_legacy_f16", _F16_TERNARY, partial(mad, F16), flushing=Flushing.ALWAYS)
 define("v_mad_f32", _F32_TERNARY, partial(mad, F32), flushing=Flushing.ALWAYS)
