@@ -8,3 +8,5 @@ rcp, rsq, sqrt, exp2, log = (
 )
 fmed3 = intrinsic("amdgcn.fmed3.{0}")
 perm = intrinsic("amdgcn.perm")
+div_fixup = intrinsic("amdgcn.div.fixup.{0}")
+ubfe = intrinsic("amdgcn.ubfe.{0}")

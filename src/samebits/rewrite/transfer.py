@@ -7,7 +7,7 @@ from functools import partial
 from samebits.formats import FloatClass, Format
 from samebits.ops import amdgcn, ir, nvvm
 from samebits.ops.op import Op
-from samebits.rewrite.facts import INF, Facts, unknown
+from samebits.rewrite.facts import INF, Facts, of_constant, unknown
 
 _QUIET, _NEGATIVE_ZERO = FloatClass.QUIET_NAN, FloatClass.NEGATIVE_ZERO
 _APPROXIMATION_SLACK = 1 + 2**-5
@@ -162,6 +162,10 @@ def _quotient(a: Facts, b: Facts) -> Facts:
     return Facts(a.format, nan | zeros, low, high, least, most, 0.0, 64, payload)
 
 
+def _reciprocal(x: Facts) -> Facts:
+    return _quotient(of_constant(x.format, x.format.one), x)
+
+
 def _root(x: Facts) -> Facts:
     nan, payload = _nan(x, invalid=x.low < 0)
     low, high, least, most = (
@@ -261,6 +265,7 @@ ARITHMETIC: dict[Op, Callable[..., Facts]] = {
         partial(_approximate, _power_of_two),
     ),
     **dict.fromkeys((nvvm.sqrt_approx, amdgcn.sqrt), partial(_approximate, _root)),
+    amdgcn.rcp: partial(_approximate, _reciprocal),
 }
 """The facts of each operation's result before it is rounded."""
 

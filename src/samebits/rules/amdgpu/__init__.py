@@ -1,3 +1,15 @@
 """Rules for AMD."""
 
-MODULES: tuple[str, ...] = ()
+MODULES: tuple[str, ...] = (
+    "triton",
+    "division",
+    "roots",
+    "single",
+    "rounding",
+    "extrema",
+    "bfloat",
+    "narrowing",
+    "mixed",
+    "bytes",
+    "halves",
+)

@@ -1,0 +1,94 @@
+"""bf16 arithmetic in f32, with each rounding spelled so that `narrowing` can make it cheap.
+
+f32 has more than twice the digits of bf16, so only an fma suffers from being rounded twice.
+"""
+
+from samebits.formats import BF16
+from samebits.ir.types import BFLOAT, FLOAT, I8, I16, Type
+from samebits.ops import ir
+from samebits.ops.op import LEAF, Expr, Op
+from samebits.ops.registry import composite
+from samebits.rewrite.profit import MayBeApproximate
+from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.amdgpu.steps import down, up
+from samebits.targets import Feature
+
+_BFLOAT = {"formats": (BF16,), "on": Feature.AMDGCN}
+_WITHOUT_MATH = _BFLOAT | {"without": (Feature.BF16_FMA,)}
+_TO_INTEGRAL = tuple(op for op in ir.TO_INTEGRAL if op is not ir.round_)
+_ABSORBED_BELOW = 17 * 128 + 64
+"""17.5 binades, in bf16's bits: under a product's last digit, yet above half of f32's."""
+
+
+@rule(
+    Phase.SIMPLIFY,
+    over={"op": (ir.fdiv, ir.sqrt, ir.round_), "by": (ir.fpext, ir.widen)},
+    **_BFLOAT,
+)
+def narrow_widened_bf16(a: Expr, b: Expr, *, op: Op, by: Op) -> Rewrite:
+    """A costly f32 operation between widening and narrowing, in bf16."""
+    operands = (a, b) if op is ir.fdiv else (a,)
+    wide = op(*(by(operand, to=FLOAT) for operand in operands))
+    return Rewrite(down(wide), op(*operands), single_use=(wide,), unless=(MayBeApproximate(wide),))
+
+
+@rule(Phase.SELECT, **_BFLOAT)
+def widen_by_shifting(x: Expr) -> Rewrite:
+    """fpext from bf16 only moves bits."""
+    return Rewrite(ir.fpext(x, to=FLOAT), ir.widen(x))
+
+
+@rule(Phase.SELECT, over={"op": (ir.fadd, ir.fsub, ir.fmul)}, **_WITHOUT_MATH)
+def arithmetic_in_f32(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """A bf16 sum or product as the f32 one, narrowed."""
+    return Rewrite(op(a, b), down(op(up(a), up(b))))
+
+
+@rule(Phase.SELECT, over={"op": _TO_INTEGRAL}, **_BFLOAT)
+def to_integral_in_f32(x: Expr, *, op: Op) -> Rewrite:
+    """floor and its kin give a bf16 again, so there is nothing to round."""
+    return Rewrite(op(x), down(op(up(x))))
+
+
+@rule(Phase.SELECT, **_BFLOAT)
+def round_by_nudging(x: Expr) -> Rewrite:
+    """round(x) as the nearest integer to a slightly larger x, which has no ties."""
+    return Rewrite(ir.round_(x), ir.high_half(ir.bits_of(ir.roundeven(ir.fmul(up(x), 1 + 2**-20)))))
+
+
+@rule(Phase.SELECT, tested_only=True, **_WITHOUT_MATH)
+def fma_with_audible_addend(a: Expr, b: Expr, c: Expr) -> Rewrite:
+    """A bf16 fma in f32, its addend raised where f32 would lose it and leave a false tie."""
+    wide_a, wide_b = up(a), up(b)
+    product = ir.high_half(ir.bits_of(ir.fmul(wide_a, wide_b)))
+    return Rewrite(ir.fma(a, b, c), down(ir.fma(wide_a, wide_b, up(audible(c, product)))))
+
+
+@composite(obeys_mode=False)
+def audible(c: Expr, product: Expr) -> Expr:
+    """`c`, unless it is nonzero and far below `product`: then a larger number of its sign."""
+    # One less, a zero has the largest magnitude, and so stays what it is.
+    less = ir.add(ir.bits_of(c), -1)
+    signed = ir.copysign(product, ir.bitcast(less, to=BFLOAT))
+    least = ir.usub_sat(ir.bits_of(signed), _ABSORBED_BELOW)
+    return ir.bitcast(ir.add(ir.umax(less, least), 1), to=BFLOAT)
+
+
+@rule(Phase.SELECT, over={"op": (ir.sitofp, ir.uitofp), "source": (I8, I16)}, on=Feature.AMDGCN)
+def short_integer_through_f32(*, op: Op, source: Type) -> Rewrite:
+    """A short integer is exact in f32, so it is rounded to bf16 only once."""
+    n = Expr(LEAF, source, value="n")
+    return Rewrite(op(n, to=BFLOAT), down(op(n, to=FLOAT)))
+
+
+@rule(Phase.LOWER, over={"op": (ir.fneg, ir.fabs)}, **_BFLOAT)
+def change_sign_after_widening(x: Expr, *, op: Op) -> Rewrite:
+    """An f32 instruction changes the sign of its operand for nothing."""
+    return Rewrite(ir.widen(op(x)), op(ir.widen(x)), single_use=())
+
+
+@rule(Phase.SELECT, over={"predicate": tuple(ir.fcmp)}, **_BFLOAT)
+def compare_in_f32(a: Expr, b: Expr, *, predicate: str) -> Rewrite:
+    """A bf16 comparison on the widened operands, which other users may share."""
+    compare = ir.fcmp[predicate]
+    return Rewrite(compare(a, b), compare(up(a), up(b)))

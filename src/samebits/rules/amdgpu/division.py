@@ -1,0 +1,174 @@
+"""16-bit division through v_rcp_f32, right for every value within its bound.
+
+A quotient of two short significands lies far from any rounding boundary unless it is exactly on
+one. Only a subnormal quotient can be, and only if the divisor is an even integer.
+"""
+
+from samebits.formats import BF16, F16
+from samebits.ir.types import FLOAT, HALF, I16, I32
+from samebits.ops import amdgcn, amdgcn_asm, ir
+from samebits.ops.op import LEAF, Expr, number
+from samebits.ops.registry import composite, intrinsic
+from samebits.rewrite.amd_profit import IsOne, Packed
+from samebits.rewrite.conditions import Condition, Evaluates, Sized
+from samebits.rewrite.profit import IsConstant, MayBeApproximate, not_
+from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
+from samebits.rules.amdgpu.steps import (
+    CONVERTS,
+    choose,
+    down,
+    down_without_ties,
+    is_small,
+    up,
+    where_it_converts,
+)
+from samebits.targets import Feature
+
+_HALF = {"formats": (F16,), "modes": (IEEE, FLUSH_F32)}
+_BFLOAT = {"formats": (BF16,), "on": Feature.AMDGCN}
+_fence = intrinsic("arithmetic.fence.{0}", obeys_mode=False)
+
+
+def _reciprocal(c: Expr) -> Expr:
+    return ir.fdiv(number(c.type, 1), c)
+
+
+def _makes_no_ties(c: Expr) -> Condition:
+    half = ir.fmul(up(c), 0.5)
+    return Evaluates(ir.fcmp["one"](half, ir.floor(half)), "c is a constant, and no even integer")
+
+
+@composite(scalar_operands=(1,))
+def _scaled(x: Expr, factor: Expr) -> Expr:
+    """An f16 times an f32 constant, as an f16. It may be rounded to f32 on the way, or not."""
+    word = amdgcn_asm.scale_word(ir.zext(ir.bits_of(x), to=I32), factor)
+    return ir.bitcast(ir.trunc(word, to=I16), to=HALF)
+
+
+scaled = ir.by_lanes(_scaled)
+
+
+@rule(Phase.SELECT, on=Feature.FMA_MIX, **_HALF)
+def divide_f16_by_constant(x: Expr, c: Expr) -> Rewrite:
+    """x / c as one mixed-precision multiply by the rounded reciprocal."""
+    quotient = ir.fdiv(x, c)
+    return Rewrite(
+        match=quotient,
+        emit=scaled(x, _reciprocal(up(c))),
+        needs=(_makes_no_ties(c),),
+        when=(IsConstant(c),),
+        unless=(MayBeApproximate(quotient),),
+    )
+
+
+@rule(Phase.PACK, formats=(F16,), lanes=(2,), modes=(IEEE, FLUSH_F32), on=Feature.FMA_MIX)
+def scale_in_place(x: Expr) -> Rewrite:
+    """Two such multiplies that write the halves of one register."""
+    factor = Expr(LEAF, FLOAT, value="factor")
+    return Rewrite(scaled(x, factor), amdgcn_asm.scale_pair(x, factor))
+
+
+@rule(Phase.SELECT, formats=(F16,), on=(Feature.AMDGCN, Feature.F16_MATH))
+def divide_f16_by_any_constant(x: Expr, c: Expr) -> Rewrite:
+    """x / c so far scaled down that f32's own rounding puts a tie back on its midpoint."""
+    quotient = ir.fdiv(x, c)
+    tiny = ir.fmul(up(x), ir.fmul(_reciprocal(up(c)), 2.0**-113))
+    return Rewrite(
+        match=quotient,
+        emit=ir.fptrunc(_fence(ir.fmul(tiny, 2.0**113)), to=HALF),
+        needs=(Sized(c, 2.0**-24, 2.0**13),),
+        when=(IsConstant(c),),
+        unless=(MayBeApproximate(quotient),),
+    )
+
+
+@rule(Phase.SELECT, on=(Feature.AMDGCN, Feature.F16_MATH), **_HALF)
+def divide_f16_with_fixup(a: Expr, b: Expr) -> Rewrite:
+    """a / b as a times the approximate reciprocal, corrected once by the remainder."""
+    quotient, wide_a, wide_b = ir.fdiv(a, b), up(a), up(b)
+    reciprocal = amdgcn.rcp(wide_b)
+    rough = ir.fma(wide_a, reciprocal, 0.0)
+    best = ir.fma(ir.fma(ir.fneg(wide_b), rough, wide_a), reciprocal, rough)
+    # The fence keeps LLVM from a v_fma_mixlo_f16, which may round only once and miss a tie.
+    narrowed = ir.fptrunc(_fence(best), to=HALF)
+    return Rewrite(
+        match=quotient,
+        emit=amdgcn.div_fixup(narrowed, b, a),
+        when=(not_(IsOne(a)),),
+        unless=(MayBeApproximate(quotient),),
+    )
+
+
+@rule(
+    Phase.PACK,
+    formats=(F16,),
+    lanes=(2,),
+    over=CONVERTS,
+    on=Feature.OP_SEL,
+    without=(Feature.TRUE16,),
+)
+def fix_up_in_place(q: Expr, b: Expr, a: Expr, *, converts: bool) -> Rewrite:
+    """Two v_div_fixup_f16 that read and write the halves of their registers."""
+    if converts:
+        both = amdgcn_asm.div_fixup_pair(q, b, a)
+    else:
+        both = amdgcn_asm.div_fixup_of_scalars(q[0], q[1], b, a)
+    when = where_it_converts(q, converts), Packed(a), Packed(b)
+    return Rewrite(amdgcn.div_fixup(q, b, a), both, when=when)
+
+
+def _is_in_range(b: Expr) -> Condition:
+    """v_rcp_f32 flushes neither it nor its reciprocal."""
+    return Sized(b, 2.0**-126, 2.0**125)
+
+
+def _down_near_ties(quotient: Expr) -> Expr:
+    """Round to bf16 an f32 that may have missed an exact tie by up to 15 units."""
+    word = ir.bits_of(quotient)
+    # Bit 16 weighs 32 here; about a midpoint the five bits under it make 15 or 16.
+    return ir.high_half(ir.add(ir.add(word, amdgcn.ubfe(word, 11, 6)), 0x8000 - 32))
+
+
+@rule(Phase.SELECT, over=CONVERTS, **_BFLOAT)
+def divide_bf16_by_constant(x: Expr, c: Expr, *, converts: bool) -> Rewrite:
+    """x / c as one f32 multiply by the rounded reciprocal."""
+    return Rewrite(
+        match=ir.fdiv(x, c),
+        emit=down_without_ties(ir.fmul(up(x), _reciprocal(up(c))), converts),
+        needs=(_makes_no_ties(c), _is_in_range(c)),
+        when=(IsConstant(c), where_it_converts(x, converts)),
+    )
+
+
+@rule(Phase.SELECT, over=CONVERTS | {"sign": (1, -1), "scales": (False, True)}, **_BFLOAT)
+def reciprocal_of_bf16(x: Expr, *, converts: bool, sign: int, scales: bool) -> Rewrite:
+    """1 / x as the approximate reciprocal, scaled clear of the subnormals that it flushes."""
+    wide = up(x)
+    signed = wide if sign > 0 else ir.fneg(wide)
+    scale = choose(is_small(wide), 128, 0.25)
+    plain, careful = amdgcn.rcp(signed), ir.fmul(amdgcn.rcp(ir.fmul(signed, scale)), scale)
+    return Rewrite(
+        match=ir.fdiv(number(x.type, sign), x),
+        emit=down_without_ties(careful if scales else plain, converts),
+        needs=() if scales else (_is_in_range(x),),
+        when=(where_it_converts(x, converts),),
+    )
+
+
+@rule(Phase.SELECT, over=CONVERTS | {"scales": (False, True)}, **_BFLOAT)
+def divide_bf16_by_reciprocal(a: Expr, b: Expr, *, converts: bool, scales: bool) -> Rewrite:
+    """a / b as a times the approximate reciprocal, scaled clear of the ends of the range."""
+    wide_a, wide_b = up(a), up(b)
+    needs = () if scales else (Sized(b, 2.0**-126, 2.0**118),)
+    if converts:
+        # 128 times too small, a subnormal tie loses the error to f32's own rounding.
+        if scales:
+            scale = choose(is_small(wide_b), 1, 2.0**-9)
+            wide_a, wide_b = ir.fmul(wide_a, scale), ir.fmul(wide_b, scale)
+        emit = down(ir.fmul(ir.fmul(wide_a, amdgcn.rcp(ir.fmul(wide_b, 128.0))), 128.0))
+    elif scales:
+        scale = choose(is_small(wide_b), 128, 0.25)
+        emit = _down_near_ties(ir.fmul(ir.fmul(wide_a, amdgcn.rcp(ir.fmul(wide_b, scale))), scale))
+    else:
+        emit = _down_near_ties(ir.fmul(wide_a, amdgcn.rcp(wide_b)))
+    return Rewrite(ir.fdiv(a, b), emit, needs=needs, when=(where_it_converts(a, converts),))

@@ -1,0 +1,148 @@
+"""Minimum and maximum in all their spellings.
+
+Read as integers, two floats are ordered by one min and one max. Which of the two is wanted, and
+whether it is a NaN, then shows in the larger alone.
+"""
+
+from samebits.formats import BF16, F16, FloatClass
+from samebits.ir.types import BFLOAT, HALF
+from samebits.ops import amdgcn_asm, ir
+from samebits.ops.op import Expr, Op
+from samebits.rewrite.amd_profit import Has, InF32, KnownQuiet, MayPair, Packed, Uniform
+from samebits.rewrite.conditions import Flagged, Never, never_nan
+from samebits.rewrite.profit import IsConstant, not_, one_of
+from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.amdgpu.steps import blend, down, up
+from samebits.targets import Feature
+
+_ALL = (*ir.MINIMA, *ir.MAXIMA)
+_PASS_NAN = (ir.minimum, ir.maximum)
+_DEFINITE = (*_PASS_NAN, ir.minimumnum, ir.maximumnum)
+_PAIRS = {"lanes": (2,), "on": (Feature.AMDGCN, Feature.PACKED_I16)}
+_NUMBER_WINS = {ir.minnum: ir.minimumnum, ir.maxnum: ir.maximumnum}
+
+
+@rule(Phase.SIMPLIFY, formats=(BF16,), over={"op": tuple(_NUMBER_WINS)}, on=Feature.AMDGCN)
+def number_wins(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """minnum and maxnum may drop a signaling NaN too; then no later step has to guard for it."""
+    return Rewrite(op(a, b), _NUMBER_WINS[op](a, b), keeps_flags=True)
+
+
+@rule(Phase.SELECT, formats=(BF16,), over={"op": _ALL}, on=Feature.AMDGCN)
+def limit_bf16_in_f32(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """A bf16 min or max in f32, beside other arithmetic or where it has no partner."""
+    limited = op(a, b)
+    reasons = [not_(MayPair(limited)), Has(a, Feature.PACKED_I16, False), InF32(limited)]
+    return Rewrite(
+        match=limited,
+        emit=down(op(up(a), up(b))),
+        when=(one_of(*reasons),),
+    )
+
+
+@rule(Phase.LOWER, leaves={"c": BFLOAT}, over={"op": _DEFINITE}, on=Feature.AMDGCN)
+def limit_before_narrowing(x: Expr, c: Expr, *, op: Op) -> Rewrite:
+    """Rounding keeps order, so one rounding after a min or max does for both."""
+    narrowed = down(x)
+    widened = up(narrowed)
+    limited = op(widened, up(c))
+    return Rewrite(down(limited), down(op(x, up(c))), single_use=(narrowed, widened, limited))
+
+
+def _by_integers(op: Op, a: Expr, b: Expr) -> Expr:
+    x, y = ir.bits_of(a), ir.bits_of(b)
+    beyond_infinity = a.format.fraction_mask
+    if op in (ir.maximum, ir.minnum, ir.minimumnum):
+        high, low = ir.umax(x, y), ir.umin(x, y)
+        is_negative_number = ir.ashr(ir.sadd_sat(high, beyond_infinity), 15)
+        greater_or_nan = (low, high) if op is ir.maximum else (high, low)
+        picked = blend(is_negative_number, *greater_or_nan)
+    else:
+        high, low = ir.smax(x, y), ir.smin(x, y)
+        is_no_positive_number = ir.ashr(ir.uadd_sat(high, beyond_infinity), 15)
+        picked = blend(is_no_positive_number, *((high, low) if op is ir.minimum else (low, high)))
+    return ir.bitcast(picked, to=a.type.scalar)
+
+
+@rule(Phase.PACK, formats=(BF16,), over={"op": _ALL}, **_PAIRS)
+def limit_of_number_by_integers(x: Expr, c: Expr, *, op: Op) -> Rewrite:
+    """Against a number of clear sign, a signed comparison of the bits orders any other number."""
+    pick = ir.smin if op in ir.MINIMA else ir.smax
+    return Rewrite(
+        match=op(x, c),
+        emit=ir.bitcast(pick(ir.bits_of(x), ir.bits_of(c)), to=BFLOAT),
+        needs=(never_nan(x), Never(c, FloatClass.NAN | FloatClass.NEGATIVE)),
+    )
+
+
+@rule(
+    Phase.PACK,
+    formats=(F16,),
+    over={"op": _PASS_NAN, "quiet": ("constant", "both")},
+    without=(Feature.MAXIMUM,),
+    **_PAIRS,
+)
+def other_than_the_loser(a: Expr, b: Expr, *, op: Op, quiet: str) -> Rewrite | None:
+    """v_pk_min_f16 drops a quiet NaN, so what it drops is the maximum."""
+    is_constant = quiet == "constant"
+    x, y = ir.canonicalize(a), b if is_constant else ir.canonicalize(b)
+    loser = amdgcn_asm.packed_pick("min" if op is ir.maximum else "max", of_constant=is_constant)
+    both = ir.xor(ir.bits_of(x), ir.bits_of(y))
+    limited = op(a, b)
+    return Rewrite(
+        match=limited,
+        emit=ir.bitcast(ir.xor(both, ir.bits_of(loser(x, y))), to=HALF),
+        needs=(never_nan(b),) if is_constant else (),
+        when=(IsConstant(b),) if is_constant else (one_of(KnownQuiet(a), KnownQuiet(b)),),
+        unless=(Uniform(limited), never_nan(limited)),
+    )
+
+
+@rule(Phase.PACK, formats=(BF16,), over={"op": (ir.maximum, ir.maximumnum)}, **_PAIRS)
+def relu_by_integers(x: Expr, *, op: Op) -> Rewrite:
+    """max(x, 0) as a mask from one saturating add."""
+    word = ir.bits_of(x)
+    saturating = ir.sadd_sat if op is ir.maximum else ir.uadd_sat
+    loses = ir.ashr(saturating(word, x.format.fraction_mask), 15)
+    return Rewrite(op(x, 0.0), ir.bitcast(ir.and_(word, ir.xor(loses, -1)), to=BFLOAT))
+
+
+@rule(Phase.PACK, formats=(BF16,), over={"op": _ALL}, **_PAIRS)
+def limit_bf16_by_integers(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """A bf16 min or max of two lanes in five integer instructions."""
+    return Rewrite(op(a, b), _by_integers(op, a, b))
+
+
+@rule(Phase.PACK, formats=(F16,), over={"op": _PASS_NAN}, without=(Feature.MAXIMUM,), **_PAIRS)
+def limit_f16_by_integers(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """The same for the f16 min and max that pass a NaN on."""
+    limited = op(a, b)
+    return Rewrite(
+        match=limited,
+        emit=_by_integers(op, a, b),
+        when=(Has(a, Feature.TRUE16, False),),
+        unless=(Uniform(limited), never_nan(limited)),
+    )
+
+
+@rule(
+    Phase.PACK,
+    formats=(F16,),
+    over={"op": (ir.minnum, ir.maxnum), "constant": (True, False)},
+    **_PAIRS,
+)
+def limit_without_quieting(a: Expr, b: Expr, *, op: Op, constant: bool) -> Rewrite:
+    """minnum and maxnum may pass a signaling NaN on, so no operand has to be quieted first."""
+    limited = op(a, b)
+    pick = amdgcn_asm.packed_pick(op.name[:3], of_constant=constant)
+    return Rewrite(
+        match=limited,
+        emit=pick(a, b),
+        when=(
+            IsConstant(b) if constant else not_(one_of(IsConstant(a), IsConstant(b))),
+            one_of(not_(KnownQuiet(a)), not_(KnownQuiet(b))),
+            Packed(a, is_strict=True),
+            Packed(b, is_strict=True),
+        ),
+        unless=(Uniform(limited), Flagged(limited, "nnan")),
+    )

@@ -1,0 +1,60 @@
+"""v_fma_mix_f32, which widens its f16 operands for nothing."""
+
+from samebits.formats import F16
+from samebits.ir.types import FLOAT
+from samebits.ops import amdgcn_asm, ir
+from samebits.ops.op import Expr
+from samebits.rewrite.amd_profit import MustWait, Packed, Uniform, WideningGoesAway
+from samebits.rewrite.profit import IsConstant, not_
+from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
+from samebits.rules.amdgpu.steps import up
+from samebits.targets import Feature
+
+_SHAPES = {
+    "x * y": ir.fmul,
+    "x + y": ir.fadd,
+    "x - y": ir.fsub,
+    "y - x": lambda x, y: ir.fsub(y, x),
+}
+_scalar_fma = ir.by_lanes(ir.fma)
+
+
+@rule(
+    Phase.PACK,
+    leaves={},
+    lanes=(2,),
+    modes=(IEEE, FLUSH_F32),
+    on=(Feature.FMA_MIX, Feature.PACKED_F32),
+)
+def mixed_fma_by_lanes(a: Expr, b: Expr, c: Expr) -> Rewrite:
+    """Two v_fma_mix_f32 cost less than two conversions and a packed fma."""
+    total = ir.fma(a, b, c)
+    return Rewrite(total, _scalar_fma(a, b, c), when=(WideningGoesAway(total),), keeps_flags=True)
+
+
+@rule(
+    Phase.PACK,
+    formats=(F16,),
+    leaves={"wide": FLOAT},
+    lanes=(2,),
+    over={"other": ("f16", "constant", "f32"), "shape": tuple(_SHAPES)},
+    modes=(IEEE, FLUSH_F32),
+    on=Feature.FMA_MIX,
+)
+def mixed_sum_or_product(x: Expr, y: Expr, wide: Expr, *, shape: str, other: str) -> Rewrite | None:
+    """An f32 add or multiply of a widened f16 as a v_fma_mix_f32 with a one or a zero."""
+    is_narrow = other == "f16"
+    if is_narrow and shape == "y - x":
+        return None
+    result = _SHAPES[shape](up(x), up(y) if is_narrow else wide)
+    lanes = []
+    for lane in range(2):
+        op = amdgcn_asm.mixed(shape, lane, both_narrow=is_narrow, constant=other == "constant")
+        lanes.append(Expr(op, FLOAT, (x, y if is_narrow else wide[lane])))
+    kind = {"f16": Packed(y, True), "constant": IsConstant(wide), "f32": not_(IsConstant(wide))}
+    return Rewrite(
+        match=result,
+        emit=ir.pair(*lanes),
+        when=(kind[other], Packed(x, is_strict=True), WideningGoesAway(result)),
+        unless=(Uniform(result), *([] if is_narrow else [MustWait(wide)])),
+    )

@@ -1,0 +1,71 @@
+"""f32 functions, without the range checks that their operands or users make needless."""
+
+import math
+
+from samebits.ir.types import HALF
+from samebits.ops import amdgcn, ir
+from samebits.ops.op import Expr, number
+from samebits.ops.registry import composite
+from samebits.rewrite.conditions import Between
+from samebits.rewrite.profit import MayBeApproximate
+from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.amdgpu.steps import choose
+from samebits.targets import Feature
+
+
+@rule(Phase.SELECT, on=Feature.AMDGCN)
+def reciprocal_from_one_up(y: Expr) -> Rewrite:
+    """1 / y for y of at least 1, as in a sigmoid: two Newton steps, with no scaling to undo."""
+    quotient = ir.fdiv(number(y.type, 1), y)
+    # The two small excesses make every last step fall on the right side of its midpoint.
+    first = ir.fmul(amdgcn.rcp(ir.fmul(y, 0.25)), 0.25 * (1 + 2**-22))
+    second = ir.fma(ir.fma(ir.fneg(y), first, 1.0), first, first)
+    third = ir.fma(ir.fma(ir.fneg(y), second, 1.0), ir.fmul(second, 1 + 2**-23), second)
+    return Rewrite(
+        match=quotient,
+        emit=amdgcn.div_fixup(third, y, 1.0),
+        needs=(Between(y, 1, math.inf),),
+        unless=(MayBeApproximate(quotient),),
+    )
+
+
+@rule(Phase.SELECT, on=Feature.AMDGCN)
+def exp2_plus_one(x: Expr) -> Rewrite:
+    """Beside 1, a subnormal power of two may as well be flushed."""
+    power = ir.exp2(x)
+    return Rewrite(ir.fadd(power, 1.0), ir.fadd(amdgcn.exp2(x), 1.0), single_use=(power,))
+
+
+@rule(Phase.SELECT, on=Feature.AMDGCN)
+def exp2_to_f16(x: Expr) -> Rewrite:
+    """An f32 subnormal narrows to an f16 zero, so it may as well be flushed."""
+    power = ir.exp2(x)
+    narrowed = ir.fptrunc(amdgcn.exp2(x), to=HALF)
+    return Rewrite(ir.fptrunc(power, to=HALF), narrowed, single_use=(power,))
+
+
+@rule(Phase.SELECT, on=Feature.AMDGCN)
+def exp2_of_normal_result(x: Expr) -> Rewrite:
+    """From -125 up, v_exp_f32 has nothing to flush."""
+    return Rewrite(ir.exp2(x), amdgcn.exp2(x), needs=(Between(x, -125, math.inf),))
+
+
+def _is_under_range(x: Expr) -> Expr:
+    """1.0 for x under -126, else 0.0: an fma with `clamp`."""
+    return amdgcn.fmed3(ir.fma(x, -(2.0**20), -126 * 2.0**20), 0.0, 1.0)
+
+
+is_under_range = ir.by_lanes(composite()(_is_under_range))
+
+
+@rule(Phase.PACK, lanes=(2,), on=(Feature.AMDGCN, Feature.PACKED_F32))
+def exp2_scaled_in_pairs(x: Expr) -> Rewrite:
+    """exp2 with its scaling done by packed multiplies, not by compares and selects."""
+    under = is_under_range(x)
+    power = amdgcn.exp2(ir.fma(under, 24.0, x))
+    match = ir.exp2(x)
+    return Rewrite(
+        match=match,
+        emit=ir.fmul(power, choose(under, 2.0**-24, 1)),
+        unless=(MayBeApproximate(match),),
+    )

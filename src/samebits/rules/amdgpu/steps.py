@@ -1,0 +1,79 @@
+"""Steps that the AMD sequences share."""
+
+from samebits.formats import BF16
+from samebits.ir.types import BFLOAT, FLOAT, I32, Type
+from samebits.ops import amdgcn, ir
+from samebits.ops.op import Expr, Form, bits, number
+from samebits.ops.registry import composite, instruction
+from samebits.rewrite.amd_profit import Has
+from samebits.rewrite.conditions import Condition
+from samebits.targets import Feature
+
+freeze = instruction("freeze", Form.UNARY, obeys_mode=False)
+
+HIGH_HALF = 0xFFFF0000
+CONVERTS = {"converts": (False, True)}
+"""For a rule with one variant for processors that narrow to bf16 in hardware, and one for others."""
+
+
+def where_it_converts(x: Expr, converts: bool) -> Condition:
+    return Has(x, Feature.CVT_PACKED, converts)
+
+
+def up(x: Expr) -> Expr:
+    return ir.widen(x) if x.format == BF16 else ir.fpext(x, to=FLOAT)
+
+
+def down(x: Expr) -> Expr:
+    return ir.fptrunc(x, to=BFLOAT)
+
+
+def as_float(word: Expr) -> Expr:
+    return ir.bitcast(word, to=FLOAT)
+
+
+def as_bits(lanes: Expr, type: Type = I32) -> Expr:
+    """All lanes as one value. Without `freeze`, poison in one lane would spread to the others."""
+    return ir.reinterpret(freeze(lanes), type)
+
+
+def to_even(x: Expr) -> Expr:
+    """A word whose high half is `x` rounded to bf16, unless `x` is NaN."""
+    word = ir.bits_of(x)
+    return ir.add(ir.add(word, amdgcn.ubfe(word, 16, 1)), 0x7FFF)
+
+
+@composite(result=I32, obeys_mode=False)
+def half_down(x: Expr) -> Expr:
+    """The same with a tie going toward zero, which takes one add."""
+    return ir.add(ir.bits_of(x), 0x7FFF)
+
+
+def down_without_ties(x: Expr, converts: bool) -> Expr:
+    return down(x) if converts else ir.high_half(half_down(x))
+
+
+@composite(result=BFLOAT, obeys_mode=False)
+def with_fixed_nan(x: Expr) -> Expr:
+    """A bf16 whose NaN is 0x7fff, as Triton's own rounding makes it."""
+    is_nan = ir.icmp["ugt"](ir.and_(ir.bits_of(x), BF16.magnitude_mask), BF16.infinity)
+    return ir.select(is_nan, bits(x.type, 0x7FFF), x)
+
+
+def _is_small(x: Expr) -> Expr:
+    """1.0 for a widened bf16 of a magnitude under 1024, else 0.0: a subtraction with `clamp`."""
+    return amdgcn.fmed3(ir.fsub(number(x.type, 1024), ir.fabs(x)), 0.0, 1.0)
+
+
+# On two lanes at once it would lose its free absolute value and clamp.
+is_small = ir.by_lanes(composite()(_is_small))
+
+
+def choose(flag: Expr, when_set: float, otherwise: float) -> Expr:
+    """One of two constants, by a flag that is 1.0 or 0.0, without a compare."""
+    return ir.fma(flag, when_set - otherwise, otherwise)
+
+
+def blend(mask: Expr, where_set: Expr, elsewhere: Expr) -> Expr:
+    """The bits of two integers, chosen by those of a third: one v_bfi_b32."""
+    return ir.xor(ir.and_(ir.xor(where_set, elsewhere), mask), elsewhere)

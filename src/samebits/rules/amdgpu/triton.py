@@ -1,0 +1,136 @@
+"""Triton's bf16 conversions, which it writes out in integers.
+
+Its rounding is `fptrunc` but for the NaN, which must be 0x7fff. That is kept wherever it can show.
+"""
+
+from samebits.formats import BF16
+from samebits.ir.types import BFLOAT, FLOAT, I16, I32
+from samebits.ops import amdgcn_asm, ir
+from samebits.ops.op import Expr, Op, bits
+from samebits.rewrite.amd_profit import Uniform
+from samebits.rewrite.conditions import ShortPayload, never_nan
+from samebits.rewrite.profit import not_
+from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.amdgpu.steps import HIGH_HALF, as_float, blend, down, to_even, with_fixed_nan
+from samebits.targets import Feature
+
+_NARROW = {"formats": (BF16,), "on": Feature.AMDGCN}
+_NUMBER_WINS = {
+    ir.maxnum: ir.maximumnum,
+    ir.minnum: ir.minimumnum,
+    ir.maximumnum: ir.maximumnum,
+    ir.minimumnum: ir.minimumnum,
+}
+
+
+def _open_coded(x: Expr) -> Expr:
+    word = ir.bits_of(x)
+    return ir.add(ir.add(word, 0x7FFF), ir.and_(ir.lshr(word, 16), 1))
+
+
+def _unguarded(x: Expr) -> Expr:
+    return ir.bitcast(ir.trunc(ir.lshr(_open_coded(x), 16), to=I16), to=BFLOAT)
+
+
+def _if_nan(x: Expr, then: Expr, otherwise: Expr) -> Expr:
+    return ir.select(ir.fcmp["uno"](x, 0.0), then, otherwise)
+
+
+@rule(Phase.SIMPLIFY, **_NARROW)
+def open_coded_widening(x: Expr) -> Rewrite:
+    """A bf16 shifted into the high half of a word."""
+    return Rewrite(as_float(ir.shl(ir.zext(ir.bits_of(x), to=I32), 16)), ir.widen(x))
+
+
+@rule(Phase.SIMPLIFY, leaves={"x": I16}, on=Feature.AMDGCN)
+def open_coded_widening_of_bits(x: Expr) -> Rewrite:
+    """Sixteen bits shifted into the high half of a word, as a widened bf16."""
+    shifted = as_float(ir.shl(ir.zext(x, to=I32), 16))
+    return Rewrite(shifted, ir.widen(ir.bitcast(x, to=BFLOAT)))
+
+
+@rule(Phase.SIMPLIFY, over={"widened": (False, True)}, on=Feature.AMDGCN)
+def open_coded_rounding(x: Expr, *, widened: bool) -> Rewrite:
+    """Rounding to bf16 by an integer add, with a select for NaN."""
+    rounded = with_fixed_nan(down(x))
+    if widened:
+        masked = as_float(ir.and_(_open_coded(x), HIGH_HALF))
+        return Rewrite(_if_nan(x, bits(FLOAT, 0x7FFF0000), masked), ir.widen(rounded))
+    return Rewrite(_if_nan(x, bits(BFLOAT, 0x7FFF), _unguarded(x)), rounded)
+
+
+@rule(Phase.SIMPLIFY, leaves={"c": BFLOAT}, over={"op": (ir.maxnum, ir.minnum)}, on=Feature.AMDGCN)
+def open_coded_rounding_with_limit(x: Expr, c: Expr, *, op: Op) -> Rewrite:
+    """The same rounding, after LLVM has folded a following min or max into its select."""
+    limited = _if_nan(x, c, op(_unguarded(x), c))
+    return Rewrite(limited, _NUMBER_WINS[op](down(x), c), needs=(never_nan(c),))
+
+
+@rule(Phase.SIMPLIFY, over={"op": tuple(_NUMBER_WINS)}, **_NARROW)
+def fixed_nan_before_limit(x: Expr, c: Expr, *, op: Op) -> Rewrite:
+    """A min or max with a number drops a quiet NaN, whatever its payload."""
+    return Rewrite(op(with_fixed_nan(x), c), _NUMBER_WINS[op](x, c), needs=(never_nan(c),))
+
+
+@rule(
+    Phase.SIMPLIFY,
+    formats=(BF16,),
+    leaves={"other": FLOAT},
+    over={"op": (ir.fadd, ir.fsub, ir.fmul, ir.fdiv), "fixed": ("both", "left", "right")},
+    on=Feature.AMDGCN,
+)
+def fixed_nan_before_fixed_nan(
+    a: Expr, b: Expr, other: Expr, *, op: Op, fixed: str
+) -> Rewrite | None:
+    """The payload of an operand cannot show in a result whose NaN is fixed."""
+    if fixed == "right" and op.mirror is op:
+        return None
+
+    def result(left: Expr, right: Expr) -> Expr:
+        operands = {
+            "both": (ir.widen(left), ir.widen(right)),
+            "left": (ir.widen(left), other),
+            "right": (other, ir.widen(right)),
+        }
+        return with_fixed_nan(down(op(*operands[fixed])))
+
+    match = result(with_fixed_nan(a), with_fixed_nan(b))
+    narrowed = match.args[0]
+    return Rewrite(match, result(a, b), single_use=(narrowed, narrowed.args[0]))
+
+
+@rule(Phase.SELECT, **_NARROW)
+def fixed_nan_of_number(x: Expr) -> Rewrite:
+    """A number needs no NaN fixed."""
+    return Rewrite(with_fixed_nan(x), x, needs=(never_nan(x),))
+
+
+@rule(Phase.LOWER, on=Feature.AMDGCN, without=(Feature.CVT_PACKED,))
+def round_with_fixed_nan(x: Expr) -> Rewrite:
+    """Rounding that needs a select for NaN anyway selects the fixed one."""
+    narrowed = down(x)
+    guarded = _if_nan(x, bits(I32, 0x7FFF0000), to_even(x))
+    return Rewrite(
+        match=with_fixed_nan(narrowed),
+        emit=ir.high_half(guarded),
+        when=(not_(ShortPayload(x, BF16)),),
+    )
+
+
+@rule(Phase.PACK, formats=(BF16,), lanes=(2,), on=(Feature.AMDGCN, Feature.PACKED_I16))
+def fix_nans_by_saturation(x: Expr) -> Rewrite:
+    """What a magnitude has beyond infinity, multiplied up, saturates to 0x7fff."""
+    word, fixed = ir.bits_of(x), with_fixed_nan(x)
+    excess = ir.usub_sat(ir.shl(word, 1), 2 * BF16.infinity)
+    saturated = amdgcn_asm.saturating_mad_i16(excess, 0x7FFF, word)
+    return Rewrite(fixed, ir.bitcast(saturated, to=BFLOAT), unless=(Uniform(fixed),))
+
+
+@rule(Phase.PACK, formats=(BF16,), lanes=(2,), on=(Feature.AMDGCN, Feature.PACKED_I16))
+def fix_nans_by_mask(x: Expr) -> Rewrite:
+    """The same without inline assembly, in one instruction more."""
+    word = ir.bits_of(x)
+    is_nan = ir.ashr(ir.add(ir.and_(word, BF16.magnitude_mask), BF16.fraction_mask), 15)
+    return Rewrite(
+        with_fixed_nan(x), ir.bitcast(blend(is_nan, bits(word.type, 0x7FFF), word), to=BFLOAT)
+    )
