@@ -92,6 +92,8 @@ class Speller:
             )
         if op.text == "bitcast" and type is I16 and (half := self._half_word(operands[0])):
             return half
+        if op.text == "bitcast" and operands[0].type.lanes > type.lanes:
+            operands = [self._frozen(operands[0])]
         if op.expansion:
             leaves = [Expr(LEAF, operand.type) for operand in operands]
             return self.expression(op.expansion(*leaves), dict(zip(leaves, operands, strict=True)))
@@ -155,8 +157,14 @@ class Speller:
             self.declarations[f"@{text}"] = op.definition or declaration
         return f"call{words} {type} @{text}({listed}{op.suffix})"
 
+    def _frozen(self, lanes: Operand) -> Operand:
+        """Lanes that are about to be merged, so that poison in one does not spread to the rest."""
+        if lanes.lanes and all(lane.is_constant and lane.text != "poison" for lane in lanes.lanes):
+            return lanes
+        return Operand(lanes.type, self._move(f"freeze {self.typed(lanes)}"))
+
     def _half_word(self, pair: Operand) -> Operand | None:
-        """Two neighbouring bytes of a vector, taken from their word: LLVM would take them singly."""
+        """Two neighbouring bytes, taken from their word: LLVM would take them one by one."""
         if pair.type is not vector(2, I8) or not pair.lanes:
             return None
         low, high = pair.lanes
@@ -165,8 +173,7 @@ class Speller:
             return None
         if start % 2 or source.type.count % 4:
             return None
-        # A poison byte elsewhere in the word must not spread.
-        frozen = self._move(f"freeze {self.typed(source)}")
+        frozen = self.name(self._frozen(source))
         words = vector(source.type.count // 4, I32)
         whole = Operand(words, self._move(f"bitcast {source.type} {frozen} to {words}"))
         shifted = self._move(f"lshr {self.typed(whole.lane(start // 4))}, {start % 4 * 8}")

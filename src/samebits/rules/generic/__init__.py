@@ -1,3 +1,3 @@
 """Rules for both vendors."""
 
-MODULES: tuple[str, ...] = ("fusion", "narrowing", "division", "integers")
+MODULES: tuple[str, ...] = ("fusion", "narrowing", "division", "integers", "rounding", "min_max")

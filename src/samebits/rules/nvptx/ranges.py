@@ -32,8 +32,7 @@ def divide_in_range(a: Expr, b: Expr) -> Rewrite:
 @rule(Phase.SELECT, on=Feature.PTX)
 def reciprocal_of_large(b: Expr) -> Rewrite:
     """`div.full` of 1 by what is at least 1, as in a sigmoid, needs only a fixed scaling."""
-    quarter = number(b.type, 0.25)
-    emit = ir.fmul(nvvm.div_approx(number(b.type, 1), ir.fmul(b, quarter)), quarter)
+    emit = ir.fmul(nvvm.div_approx(number(b.type, 1), ir.fmul(b, 0.125)), 0.125)
     return Rewrite(
         nvvm.div_full(number(b.type, 1), b), emit, needs=(Between(b, 1.0, float("inf")),)
     )
@@ -69,8 +68,8 @@ def exp2_in_range(x: Expr, *, exp2: Op) -> Rewrite:
     return Rewrite(exp2(x), nvvm.ex2_approx_ftz(x), needs=(Between(x, -125.0, float("inf")),))
 
 
-@rule(Phase.SELECT, over={"name": ("sqrt", "rsqrt", "lg2")}, on=Feature.PTX)
+@rule(Phase.SELECT, over={"name": ("sqrt", "rsqrt")}, on=Feature.PTX)
 def approximate_of_normal(x: Expr, *, name: str) -> Rewrite:
-    """An approximate root or logarithm of what is never subnormal may flush."""
+    """An approximate root of what is never subnormal may flush."""
     keeping, flushing = (nvvm.named(f"{name}.approx{nvvm.ftz(f)}.f") for f in (False, True))
     return Rewrite(keeping(x), flushing(x), needs=(Never(x, FloatClass.SUBNORMAL),))

@@ -100,7 +100,9 @@ def cvt_relu(
 ) -> Rewrite | None:
     """fptrunc(max(x, 0)) as one conversion."""
     # A tiny negative number would reach `.relu` as -0.
-    if zero is Zero.PLUS_NEVER_MET or (mode != IEEE and narrow == BF16):
+    if zero is Zero.PLUS_NEVER_MET or (
+        mode != IEEE and (narrow == BF16 or spelling not in _MAXIMA)
+    ):
         return None
     clamped, needs = _clamp(x, spelling, zero)
     type = floating(narrow)
