@@ -5,9 +5,8 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Literal, Unpack
+from typing import Literal, Unpack
 
-from samebits import errors
 from samebits.api.compile import CompileKeywords
 from samebits.api.programs import Language, language_of
 from samebits.codegen.driver import compile_source
@@ -18,23 +17,15 @@ from samebits.codegen.retarget import Declared
 from samebits.codegen.source import Source, SourceLike, read_source
 from samebits.errors import InputError, SamebitsError
 from samebits.ir.module import Module
+from samebits.machine import gpu as cards
+from samebits.machine.arguments import Argument
 from samebits.targets import TARGETS, Isa, Target, find_target
-from samebits.verify.check.function import FunctionCheck
+from samebits.verify.check.checker import Checker, KernelLaunch, Sizes
 from samebits.verify.check.subjects import Assembly, Reference
-from samebits.verify.check.targets import compare_targets
-from samebits.verify.search import Effort, OutOfTime, Search
-from samebits.verify.verdicts import (
-    OUT_OF_TIME,
-    Refuted,
-    Report,
-    Unknown,
-    Unsupported,
-    Verdict,
-    worst,
-)
+from samebits.verify.search import Effort, Search
+from samebits.verify.verdicts import Report, Verdict
 
 EffortName = Literal["quick", "normal", "thorough"]
-Sizes = int | Sequence[int] | None
 
 _EFFORTS = {"quick": Effort.QUICK, "normal": Effort.NORMAL, "thorough": Effort.PROOF}
 _STATED_PROCESSOR = re.compile(
@@ -54,14 +45,14 @@ def check(
     grid: Sizes = None,
     block: Sizes = None,
     shared: int = 0,
-    arguments: Sequence[Any] = (),
+    arguments: Sequence[Argument] = (),
     on_verdict: Callable[[str, Verdict], None] | None = None,
     **options: Unpack[CompileKeywords],
 ) -> Report:
     """Give a verdict on each function of `assembly`, PTX or AMDGCN, against the IR `source`.
 
     Without `assembly`, check what `compile` makes of it, with the same `options`. With several
-    targets, also compare the code for each with that for the first. `effort` is "quick" (a few
+    targets, compare the code for each with that for the first. `effort` is "quick" (a few
     thousand inputs), "normal" or "thorough" (minutes, for a proof); `timeout` is for the whole
     call. `grid`, `block`, `shared` and `arguments` launch a kernel, as in `run`. With `gpu`, PTX
     also runs on the GPU.
@@ -78,23 +69,17 @@ def check(
         compiled = [_compile(ir, replace(settings, target=name)) for name in names]
     else:
         compiled = [_read_assembly(read_source(assembly), names[0])]
-    references = [_reference(ir, each, settings) for each in compiled]
-    launch = {"grid": grid, "block": block, "shared": shared, "arguments": arguments}
-    if gpu and not all(each.is_ptx for each in compiled):
+    reference = _reference(ir, compiled[0], settings)
+    if gpu and not compiled[0].is_ptx:
         raise InputError("only PTX can run on a GPU here")
+    launch = KernelLaunch(grid, block, shared, arguments)
+    checker = Checker(reference, compiled, search, launch, cards.CudaCard() if gpu else None)
 
     results = {}
-    for name in _functions(references[0], compiled[0], function):
-        try:
-            search.check_time()
-            verdict = _verdict(references, compiled, name, search, launch, gpu)
-        except errors.Unsupported as error:
-            verdict = Unsupported(error.message, error.file, error.line)
-        except OutOfTime:
-            verdict = OUT_OF_TIME
-        results[name] = verdict
+    for name in _functions(reference, compiled[0], function):
+        results[name] = checker.verdict(name)
         if on_verdict:
-            on_verdict(name, verdict)
+            on_verdict(name, results[name])
     return Report(results)
 
 
@@ -156,31 +141,3 @@ def _functions(reference: Reference, compiled: Assembly, wanted: str | None) -> 
     if compiled.names.isdisjoint(reference.definitions):
         raise InputError("it has none of the functions of the IR", file=compiled.file)
     return list(reference.entry_points(compiled))
-
-
-def _verdict(
-    references: Sequence[Reference],
-    compiled: Sequence[Assembly],
-    name: str,
-    search: Search,
-    launch: dict[str, Any],
-    gpu: bool,
-) -> Verdict:
-    if missing := next((each for each in compiled if name not in each.names), None):
-        return Unknown(f"it is not in {missing.file or 'the assembly'}")
-    reference, first = references[0], compiled[0]
-    is_kernel = reference.definitions[name].is_kernel
-    verdicts = []
-    if is_kernel:
-        from samebits.verify.kernel import check_kernel
-
-        ours = first.lifted(name, reference)[0] if compiled[1:] else reference.lifted(name)[0]
-        for other in compiled[1:] or [first]:
-            verdicts.append(check_kernel(ours, other.lifted(name, reference)[0], name, **launch))
-    elif compiled[1:]:
-        verdicts += [compare_targets(reference, first, each, name, search) for each in compiled[1:]]
-    else:
-        verdicts.append(FunctionCheck(reference, first, name, search).verdict())
-    waits = (wait for each in compiled for wait in each.missing_waits if wait.function == name)
-    verdicts += [Refuted(None, str(wait)) for wait in waits]
-    return worst(verdicts)

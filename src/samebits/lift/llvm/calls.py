@@ -7,7 +7,7 @@ from functools import partial
 
 from samebits.errors import InputError, Unsupported
 from samebits.formats import Rounding
-from samebits.ir import attributes, types
+from samebits.ir import attributes, reflect, types
 from samebits.ir.literals import bare_name
 from samebits.ir.module import Function
 from samebits.ir.parser import Parser
@@ -58,8 +58,6 @@ _C_FUNCTIONS = {
     for name in ("fabs", "copysign", "floor", "ceil", "trunc", "round", "rint", "sqrt", "fma")
     for suffix in ("", "f")
 } | {f"f{name}{suffix}": f"llvm.{name}num" for name in ("min", "max") for suffix in ("", "f")}
-_REFLECT = ("__nvvm_reflect", "llvm.nvvm.reflect")
-_REFLECT_FTZ = re.compile(r'!"nvvm-reflect-ftz",\s*i32\s+(\d+)')
 
 
 def call(scope: Scope, instruction: Instruction) -> Lanes:
@@ -75,7 +73,7 @@ def call(scope: Scope, instruction: Instruction) -> Lanes:
     name, function = bare_name(callee.name), scope.outer.module.functions.get(callee.name)
     if name.startswith(_HINTS):
         return [Operand(bv.const(0, width)) for width in scope.widths(instruction.type)]
-    if name in _REFLECT:
+    if callee.name in reflect.REFLECT:
         return [Operand(bv.const(_reflect(scope, instruction), 32))]
     if function is not None and function.body is not None:
         lanes = _call_function(scope, instruction, function)
@@ -247,12 +245,9 @@ def _call_function(scope: Scope, instruction: Instruction, callee: Function) -> 
 
 def _reflect(scope: Scope, instruction: Instruction) -> int:
     """What NVPTX's code generator answers when libdevice asks about its settings."""
-    module, target = scope.outer.module, scope.outer.target
     address = scope.read(instruction.operands[0])[0].bits.value
     scope.outer.fill_variables(scope)
     question = next((v.initial for v in scope.outer.memory.variables if v.address == address), None)
     if question is None:
         raise Unsupported("__nvvm_reflect of a string that is not constant is not modelled")
-    if question == b"__CUDA_FTZ\0":
-        return int(flag[1]) if (flag := _REFLECT_FTZ.search(module.text)) else 0
-    return target.generation * 10 if question == b"__CUDA_ARCH\0" and target else 0
+    return reflect.answer(scope.outer.module, question, scope.outer.target)

@@ -6,45 +6,82 @@ import numpy as np
 
 from samebits import machine
 from samebits.evaluate import Bits, evaluate
+from samebits.lift.symbolic.memory import BUFFER_PLACES
 from samebits.machine import CallResult, Fault
-from samebits.terms import Op, variables, walk
+from samebits.terms import Op, Term, variables, walk
 from samebits.verify import samples
 from samebits.verify.check.subjects import Lifted
 from samebits.verify.sides import Sides
-from samebits.verify.verdicts import Counterexample, Refuted, Tested, Unknown, Value, Verdict
+from samebits.verify.verdicts import (
+    Counterexample,
+    Proved,
+    Refuted,
+    Tested,
+    Unknown,
+    Value,
+    Verdict,
+)
 
-SOURCE_STEP_LIMIT = 1 << 17
-_INPUTS = 1024
+TOO_LONG = Unknown("its loops run longer than is followed")
+
+_SOURCE_STEP_LIMIT = 1 << 17
 _EXPANSION = 8  # How many more steps the assembly may take than the IR.
+_INPUTS = 1024
 _MOST_REPLAYS = 4
 
+Settle = Callable[[dict[str, int]], Verdict]
 
-def run_unexplored(
-    source: Lifted, target: Lifted, both: Sides, settle: Callable[[dict[str, int]], Verdict]
+
+def complete(
+    verdict: Verdict, source: Lifted, target: Lifted, both: Sides, settle: Settle
 ) -> Verdict:
-    """`settle` judges one input with all freedoms; the machine makes only the usual choices."""
-    inputs = [each.bits for each in both.inputs]
-    if len(inputs) != len(source[1].inputs) or any(each.written for each in both.summaries):
-        return Unknown("a loop or an index goes further into memory than is followed")
-    columns = samples.columns([each.format or each.bits.width for each in both.inputs], _INPUTS)
+    """The verdict on a whole function, from that on the part which the terms follow.
+
+    `settle` judges one input with all freedoms; the machine makes only the usual choices.
+    """
+    if len(both.inputs) != len(source[1].inputs) or any(each.written for each in both.summaries):
+        note = f"only where loops and indices into buffers stay below {BUFFER_PLACES}"
+        return as_tested(verdict, both, note)
+    columns = _samples(both)
     # An integer is often a count of turns, and the largest would never end.
     small = [
         column if each.format or each.bits.width <= 8 else column % 251
         for each, column in zip(both.inputs, columns, strict=True)
     ]
     for trial in (small, columns):
-        given = dict.fromkeys(variables([both.unexplored]), 0) | dict(
-            zip(inputs, trial, strict=True)
-        )
-        wanted = np.broadcast_to(evaluate([both.unexplored], given)[0], _INPUTS)
-        if wanted.any():
+        if (wanted := _holds(both.unexplored, both, trial)).any():
             try:
-                return _compare(source, target, both, [column[wanted] for column in trial], settle)
+                rest = _compare(source, target, both, [column[wanted] for column in trial], settle)
             except Fault as fault:
-                return Unknown(
-                    f"a loop could not be run to its end: line {fault.line}: {fault.cause}"
-                )
-    return Tested(0)
+                return Unknown(f"a loop was not run to its end: line {fault.line}: {fault.cause}")
+            break
+    else:
+        return as_tested(verdict, both, "on none of which its loops ran long")
+    if not isinstance(rest, Tested):
+        return rest
+    short = as_tested(verdict, both)
+    if isinstance(short, Tested):
+        return Tested(short.count + rest.count, rest.notes)
+    is_all_long = _holds(both.source.undefined, both, columns).all()
+    return rest if rest.count and is_all_long else short
+
+
+def as_tested(verdict: Verdict, both: Sides, *notes: str) -> Verdict:
+    """A proof of only a part is no proof. It counts for the sample inputs that lie in that part."""
+    if isinstance(verdict, Proved):
+        count = int((~_holds(both.source.undefined, both, _samples(both))).sum())
+        return Tested(count, notes) if count else TOO_LONG
+    return Tested(verdict.count, notes) if isinstance(verdict, Tested) else verdict
+
+
+def _samples(both: Sides) -> list[Bits]:
+    return samples.columns([each.format or each.bits.width for each in both.inputs], _INPUTS)
+
+
+def _holds(condition: Term, both: Sides, columns: list[Bits]) -> Bits:
+    given = {each.bits: column for each, column in zip(both.inputs, columns, strict=True)}
+    needed = {term: given.get(term, 0) for term in variables([condition])}
+    return np.broadcast_to(evaluate([condition], needed)[0], _INPUTS)
 
 
 def _compare(
@@ -52,12 +89,12 @@ def _compare(
     target: Lifted,
     both: Sides,
     columns: list[Bits],
-    settle: Callable[[dict[str, int]], Verdict],
+    settle: Settle,
 ) -> Verdict:
-    ours = machine.call(*source, columns, step_limit=SOURCE_STEP_LIMIT)
+    ours = machine.call(*source, columns, step_limit=_SOURCE_STEP_LIMIT)
     columns = [column[~ours.undefined] for column in columns]
     rows = np.flatnonzero(~ours.undefined)
-    theirs = machine.call(*target, columns, step_limit=_EXPANSION * SOURCE_STEP_LIMIT)
+    theirs = machine.call(*target, columns, step_limit=_EXPANSION * _SOURCE_STEP_LIMIT)
     differs = theirs.undefined[: len(rows)].copy()
     for lane, a, poison, b in zip(
         source[1].signature.result, ours.values, ours.poison, theirs.values, strict=True

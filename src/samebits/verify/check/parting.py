@@ -103,16 +103,10 @@ def explain(verdict: Refuted, both: Sides, files: Sequence[str | None]) -> Refut
     example = verdict.counterexample
     if example is None or sum(len(each.steps) for each in both.summaries) > _MOST_STEPS:
         return verdict
-    pairs = enumerate(zip(example.source, example.target, strict=True))
-    lane = next((n for n, (a, b) in pairs if _differ(a, b, strictly=False)), None)
-    pairs = enumerate(zip(example.source, example.target, strict=True))
-    lane = (
-        next((n for n, (a, b) in pairs if _differ(a, b, strictly=True)), lane)
-        if lane is None
-        else lane
-    )
-    if lane is None:
+    wrong = _wrong_lanes(example)
+    if not wrong:
         return verdict
+    lane = min(wrong, key=wrong.__getitem__)
     inputs = [each for each in both.inputs if each.bits.value is None]
     formats = {each.bits: each.format for each in inputs}
     points = samples.ordinary(list(formats), formats, _ORDINARY_INPUTS)
@@ -137,11 +131,19 @@ def explain(verdict: Refuted, both: Sides, files: Sequence[str | None]) -> Refut
     return Parted(example, verdict.reason, *places)
 
 
-def _differ(a: Value, b: Value, *, strictly: bool) -> bool:
-    if a.bits is None or b.bits is None:
-        return a.bits is not None
-    both_nan = a.format is not None and a.format.is_nan(a.bits) and a.format.is_nan(b.bits)
-    return a.bits != b.bits and (strictly or not both_nan)
+def is_only_in_nans(example: Counterexample) -> bool:
+    """Whether each result that differs is a NaN on both sides."""
+    wrong = _wrong_lanes(example)
+    return bool(wrong) and all(wrong.values())
+
+
+def _wrong_lanes(example: Counterexample) -> dict[int, bool]:
+    """The lanes that differ, each with whether both sides have a NaN there."""
+    return {
+        lane: bool(a.format and a.format.is_nan(a.bits) and a.format.is_nan(b.bits or 0))
+        for lane, (a, b) in enumerate(zip(example.source, example.target, strict=True))
+        if a.bits is not None and a.bits != b.bits
+    }
 
 
 def _input_views(

@@ -1,5 +1,6 @@
 """The two things that `check` compares, each lifted a function at a time and at most once."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from samebits.asm.amdgcn import reader as amdgcn_syntax
 from samebits.asm.amdgcn.waits import MissingWait, audit
 from samebits.errors import SamebitsError
 from samebits.ir import module as ir
-from samebits.ir.literals import bare_name
+from samebits.ir.literals import NAME, bare_name, canonical_name
 from samebits.lift import llvm
 from samebits.lift.program import Function, Program, Scalar, Signature
 from samebits.semantics.llvm import Rewrites
@@ -49,6 +50,15 @@ class Reference:
         for name in visible or words:
             if name in compiled.names or not words[name] & (_OPTIONAL_LINKAGES | _LOCAL_LINKAGES):
                 yield name
+
+    def reached_from(self, name: str) -> list[ir.Function]:
+        """A function, and those that it may call."""
+        reached = [self.definitions[name]]
+        for function in reached:
+            mentioned = map(canonical_name, re.findall(f"@{NAME}", function.body or ""))
+            callees = map(self.module.functions.get, dict.fromkeys(mentioned))
+            reached += [callee for callee in callees if callee and callee not in reached]
+        return reached
 
     def extension(self, name: str) -> str | None:
         """`signext` or `zeroext`, if the result has it."""

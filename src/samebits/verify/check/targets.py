@@ -8,12 +8,13 @@ from dataclasses import replace
 
 from samebits.terms import Term, bare, bv, fp
 from samebits.verify.behaviour import Behaviour, Named
+from samebits.verify.check.loops import as_tested
 from samebits.verify.check.parting import explain
 from samebits.verify.check.subjects import Assembly, Reference
 from samebits.verify.refinement import decide
 from samebits.verify.search import Search
 from samebits.verify.sides import Sides, sides
-from samebits.verify.verdicts import Counterexample, Proved, Refuted, Tested, Unknown, Verdict
+from samebits.verify.verdicts import Counterexample, Proved, Refuted, Verdict
 
 _DIVIDER = "\0"
 
@@ -42,17 +43,11 @@ def compare_targets(
     verdict = decide(agreement, differences, both.inputs, replace(search))
     if isinstance(verdict, Refuted) and verdict.counterexample:
         return _refutation(verdict.counterexample, both, first, second)
-    if both.unexplored is bv.FALSE:
-        is_proof = isinstance(verdict, Proved)
-        return (
-            replace(verdict, assumptions=verdict.assumptions + both.assumptions)
-            if is_proof
-            else verdict
-        )
-    note = "only as far as its loops were followed"
-    if isinstance(verdict, Tested):
-        return replace(verdict, notes=(*verdict.notes, note))
-    return Unknown(f"they agree, but {note}") if isinstance(verdict, Proved) else verdict
+    if both.unexplored is not bv.FALSE:
+        return as_tested(verdict, both, "only as far as its loops were followed")
+    if isinstance(verdict, Proved):
+        return replace(verdict, assumptions=verdict.assumptions + both.assumptions)
+    return verdict
 
 
 def _differs(a: Named, b: Named) -> Term:
