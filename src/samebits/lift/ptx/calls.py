@@ -94,7 +94,7 @@ class Calls:
         if (len(results), len(arguments)) != (len(wanted.results), len(wanted.parameters)):
             return False
         return not self.module.functions[name].is_kernel and all(
-            (cells := _storage(context, operand)) is None or cells.width == width_of(each.variable)
+            _declared_width(context, operand) in (None, width_of(each.variable))
             for operand, each in zip(
                 (*results, *arguments), wanted.results + wanted.parameters, strict=True
             )
@@ -123,7 +123,7 @@ class Calls:
             cells = _storage(context, operand)
             if cells is None:
                 raise InputError("a call's result goes to a register or a parameter")
-            for register, part in cells.write(0, passed.join(lanes)):
+            for register, part in cells.write(0, passed.join(lanes, cells.width)):
                 context.assign(register, bv.select(chosen, part, register))
         context.step()
 
@@ -132,11 +132,15 @@ def _storage(context: Context, operand: Operand) -> Cells | None:
     return context.storage(operand.name) if isinstance(operand, Name) else None
 
 
+def _declared_width(context: Context, operand: Operand) -> int | None:
+    variable = context.instruction.variable(operand.name) if isinstance(operand, Name) else None
+    return width_of(variable) if variable else None
+
+
 def _argument(context: Context, operand: Operand, passed: Passed) -> list[Term]:
     if cells := _storage(context, operand):
-        return [cells.read(start, lane.width) for start, lane in passed.lanes]
+        return passed.split(cells.whole(passed.end))
     variable = passed.variable
     if variable.shape or variable.lanes > 1 or variable.type not in TYPES:
         raise InputError(f"the argument for `{variable.name}` must be a parameter")
-    value = context.read(operand, TYPES[variable.type])
-    return [bv.extract(value, start, lane.width) for start, lane in passed.lanes]
+    return passed.split(context.read(operand, TYPES[variable.type]))

@@ -18,6 +18,10 @@ class Cells:
         indices = self._covering(low, width)
         return bv.extract(bv.concat(*map(self._cell, indices)), low % self.cell_width, width)
 
+    def whole(self, width: int) -> Term:
+        """All of it, cut or filled with zeros to `width` bits."""
+        return bv.resize(self.read(0, self.width), width)
+
     def write(self, low: int, value: Term) -> list[tuple[Term, Term]]:
         """The assignments that put `value` at bit `low`."""
         cells = [self._cell(index) for index in self._covering(low, value.width)]

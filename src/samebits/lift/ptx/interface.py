@@ -13,6 +13,7 @@ from samebits.semantics.ptx import TYPES
 from samebits.terms import Term, bv
 
 MAX_PARAMETER_BYTES = 32764  # PTX's own limit, for a kernel.
+OVERRUN = "a parameter that is accessed past its declared size has room for that"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,11 +27,20 @@ class Passed:
     def scalars(self) -> tuple[Scalar, ...]:
         return tuple(scalar for _, scalar in self.lanes)
 
-    def join(self, values: Sequence[Term]) -> Term:
-        """The whole parameter, with zeros between and above the lanes."""
-        ends = [*(start for start, _ in self.lanes[1:]), width_of(self.variable)]
+    @property
+    def end(self) -> int:
+        start, last = self.lanes[-1]
+        return start + last.width
+
+    def split(self, value: Term) -> list[Term]:
+        return [bv.extract(value, start, lane.width) for start, lane in self.lanes]
+
+    def join(self, values: Sequence[Term], width: int) -> Term:
+        """The whole parameter in `width` bits, with zeros between and above the lanes."""
+        ends = [*(start for start, _ in self.lanes[1:]), self.end]
         pieces = zip(values, self.lanes, ends, strict=True)
-        return bv.concat(*(bv.zext(value, end - start) for value, (start, _), end in pieces))
+        parts = (bv.zext(value, end - start) for value, (start, _), end in pieces)
+        return bv.resize(bv.concat(*parts), width)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +63,13 @@ def width_of(variable: Variable) -> int:
     return 1 if variable.type == "pred" else 8 * variable.size
 
 
+def extent(variable: Variable, used: Sequence[tuple[int, int]]) -> int:
+    """How many bits a parameter holds, which for LLVM's vectors of i1 and i8 is past its size."""
+    width = width_of(variable)
+    end = max((start + size for start, size in used), default=0)
+    return end if variable.shape and width < end <= 8 * width else width
+
+
 def accesses(function: Function) -> dict[Variable, list[tuple[int, int]]]:
     """The first bit and the width of each `ld.param` and `st.param` element, by parameter."""
     found: dict[Variable, list[tuple[int, int]]] = {}
@@ -70,12 +87,12 @@ def accesses(function: Function) -> dict[Variable, list[tuple[int, int]]]:
 
 def interface(function: Function, stated: Signature | None, is_called: bool) -> Interface:
     """By the `stated` signature, or else by the declarations. Callers may rely on all the bits."""
+    used = accesses(function)
     if stated is None:
         formats = parameter_formats(function)
-        used = {} if is_called else accesses(function)
 
         def declared(variable: Variable) -> Passed:
-            return _declared(variable, formats.get(variable), used.get(variable, []))
+            return _declared(variable, formats.get(variable), used.get(variable, []), is_called)
 
         return Interface(
             tuple(map(declared, function.parameters)), tuple(map(declared, function.results))
@@ -85,17 +102,29 @@ def interface(function: Function, stated: Signature | None, is_called: bool) -> 
         message = f"the parameters or the result of `{function.name}` do not match its signature"
         raise InputError(message, line=function.line)
     pairs = zip(function.parameters, stated.parameters, strict=True)
+
+    def typed(variable: Variable, scalars: Sequence[Scalar]) -> Passed:
+        # LLVM 19 passes <2 x i8> as two 16-bit values, in a parameter declared with two bytes.
+        if (
+            tuple(scalars) == (Scalar(8),) * 2
+            and extent(variable, used.get(variable, [])) > 8 * variable.size
+        ):
+            return Passed(variable, ((0, scalars[0]), (16, scalars[1])))
+        return _stated(variable, scalars, is_called)
+
     return Interface(
-        tuple(_stated(variable, each.lanes, is_called) for variable, each in pairs),
-        tuple(_stated(variable, stated.result, is_called) for variable in function.results),
+        tuple(typed(variable, each.lanes) for variable, each in pairs),
+        tuple(typed(variable, stated.result) for variable in function.results),
     )
 
 
-def _declared(variable: Variable, format: Format | None, used: list[tuple[int, int]]) -> Passed:
-    width = width_of(variable)
+def _declared(
+    variable: Variable, format: Format | None, used: list[tuple[int, int]], is_called: bool
+) -> Passed:
+    width = extent(variable, used)
     if variable.points_to is not None:
         return Passed(variable, ((0, Scalar(width, pointer=Space.GLOBAL)),))
-    if used and not variable.shape and format and all(each == (0, format.bits) for each in used):
+    if format and set(used) == {(0, format.bits)} and not (variable.shape or is_called):
         width = min(width, format.bits)  # Older LLVM passes a half in 32 bits.
     if format and width % format.bits == 0:
         lane = Scalar(format.bits, format)
@@ -115,10 +144,15 @@ def _stated(variable: Variable, scalars: Sequence[Scalar], is_called: bool) -> P
         start = -(-end // size) * size
         lanes.append((start, scalar))
         end = start + size
-    if lanes and lanes[-1][0] + lanes[-1][1].width > width:
+    passed = Passed(variable, tuple(lanes))
+    if variable.shape and all(scalar.width == 1 for scalar in scalars):
+        return passed
+    if passed.end > width:
         message = f"`{variable.name}` has {width} bits, too few for its signature"
         raise InputError(message, line=variable.line)
-    padded = -(-end // (8 * variable.alignment)) * 8 * variable.alignment
-    if variable.shape and width not in (end, padded):
+    # Room to spare is taken to lie at the end only where no inner field can have needed it.
+    align = 8 * variable.alignment
+    at_the_end = width - end < align and align in (width, max(each.width for each in scalars))
+    if variable.shape and width != end and not at_the_end:
         raise Unsupported(f"the padding of the parameter `{variable.name}`", line=variable.line)
-    return Passed(variable, tuple(lanes))
+    return passed

@@ -20,7 +20,7 @@ from samebits.lift.ptx.body import Body
 from samebits.lift.ptx.calls import Calls, referenced_functions
 from samebits.lift.ptx.cells import Cells
 from samebits.lift.ptx.context import WARP_SIZE, Context
-from samebits.lift.ptx.interface import Interface, accesses, interface, width_of
+from samebits.lift.ptx.interface import OVERRUN, Interface, accesses, extent, interface, width_of
 from samebits.lift.ptx.variables import Memory, pack
 from samebits.targets import Isa, Target
 from samebits.terms import bv
@@ -75,9 +75,9 @@ def _function(
     _hold_parameters(function, context)
     inputs = _receive(function, passing, context)
     results = tuple(
-        Slot(context.cells[each.variable, each.variable.name].read(start, lane.width))
+        Slot(lane)
         for each in passing.results
-        for start, lane in each.lanes
+        for lane in each.split(context.cells[each.variable, each.variable.name].whole(each.end))
     )
     capability = int(calls.module.target.removeprefix("sm_").rstrip("af"))
     # Every meaning is that of sm_50 and later; older processors differ only in what they lack.
@@ -125,7 +125,9 @@ def _hold_parameters(function: syntax.Function, context: Context) -> None:
     declared += [each for each in function.variables if each.space == "param"]
     for variable in declared:
         if variable not in context.symbols:
-            width = width_of(variable)
+            width = extent(variable, used.get(variable, ()))
+            if width > width_of(variable):
+                context.assumptions.add(OVERRUN)
             bounds = [bit for access in used.get(variable, ()) for bit in access]
             hidden = "$" * (variable.space == "param")
             cells = Cells(
@@ -141,14 +143,16 @@ def _receive(function: syntax.Function, passing: Interface, context: Context) ->
         variable = each.variable
         lanes = [context.temporary(scalar.width) for scalar in each.scalars]
         inputs += map(Slot, lanes)
-        value, text = each.join(lanes), f".{variable.space} {variable.name}"
+        text = f".{variable.space} {variable.name}"
         if variable in context.symbols:
+            value = each.join(lanes, width_of(variable))
             address = context.special(Special.FRAME) + context.symbols[variable].address
             slots = tuple(map(Slot, bv.split(value, gcd(value.width, 64, 8 * variable.alignment))))
             context.steps.append(
                 Step(variable.line, text, effect=Store(Space.LOCAL, address, slots, 1))
             )
         else:
-            assignments = context.cells[variable, variable.name].write(0, value)
+            cells = context.cells[variable, variable.name]
+            assignments = cells.write(0, each.join(lanes, cells.width))
             context.steps.append(Step(variable.line, text, tuple(assignments)))
     return tuple(inputs)
