@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from samebits.ir.types import Type
+from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Expr, Form, Op
 from samebits.ops.spelling import NO_FLAGS, Flags
 from samebits.rewrite.conditions import describe
@@ -97,7 +98,9 @@ class Driver:
                     new.history = history
                     made.append(new)
         result = bound[rewrite.emit]
-        if made and made[-1] is result and result.type.format and not rewrite.keeps_flags:
+        # A widening knows more from its operand than the integer steps that it replaces.
+        inherits = result.type.format and not rewrite.keeps_flags and result.op is not ir.widen
+        if made and made[-1] is result and inherits:
             # It inherits facts that may rest on flags, so nothing else may come to share it.
             graph.unshare(result)
             result.replaces = node

@@ -107,6 +107,7 @@ class Graph:
         self.last_load = -1
         """The index of the last site that loads."""
         self.has_matrix_instructions = False
+        self.is_kernel = False
         self._shared: dict[tuple[object, ...], Node] = {}
 
     def has_flag(self, node: Node, flag: str) -> bool:

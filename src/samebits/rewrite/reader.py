@@ -70,6 +70,7 @@ class _Reader:
     def read(self) -> Reading:
         graph, reading = self.graph, self.reading
         graph.has_matrix_instructions = any(w in (self.function.body or "") for w in _MATRIX_WORDS)
+        graph.is_kernel = self.function.is_kernel
         for type, name, attributes in self.function.header.parameters:
             self.leaves[name] = leaf = graph.parameter(name, type)
             if type.format:

@@ -2,7 +2,7 @@
 
 from samebits.formats import BF16, F16, F32
 from samebits.ir.types import I8, I16, I32, I64, Type
-from samebits.ops import ir
+from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.conditions import Integral
 from samebits.rewrite.profit import IsConstant, OnlyFeeds
@@ -11,7 +11,7 @@ from samebits.rewrite.rule import Phase, Rewrite, rule
 _FORMATS = (F16, BF16, F32)
 _CONVERSIONS = (ir.fptosi, ir.fptoui)
 _CLAMPS = ir.MINIMA + ir.MAXIMA
-TOWARD_INTEGER = _CLAMPS + _CONVERSIONS
+TOWARD_INTEGER = (*_CLAMPS, amdgcn.fmed3, *_CONVERSIONS)
 """What may stand between a rounding and its conversion."""
 
 
