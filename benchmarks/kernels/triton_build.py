@@ -18,11 +18,13 @@ def gpu_target(processor: str) -> GPUTarget:
     return GPUTarget("hip", processor, 64 if processor.startswith("gfx9") else 32)
 
 
-def compile_kernel(name: str, processor: str, *, line_info: bool = False, **options):
+def compile_kernel(
+    name: str, processor: str, *, elements: int | None = None, line_info: bool = False, **options
+):
     """`name` is KERNEL_ELEMENT. A capitalised argument is a tensor, of its suffix's type if any."""
     kernel, element = name.split("_")
     function, target = getattr(triton_kernels, kernel), gpu_target(processor)
-    blocks = {"T": TILE, "B": WARPS * target.warp_size * ELEMENTS_PER_THREAD}
+    blocks = {"T": TILE, "B": WARPS * target.warp_size * (elements or ELEMENTS_PER_THREAD)}
     signature, constants, attributes = {}, {}, {}
     for index, argument in enumerate(function.arg_names):
         if argument in blocks:
