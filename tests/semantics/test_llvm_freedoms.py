@@ -65,6 +65,8 @@ def test_canonicalize_quiets():
         ("positive-zero,positive-zero", 0x8200, TWO, {0}),
         ("preserve-sign,ieee", 0x8200, TWO, {0x8400}),
         ("preserve-sign,ieee", 0x8400, 0x3800, {0x8200, MINUS}),
+        ("preserve-sign,ieee", 0x07FF, 0x3800, {0x0400, 0}),
+        ("preserve-sign,ieee", 0x0800, 0x3800, {0x0400}),
         ("ieee,preserve-sign", 0x8400, 0x3800, {0x8200}),
         ("dynamic,dynamic", 0x8200, TWO, {0x8400, MINUS, 0}),
     ],

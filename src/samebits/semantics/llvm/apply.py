@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from samebits.errors import Unsupported
-from samebits.formats import Flush, Format
+from samebits.formats import Flush, Format, Rounding
 from samebits.semantics.llvm import rewrites
 from samebits.semantics.llvm.table import MEANINGS, Applied, Operand, Outcome, Rewrites, Site
 from samebits.terms import Term, bv, fp, freedom
@@ -13,6 +13,7 @@ NEVER_FUSED = "never fused"
 """As the predicate of `llvm.fmuladd`, it leaves only the form that rounds twice."""
 
 _DIVISIONS = ("udiv", "sdiv", "urem", "srem")
+_CAN_ROUND_TO_NORMAL = ("fmul", "fdiv", "llvm.fma", "fptrunc", "llvm.fptrunc.round")
 _REDUCTIONS = {name: name for name in ("add", "mul", "and", "or", "xor", "fadd", "fmul")} | {
     **{name: f"llvm.{name}" for name in ("smax", "smin", "umax", "umin")},
     **{f"f{name}": f"llvm.{name}num" for name in ("max", "min")},
@@ -53,7 +54,7 @@ def apply(site: Site, operands: Sequence[Operand]) -> Applied:
     fields = []
     for type, bits in zip(site.result.fields or (site.result,), results, strict=True):
         if type.format and meaning.is_math:
-            bits = _flush_result(site, type.format, bits)
+            bits = _flush_result(site, type.format, bits, values)
         fields.append(_finish(site, type.format, Operand(bits, poison, site, product)))
     undefined = outcome.undefined
     if site.name in _DIVISIONS:
@@ -143,11 +144,20 @@ def _flush(format: Format, value: Term, mode: Flush) -> Term:
     return value
 
 
-def _flush_result(site: Site, format: Format, value: Term) -> Term:
-    """Any result may be flushed, and by default is; a canonical one must be."""
+def _flush_result(site: Site, format: Format, value: Term, operands: Sequence[Term]) -> Term:
+    """Any result may be flushed, and by default is; a canonical one must be.
+
+    The LangRef leaves open whether one that rounds up to the smallest normal counts as subnormal.
+    """
     mode = site.environment.mode(format).output
     flushed = _flush(format, value, mode)
     is_sure = site.name == "llvm.canonicalize" or format in site.sure_flushes
     if is_sure or mode in (Flush.IEEE, Flush.DYNAMIC):
         return flushed
-    return freedom.either(flushed, value)
+    result = freedom.either(flushed, value)
+    if site.name not in _CAN_ROUND_TO_NORMAL or site.ulps or site.rounding is Rounding.TOWARD_ZERO:
+        return result
+    truncated = MEANINGS[site.name].compute(replace(site, rounding=Rounding.TOWARD_ZERO), *operands)
+    assert isinstance(truncated, Term)
+    early = freedom.either(result, _flush(format, truncated, mode))
+    return bv.select(fp.is_subnormal(format, truncated), early, result)

@@ -71,7 +71,7 @@ def as_tested(verdict: Verdict, both: Sides, *notes: str) -> Verdict:
     if isinstance(verdict, Proved):
         count = int((~_holds(both.source.undefined, both, _samples(both))).sum())
         return Tested(count, notes) if count else TOO_LONG
-    return Tested(verdict.count, notes) if isinstance(verdict, Tested) else verdict
+    return Tested(verdict.count, notes + verdict.notes) if isinstance(verdict, Tested) else verdict
 
 
 def _samples(both: Sides) -> list[Bits]:
