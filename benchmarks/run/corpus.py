@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import samebits
@@ -35,7 +36,7 @@ FAULTS = (
     (r"\b(fma\.rn\S*\s+%\w+,) (%\w+), (%\w+), (%\w+);", r"\1 \2, \4, \3;"),
     (r"\bv_(pk_)?mul_f(16|32)", r"v_\1add_f\2"),
     (r"\bv_(pk_)?add_f(16|32)", r"v_\1mul_f\2"),
-    (r"\bv_(pk_)?max_f(16|32)", r"v_\1min_f\2"),
+    (r"\bv_(pk_)?max_f(16|32)(?!\w* \S+ (\S+), \3\b)", r"v_\1min_f\2"),
     (r"\b(v_(?:pk_)?fma\w+ v\S+) (v\S+), (\S+), (v[^\s,]+)", r"\1 \4, \3, \2"),
     (r"\b(s_movk_i32 s\d+,) 0x7fff\b", r"\1 0x3fff"),
 )
@@ -62,7 +63,7 @@ def llc_assembly(path: Path, target: str) -> str:
     return subprocess.run(command, input=ir, capture_output=True, text=True, check=True).stdout
 
 
-def examine(path: Path, every_fault: bool = False) -> tuple[str, ...] | None:
+def examine(path: Path, faults: int = 1) -> tuple[str, ...] | None:
     """The outcome under each of COLUMNS; None for a kernel without a NumPy version."""
     target, warp_size = TARGETS[path.parent.name]
     block = 4 * warp_size if path.stem.startswith("triton") else 256
@@ -72,8 +73,12 @@ def examine(path: Path, every_fault: bool = False) -> tuple[str, ...] | None:
     ours = samebits.compile(path, target).text
     runs = [_run(code, target, block, case) for code in (path, llc_assembly(path, target), ours)]
     verdict = samebits.check(path, ours, target=target).verdict
-    faults = list(planted(ours))[: None if every_fault else 1]
-    found = {samebits.check(path, faulty, target=target).verdict.word for _, faulty in faults}
+    # A fault in an estimate that later steps correct changes nothing; NumPy tells which ones count.
+    mutants = (faulty for seed in range(3) for _, faulty in planted(ours, seed))
+    real = (faulty for faulty in mutants if _run(faulty, target, block, case) != "agrees")
+    found = {
+        samebits.check(path, each, target=target).verdict.word for each in islice(real, faults)
+    }
     return (*runs, verdict.word, "/".join(sorted(found)) or "none planted")
 
 
@@ -91,13 +96,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="it holds nvptx/ and amdgcn/")
     parser.add_argument("-k", default="", metavar="REGEX", help="only the paths that match")
-    parser.add_argument("--every-fault", action="store_true", help="plant one of each kind")
+    parser.add_argument("--faults", type=int, default=1, metavar="N", help="plant N in each kernel")
     options = parser.parse_args()
     print(f"| Kernel | {' | '.join(COLUMNS)} | CPU s |\n{'|---' * (len(COLUMNS) + 2)}|")
     outcomes = []
     for path in sorted(options.folder.glob("*/*.ll")):
         start = time.process_time()
-        if re.search(options.k, str(path)) and (outcome := examine(path, options.every_fault)):
+        if re.search(options.k, str(path)) and (outcome := examine(path, options.faults)):
             outcomes.append(outcome)
             cells = (
                 f"{path.parent.name}/{path.stem}",

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from samebits.api.devices import OnCpu, OnGpu
 from samebits.api.programs import (
     Language,
     choose_function,
@@ -17,7 +18,7 @@ from samebits.api.results import Approximation, Run, Traced
 from samebits.codegen.source import Source, SourceLike, read_source
 from samebits.errors import InputError, SamebitsError
 from samebits.lift.program import Function
-from samebits.machine import Launch, Machine, call, run_kernel
+from samebits.machine import Launch, Machine
 from samebits.machine.arguments import (
     Argument,
     Binding,
@@ -26,6 +27,7 @@ from samebits.machine.arguments import (
     bytes_of,
     little_endian,
 )
+from samebits.machine.gpu import Card
 from samebits.machine.launch import STEP_LIMIT, Array, dimensions
 from samebits.machine.memory import Memory
 from samebits.machine.tracing import Approximations, Tracer
@@ -46,12 +48,14 @@ def run(
     trace: bool = False,
     trace_thread: int = 0,
     step_limit: int = STEP_LIMIT,
+    gpu: bool | Card = False,
 ) -> Run:
     """Run LLVM IR, PTX or AMDGCN on the CPU.
 
     An argument is a number, a string of `0x` bits, or an array. An array is a pointer's buffer; for
     any other parameter of a function it holds the values of many calls. The arrays are left as they
     are unless `in_place`. `signature`, such as `"half(half, float)"`, types an assembly function.
+    With `gpu`, PTX runs on an NVIDIA card instead, and IR does once samebits has compiled it.
     """
     source = read_source(source)
     loaded = _load(source, target, function, signature, trace, step_limit)
@@ -63,17 +67,19 @@ def run(
         binding = bind(loaded.machine.plan(entry.name), loaded.usage.inputs, arguments)
         buffers = [(f"argument {n + 1}", bytes_of(a, in_place)) for n, a in binding.buffers.items()]
         memory = Memory(loaded.machine.program, buffers)
+        device: OnCpu | OnGpu = OnCpu(loaded.machine, entry, memory, watcher)
+        if gpu:
+            if trace:
+                raise InputError("a run on a GPU cannot be traced")
+            device = OnGpu(gpu, source, target, entry, memory, binding.pointers)
         if entry.is_kernel:
-            launch = launch_of(entry, grid, block, shared)
             lanes = [int(lane.item()) for lane in binding.lanes]
-            run_kernel(loaded.machine, entry, launch, lanes, memory, watcher)
+            device.launch(launch_of(entry, grid, block, shared), lanes)
             outcome = Run(entry.name, (), (), (), (), {})
         elif (grid, block, shared) != (None, None, 0):
-            raise InputError(
-                f"{entry.name} is no kernel, so it takes no grid, block or shared size"
-            )
+            raise InputError(f"{entry.name} is no kernel: it takes no grid, block or shared size")
         else:
-            outcome = _call(loaded, binding, memory, watcher)
+            outcome = _call(loaded, binding, device)
     except SamebitsError as error:
         raise error.at(file=source.name) from None
     return replace(
@@ -83,7 +89,7 @@ def run(
             Approximation(step.line, term.params[1], str(term.params[2]))
             for step, term in watcher.approximations()
         ),
-        assumptions=loaded.machine.program.assumptions,
+        assumptions=() if gpu else loaded.machine.program.assumptions,
         trace=_trace(watcher, loaded.usage) if isinstance(watcher, Tracer) else (),
     )
 
@@ -136,7 +142,7 @@ def _load(
     return _Loaded(machine, function, Usage(program, function), untyped)
 
 
-def _call(loaded: _Loaded, binding: Binding, memory: Memory, watcher: Approximations) -> Run:
+def _call(loaded: _Loaded, binding: Binding, device: OnCpu | OnGpu) -> Run:
     function = loaded.function
     try:
         shape = np.broadcast_shapes(*(lane.shape for lane in binding.lanes))
@@ -144,7 +150,7 @@ def _call(loaded: _Loaded, binding: Binding, memory: Memory, watcher: Approximat
         shapes = ", ".join(str(lane.shape) for lane in binding.lanes if lane.shape)
         raise InputError(f"arrays of the shapes {shapes} do not broadcast") from None
     lanes = [np.broadcast_to(lane, shape).reshape(-1) for lane in binding.lanes]
-    result = call(loaded.machine, function, lanes, memory=memory, watcher=watcher)
+    result = device.call(lanes)
     if step := result.first_undefined:
         reason = getattr(step.effect, "reason", "")
         raise InputError(f"undefined behaviour on these arguments: {reason}", line=step.line)
@@ -176,7 +182,7 @@ def _trace(tracer: Tracer, usage: Usage) -> tuple[Traced, ...]:
             register.name,
             bits,
             width,
-            usage.registers.get((step, register), {}),
+            usage.floats(step, register),
         )
         for step, register, width, bits in tracer.values
         if step.text

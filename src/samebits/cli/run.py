@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_launch_arguments(parser)
     parser.add_argument("--save", metavar="DIR", help="write each buffer there after the run")
+    parser.add_argument("--gpu", action="store_true", help="run on an NVIDIA card instead")
     parser.add_argument("--trace", action="store_true", help="show each instruction's result")
     parser.add_argument(
         "--trace-thread", metavar="N", type=int, help="trace the grid's Nth thread (default: 0)"
@@ -84,6 +85,7 @@ def execute(arguments: argparse.Namespace) -> int:
         block=arguments.block,
         shared=arguments.shared,
         trace=arguments.trace or arguments.trace_thread is not None,
+        gpu=arguments.gpu,
         trace_thread=arguments.trace_thread or 0,
         step_limit=STEP_LIMIT if arguments.step_limit is None else arguments.step_limit,
     )

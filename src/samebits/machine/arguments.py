@@ -35,6 +35,7 @@ class Binding:
     lanes: list[Array] = field(default_factory=list)  # Each broadcasts against the others.
     buffers: dict[int, Array] = field(default_factory=dict)  # By the first argument to pass it.
     aliases: dict[int, int] = field(default_factory=dict)  # Each argument's key in `buffers`.
+    pointers: dict[int, int] = field(default_factory=dict)  # By lane, the place of its buffer.
 
 
 def bind(plan: Plan, uses: Sequence[Use], arguments: Sequence[Argument]) -> Binding:
@@ -120,7 +121,8 @@ def _point_at(array: Array, lane: Scalar, number: int, binding: Binding) -> Arra
         raise InputError("a buffer needs a 64-bit pointer to global memory")
     key = next((key for key, other in binding.buffers.items() if other is array), number)
     binding.buffers[key], binding.aliases[number] = array, key
-    return np.array((list(binding.buffers).index(key) + 1) * BUFFER_SPACING, np.uint64)
+    place = binding.pointers[len(binding.lanes)] = list(binding.buffers).index(key)
+    return np.array((place + 1) * BUFFER_SPACING, np.uint64)
 
 
 def _value(argument: Any, lanes: Sequence[Scalar], uses: Sequence[Use], one: bool) -> list[Array]:

@@ -37,10 +37,13 @@ class Region:
     def read_poison(self, offsets: Array, size: int) -> Array | None:
         return None if self.poison is None else _read(self.poison, offsets, size)
 
-    def write(self, offsets: Array, rows: Array, poison: Array | None = None) -> None:
+    def writeable(self) -> Array:
         if not self.data.flags.writeable:
             self.data = self.data.copy()
-        _write(self.data, offsets, rows)
+        return self.data
+
+    def write(self, offsets: Array, rows: Array, poison: Array | None = None) -> None:
+        _write(self.writeable(), offsets, rows)
         if self.poison is None and poison is not None:
             self.poison = np.zeros_like(self.data)
         if self.poison is not None:

@@ -36,6 +36,10 @@ class Compute:
     def evaluator(self) -> Evaluator:
         return Evaluator(self.terms, self.inputs)
 
+    @cached_property
+    def optimised_evaluator(self) -> Evaluator:
+        return Evaluator(self.terms, self.inputs, optimise=True)
+
 
 @dataclass(eq=False)
 class Stage:

@@ -25,6 +25,7 @@ from samebits.terms import Term
 
 MAX_CALL_DEPTH = 256
 _FRAME_ALIGN = 256
+_LARGE_LAUNCH = 1 << 16  # Threads enough to compile well from the start.
 # After this many turns the groups ahead get one too: those behind may be spinning on them.
 _FAIR_TURN = 512
 
@@ -32,12 +33,16 @@ _FAIR_TURN = 512
 class Watcher:
     """Sees a run as it happens, and may compute values its own way. This one only computes."""
 
+    _is_large = False
+
     def begin(self, batch: Batch) -> None:
         """A batch is about to run."""
+        self._is_large = batch.launch.blocks * batch.stride >= _LARGE_LAUNCH
 
     def compute(self, group: Group, operation: Compute) -> Sequence[Array]:
         inputs = [group.read(cell) for cell in operation.inputs]
-        outputs = operation.evaluator(*inputs)
+        evaluator = operation.optimised_evaluator if self._is_large else operation.evaluator
+        outputs = evaluator(*inputs)
         return outputs if inputs else [np.resize(each, len(group.threads)) for each in outputs]
 
     def acted(

@@ -44,6 +44,7 @@ class Tracer(Approximations):
         self.values: list[tuple[Step, Term | None, int, int]] = []  # Register, width and bits.
 
     def begin(self, batch: Batch) -> None:
+        super().begin(batch)
         block, flat = divmod(self._wanted, batch.launch.block_threads)
         found = np.flatnonzero(batch.blocks == block)
         self._thread = int(found[0]) * batch.stride + flat if len(found) else None

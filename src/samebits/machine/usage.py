@@ -77,13 +77,26 @@ class Usage:
     def __init__(self, program: Program, function: Function) -> None:
         self.inputs = [Use() for _ in function.inputs]
         self.buffers = {use: Use() for use in self.inputs}
-        self.registers: dict[tuple[Step, Term], dict[int, Format]] = {}  # Formats by lowest bit.
+        self._written: dict[tuple[Step, Term], _Flow] = {}
         self._program = program
         self._scratch: dict[Space, _Flow] = defaultdict(frozenset)
         self._calls = 0
         pairs = zip(self.inputs, function.inputs, strict=True)
         given = [_whole(use, slot.bits.width) for use, slot in pairs]
-        self.results = [_floats_in(flow) for flow in self._follow(function, given)]
+        self.results = [self._known(flow) for flow in self._follow(function, given)]
+
+    def floats(self, step: Step, register: Term) -> dict[int, Format]:
+        """The formats in a register that a step has written, by their lowest bits."""
+        return self._known(self._written.get((step, register), _NOTHING))
+
+    def _known(self, flow: _Flow) -> dict[int, Format]:
+        """The floats in a value, those that it took from inputs and buffers included."""
+        pieces = set(flow)
+        for origin, shift, mask in flow:
+            if isinstance(origin, Use) and (fmt := origin.format) and not origin.as_address:
+                lows = range(0, 64, fmt.bits) if origin not in self.buffers else [0]
+                pieces |= {_Piece(fmt, shift + low, mask) for low in lows}
+        return _floats_in(frozenset(pieces))
 
     def _follow(self, function: Function, given: list[_Flow]) -> list[_Flow]:
         flows = {slot.bits: flow for slot, flow in zip(function.inputs, given, strict=False)}
@@ -93,7 +106,7 @@ class Usage:
                 written = {to: self._flow(term, flows, to) for to, term in step.assignments}
                 written |= self._effect(step, flows)
                 flows |= written
-                self.registers |= {(step, to): _floats_in(flow) for to, flow in written.items()}
+                self._written |= {(step, to): flow for to, flow in written.items()}
             if isinstance(block.terminator, Return):
                 returned = [self._flow(slot.bits, flows) for slot in block.terminator.values]
                 results = [old | new for old, new in zip(results, returned, strict=False)]
@@ -140,7 +153,7 @@ class Usage:
 
     def _note_stored(self, address: _Flow, stored: _Flow) -> None:
         for buffer in self._buffers_at(address):
-            buffer.floats.update((0, fmt) for fmt in _floats_in(stored).values())
+            buffer.floats.update((0, fmt) for fmt in self._known(stored).values())
 
     def _flow(self, root: Term, flows: dict[Term, _Flow], to: Term | None = None) -> _Flow:
         found: dict[Term, _Flow] = {}

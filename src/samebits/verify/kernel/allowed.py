@@ -24,6 +24,7 @@ from samebits.verify.kernel.recording import Computed
 _MOST_VALUES = 48
 _MOST_POINTS = 4096
 _MOST_NODES = 150_000
+_PATTERNS = (0, -1, 0x3C15_3C15_3C15_3C15)
 _OFFSETS = (0, 1, -1, 2, -2, 3, -3, *(sign << power for sign in (1, -1) for power in (4, 8, 29)))
 
 
@@ -94,12 +95,13 @@ class Allowed:
         if not isinstance(what, Computed):
             return self._joined(pieces)
         operands = [found for piece in pieces if (found := self._of(piece)) is not None]
-        if len(operands) < len(pieces) or not what.term.is_enumerable:
+        if len(operands) < len(pieces):
             return None
         recorded = np.array([self._history.bits(node)], np.uint64)
         if not what.term.freedoms and all(len(each) == 1 for each in operands):
             return recorded
-        return _thinned(np.union1d(recorded, _image(what.term, operands)), _MOST_VALUES)
+        image = _image(what.term, operands)
+        return None if image is None else _thinned(np.union1d(recorded, image), _MOST_VALUES)
 
     def _of(self, piece: Piece) -> Array | None:
         return np.array([piece.bits], np.uint64) if piece.node is None else self._sets[piece.node]
@@ -139,7 +141,8 @@ def rules_out(allowed: Array, bits: int, width: int, fmt: Format | None) -> bool
     return not 2 * low - high <= rank(bits) <= 2 * high - low
 
 
-def _image(term: OpenTerm, operands: Sequence[Array]) -> Array:
+def _image(term: OpenTerm, operands: Sequence[Array]) -> Array | None:
+    """A term's values on all combinations of its operands' values; None if any bits will do."""
     sets = list(operands)
     while math.prod(map(len, sets)) > _MOST_POINTS and max(map(len, sets)) > 4:
         sets = [_thinned(each, max(4, len(each) // 2)) for each in sets]
@@ -155,12 +158,16 @@ def _image(term: OpenTerm, operands: Sequence[Array]) -> Array:
         *points, offset, kind = (random.choice(axis, count := 64 * _MOST_POINTS) for axis in axes)
     else:
         *points, offset, kind = _product(axes, count)
-    return np.concatenate(
-        [
-            term(points, {**picks, OFFSET: offset, NAN_KIND: kind}, count)
-            for picks in term.combinations
-        ]
-    ).astype(np.uint64)
+    images = []
+    for choices in term.combinations:
+        picks = {**choices, OFFSET: offset, NAN_KIND: kind}
+        images.append(term(points, picks, count))
+        for bits in _PATTERNS if term.undefined else ():
+            if (
+                term(points, picks | dict.fromkeys(term.undefined, bits), count) != images[-1]
+            ).any():
+                return None
+    return np.concatenate(images).astype(np.uint64)
 
 
 def _product(axes: Sequence[Array], count: int) -> list[Array]:

@@ -173,7 +173,7 @@ class _Check:
                 self._racy_difference = True
                 return None
         self._note(trial, source)
-        found = None if agrees else comparison.difference()
+        found = None if agrees else comparison.difference(is_thorough=not self._doubt)
         if found and found.is_wrong:
             notes += [f"elements that differ: {found.count}"]
             notes += ["with the assembly's approximations and choices at their limits"] * is_unusual
@@ -218,7 +218,7 @@ class _Check:
 
 
 def _undecided(found: Difference) -> str:
-    name = f"{found.source.recording.outputs[found.element.region].name}[{found.element.index}]"
+    name = f"{found.source.recording.outputs[found.element.region].name}[{found.element.place}]"
     return (
         f"{name} differs: the IR's freedoms (fusion, approximation, the order of atomics) might "
         "explain that, but no choice of them that was tried gives its bits"

@@ -100,7 +100,7 @@ class Comparison:
             self._match_nans()
         return not self._unmatched
 
-    def difference(self) -> Difference | None:
+    def difference(self, *, is_thorough: bool) -> Difference | None:
         """Search the IR's other runs for what `agrees_plainly` left."""
         closest = self._run(Guided(self._world, self._seen)) or self._source
         searches = self._searches()
@@ -113,7 +113,7 @@ class Comparison:
         source, target = History(closest), History(self._target)
         allowed = Allowed(source)
         wrong = self._find_wrong(allowed, source, target)
-        if wrong is None:
+        if wrong is None and is_thorough:
             fruitless = 0
             for _ in range(_MOST_SEARCHES):
                 before = self._unmatched

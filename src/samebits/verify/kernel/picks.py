@@ -31,20 +31,24 @@ _MOST_COMBINED = 4
 
 class OpenTerm:
     def __init__(self, term: Term) -> None:
-        self._term = term
+        self.term = term
         nodes = walk([term])
         self.operands = variables([term])
         self.choices = [node for node in nodes if node.op is Op.CHOICE]
+        self.undefined = [choice for choice in self.choices if choice.width > 1]  # Any bits at all.
         self.is_approximate = any(node.op is Op.APPROX for node in nodes)
         self.picks_nan = any(node.op is Op.NAN and not node.params[2].is_fixed for node in nodes)
         self.is_float = any(map(is_float_operator, nodes))
         self.fuses = bool(self.choices) and any(node.op is Op.FMA for node in nodes)
+        self.multiplies = not self.fuses and any(node.op is Op.FMUL for node in nodes)
         self.freedoms = [*self.choices, *[WOBBLE, OFFSET] * self.is_approximate]
         self.freedoms += [NAN_KIND] * self.picks_nan
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        return Evaluator(transform([self._term], _open), [*self.operands, *self.freedoms])
+        return Evaluator(
+            transform([self.term], _open), [*self.operands, *self.freedoms], optimise=False
+        )
 
     def __call__(self, operands: Sequence[Array], picks: Picks, count: int) -> Array:
         [value] = self._evaluator(*operands, *(picks.get(each, 0) for each in self.freedoms))
@@ -61,11 +65,6 @@ class OpenTerm:
             rows = [tuple(-(at in pair) for at in range(count)) for pair in [(), *pairs]]
             rows.append((-1,) * count)
         return [dict(zip(self.choices, row, strict=True)) for row in rows]
-
-    @property
-    def is_enumerable(self) -> bool:
-        """Whether `combinations` stands for every choice; `undef` has too many values."""
-        return all(choice.width == 1 for choice in self.choices)
 
 
 def _open(term: Term, args: list[Term]) -> Term:
