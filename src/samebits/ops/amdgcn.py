@@ -1,6 +1,8 @@
 """AMD's intrinsics."""
 
-from samebits.ops.registry import intrinsic
+from samebits.ops import ir
+from samebits.ops.op import Expr, bits
+from samebits.ops.registry import composite, intrinsic
 
 rcp, rsq, sqrt, exp2, log = (
     intrinsic(f"amdgcn.{name}.{{0}}", transcendental=True)
@@ -10,3 +12,9 @@ fmed3 = intrinsic("amdgcn.fmed3.{0}")
 perm = intrinsic("amdgcn.perm")
 div_fixup = intrinsic("amdgcn.div.fixup.{0}")
 ubfe = intrinsic("amdgcn.ubfe.{0}")
+
+
+@composite()
+def with_plain_nan(x: Expr) -> Expr:
+    """`x`, but a NaN has no payload."""
+    return ir.select(ir.fcmp["uno"](x, 0.0), bits(x.type, x.format.quiet_nan), x)

@@ -3,6 +3,7 @@
 Where an asm holds two instructions, the second needs no wait state after the first.
 """
 
+from dataclasses import replace
 from functools import cache
 
 from samebits.ir.types import FLOAT, HALF, I16, I32, Type
@@ -26,6 +27,14 @@ def in_place(
     selects = " ".join(f"src{n}_sel:WORD_1" for n in range(operands))
     template = f"{mnemonic} $0, {sources}\n{mnemonic}_sdwa $0, {sources} {_INTO_HIGH} {selects}"
     return _sub_word(mnemonic, template, operands, result)
+
+
+@cache
+def over_half(mnemonic: str, result: Type, half: int) -> Op:
+    """A unary operation that overwrites one half of its operand, and keeps the other."""
+    selects = f"dst_sel:WORD_{half} dst_unused:UNUSED_PRESERVE src0_sel:WORD_{half}"
+    template = f"{mnemonic}_sdwa $0, $0 {selects}"
+    return replace(_sub_word(mnemonic, template, 1, result), constraints="=v,0")
 
 
 @cache
@@ -58,6 +67,20 @@ def _sub_word(mnemonic: str, template: str, operands: int, result: Type) -> Op:
     return asm(mnemonic, template, constraints, result=result, transcendental=is_transcendental)
 
 
+_INTO_SECOND_BYTE = "dst_sel:BYTE_1 dst_unused:UNUSED_PRESERVE"
+f16_to_bytes = _sub_word(
+    "v_cvt_i16_f16",
+    f"v_cvt_i16_f16 $0, $1\nv_cvt_i16_f16_sdwa $0, $1 {_INTO_SECOND_BYTE} src0_sel:WORD_1",
+    1,
+    I16,
+)
+f32_to_bytes = _sub_word(
+    "v_cvt_i32_f32",
+    f"v_cvt_i32_f32 $0, $1\nv_cvt_i32_f32_sdwa $0, $2 {_INTO_SECOND_BYTE} src0_sel:DWORD",
+    2,
+    I16,
+)
+
 div_fixup_pair = asm(
     "v_div_fixup_f16",
     "v_div_fixup_f16 $0, $1, $2, $3\nv_div_fixup_f16 $0, $1, $2, $3 op_sel:[1,1,1,1]",
@@ -76,6 +99,11 @@ def packed_pick(which: str, *, of_constant: bool = False) -> Op:
     """v_pk_min_f16 or v_pk_max_f16 on operands that were not quieted first."""
     mnemonic = f"v_pk_{which}_f16"
     return asm(mnemonic, f"{mnemonic} $0, $1, $2", "=v,v,s" if of_constant else "=v,v,v")
+
+
+@cache
+def pick_f32(which: str) -> Op:
+    return asm(f"v_{which}_f32", f"v_{which}_f32 $0, $1, $2", "=v,v,v")
 
 
 saturating_mad_i16 = asm(

@@ -1,24 +1,39 @@
 """Profit conditions that know how AMD's processors keep their values. No proof assumes them."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from weakref import WeakKeyDictionary
 
-from samebits.formats import F16
-from samebits.ops import ir
+from samebits.formats import BF16, F16
+from samebits.ops import amdgcn, ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Op
 from samebits.rewrite.conditions import Bindings, Condition, describe
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.hazards import may_be_transcendental
+from samebits.rewrite.profit import consumers
 from samebits.targets import Feature
 
 _PER_THREAD = ("workitem.id", "mbcnt", "atomic", "cmpxchg", "addrspace(5)", " asm ")
-_CANONICAL = frozenset(
-    {ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fdiv, ir.fptrunc, ir.sitofp, ir.uitofp, ir.canonicalize}
-    | {ir.sqrt, ir.exp2, ir.log2, ir.ldexp, *ir.TO_INTEGRAL, *ir.MINIMA, *ir.MAXIMA}
+_ACROSS_THREADS = ("update.dpp", "mov.dpp", "ds.bpermute", "ds.swizzle", "permlane")
+_VECTOR_WIDTH = re.compile(r"<(\d+) x ")
+_MIN_MAX = (*ir.MINIMA, *ir.MAXIMA)
+_ARITHMETIC = (ir.fadd, ir.fsub, ir.fmul, ir.fma)
+_QUIET = (*_ARITHMETIC, ir.canonicalize, *_MIN_MAX)
+_NEVER_PACKED = frozenset(
+    {ir.fdiv, ir.sqrt, ir.exp2, ir.log2, ir.ldexp, ir.select, *ir.TO_INTEGRAL, *ir.fcmp.values()}
+    | {ir.fpext, ir.fptosi, ir.fptoui, ir.sitofp, ir.uitofp}
+    | {amdgcn.rcp, amdgcn.rsq, amdgcn.sqrt, amdgcn.exp2, amdgcn.log, amdgcn.div_fixup}
 )
 _MADE_IN_F32 = (ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fptrunc, ir.sitofp, ir.uitofp)
+_PASS_PAYLOADS = frozenset(
+    {*_ARITHMETIC, *_MIN_MAX, ir.fdiv, ir.fneg, ir.fabs, ir.select, ir.exp2, amdgcn.exp2}
+)
+_LANES_FOR_ONE_GUARD = 4
+_NEARBY = 8
+"""How far a condition looks, so that its time does not grow with the function."""
 _MIXABLE = (ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fneg)
 _varying: WeakKeyDictionary[Graph, set[int]] = WeakKeyDictionary()
 
@@ -45,7 +60,7 @@ class Uniform(Condition):
     """All threads compute the same, so LLVM may use the scalar unit, which our asm cannot."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
-        if not getattr(graph, "is_kernel", True):
+        if not graph.is_kernel:
             return False
         if graph not in _varying:
             _varying[graph] = _varying_sites(graph)
@@ -70,6 +85,14 @@ class Has(Condition):
 
     def __str__(self) -> str:
         return f"the target {'has' if self.wanted else 'lacks'} {self.feature.name.lower()}"
+
+
+def _goes_lane_by_lane(graph: Graph, op: Op) -> bool:
+    """Whether the target has only a scalar instruction for this operation on f16."""
+    if op is ir.fptrunc:
+        return not graph.target.has(Feature.CVT_PACKED)
+    lacks_packed = not graph.target.has(Feature.PACKED_F16)
+    return op in _NEVER_PACKED or (lacks_packed and op in (*_QUIET, ir.fneg, ir.fabs, ir.copysign))
 
 
 def _is_high_half(node: Node) -> bool:
@@ -117,7 +140,9 @@ class Apart(Condition):
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
         node = bound[self.subject]
-        if node.op is not GATHER or node.args[0] is node.args[1]:
+        if node.op is not GATHER:
+            return _goes_lane_by_lane(graph, node.op) and node.op not in (ir.fneg, ir.fabs)
+        if node.args[0] is node.args[1]:
             return False
         signs = (ir.fneg, ir.fabs)
         return not any(_is_high_half(n) or n.is_constant or n.op in signs for n in node.args)
@@ -135,20 +160,21 @@ def _pair_users(node: Node) -> Iterator[Node]:
 class WantedPacked(Condition):
     """Some user takes both lanes in one register, and in their order."""
 
-    lane_by_lane: tuple[Op, ...] = ()
-    """Operations that read each lane where it is."""
-
     def holds(self, graph: Graph, bound: Bindings) -> bool:
         node = bound[self.subject]
-        return any(self._takes_whole(user, node) for user in _pair_users(node))
+        return any(self._takes_whole(graph, user, node) for user in _pair_users(node))
 
-    def _takes_whole(self, user: Node, node: Node) -> bool:
-        if node in user.args:
-            return user.op not in self.lane_by_lane
-        pairs = zip(user.args[::2], user.args[1::2], strict=False)
-        return user.op is GATHER and any(
-            _share_a_register(low, high) and low.args[0] is node for low, high in pairs
-        )
+    def _takes_whole(self, graph: Graph, user: Node, node: Node) -> bool:
+        if node not in user.args:
+            pairs = zip(user.args[::2], user.args[1::2], strict=False)
+            return user.op is GATHER and any(
+                _share_a_register(low, high) and low.args[0] is node for low, high in pairs
+            )
+        if node.type.format != F16:
+            return True
+        # LLVM folds a sign into its pack, and would quiet our result for a min or max.
+        spoils = user.op in (ir.fneg, ir.fabs, ir.canonicalize, *_MIN_MAX)
+        return not spoils and not _goes_lane_by_lane(graph, user.op)
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is wanted in one register"
@@ -175,7 +201,7 @@ class KnownQuiet(Condition):
         node = bound[self.subject]
         # A min or max of what is not quiet may itself become inline assembly.
         sources = node.args if node.op in (ir.minnum, ir.maxnum) else [node]
-        return all(source.is_constant or source.op in _CANONICAL for source in sources)
+        return all(source.is_constant or source.op in _QUIET for source in sources)
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} comes from arithmetic"
@@ -240,3 +266,136 @@ class WideningGoesAway(Condition):
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is the last use of a widened f16"
+
+
+@dataclass(frozen=True)
+class Trivial(Condition):
+    """LLVM may fold it away, as it does x * -1, or x - x given the flags."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node, format = bound[self.subject], self.subject.format
+        sizes = {int(a.value) & format.magnitude_mask for a in node.args if a.op is CONSTANT}
+        is_loose = graph.has_flag(node, "nnan")
+        if node.op is ir.fmul:
+            return format.one in sizes or (is_loose and 0 in sizes)
+        if node.op in (ir.fadd, ir.fsub) and 0 in sizes:
+            return True
+        folds_equals = node.op in _MIN_MAX or (is_loose and node.op is not ir.fadd)
+        return folds_equals and node.args[0] is node.args[1]
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} is trivial"
+
+
+@dataclass(frozen=True)
+class Returned(Condition):
+    """The value leaves in the registers that a function's arguments came in."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        users = consumers(bound[self.subject])
+        return any(u.op is OPAQUE and u.site.statement.opcode == "ret" for u in users)
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} is returned"
+
+
+@dataclass(frozen=True)
+class Lone(Condition):
+    """A pair with no others beside it to fill the wait state after a write of half a register."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        site = bound[self.subject].site
+        width = _VECTOR_WIDTH.search(site.statement.text)
+        is_short = site.is_vector and width is not None and int(width[1]) < 4
+        return graph.target.has(Feature.FORWARDING_HAZARDS) and is_short
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} is a lone pair"
+
+
+@dataclass(frozen=True)
+class LastUse(Condition):
+    """The value has one user, which may overwrite it."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        lanes = node.args if node.op is GATHER else ()
+        return all(len(value.users) == 1 for value in (node, *lanes))
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} has no other use"
+
+
+def _is_shared(node: Node) -> bool:
+    """Many lanes read it. Some may have turned to its guarded copy already."""
+    kinds = Counter(user.op for user in islice(node.users, 2 * _NEARBY))
+    return amdgcn.with_plain_nan in kinds or max(kinds.values(), default=0) >= _LANES_FOR_ONE_GUARD
+
+
+@dataclass(frozen=True)
+class Shared(Condition):
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        return not node.is_constant and _is_shared(node)
+
+    def __str__(self) -> str:
+        return f"many lanes share {describe(self.subject)}"
+
+
+@dataclass(frozen=True)
+class OnlySharedNans(Condition):
+    """The value is soon rounded to bf16, and only shared values can give that a long NaN."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        for _ in range(_NEARBY):
+            users = list(islice(node.users, _NEARBY))
+            if any(map(_rounds_to_bf16, users)):
+                return self._sources_are_short(node)
+            if not (node := next((u for u in users if u.op in _PASS_PAYLOADS), None)):
+                break
+        return False
+
+    def _sources_are_short(self, root: Node) -> bool:
+        # Facts are kept once they are known, so none is asked of what is yet to be rewritten.
+        pending = [root]
+        for _ in range(_NEARBY * 4):
+            node = pending.pop()
+            if node.op in _PASS_PAYLOADS and not _is_shared(node):
+                pending += (arg for arg in node.args if arg.type.format)
+            elif not _is_shared(node) and not _is_short(node):
+                return False
+            if not pending:
+                return True
+        return False
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} is rounded to bf16 with no other long NaN in it"
+
+
+def _rounds_to_bf16(node: Node) -> bool:
+    """Triton's rounding, if its turn has not come yet, starts with a test for NaN."""
+    return node.op is ir.fcmp["uno"] or (node.op is ir.fptrunc and node.type.format == BF16)
+
+
+def _is_short(node: Node) -> bool:
+    if node.op in (ir.widen, ir.fpext):
+        return node.args[0].type.format == BF16
+    # Triton's widening, if its turn has not come yet.
+    if node.op is ir.bitcast:
+        return node.args[0].op is ir.shl
+    return node.op in (CONSTANT, ir.sitofp, ir.uitofp, amdgcn.with_plain_nan)
+
+
+@dataclass(frozen=True)
+class FromAnotherThread(Condition):
+    """A step of a reduction. LLVM does not know that what it fetches is quiet."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        source = node.args[0] if node.op is ir.bitcast else node
+        text = source.site.statement.text
+        return source.op is OPAQUE and any(word in text for word in _ACROSS_THREADS)
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} comes from another thread"

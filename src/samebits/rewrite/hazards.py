@@ -1,12 +1,21 @@
 """Keep our inline assembly clear of the wait states that LLVM does not insert for it on AMD."""
 
+from samebits.formats import F32
 from samebits.ops import ir
 from samebits.ops.op import GATHER, LANE, Form
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.targets import Feature
 
+_NEVER_TRANSCENDENTAL = (".load", " x i32>", ".dpp", "amdgcn.ds.", "amdgcn.permlane")
+_EXACT_FLAGS = frozenset({"nnan", "ninf", "nsz"})
 _MAY_BE_FREE = (LANE, GATHER, ir.bitcast, ir.trunc, ir.zext, ir.fneg, ir.fabs, ir.canonicalize)
 _MAY_PASS_A_RESULT_ON = ("call", "phi", "freeze", "bitcast", "extractvalue")
+
+
+def _is_full_division(node: Node) -> bool:
+    """An f32 division with no licence to approximate ends in v_div_fixup_f32."""
+    is_division = node.op is ir.fdiv and node.type.format == F32
+    return is_division and node.flags - {"contract"} <= _EXACT_FLAGS
 
 
 def may_be_transcendental(node: Node) -> bool:
@@ -14,13 +23,12 @@ def may_be_transcendental(node: Node) -> bool:
     pending, seen = [node], {node}
     while pending:
         node = pending.pop()
-        if node.op.transcendental and node.op.form is not Form.ASM:
+        if node.op.transcendental and node.op.form is not Form.ASM and not _is_full_division(node):
             return True
         statement = node.site.statement
         if node.op is OPAQUE and statement.opcode in _MAY_PASS_A_RESULT_ON:
             # A transcendental writes one register, of floats.
-            is_load = ".load" in statement.text or " x i32>" in statement.text
-            if not is_load:
+            if not any(word in statement.text for word in _NEVER_TRANSCENDENTAL):
                 return True
         elif node.op in _MAY_BE_FREE:
             pending += (arg for arg in node.args if arg not in seen)

@@ -244,6 +244,7 @@ BIT_MOVES: dict[Op, Callable[..., Facts]] = {
     ir.copysign: _copysign,
     ir.select: Facts.either,
     ir.widen: lambda x: x,
+    amdgcn.with_plain_nan: lambda x: x._replace(special=x.zero | (x.nan and _QUIET), payload=1),
 }
 """Operations that never flush or make a NaN. Each takes the facts of its float operands."""
 

@@ -5,11 +5,10 @@ MODULES: tuple[str, ...] = (
     "division",
     "roots",
     "single",
-    "rounding",
     "extrema",
     "bfloat",
     "narrowing",
     "mixed",
-    "bytes",
+    "integers",
     "halves",
 )

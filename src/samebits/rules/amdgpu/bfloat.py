@@ -6,9 +6,11 @@ f32 has more than twice the digits of bf16, so only an fma suffers from being ro
 from samebits.formats import BF16
 from samebits.ir.types import BFLOAT, FLOAT, I8, I16, Type
 from samebits.ops import ir
-from samebits.ops.op import LEAF, Expr, Op
+from samebits.ops.op import LANE, LEAF, Expr, Op
 from samebits.ops.registry import composite
-from samebits.rewrite.profit import MayBeApproximate
+from samebits.rewrite.amd_profit import Trivial
+from samebits.rewrite.graph import OPAQUE
+from samebits.rewrite.profit import MadeBy, MayBeApproximate, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import down, up
 from samebits.targets import Feature
@@ -35,13 +37,16 @@ def narrow_widened_bf16(a: Expr, b: Expr, *, op: Op, by: Op) -> Rewrite:
 @rule(Phase.SELECT, **_BFLOAT)
 def widen_by_shifting(x: Expr) -> Rewrite:
     """fpext from bf16 only moves bits."""
-    return Rewrite(ir.fpext(x, to=FLOAT), ir.widen(x))
+    # LLVM shifts what was loaded as well as we do, and then spends nothing to quiet it.
+    is_loaded = MadeBy(x, (OPAQUE, LANE))
+    return Rewrite(ir.fpext(x, to=FLOAT), ir.widen(x), when=(not_(is_loaded),))
 
 
 @rule(Phase.SELECT, over={"op": (ir.fadd, ir.fsub, ir.fmul)}, **_WITHOUT_MATH)
 def arithmetic_in_f32(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """A bf16 sum or product as the f32 one, narrowed."""
-    return Rewrite(op(a, b), down(op(up(a), up(b))))
+    result = op(a, b)
+    return Rewrite(result, down(op(up(a), up(b))), when=(not_(Trivial(result)),))
 
 
 @rule(Phase.SELECT, over={"op": _TO_INTEGRAL}, **_BFLOAT)
@@ -84,7 +89,7 @@ def short_integer_through_f32(*, op: Op, source: Type) -> Rewrite:
 @rule(Phase.LOWER, over={"op": (ir.fneg, ir.fabs)}, **_BFLOAT)
 def change_sign_after_widening(x: Expr, *, op: Op) -> Rewrite:
     """An f32 instruction changes the sign of its operand for nothing."""
-    return Rewrite(ir.widen(op(x)), op(ir.widen(x)), single_use=())
+    return Rewrite(ir.widen(op(x)), op(ir.widen(x)))
 
 
 @rule(Phase.SELECT, over={"predicate": tuple(ir.fcmp)}, **_BFLOAT)

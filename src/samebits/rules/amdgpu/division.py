@@ -8,8 +8,8 @@ from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT, HALF, I16, I32
 from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.op import LEAF, Expr, number
-from samebits.ops.registry import composite, intrinsic
-from samebits.rewrite.amd_profit import IsOne, Packed
+from samebits.ops.registry import composite
+from samebits.rewrite.amd_profit import IsOne, Packed, Trivial
 from samebits.rewrite.conditions import Condition, Evaluates, Sized
 from samebits.rewrite.profit import IsConstant, MayBeApproximate, not_
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
@@ -26,7 +26,6 @@ from samebits.targets import Feature
 
 _HALF = {"formats": (F16,), "modes": (IEEE, FLUSH_F32)}
 _BFLOAT = {"formats": (BF16,), "on": Feature.AMDGCN}
-_fence = intrinsic("arithmetic.fence.{0}", obeys_mode=False)
 
 
 def _reciprocal(c: Expr) -> Expr:
@@ -75,7 +74,7 @@ def divide_f16_by_any_constant(x: Expr, c: Expr) -> Rewrite:
     tiny = ir.fmul(up(x), ir.fmul(_reciprocal(up(c)), 2.0**-113))
     return Rewrite(
         match=quotient,
-        emit=ir.fptrunc(_fence(ir.fmul(tiny, 2.0**113)), to=HALF),
+        emit=ir.fptrunc(ir.fmul(tiny, 2.0**113), to=HALF),
         needs=(Sized(c, 2.0**-24, 2.0**13),),
         when=(IsConstant(c),),
         unless=(MayBeApproximate(quotient),),
@@ -89,12 +88,13 @@ def divide_f16_with_fixup(a: Expr, b: Expr) -> Rewrite:
     reciprocal = amdgcn.rcp(wide_b)
     rough = ir.fma(wide_a, reciprocal, 0.0)
     best = ir.fma(ir.fma(ir.fneg(wide_b), rough, wide_a), reciprocal, rough)
-    # The fence keeps LLVM from a v_fma_mixlo_f16, which may round only once and miss a tie.
-    narrowed = ir.fptrunc(_fence(best), to=HALF)
+    # The fix-up sets the sign. Dropping it here costs nothing, and keeps LLVM from a
+    # v_fma_mixlo_f16, which may round only once and so miss a tie.
+    narrowed = ir.fptrunc(ir.fabs(best), to=HALF)
     return Rewrite(
         match=quotient,
         emit=amdgcn.div_fixup(narrowed, b, a),
-        when=(not_(IsOne(a)),),
+        when=(not_(IsOne(a)), not_(Trivial(quotient))),
         unless=(MayBeApproximate(quotient),),
     )
 

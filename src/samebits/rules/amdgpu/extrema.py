@@ -8,10 +8,20 @@ from samebits.formats import BF16, F16, FloatClass
 from samebits.ir.types import BFLOAT, HALF
 from samebits.ops import amdgcn_asm, ir
 from samebits.ops.op import Expr, Op
-from samebits.rewrite.amd_profit import Has, InF32, KnownQuiet, MayPair, Packed, Uniform
-from samebits.rewrite.conditions import Flagged, Never, never_nan
+from samebits.rewrite.amd_profit import (
+    FromAnotherThread,
+    Has,
+    InF32,
+    KnownQuiet,
+    MayPair,
+    MustWait,
+    Packed,
+    Trivial,
+    Uniform,
+)
+from samebits.rewrite.conditions import Condition, Flagged, Never, never_nan
 from samebits.rewrite.profit import IsConstant, not_, one_of
-from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import blend, down, up
 from samebits.targets import Feature
 
@@ -20,6 +30,11 @@ _PASS_NAN = (ir.minimum, ir.maximum)
 _DEFINITE = (*_PASS_NAN, ir.minimumnum, ir.maximumnum)
 _PAIRS = {"lanes": (2,), "on": (Feature.AMDGCN, Feature.PACKED_I16)}
 _NUMBER_WINS = {ir.minnum: ir.minimumnum, ir.maxnum: ir.maximumnum}
+
+
+def _is_open(limited: Expr) -> Condition:
+    """LLVM neither folds it away nor does it in the scalar unit."""
+    return not_(one_of(Uniform(limited), Trivial(limited)))
 
 
 @rule(Phase.SIMPLIFY, formats=(BF16,), over={"op": tuple(_NUMBER_WINS)}, on=Feature.AMDGCN)
@@ -36,7 +51,7 @@ def limit_bf16_in_f32(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     return Rewrite(
         match=limited,
         emit=down(op(up(a), up(b))),
-        when=(one_of(*reasons),),
+        when=(one_of(*reasons), _is_open(limited)),
     )
 
 
@@ -68,33 +83,26 @@ def _by_integers(op: Op, a: Expr, b: Expr) -> Expr:
 def limit_of_number_by_integers(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     """Against a number of clear sign, a signed comparison of the bits orders any other number."""
     pick = ir.smin if op in ir.MINIMA else ir.smax
+    limited = op(x, c)
     return Rewrite(
-        match=op(x, c),
+        match=limited,
+        when=(_is_open(limited),),
         emit=ir.bitcast(pick(ir.bits_of(x), ir.bits_of(c)), to=BFLOAT),
         needs=(never_nan(x), Never(c, FloatClass.NAN | FloatClass.NEGATIVE)),
     )
 
 
-@rule(
-    Phase.PACK,
-    formats=(F16,),
-    over={"op": _PASS_NAN, "quiet": ("constant", "both")},
-    without=(Feature.MAXIMUM,),
-    **_PAIRS,
-)
-def other_than_the_loser(a: Expr, b: Expr, *, op: Op, quiet: str) -> Rewrite | None:
+@rule(Phase.PACK, formats=(F16,), over={"op": _PASS_NAN}, without=(Feature.MAXIMUM,), **_PAIRS)
+def other_than_the_loser(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     """v_pk_min_f16 drops a quiet NaN, so what it drops is the maximum."""
-    is_constant = quiet == "constant"
-    x, y = ir.canonicalize(a), b if is_constant else ir.canonicalize(b)
-    loser = amdgcn_asm.packed_pick("min" if op is ir.maximum else "max", of_constant=is_constant)
-    both = ir.xor(ir.bits_of(x), ir.bits_of(y))
-    limited = op(a, b)
+    limited, quiet = op(x, c), ir.canonicalize(x)
+    loser = amdgcn_asm.packed_pick("min" if op is ir.maximum else "max", of_constant=True)
+    both = ir.xor(ir.bits_of(quiet), ir.bits_of(c))
     return Rewrite(
         match=limited,
-        emit=ir.bitcast(ir.xor(both, ir.bits_of(loser(x, y))), to=HALF),
-        needs=(never_nan(b),) if is_constant else (),
-        when=(IsConstant(b),) if is_constant else (one_of(KnownQuiet(a), KnownQuiet(b)),),
-        unless=(Uniform(limited), never_nan(limited)),
+        emit=ir.bitcast(ir.xor(both, ir.bits_of(loser(quiet, c))), to=HALF),
+        needs=(never_nan(c),),
+        when=(IsConstant(c), _is_open(limited), not_(never_nan(x)), not_(Flagged(limited, "nnan"))),
     )
 
 
@@ -104,13 +112,15 @@ def relu_by_integers(x: Expr, *, op: Op) -> Rewrite:
     word = ir.bits_of(x)
     saturating = ir.sadd_sat if op is ir.maximum else ir.uadd_sat
     loses = ir.ashr(saturating(word, x.format.fraction_mask), 15)
-    return Rewrite(op(x, 0.0), ir.bitcast(ir.and_(word, ir.xor(loses, -1)), to=BFLOAT))
+    limited, kept = op(x, 0.0), ir.and_(word, ir.xor(loses, -1))
+    return Rewrite(limited, ir.bitcast(kept, to=BFLOAT), when=(_is_open(limited),))
 
 
 @rule(Phase.PACK, formats=(BF16,), over={"op": _ALL}, **_PAIRS)
 def limit_bf16_by_integers(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """A bf16 min or max of two lanes in five integer instructions."""
-    return Rewrite(op(a, b), _by_integers(op, a, b))
+    limited = op(a, b)
+    return Rewrite(limited, _by_integers(op, a, b), when=(_is_open(limited),))
 
 
 @rule(Phase.PACK, formats=(F16,), over={"op": _PASS_NAN}, without=(Feature.MAXIMUM,), **_PAIRS)
@@ -120,8 +130,7 @@ def limit_f16_by_integers(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     return Rewrite(
         match=limited,
         emit=_by_integers(op, a, b),
-        when=(Has(a, Feature.TRUE16, False),),
-        unless=(Uniform(limited), never_nan(limited)),
+        when=(Has(a, Feature.TRUE16, False), _is_open(limited), not_(never_nan(limited))),
     )
 
 
@@ -143,6 +152,23 @@ def limit_without_quieting(a: Expr, b: Expr, *, op: Op, constant: bool) -> Rewri
             one_of(not_(KnownQuiet(a)), not_(KnownQuiet(b))),
             Packed(a, is_strict=True),
             Packed(b, is_strict=True),
+            _is_open(limited),
+            not_(Flagged(limited, "nnan")),
         ),
-        unless=(Uniform(limited), Flagged(limited, "nnan")),
+    )
+
+
+@rule(Phase.SELECT, over={"op": (ir.minnum, ir.maxnum)}, modes=(IEEE, FLUSH_F32), on=Feature.OP_SEL)
+def reduce_without_quieting(own: Expr, fetched: Expr, *, op: Op) -> Rewrite:
+    """The same for each f32 step of a reduction across threads."""
+    limited = op(own, fetched)
+    return Rewrite(
+        match=limited,
+        emit=amdgcn_asm.pick_f32(op.name[:3])(own, fetched),
+        when=(
+            FromAnotherThread(fetched),
+            not_(Flagged(limited, "nnan")),
+            not_(IsConstant(own)),
+        ),
+        unless=(MustWait(own),),
     )

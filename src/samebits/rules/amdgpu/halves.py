@@ -10,10 +10,22 @@ from typing import NamedTuple
 from samebits.formats import F16
 from samebits.ir.types import HALF, I16, Type, vector
 from samebits.ops import amdgcn, amdgcn_asm, ir
-from samebits.ops.op import LEAF, Expr, Op, number
-from samebits.rewrite.amd_profit import Apart, Exchanged, MustWait, Packed, WantedPacked
-from samebits.rewrite.conditions import Condition
-from samebits.rewrite.profit import MadeBy, not_
+from samebits.ops.op import GATHER, LEAF, Expr, Op, number
+from samebits.rewrite.amd_profit import (
+    Apart,
+    Exchanged,
+    Has,
+    LastUse,
+    Lone,
+    MustWait,
+    Packed,
+    Returned,
+    Uniform,
+    WantedPacked,
+)
+from samebits.rewrite.conditions import Condition, Integral
+from samebits.rewrite.graph import OPAQUE
+from samebits.rewrite.profit import IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -58,39 +70,56 @@ _SIGNS: dict[str, Callable[[Expr], Expr]] = {
     "|{}|": ir.fabs,
     "{}": lambda x: x,
 }
-_LANE_BY_LANE = (
-    *(ir.fpext, ir.fdiv, ir.sqrt, ir.exp2, ir.log2, ir.fptosi, ir.fptoui, ir.select, ir.ldexp),
-    *(*ir.TO_INTEGRAL, *ir.fcmp.values(), amdgcn.div_fixup),
-)
 _IN_PLACE = {"lanes": (2,), "on": Feature.SDWA, "modes": (IEEE, FLUSH_ALL)}
+_ROUNDINGS = ("v_floor_f16", "v_ceil_f16", "v_trunc_f16", "v_rndne_f16")
 
 
-def _pays(result: Expr, *conditions: Condition) -> tuple[Condition, ...]:
-    return *conditions, WantedPacked(result, _LANE_BY_LANE)
+def _in_place(
+    result: Expr, emit: Expr, operand: Expr, *conditions: Condition, is_transcendental: bool = False
+) -> Rewrite:
+    """Fire only where the pack goes away, and no wait or copy takes its place."""
+    is_loaded = MadeBy(operand, (OPAQUE, GATHER))
+    has_no_waits = Has(result, Feature.FORWARDING_HAZARDS, False)
+    # Copying two lanes out of a scalar register costs what their pack did.
+    in_threads = one_of(not_(Uniform(result)), not_(one_of(not_(is_loaded), not_(has_no_waits))))
+    return Rewrite(
+        match=result,
+        emit=emit,
+        when=(*conditions, WantedPacked(result), in_threads),
+        unless=() if is_transcendental else (MustWait(operand),),
+    )
 
 
-@rule(Phase.PACK, over={"form": (*_SIGNS, "exchanged", "apart"), "op": _UNARY}, **_IN_PLACE)
+@rule(
+    Phase.PACK,
+    over={"form": ("apart", "returned", *_SIGNS, "exchanged"), "op": _UNARY},
+    **_IN_PLACE,
+)
 def unary_in_place(*, op: Unary, form: str) -> Rewrite | None:
     """Two f16 operations, the second writing its result beside the first's."""
-    x = Expr(LEAF, vector(2, op.source), value="x")
-    lanes = op.build(x).type
-    if form == "exchanged":
-        operand = x
-        instruction = amdgcn_asm.in_place_exchanged(op.mnemonic, lanes)
-        emit, fits = instruction(ir.pair(x[1], x[0])), Exchanged(x)
-    elif form == "apart":
-        operand = x
-        instruction = amdgcn_asm.in_place_of_scalars(op.mnemonic, lanes)
-        emit, fits = instruction(x[0], x[1]), Apart(x)
-    elif op.source is HALF or form == "{}":
-        operand = _SIGNS[form](x)
-        instruction = amdgcn_asm.in_place(op.mnemonic, lanes, sign=form)
-        emit, fits = instruction(x), Packed(x, is_strict=True)
-    else:
+    if op.source is not HALF and form in _SIGNS and form != "{}":
         return None
-    result = op.build(operand)
-    unless = () if instruction.transcendental else (MustWait(x),)
-    return Rewrite(result, emit, when=_pays(result, fits), unless=unless)
+    x = Expr(LEAF, vector(2, op.source), value="x")
+    result = op.build(_SIGNS[form](x) if form in _SIGNS else x)
+    name, lanes = op.mnemonic, result.type
+    packed = Packed(x, is_strict=True), not_(Apart(x))
+    # A result that is returned belongs in the register of its operand, or it costs a copy.
+    no_copy = one_of(not_(Returned(result)), Has(x, Feature.FORWARDING_HAZARDS, False))
+    if form == "apart":
+        emit = amdgcn_asm.in_place_of_scalars(name, lanes)(x[0], x[1])
+        conditions = [Apart(x), no_copy]
+    elif form == "returned":
+        emit = amdgcn_asm.over_half(name, lanes, 0)(amdgcn_asm.over_half(name, lanes, 1)(x))
+        conditions = [*packed, Returned(result), not_(Lone(result)), LastUse(x)]
+    elif form == "exchanged":
+        emit = amdgcn_asm.in_place_exchanged(name, lanes)(ir.pair(x[1], x[0]))
+        conditions = [Exchanged(x), no_copy]
+    else:
+        emit = amdgcn_asm.in_place(name, lanes, sign=form)(x)
+        conditions = [*packed, no_copy]
+    if name in _ROUNDINGS:
+        conditions.append(not_(Integral(x)))
+    return _in_place(result, emit, x, *conditions, is_transcendental=emit.op.transcendental)
 
 
 @rule(
@@ -100,12 +129,9 @@ def narrow_in_place(x: Expr) -> Rewrite:
     """Two conversions to f16, the second writing its result beside the first's."""
     result = ir.fptrunc(x, to=HALF)
     instruction = amdgcn_asm.in_place_of_scalars("v_cvt_f16_f32", result.type)
-    return Rewrite(
-        match=result,
-        emit=instruction(x[0], x[1]),
-        when=_pays(result, not_(MadeBy(x, (ir.fma,)))),
-        unless=(MustWait(x),),
-    )
+    # LLVM narrows an fma inside v_fma_mixlo_f16, and changes a sign for nothing.
+    is_cheaper = MadeBy(x, (ir.fma, ir.fneg, ir.fabs, ir.fpext))
+    return _in_place(result, instruction(x[0], x[1]), x, not_(is_cheaper))
 
 
 @rule(
@@ -119,5 +145,7 @@ def binary_in_place(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """The same for gfx8's arithmetic, which has no packed form."""
     result = op(a, b)
     instruction = amdgcn_asm.in_place(_BINARY[op], result.type, operands=2)
-    fit = Packed(a, is_strict=True), Packed(b, is_strict=True)
-    return Rewrite(result, instruction(a, b), when=_pays(result, *fit))
+    fit = [
+        c for x in (a, b) for c in (Packed(x, is_strict=True), not_(Apart(x)), not_(IsConstant(x)))
+    ]
+    return _in_place(result, instruction(a, b), a, *fit)

@@ -1,11 +1,11 @@
 """v_fma_mix_f32, which widens its f16 operands for nothing."""
 
-from samebits.formats import F16
-from samebits.ir.types import FLOAT
+from samebits.formats import BF16, F16
+from samebits.ir.types import FLOAT, I1
 from samebits.ops import amdgcn_asm, ir
-from samebits.ops.op import Expr
-from samebits.rewrite.amd_profit import MustWait, Packed, Uniform, WideningGoesAway
-from samebits.rewrite.profit import IsConstant, not_
+from samebits.ops.op import LANE, Expr
+from samebits.rewrite.amd_profit import MustWait, Packed, Shared, Uniform, WideningGoesAway
+from samebits.rewrite.profit import IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import up
 from samebits.targets import Feature
@@ -20,8 +20,24 @@ _scalar_fma = ir.by_lanes(ir.fma)
 
 
 @rule(
+    Phase.SELECT,
+    formats=(F16, BF16),
+    leaves={"mask": I1},
+    on=(Feature.AMDGCN, Feature.PACKED_F16),
+)
+def mask_before_widening(mask: Expr, x: Expr, other: Expr) -> Rewrite:
+    """A masked load's filler is selected in 16 bits, where one select serves two lanes."""
+    widened = up(x)
+    return Rewrite(
+        match=ir.select(mask, widened, up(other)),
+        emit=up(ir.select(mask, x, other)),
+        single_use=(widened,),
+        when=(IsConstant(other), Shared(mask), MadeBy(x, (LANE, ir.bitcast))),
+    )
+
+
+@rule(
     Phase.PACK,
-    leaves={},
     lanes=(2,),
     modes=(IEEE, FLUSH_F32),
     on=(Feature.FMA_MIX, Feature.PACKED_F32),
@@ -51,10 +67,19 @@ def mixed_sum_or_product(x: Expr, y: Expr, wide: Expr, *, shape: str, other: str
     for lane in range(2):
         op = amdgcn_asm.mixed(shape, lane, both_narrow=is_narrow, constant=other == "constant")
         lanes.append(Expr(op, FLOAT, (x, y if is_narrow else wide[lane])))
-    kind = {"f16": Packed(y, True), "constant": IsConstant(wide), "f32": not_(IsConstant(wide))}
+    kind = {
+        "f16": not_(one_of(IsConstant(x), IsConstant(y), not_(Packed(y, True)))),
+        "constant": IsConstant(wide),
+        "f32": not_(IsConstant(wide)),
+    }
     return Rewrite(
         match=result,
         emit=ir.pair(*lanes),
-        when=(kind[other], Packed(x, is_strict=True), WideningGoesAway(result)),
+        when=(
+            kind[other],
+            not_(IsConstant(x)),
+            Packed(x, is_strict=True),
+            WideningGoesAway(result),
+        ),
         unless=(Uniform(result), *([] if is_narrow else [MustWait(wide)])),
     )

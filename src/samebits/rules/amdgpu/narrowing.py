@@ -5,31 +5,46 @@ operands makes no other.
 """
 
 from samebits.formats import BF16
-from samebits.ir.types import BFLOAT, I1, I32, I64, vector
-from samebits.ops import ir
-from samebits.ops.op import Expr, bits
-from samebits.rewrite.amd_profit import Packed, WantedPacked
+from samebits.ir.types import BFLOAT, I1, I32, vector
+from samebits.ops import amdgcn, ir
+from samebits.ops.op import Expr, Op, bits
+from samebits.rewrite.amd_profit import Has, OnlySharedNans, Packed, Shared, Uniform, WantedPacked
 from samebits.rewrite.conditions import Fits, ShortPayload
-from samebits.rewrite.profit import Feeds, not_
+from samebits.rewrite.profit import Feeds, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import (
-    HIGH_HALF,
-    as_bits,
-    as_float,
-    down,
-    half_down,
-    to_even,
-)
+from samebits.rules.amdgpu.steps import HIGH_HALF, as_float, down, to_even
 from samebits.targets import Feature
 
 _IN_SOFTWARE = {"on": Feature.AMDGCN, "without": (Feature.CVT_PACKED,)}
+
+
+_OPERAND_PLACES = (
+    *((op, 0) for op in (ir.fadd, ir.fsub, ir.fmul, ir.fdiv, ir.fma)),
+    *((op, 1) for op in (ir.fsub, ir.fdiv)),
+    (ir.fma, 2),
+)
+
+
+@rule(Phase.SIMPLIFY, over={"place": _OPERAND_PLACES}, **_IN_SOFTWARE)
+def guard_shared_operand(shared: Expr, a: Expr, b: Expr, *, place: tuple[Op, int]) -> Rewrite:
+    """One guard for NaN on an f32 that many lanes share, to save one on each of their roundings."""
+    op, index = place
+    others = [a, b] if op is ir.fma else [a]
+    result, guarded = (
+        op(*others[:index], operand, *others[index:])
+        for operand in (shared, amdgcn.with_plain_nan(shared))
+    )
+    when = Shared(shared), not_(ShortPayload(shared, BF16)), OnlySharedNans(result)
+    return Rewrite(result, guarded, when=when, keeps_flags=True)
 
 
 @rule(Phase.LOWER, on=Feature.AMDGCN)
 def narrow_exact_value(x: Expr) -> Rewrite:
     """An f32 that bf16 holds is its own high half."""
     needs = Fits(x, BF16), ShortPayload(x, BF16)
-    return Rewrite(down(x), ir.high_half(ir.bits_of(x)), needs=needs)
+    narrowed = down(x)
+    by_hardware = one_of(not_(Uniform(narrowed)), Has(x, Feature.CVT_PACKED, False))
+    return Rewrite(narrowed, ir.high_half(ir.bits_of(x)), needs=needs, when=(by_hardware,))
 
 
 @rule(Phase.LOWER, **_IN_SOFTWARE)
@@ -75,7 +90,7 @@ def widen_by_masking(word: Expr) -> Rewrite:
 @rule(Phase.PACK, formats=(BF16,), lanes=(2,), on=Feature.AMDGCN)
 def widen_pair(x: Expr) -> Rewrite:
     """One shift and one mask widen both halves of a register."""
-    word = as_bits(x)
+    word = ir.reinterpret(x, I32)
     both = ir.pair(as_float(ir.shl(word, 16)), as_float(ir.and_(word, HIGH_HALF)))
     return Rewrite(ir.widen(x), both, when=(Packed(x, is_strict=True),))
 
@@ -85,11 +100,3 @@ def pack_high_halves(words: Expr) -> Rewrite:
     """The high halves of two words as a shuffle, which is one v_perm_b32."""
     halves, all_four = ir.high_half(words), ir.reinterpret(words, vector(4, BFLOAT))
     return Rewrite(halves, ir.pair(all_four[1], all_four[3]), when=(WantedPacked(halves),))
-
-
-@rule(Phase.PACK, lanes=(2,), on=Feature.ADD_U64)
-def round_pair_in_one_add(x: Expr) -> Rewrite:
-    """One 64-bit add rounds two lanes: only a long NaN could carry into the other."""
-    total = ir.add(as_bits(x, I64), 0x7FFF00007FFF)
-    needs = (ShortPayload(x, BF16),)
-    return Rewrite(half_down(x), ir.reinterpret(total, vector(2, I32)), needs=needs)

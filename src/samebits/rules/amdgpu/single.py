@@ -2,14 +2,14 @@
 
 import math
 
-from samebits.ir.types import HALF
+from samebits.ir.types import HALF, I32
 from samebits.ops import amdgcn, ir
-from samebits.ops.op import Expr, number
+from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
-from samebits.rewrite.conditions import Between
+from samebits.rewrite.conditions import Between, Flagged
 from samebits.rewrite.profit import MayBeApproximate
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import choose
+from samebits.rules.amdgpu.steps import choose, clamp
 from samebits.targets import Feature
 
 
@@ -50,9 +50,24 @@ def exp2_of_normal_result(x: Expr) -> Rewrite:
     return Rewrite(ir.exp2(x), amdgcn.exp2(x), needs=(Between(x, -125, math.inf),))
 
 
+@rule(Phase.SELECT, on=Feature.AMDGCN)
+def exp_with_one_clamp(x: Expr) -> Rewrite:
+    """exp as LLVM computes it, with one clamp of the operand for its two range checks."""
+    high, low = bits(x.type, 0x3FB8AA3B), bits(x.type, 0x32A5705F)  # their sum is log2(e)
+    limited = ir.minimumnum(ir.maximumnum(x, -104.0), 89.0)
+    product = ir.fmul(limited, high)
+    whole = ir.roundeven(product)
+    # The operand itself enters here, so that a NaN stays one.
+    rest = ir.fma(x, low, ir.fma(limited, high, ir.fneg(product)))
+    power = amdgcn.exp2(ir.fadd(ir.fsub(product, whole), rest))
+    match = ir.exp(x)
+    emit = ir.ldexp(power, ir.fptosi(whole, to=I32))
+    return Rewrite(match, emit, unless=(MayBeApproximate(match), Flagged(match, "ninf")))
+
+
 def _is_under_range(x: Expr) -> Expr:
-    """1.0 for x under -126, else 0.0: an fma with `clamp`."""
-    return amdgcn.fmed3(ir.fma(x, -(2.0**20), -126 * 2.0**20), 0.0, 1.0)
+    """1.0 for x under -126, else 0.0."""
+    return clamp(ir.fma(x, -(2.0**20), -126 * 2.0**20))
 
 
 is_under_range = ir.by_lanes(composite()(_is_under_range))

@@ -1,19 +1,17 @@
 """Steps that the AMD sequences share."""
 
 from samebits.formats import BF16
-from samebits.ir.types import BFLOAT, FLOAT, I32, Type
+from samebits.ir.types import BFLOAT, FLOAT
 from samebits.ops import amdgcn, ir
-from samebits.ops.op import Expr, Form, bits, number
-from samebits.ops.registry import composite, instruction
+from samebits.ops.op import Expr, bits, number
+from samebits.ops.registry import composite
 from samebits.rewrite.amd_profit import Has
 from samebits.rewrite.conditions import Condition
 from samebits.targets import Feature
 
-freeze = instruction("freeze", Form.UNARY, obeys_mode=False)
-
 HIGH_HALF = 0xFFFF0000
 CONVERTS = {"converts": (False, True)}
-"""For a rule with one variant for processors that narrow to bf16 in hardware, and one for others."""
+"""For a rule with a variant for processors that narrow to bf16 in hardware, and one for others."""
 
 
 def where_it_converts(x: Expr, converts: bool) -> Condition:
@@ -32,25 +30,15 @@ def as_float(word: Expr) -> Expr:
     return ir.bitcast(word, to=FLOAT)
 
 
-def as_bits(lanes: Expr, type: Type = I32) -> Expr:
-    """All lanes as one value. Without `freeze`, poison in one lane would spread to the others."""
-    return ir.reinterpret(freeze(lanes), type)
-
-
 def to_even(x: Expr) -> Expr:
     """A word whose high half is `x` rounded to bf16, unless `x` is NaN."""
     word = ir.bits_of(x)
     return ir.add(ir.add(word, amdgcn.ubfe(word, 16, 1)), 0x7FFF)
 
 
-@composite(result=I32, obeys_mode=False)
-def half_down(x: Expr) -> Expr:
-    """The same with a tie going toward zero, which takes one add."""
-    return ir.add(ir.bits_of(x), 0x7FFF)
-
-
 def down_without_ties(x: Expr, converts: bool) -> Expr:
-    return down(x) if converts else ir.high_half(half_down(x))
+    """Where no tie has to go up, rounding takes one add."""
+    return down(x) if converts else ir.high_half(ir.add(ir.bits_of(x), 0x7FFF))
 
 
 @composite(result=BFLOAT, obeys_mode=False)
@@ -60,9 +48,14 @@ def with_fixed_nan(x: Expr) -> Expr:
     return ir.select(is_nan, bits(x.type, 0x7FFF), x)
 
 
+def clamp(x: Expr) -> Expr:
+    """`x` limited to [0, 1], which the instruction that makes it does for nothing."""
+    return ir.minimumnum(ir.maximumnum(x, 0.0), 1.0)
+
+
 def _is_small(x: Expr) -> Expr:
-    """1.0 for a widened bf16 of a magnitude under 1024, else 0.0: a subtraction with `clamp`."""
-    return amdgcn.fmed3(ir.fsub(number(x.type, 1024), ir.fabs(x)), 0.0, 1.0)
+    """1.0 for a widened bf16 of a magnitude under 1024, else 0.0."""
+    return clamp(ir.fsub(number(x.type, 1024), ir.fabs(x)))
 
 
 # On two lanes at once it would lose its free absolute value and clamp.

@@ -59,11 +59,16 @@ def open_coded_rounding(x: Expr, *, widened: bool) -> Rewrite:
     return Rewrite(_if_nan(x, bits(BFLOAT, 0x7FFF), _unguarded(x)), rounded)
 
 
-@rule(Phase.SIMPLIFY, leaves={"c": BFLOAT}, over={"op": (ir.maxnum, ir.minnum)}, on=Feature.AMDGCN)
+@rule(
+    Phase.SIMPLIFY,
+    leaves={"c": BFLOAT},
+    over={"op": (ir.maximumnum, ir.minimumnum)},
+    on=Feature.AMDGCN,
+)
 def open_coded_rounding_with_limit(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     """The same rounding, after LLVM has folded a following min or max into its select."""
     limited = _if_nan(x, c, op(_unguarded(x), c))
-    return Rewrite(limited, _NUMBER_WINS[op](down(x), c), needs=(never_nan(c),))
+    return Rewrite(limited, op(down(x), c), needs=(never_nan(c),))
 
 
 @rule(Phase.SIMPLIFY, over={"op": tuple(_NUMBER_WINS)}, **_NARROW)

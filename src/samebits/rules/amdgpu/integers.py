@@ -1,11 +1,11 @@
-"""Bytes to f16, read where they lie in their words."""
+"""Conversions between floats and short integers."""
 
-from samebits.ir.types import HALF, I8, I32, vector
+from samebits.formats import F16, F32
+from samebits.ir.types import HALF, I8, I16, I32, Type, vector
 from samebits.ops import amdgcn, amdgcn_asm, ir
-from samebits.ops.op import LEAF, Expr, bits
-from samebits.rewrite.amd_profit import Uniform, WantedPacked
+from samebits.ops.op import LEAF, Expr, Op, bits
+from samebits.rewrite.amd_profit import MustWait, Packed, Uniform, WantedPacked
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import as_bits
 from samebits.targets import Feature
 
 _PLACES = {
@@ -19,7 +19,11 @@ def _converted(place: tuple[int, int], signed: bool) -> tuple[Expr, Expr]:
     """Two neighbouring bytes of a vector as f16, and the word that holds them."""
     count, first = place
     q = Expr(LEAF, vector(count, I8), value="q")
-    word = as_bits(q, vector(count // 4, I32))[first // 4] if count > 4 else as_bits(q)
+    word = (
+        ir.reinterpret(q, vector(count // 4, I32))[first // 4]
+        if count > 4
+        else ir.reinterpret(q, I32)
+    )
     convert = ir.sitofp if signed else ir.uitofp
     return convert(ir.pair(q[first], q[first + 1]), to=HALF), word
 
@@ -41,3 +45,37 @@ def bytes_by_bias(*, signed: bool, place: tuple[int, int]) -> Rewrite:
     biased = amdgcn.perm(bits(I32, 0x64), unsigned, 0x04000400 | (first + 1) << 16 | first)
     emit = ir.fadd(ir.reinterpret(biased, _TWO_HALVES), -1024.0 - 128 * signed)
     return Rewrite(halves, emit, when=(WantedPacked(halves),), unless=(Uniform(halves),))
+
+
+@rule(
+    Phase.SELECT,
+    over={"convert": (ir.fptosi, ir.fptoui), "to": (I8, I16)},
+    on=Feature.AMDGCN,
+)
+def convert_median_without_trunc(
+    x: Expr, low: Expr, high: Expr, *, convert: Op, to: Type
+) -> Rewrite:
+    """The conversion of a clamped trunc(x) is that of the clamped x."""
+    whole = ir.ftrunc(x)
+    clamped = amdgcn.fmed3(whole, low, high)
+    return Rewrite(
+        match=convert(clamped, to=to),
+        emit=convert(amdgcn.fmed3(ir.canonicalize(x), low, high), to=to),
+        single_use=(whole, clamped),
+    )
+
+
+@rule(Phase.PACK, lanes=(2,), formats=(F16, F32), over={"signed": (True, False)}, on=Feature.SDWA)
+def to_bytes_in_place(x: Expr, *, signed: bool) -> Rewrite:
+    """Two conversions to a byte, the second writing its result beside the first's."""
+    both = (ir.fptosi if signed else ir.fptoui)(x, to=I8)
+    if x.format == F16:
+        word = Expr(amdgcn_asm.f16_to_bytes, I16, (x,))
+    else:
+        word = amdgcn_asm.f32_to_bytes(x[0], x[1])
+    return Rewrite(
+        match=both,
+        emit=ir.reinterpret(word, both.type),
+        when=(WantedPacked(both), Packed(x, is_strict=True)),
+        unless=(Uniform(both), MustWait(x)),
+    )
