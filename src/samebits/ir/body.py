@@ -1,6 +1,7 @@
 """Split a function's body into blocks and statements, whatever its layout, without parsing them."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from samebits.errors import InputError
@@ -59,7 +60,7 @@ def split_body(body: str, line: int, next_number: int) -> list[Block]:
     for mark in _MARK.finditer(body):
         kind = mark.lastgroup
         depth += (kind == "open") - (kind == "close")
-        if depth or kind in (None, "close"):
+        if depth or kind in (None, "open", "close"):
             continue
         start = mark.start()
         line += body.count("\n", counted, start)
@@ -102,3 +103,13 @@ def reverse_postorder(blocks: list[Block]) -> list[Block]:
             seen.add(label)
             stack.append((by_label[label], by_label[label].successors()))
     return order[::-1]
+
+
+def splice(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
+    """Replace spans that do not overlap, each given by its start, its end and its new text."""
+    pieces: list[str] = []
+    position = 0
+    for start, end, new in sorted(edits):
+        pieces += (text[position:start], new)
+        position = end
+    return "".join(pieces) + text[position:]

@@ -1,7 +1,7 @@
 """Find the entities of a module. Each is parsed only when asked for, and the text is kept."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from samebits.errors import InputError, SamebitsError
 from samebits.formats import Environment
 from samebits.ir import attributes
-from samebits.ir.body import Block, Statement, split_body
+from samebits.ir.body import Block, Statement, splice, split_body
 from samebits.ir.literals import NAME, STRING, bare_name, canonical_name, string_bytes
 from samebits.ir.parser import Parser
 from samebits.ir.types import Kind, Type
@@ -107,6 +107,11 @@ class Function:
         numbered = sum(parameter.name[1:].isdecimal() for parameter in self.header.parameters)
         return split_body(self.body, line, numbered)
 
+    def edited_body(self, texts: Mapping[Statement, str]) -> str:
+        """The body, with the text of these statements replaced."""
+        edits = ((s.start, s.start + len(s.text), text) for s, text in texts.items())
+        return splice(self.body or "", edits)
+
     @cached_property
     def environment(self) -> Environment:
         with _at_line(self.line):
@@ -161,6 +166,11 @@ class Module:
     @property
     def definitions(self) -> list[Function]:
         return [function for function in self.functions.values() if function.body_start]
+
+    def with_bodies(self, bodies: "Mapping[Function, str]") -> str:
+        """The module's text, with these functions' bodies replaced."""
+        edits = ((f.body_start or 0, f.end - 1, body) for f, body in bodies.items())
+        return splice(self.text, edits)
 
     def setting(self, name: str) -> str:
         """The `triple`, `datalayout` or `source_filename`; empty if there is none."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from samebits.errors import InputError
+from samebits.formats import Environment
 from samebits.ir.literals import bare_name
 from samebits.ir.module import Function, Module
 from samebits.ops.spelling import Speller
@@ -14,6 +15,8 @@ from samebits.passes.costs import packed_operations
 from samebits.passes.options import Options
 from samebits.passes.pairing import Packed, pair_lanes
 from samebits.passes.reflection import resolve_reflection
+from samebits.passes.reproducible import settle
+from samebits.passes.unbundling import unbundle
 from samebits.rewrite.driver import Driver
 from samebits.rewrite.graph import Node
 from samebits.rewrite.reader import read
@@ -51,33 +54,35 @@ def transform(text: str, target: Target, options: Options | None = None) -> Tran
 
 
 def _transform(text: str, target: Target, options: Options) -> Transformed:
-    if target.isa is Isa.PTX:
-        text = resolve_reflection(text, target)
-    module = Module(text)
-    speller = Speller(_unused_prefix(text))
-    pieces: list[str] = []
-    position = 0
+    module = Module(_prepared(text, target, options))
+    speller = Speller(_unused_prefix(module.text))
+    usable = target.limited_to(options.ptx)
+    bodies = {}
     remarks: list[Remark] = []
     fired: set[Rule] = set()
-    for function in module.definitions:
-        if (
-            _FLOATING_POINT.search(function.body or "")
-            and "strictfp" not in function.header.attributes
-        ):
-            notes = Remarks(function) if options.remarks else None
-            body = _rewrite(
-                function, target.limited_to(options.ptx), options, speller, notes, fired
-            )
-            pieces += (text[position : function.body_start], body)
-            position = function.end - 1
-            remarks += notes.collect() if notes else ()
-    pieces.append(text[position:])
-    pieces += (
-        f"\n{d}\n" for name, d in speller.declarations.items() if name not in module.functions
-    )
+    for function in filter(_is_ours, module.definitions):
+        notes = Remarks(function) if options.remarks else None
+        bodies[function] = _rewrite(function, usable, options, speller, notes, fired)
+        remarks += notes.collect() if notes else ()
+    added = (line for name, line in speller.declarations.items() if name not in module.functions)
+    text = module.with_bodies(bodies) + "".join(f"\n{line}\n" for line in added)
     needed = [PTX_NEEDED[f] for rule in fired for f in rule.on if f in PTX_NEEDED]
     min_ptx = target.min_ptx and max([target.min_ptx, *needed])
-    return Transformed(_without_foreign_declarations("".join(pieces)), tuple(remarks), min_ptx)
+    return Transformed(_without_foreign_declarations(text), tuple(remarks), min_ptx)
+
+
+def _prepared(text: str, target: Target, options: Options) -> str:
+    """Edits to the text that let the graph see more. All keep the line numbers."""
+    if target.isa is Isa.PTX:
+        text = resolve_reflection(text, target)
+    if options.reproducible:
+        text = settle(text, rule_index(target, Environment(), Phase.RESOLVE))
+    return unbundle(text, target, _unused_prefix(text))
+
+
+def _is_ours(function: Function) -> bool:
+    has_floats = _FLOATING_POINT.search(function.body or "")
+    return bool(has_floats) and "strictfp" not in function.header.attributes
 
 
 def _rewrite(

@@ -21,15 +21,15 @@ _INCOMING = re.compile(rf"\[((?:[^\[\]]|\[[^\[\]]*\])*),\s*(%{NAME})\s*\]")
 
 
 def resolve_reflection(text: str, target: Target) -> str:
-    if "nvvm_reflect" not in text and "nvvm.reflect" not in text:
+    if not _asks(text) or "blockaddress" in text:
         return text
-    pieces: list[str] = []
-    position = 0
-    for function in Module(text).definitions:
-        if any(name in (function.body or "") for name in REFLECT) and "blockaddress" not in text:
-            pieces += (text[position : function.body_start], _Resolver(function, target).body())
-            position = function.end - 1
-    return "".join(pieces) + text[position:]
+    module = Module(text)
+    asking = (function for function in module.definitions if _asks(function.body or ""))
+    return module.with_bodies({f: _Resolver(f, target).body() for f in asking})
+
+
+def _asks(text: str) -> bool:
+    return any(name in text for name in REFLECT)
 
 
 class _Resolver:
@@ -66,7 +66,7 @@ class _Resolver:
     def _evaluate(self, block: Block) -> list[str]:
         """Fold what hangs on an answer, and give the successors that remain."""
         for statement in block.statements:
-            asks = any(name in statement.text for name in REFLECT)
+            asks = _asks(statement.text)
             if not asks and (
                 statement.is_debug_record or self.known.keys().isdisjoint(statement.uses())
             ):

@@ -8,9 +8,9 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 
-from samebits.ir.attributes import FAST_MATH
 from samebits.ir.body import LOCAL, Statement
-from samebits.ir.literals import NAME, canonical_name
+from samebits.ir.flags import without_flags
+from samebits.ir.literals import canonical_name
 from samebits.ops import spelling
 from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Form
 from samebits.ops.spelling import Operand, Speller
@@ -18,21 +18,10 @@ from samebits.rewrite.graph import OPAQUE, Node, Site
 from samebits.rewrite.hazards import wait_before
 from samebits.rewrite.reader import Reading, is_debug
 
-_FLAG = "|".join((*FAST_MATH, "fast"))
-_FLAGGED = re.compile(rf"((?:%{NAME}\s*=\s*)?(?:\w*tail\s+)?\w+)((?:\s+(?:{_FLAG})\b)+)")
-_FAST_WITHOUT_CONTRACT = " ".join(flag for flag in FAST_MATH if flag != "contract")
-
 
 def write(reading: Reading, speller: Speller, stays_paired: Callable[[Node], bool]) -> str:
     """The new body. It has no `contract` flag, so nothing after us may fuse."""
     return _Writer(reading, speller, stays_paired).write()
-
-
-def _without_contract(text: str) -> str:
-    if ("contract" not in text and "fast" not in text) or not (match := _FLAGGED.match(text)):
-        return text
-    flags = re.sub(r"\s+contract", "", match[2]).replace("fast", _FAST_WITHOUT_CONTRACT)
-    return match[1] + flags + text[match.end() :]
 
 
 class _Writer:
@@ -54,18 +43,16 @@ class _Writer:
 
     def write(self) -> str:
         before = self._spell_stale_regions() if self.stale else {}
-        body = self.reading.function.body or ""
-        pieces: list[str] = []
-        position = 0
-        for site in sorted(self.reading.sites, key=lambda site: site.statement.start):
-            statement = site.statement
-            pieces += (body[position : statement.start], before.get(site.index, ""))
-            pieces.append("" if statement.name in self.stale else self._text(statement))
-            position = statement.start + len(statement.text)
-        return "".join(pieces) + body[position:]
+        texts = {
+            site.statement: before.get(site.index, "") + self._text(site.statement)
+            for site in self.reading.sites
+        }
+        return self.reading.function.edited_body(texts)
 
     def _text(self, statement: Statement) -> str:
-        text = _without_contract(statement.text)
+        if statement.name in self.stale:
+            return ""
+        text = without_flags(statement.text, ("contract",))
         return LOCAL.sub(self._rename, text) if self.stale else text
 
     def _rename(self, match: re.Match[str]) -> str:

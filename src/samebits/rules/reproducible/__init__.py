@@ -1,3 +1,3 @@
 """Rules that give every target the same bits."""
 
-MODULES: tuple[str, ...] = ()
+MODULES: tuple[str, ...] = ("freedoms",)

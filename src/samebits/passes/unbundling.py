@@ -1,0 +1,140 @@
+"""Take apart the intrinsics that the graph cannot hold, where a repair may have to see them.
+
+`modf` and `frexp` have two results, and a reduction is many operations. Each becomes lane-wise
+calls on the line where it stood, so every line keeps its number.
+"""
+
+import re
+from collections.abc import Iterator
+
+from samebits.errors import SamebitsError
+from samebits.formats import Environment
+from samebits.ir.attributes import FAST_MATH, fast_math_flags
+from samebits.ir.body import Statement, reverse_postorder
+from samebits.ir.module import Function, Module
+from samebits.ir.types import I32, Type
+from samebits.ir.values import Instruction
+from samebits.ops import ir, routines
+from samebits.ops.op import Op
+from samebits.ops.spelling import mangled
+from samebits.targets import Isa, Target
+
+_FIELDS = {
+    "frexp": (routines.frexp_fraction, routines.frexp_exponent),
+    "modf": (routines.modf_fraction, routines.modf_whole),
+}
+_REDUCTIONS = {
+    f"vector.reduce.{name}": op
+    for name, op in {
+        "fadd": ir.fadd,
+        "fmul": ir.fmul,
+        "fmin": ir.minnum,
+        "fmax": ir.maxnum,
+        "fminimum": ir.minimum,
+        "fmaximum": ir.maximum,
+    }.items()
+}
+_CALL = re.compile(rf"@llvm\.({'|'.join((*_FIELDS, *_REDUCTIONS))})(?:\.[\w.]+)?\s*\(")
+_PIECE = re.compile(r'"[^"]*"|[(<\[{]|[)>\]}]|,')
+
+
+def unbundle(text: str, target: Target, prefix: str) -> str:
+    """`prefix` starts no local name of the text."""
+    if not _CALL.search(text):
+        return text
+    module = Module(text)
+    return module.with_bodies(
+        {
+            function: _unbundled_body(function, target, prefix)
+            for function in module.definitions
+            if _CALL.search(function.body or "") and "strictfp" not in function.header.attributes
+        }
+    )
+
+
+def _unbundled_body(function: Function, target: Target, prefix: str) -> str:
+    texts = {}
+    for statement in (s for block in reverse_postorder(function.blocks) for s in block.statements):
+        if new := _replacement(function, statement, target, f"{prefix}{statement.start}."):
+            texts[statement] = new + "\n" * statement.text.count("\n") + " "
+    return function.edited_body(texts)
+
+
+def _replacement(function: Function, statement: Statement, target: Target, prefix: str) -> str:
+    call = _CALL.search(statement.text)
+    if not call or statement.opcode != "call" or not statement.name:
+        return ""
+    try:
+        parsed = function.module.parse(statement)
+    except SamebitsError:
+        return ""
+    name, operand = call[1], parsed.operands[-1].type
+    # NVPTX aborts on the exponents of two 16-bit lanes.
+    aborts = name == "modf" or (name == "frexp" and target.isa is Isa.PTX and operand.is_vector)
+    if not operand.format or (function.environment == Environment() and not aborts):
+        return ""
+    writer = _Writer(parsed, prefix)
+    arguments = list(_arguments(statement.text[call.end() :]))
+    if name in _FIELDS:
+        result = writer.fields(_FIELDS[name], arguments[0])
+    else:
+        result = writer.reduction(_REDUCTIONS[name], arguments)
+    writer.lines.append(f"{statement.name} = {result}{writer.attachment}")
+    return " ".join(writer.lines)
+
+
+def _arguments(rest: str) -> Iterator[str]:
+    """Each as its type and value, from the text after the opening bracket."""
+    depth = start = 0
+    for piece in _PIECE.finditer(rest):
+        depth += (piece[0] in "(<[{") - (piece[0] in ")>]}")
+        if depth < 0 or (not depth and piece[0] == ","):
+            argument = re.sub(r"\bnoundef\b|\bnofpclass\([^)]*\)", "", rest[start : piece.start()])
+            yield " ".join(argument.split())
+            start = piece.end()
+        if depth < 0:
+            return
+
+
+class _Writer:
+    """Its methods give the last instruction, which is to bear the original's name."""
+
+    def __init__(self, parsed: Instruction, prefix: str) -> None:
+        self.parsed = parsed
+        self.prefix = prefix
+        self.lines: list[str] = []
+        location = parsed.metadata.get("!dbg")
+        self.attachment = f", !dbg {location}" if location else ""
+
+    def define(self, type: Type, instruction: str) -> str:
+        name = f"{self.prefix}{len(self.lines)}"
+        self.lines.append(f"{name} = {instruction}{self.attachment}")
+        return f"{type} {name}"
+
+    def fields(self, ops: tuple[Op, Op], operand: str) -> str:
+        both, given = self.parsed.type, self.parsed.operands[0].type
+        values = []
+        for op, wanted in zip(ops, both.fields, strict=True):
+            type = given.with_scalar(op.result or given.scalar)
+            value = self.define(type, f"call {type} @{op.text.format(mangled(given))}({operand})")
+            if type is not wanted:
+                resize = "sext" if wanted.scalar.bits > I32.bits else "trunc"
+                value = self.define(wanted, f"{resize} {value} to {wanted}")
+            values.append(value)
+        first = self.define(both, f"insertvalue {both} poison, {values[0]}, 0")
+        return f"insertvalue {first}, {values[1]}, 1"
+
+    def reduction(self, op: Op, arguments: list[str]) -> str:
+        type, (*start, whole) = self.parsed.type, arguments
+        present = fast_math_flags(self.parsed.words) - {"contract"}
+        flags = "".join(f" {flag}" for flag in FAST_MATH if flag in present)
+        count = self.parsed.operands[-1].type.count
+        lanes = (self.define(type, f"extractelement {whole}, i32 {n}") for n in range(count))
+        total, *rest = (*start, *lanes)
+        for lane in rest:
+            if op in (ir.fadd, ir.fmul):
+                step = f"{op.text}{flags} {total}, {lane.removeprefix(type.text)}"
+            else:
+                step = f"call{flags} {type} @{op.text.format(mangled(type))}({total}, {lane})"
+            total = self.define(type, step)
+        return f"bitcast {total} to {type}"

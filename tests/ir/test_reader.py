@@ -1,0 +1,91 @@
+import contextlib
+import random
+
+import pytest
+
+from samebits.errors import InputError, SamebitsError
+from samebits.formats import BF16, F16, F32, DenormalMode, Flush
+from samebits.ir.literals import float_bits
+from samebits.ir.module import Module
+from samebits.passes import Options, transform
+from samebits.targets import find_target
+from support.compiling import CORPUS
+
+FILES = sorted(CORPUS.glob("*/*.ll"))
+
+
+def read_all(text):
+    module = Module(text)
+    for name in module.entities:
+        if name.startswith("@"):
+            module.variable(name)
+    return [
+        (block.label, statement.name, module.parse(statement).opcode)
+        for function in module.functions.values()
+        if function.environment
+        for block in function.blocks
+        for statement in block.statements
+        if not statement.is_debug_record
+    ]
+
+
+def test_layout_does_not_matter():
+    tidy = "define float @f(float, i1 %c) {\n  br i1 %c, label %2, label %x\n2:\n  br label %x\nx:\n  %r = fneg float %0\n  ret float %r\n}\n"  # noqa: E501
+    dense = 'define float @"f"(float,i1 %"c"){br i1 %c,label %2,label %x br label %x "x": %r=fneg ; ret:\n float %0 ret float %r}'  # noqa: E501
+    expected = [("%1", None, "br"), ("%2", None, "br"), ("%x", "%r", "fneg"), ("%x", None, "ret")]
+    assert read_all(tidy) == read_all(dense) == expected
+
+
+@pytest.mark.parametrize(
+    ("literal", "format", "bits"),
+    [
+        ("0xH3C00", F16, 0x3C00),
+        ("0x3FF0000000000000", F32, 0x3F800000),
+        ("0x7FF4000000000000", F32, 0x7FA00000),
+        ("f0x3FB8AA3B", F32, 0x3FB8AA3B),
+        ("+nan(0x3F)", BF16, 0x7FFF),
+        ("-inf", F16, 0xFC00),
+        ("-0.000000e+00", BF16, 0x8000),
+        ("1.000000e-01", F32, 0x3DCCCCCD),
+    ],
+)
+def test_literals_of_every_version(literal, format, bits):
+    assert float_bits(literal, format) == bits
+
+
+@pytest.mark.parametrize(
+    "attribute",
+    ['"denormal-fp-math-f32"="preserve-sign,ieee"', "denormal_fpenv(float: preservesign|ieee)"],
+)
+def test_denormal_modes_of_every_version(attribute):
+    module = Module(f"define void @f() #0 {{ ret void }}\nattributes #0 = {{ {attribute} }}")
+    modes = module.functions["@f"].environment
+    assert (modes.mode(F32), modes.mode(F16)) == (DenormalMode(Flush.PRESERVE_SIGN), DenormalMode())
+
+
+def test_nesting_has_a_limit():
+    deep = "[1 x " * 5000 + "i8" + "]" * 5000
+    with pytest.raises(InputError, match=r"line 2: .*nest 100 deep"):
+        read_all(f"define void @f() {{\n %a = alloca {deep}\n ret void }}")
+
+
+@pytest.mark.parametrize("name", ["amdgcn/triton_adam_f32.ll", "nvptx/triton_cast_bf16.ll"])
+def test_text_that_no_rule_touches_is_kept(name):
+    text = (CORPUS / name).read_text()
+    target = find_target("sm_90" if name.startswith("nvptx") else "gfx942")
+    assert transform(text, target, Options("off", only_fusion=True)).text == text
+
+
+def test_damaged_text_gives_our_errors_only():
+    chance = random.Random(7)
+    texts = [path.read_text()[:6000] + "\n}" for path in FILES]
+    read = 0
+    for _ in range(400):
+        text = chance.choice(texts)
+        for _ in range(chance.randint(1, 3)):
+            at, other = chance.randrange(len(text)), chance.randrange(len(text))
+            filling = chance.choice(("", text[other : other + 9], chance.choice('(){}<>[]",%@!=é')))
+            text = text[:at] + filling + text[at + chance.randint(0, 9) :]
+        with contextlib.suppress(SamebitsError):
+            read += bool(read_all(text))
+    assert 0 < read < 400

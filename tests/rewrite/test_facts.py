@@ -1,0 +1,127 @@
+"""Value facts against the model: every result that a random expression gives must obey them."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+
+from samebits.evaluate import evaluate
+from samebits.formats import BF16, FloatClass, classify
+from samebits.ir.literals import spell_scalar
+from samebits.ir.module import Module
+from samebits.ir.types import floating
+from samebits.rewrite.analysis import facts
+from samebits.rewrite.reader import read
+from samebits.targets import find_target
+from support import mpfr
+from support.engines import FORMATS
+from support.llvm_ir import function, summary_of
+from support.rewriting import FLUSH_ALL, SUFFIXES
+
+UNARY = ("fabs", "sqrt", "floor", "ceil", "trunc", "round", "rint", "exp2", "canonicalize")
+BINARY = ("minnum", "maxnum", "minimum", "maximum", "minimumnum", "maximumnum", "copysign")
+CONSTANTS = (0.0, -0.0, 1.0, -1.0, 0.5, 3.0, -127.0, 2.0**-14, 1000.0, math.inf, -math.inf)
+
+
+def facts_of(text, target="gfx942"):
+    reading = read(Module(text).functions["@f"], find_target(target))
+    return facts(reading.graph, reading.lifted["%r"].lanes[0])
+
+
+def random_expression(chance, type):
+    suffix, format = SUFFIXES[type], FORMATS[SUFFIXES[type]]
+
+    def convert(name, source):
+        widths = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
+        if widths[source] == widths[type]:
+            return f"sitofp i8 %c to {type}"
+        return (
+            f"{'fpext' if widths[source] < widths[type] else 'fptrunc'} {source} {name} to {type}"
+        )
+
+    lines = [f"%v0 = {convert('%a', 'half')}", f"%v1 = {convert('%b', 'bfloat')}"]
+    lines.append(f"%v2 = {chance.choice(('sitofp', 'uitofp'))} i8 %c to {type}")
+    lines.append(f"%v3 = {convert('%d', 'float')}")
+
+    def operand():
+        if chance.random() < 0.35:
+            return spell_scalar(floating(format), format.encode(chance.choice(CONSTANTS)))
+        return f"%v{chance.randrange(len(lines))}"
+
+    for _ in range(chance.randint(1, 4)):
+        x, y, z = f"%v{len(lines) - 1 - chance.choice((0, 0, 1, 2, 3))}", operand(), operand()
+        lines.append(
+            f"%v{len(lines)} = "
+            + chance.choice(
+                (
+                    f"{chance.choice(('fadd', 'fsub', 'fmul', 'fdiv'))} {type} {x}, {y}",
+                    f"{chance.choice(('fsub', 'fdiv'))} {type} {y}, {x}",
+                    f"fmul {type} {x}, {x}",
+                    f"fneg {type} {x}",
+                    f"select i1 %e, {type} {x}, {type} {y}",
+                    f"call {type} @llvm.{chance.choice(UNARY)}.{suffix}({type} {x})",
+                    f"call {type} @llvm.{chance.choice(BINARY)}.{suffix}({type} {x}, {type} {y})",
+                    f"call {type} @llvm.fma.{suffix}({type} {x}, {type} {y}, {type} {z})",
+                )
+            )
+        )
+    lines[-1] = "%r =" + lines[-1].partition("=")[2]
+    attributes = FLUSH_ALL if chance.random() < 0.2 else ""
+    return function(type, ["half", "bfloat", "i8", "float", "i1"], ";".join(lines), attributes)
+
+
+def violation(known, bits):
+    format = known.format
+    value = format.to_float(bits)
+    if not classify(format, bits) & known.classes:
+        return "class"
+    if math.isnan(value):
+        return "payload" if bits & format.fraction_mask >> known.payload else None
+    if not known.low <= value <= known.high:
+        return "range"
+    if value and math.isfinite(value):
+        numerator, denominator = abs(value).as_integer_ratio()
+        lowest = numerator & -numerator
+        if not known.least <= abs(value) <= known.most or lowest / denominator < known.quantum:
+            return "size"
+        if (numerator // lowest).bit_length() > known.precision:
+            return "precision"
+    return None
+
+
+def check_random_expressions(type, seeds):
+    sampler = np.random.default_rng(0)
+    pools = [mpfr.operands(name, 1, 60)[0] for name in ("f16", "bf16")]
+    pools += [
+        np.uint8([0, 1, 2, 127, 128, 129, 255]),
+        mpfr.operands("f32", 1, 60)[0],
+        [False, True],
+    ]
+    columns = [sampler.choice(pool, 1500) for pool in pools]
+    for seed in seeds:
+        text = random_expression(random.Random(seed), type)
+        inputs, summary = summary_of(text, target=find_target("gfx942"))
+        (results,) = evaluate([summary.results[0].bits], dict(zip(inputs, columns, strict=True)))
+        known = facts_of(text)
+        for bits in np.unique(results).tolist():
+            assert not violation(known, bits), f"{violation(known, bits)} {bits:#x} {known}\n{text}"
+
+
+@pytest.mark.parametrize("type", SUFFIXES)
+def test_facts_hold_for_random_expressions(type):
+    check_random_expressions(type, range(60))
+
+
+def test_facts_say_what_rules_need():
+    sigmoid = "%e = call float @llvm.exp2.f32(float %a); %r = fadd float %e, 1.0"
+    assert facts_of(function("float", ["float"], sigmoid)).low == 1
+    byte = facts_of(function("float", ["i8"], "%r = sitofp i8 %a to float"))
+    assert byte.fits(BF16)
+    assert not byte.classes & (FloatClass.NAN | FloatClass.NEGATIVE_ZERO)
+    assert not facts_of(function("float", ["i16"], "%r = sitofp i16 %a to float")).fits(BF16)
+
+
+def test_only_amd_keeps_payloads_short():
+    text = function("float", ["bfloat"], "%w = fpext bfloat %a to float; %r = fadd float %w, %w")
+    assert (facts_of(text, "gfx942").payload, facts_of(text, "sm_90").payload) == (7, 23)
