@@ -1,5 +1,6 @@
 """PTX kernels: warps, barriers, atomics and copies, by hand and as nvcc writes them."""
 
+import random
 import subprocess
 
 import numpy as np
@@ -110,6 +111,9 @@ CUDA = """
 struct Scale { float factor[3]; };
 __constant__ int primes[4] = {2, 3, 5, 7};
 __device__ __noinline__ float scaled(Scale by, int which, float x) { return by.factor[which] * x; }
+extern "C" __global__ void divide(unsigned __int128 *a, unsigned __int128 *b) {
+  a[threadIdx.x] /= b[threadIdx.x];
+}
 extern "C" __global__ void mix(const float *x, float *out, double *wide, int *total) {
   extern __shared__ float staged[];
   int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -133,7 +137,8 @@ def test_what_nvcc_writes(tool, tmp_path, options):
     subprocess.run([tool("nvcc"), "-arch=sm_90", "-ptx", *options, source, "-o", ptx], check=True)
     x = np.random.default_rng(1).normal(size=128).astype(np.float32)
     buffers = x, np.zeros((128, 4), np.float32), np.zeros(128), np.zeros(1, np.int32)
-    _, out, wide, total = samebits.run(ptx, *buffers, grid=2, block=64, shared=256).buffers.values()
+    run = samebits.run(ptx, *buffers, function="mix", grid=2, block=64, shared=256)
+    _, out, wide, total = run.buffers.values()
     v, index = x.reshape(2, 64)[:, ::-1].ravel(), np.arange(128)
     assert (out[:, 0] == v * 2.0 ** (index % 3)).all()
     assert (out[:, 1] == v.astype(np.float16) ** 2).all()
@@ -142,3 +147,14 @@ def test_what_nvcc_writes(tool, tmp_path, options):
     assert (out[:, 3].view(np.uint32) == v.view(np.uint32) & 0x7FFF_0000).all()
     np.testing.assert_allclose(wide, np.log(abs(v.astype(float))) / 3, rtol=1e-15)
     assert total[0] == 128 * 8 * 17 + np.bitwise_count(index).sum()
+
+    # This division mixes subc and addc, and so depends on what the carry flag really holds.
+    rng = random.Random(0)
+    a, b = (
+        [rng.getrandbits(bits) | 1 for bits in sizes] for sizes in ([128] * 32, range(4, 132, 4))
+    )
+    arrays = (np.array([[n % 2**64, n >> 64] for n in each], np.uint64) for each in (a, b))
+    quotients = samebits.run(ptx, *arrays, function="divide", grid=1, block=32).buffers[0].tolist()
+    assert [high << 64 | low for low, high in quotients] == [
+        n // d for n, d in zip(a, b, strict=True)
+    ]

@@ -4,6 +4,7 @@
 a floating-point lane that is any NaN is `mpfr.nan`, and -0 is cleared by `.sat` and `.relu`.
 """
 
+import bisect
 import math
 import operator
 import re
@@ -168,6 +169,8 @@ def convert(mods, to, source, *operands):
     if "ftz" in mods and source == "f32":
         bits = mpfr.flush(source, bits)
     value = mpfr.to_float(source, bits)
+    if to == "ue8m0":
+        return to_scale(mods, abs(value))
     if to in MINIFLOATS:
         return to_minifloat(MINIFLOATS[to], mpfr.to_float(source, clamp(mods, source, bits)))
     if to == "tf32":
@@ -192,6 +195,14 @@ def to_minifloat(dtype, value):
         return (1 << facts.bits - 1) - 1
     limited = math.copysign(min(abs(value), float(facts.max)), value)
     return int(np.float32(limited).astype(dtype).view(np.uint8))
+
+
+def to_scale(mods, value):
+    if math.isnan(value):
+        return 0xFF
+    powers = [2.0 ** (code - 127) for code in range(0xFF)] + [math.inf]
+    code = bisect.bisect_left(powers, value) if "rp" in mods else bisect.bisect(powers, value) - 1
+    return min(max(code, 0), 0xFE if "satfinite" in mods else 0xFF)
 
 
 def to_tf32(mods, bits):
@@ -219,8 +230,9 @@ def integer(op, mods, types, *operands):
         if "sat" in mods:
             return saturate(type, a + b if op == "add" else a - b) % 2**32
         a, b = a % (1 << width), b % (1 << width)
-        over, total = divmod(a + b + carry if op[0] == "a" else a - b - carry, 1 << width)
-        return (total, abs(over)) if "cc" in mods else total
+        borrow = op == "subc" and not carry  # The flag is set where nothing was borrowed.
+        over, total = divmod(a + b + carry if op[0] == "a" else a - b - borrow, 1 << width)
+        return (total, over + (op[0] == "s")) if "cc" in mods else total
     if op in ("dp4a", "dp2a"):
         count = int(op[2])
         left = [number(f"{type[0]}{32 // count}", x) for x in pieces(a, 32 // count, count)]

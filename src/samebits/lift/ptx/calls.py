@@ -61,6 +61,8 @@ class Calls:
             raise InputError(f"the function `{name}` is not declared")
         if name == "__assertfail":
             context.step(Trap("a failed assertion"))
+        elif name == "vprintf" and name not in self.interfaces:
+            context.assumptions.add("printf prints nothing, and its result is not used")
         elif name not in self.interfaces:
             raise Unsupported(f"a call of `{name}`, which this file does not define")
         elif not self._fits(context, name, results, arguments):

@@ -47,13 +47,14 @@ def multiply_add(form: Form, a: Term, b: Term, c: Term) -> Term:
 @meaning("9.7.2.1-4", "T carry = T T", f"add|sub cc {_WORDS}")
 @meaning("9.7.2.2-4", "T = T T carry", f"addc|subc {_WORDS}")
 @meaning("9.7.2.2-4", "T carry = T T carry", f"addc|subc cc {_WORDS}")
-def add_with_carry(form: Form, a: Term, b: Term, carry: Term = bv.FALSE) -> tuple[Term, ...]:
-    if form.opcode.startswith("sub"):
-        result = a - b - bv.zext(carry, a.width)
-        carry = bv.select(carry, bv.ule(a, b), bv.ult(a, b))
-    else:
-        result = a + b + bv.zext(carry, a.width)
-        carry = bv.select(carry, bv.ule(result, a), bv.ult(result, a))
+def add_with_carry(form: Form, a: Term, b: Term, carry: Term | None = None) -> tuple[Term, ...]:
+    """The manual has a subtraction keep a borrow in the flag. nvcc's 128-bit division follows
+    `subc.cc` with `addc`, and is right only if the flag is the carry of `a + ~b + 1`.
+    """
+    subtracts = form.opcode.startswith("sub")
+    carry = bv.boolean(subtracts) if carry is None else carry
+    result = a + (~b if subtracts else b) + bv.zext(carry, a.width)
+    carry = bv.select(carry, bv.ule(result, a), bv.ult(result, a))
     return (result, carry) if "cc" in form else (result,)
 
 

@@ -106,6 +106,43 @@ def to_two_halves(form: Form, a: Term) -> Term:
     return bv.concat(*map(decode, bv.split(a, packed.lane_bits)))
 
 
+_UNSIGNED = "cvt to ue8m0 ignores the sign, as CUDA's own emulation of it does"
+
+
+@meaning(
+    "9.7.9.21",
+    "T = S S",
+    "cvt rz|rp [satfinite] ue8m0x2 f32 @100a",
+    lanewise=False,
+    assumes=_UNSIGNED,
+)
+def floats_to_scales(form: Form, high: Term, low: Term) -> Term:
+    def encode(a: Term) -> Term:
+        magnitude = fp.absolute(F32, a)
+        code = magnitude >> F32.fraction_bits
+        if "rp" in form:
+            # Code 0 stands for 2^-127, which is subnormal in f32.
+            above = bv.umin(magnitude, F32.infinity) + F32.fraction_mask >> F32.fraction_bits
+            code = bv.select(bv.ule(magnitude, fp.const(F32, 2.0**-127)), code, above)
+        if "satfinite" in form:
+            code = bv.select(fp.is_nan(F32, a), code, bv.umin(code, 0xFE))
+        return bv.trunc(code, 8)
+
+    return bv.concat(encode(low), encode(high))
+
+
+@meaning(
+    "9.7.9.21",
+    "T = S",
+    "cvt rz|rp [satfinite] ue8m0x2 bf16x2 @100a",
+    lanewise=False,
+    assumes=_UNSIGNED,
+)
+def bfloats_to_scales(form: Form, a: Term) -> Term:
+    low, high = (bv.zext(half, 32) << 16 for half in bv.split(a, 16))
+    return floats_to_scales(form, high, low)
+
+
 @meaning("9.7.9.21", "T = S", "cvt rn bf16x2 ue8m0x2 @100a", lanewise=False, assumes=CANONICAL_NAN)
 def scales_to_bfloats(form: Form, a: Term) -> Term:
     def decode(code: Term) -> Term:

@@ -77,7 +77,7 @@ def _arithmetic(match: re.Match[str], use: Use) -> str:
 
 def _conversion(match: re.Match[str], use: Use) -> str:
     source, to, modifiers = _type(match[1]), _type(match[2]), match[3]
-    if to[0] in "su":
+    if re.fullmatch(r"[su]\d+", to):
         modifiers = re.sub(r"\.r[nzmp]", r"\g<0>i", modifiers)
     if to[0] == "e" and "satfinite" not in modifiers:
         modifiers += ".satfinite"
@@ -140,7 +140,7 @@ _TRANSLATIONS: dict[str, str | _Translate] = {
         f"cvt{m[1] or ''}.sat" + f".{_type(m[2])}" * 2, use
     ),
     rf"(ff|[fdh]|u?i|u?ll)2([fdh]|u?i|u?ll|b?f16(?:x2)?|tf32){_MODIFIERS}": _conversion,
-    rf"(ff|\w+x2)\.to\.(\w+x2)(\.r[nz]{_MODIFIERS})": _conversion,
+    rf"(ff|\w+x2)\.to\.(\w+x2)(\.r[nzp]{_MODIFIERS})": _conversion,
     r"ue8m0x2\.to\.bf16x2": "cvt.rn.bf16x2.ue8m0x2",
     r"d2i\.lo": "mov.b64 {$0, _}, $1;",
     r"d2i\.hi": "mov.b64 {_, $0}, $1;",

@@ -29,7 +29,6 @@ def probe_signature(form: Form) -> Signature:
 
 def probe_text(form: Form, name: str) -> str:
     """A predicate or a carry travels as the low bit of a byte."""
-    borrows = form.opcode.startswith("sub")
     lines, parameters = [".reg .b32 t; .reg .b64 wide;"], []
     for n, type in enumerate(_inputs(form)):
         size = max(type.bits // 8, 1)
@@ -39,7 +38,7 @@ def probe_text(form: Form, name: str) -> str:
             continue
         lines.append(f"ld.param.u8 t, [p{n}]; and.b32 t, t, 1;")
         if type is CARRY:
-            lines.append("sub.cc.u32 t, 0, t;" if borrows else "add.cc.u32 t, t, -1;")
+            lines.append("add.cc.u32 t, t, -1;")
         else:
             lines.append(f".reg .pred a{n}; setp.ne.u32 a{n}, t, 0;")
 
@@ -58,8 +57,7 @@ def probe_text(form: Form, name: str) -> str:
     bits = _result_bits(form)
     for n, type in enumerate(form.results):
         if type is CARRY:
-            lines.append(f"{'subc' if borrows else 'addc'}.u32 t, 0, 0; and.b32 t, t, 1;")
-            lines.append("cvt.u64.u32 wide, t;")
+            lines.append("addc.u32 t, 0, 0; cvt.u64.u32 wide, t;")
         elif type.bits == 1:
             lines.append(f"selp.b64 wide, 1, 0, d{n};")
         lines.append(
