@@ -10,7 +10,7 @@ from samebits.errors import InputError
 from samebits.formats import Format
 from samebits.lift.llvm.scope import poison_register
 from samebits.lift.program import Atomic, Call, Function, Load, Program, Scalar, Store
-from samebits.lift.symbolic import Summary, World, argument_address, summarize
+from samebits.lift.symbolic import OPEN_TURNS, Summary, World, argument_address, summarize
 from samebits.lift.symbolic.memory import flat_address
 from samebits.machine.usage import float_result
 from samebits.terms import Lane, Op, Term, bv
@@ -40,6 +40,7 @@ def sides(
     poison_inputs: bool = False,
     fixed: Mapping[str, int] | None = None,
     extension: str | None = None,
+    open_turns: int = OPEN_TURNS,
 ) -> Sides:
     """The inputs get the source's names and types; those in `fixed` are constants.
 
@@ -48,11 +49,11 @@ def sides(
     """
     function, world = source[1], World()
     inputs, arguments, buffers = _arguments(function, poison_inputs, fixed or {})
-    first = summarize(*source, arguments, world)
+    first = summarize(*source, arguments, world, open_turns)
     if _shape(function, extension) != _shape(target[1], extension):
         message = f"{target[1].name} does not have the signature of {function.name}"
         raise InputError(message, file=target[0].file, line=target[1].line)
-    second = summarize(*target, arguments, world)
+    second = summarize(*target, arguments, world, open_turns)
     first.results = [
         Lane(bv.resize(ours.bits, theirs.bits.width, signed=extension == "signext"), ours.poison)
         for ours, theirs in zip(first.results, second.results, strict=True)

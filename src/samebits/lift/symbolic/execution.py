@@ -18,7 +18,7 @@ from samebits.lift.symbolic.memory import Byte, Memory, World
 from samebits.lift.symbolic.paths import Path, merge
 from samebits.terms import Lane, Term, bv, freedom, instantiate, variables
 
-MAX_OPEN_TURNS = 32  # Of one loop, where the inputs decide whether it goes on.
+OPEN_TURNS = 32
 MAX_REPEATED_STEPS = 20_000
 MAX_CALL_DEPTH = 16
 
@@ -52,11 +52,18 @@ class Summary:
 
 
 def summarize(
-    program: Program, function: Function, arguments: Sequence[Lane], world: World | None = None
+    program: Program,
+    function: Function,
+    arguments: Sequence[Lane],
+    world: World | None = None,
+    open_turns: int = OPEN_TURNS,
 ) -> Summary:
-    """Raises Unsupported if any path that is not plainly dead does something that has no model."""
+    """A loop whose end depends on the inputs is followed for `open_turns` turns.
+
+    Raises Unsupported if any path that is not plainly dead does something that has no model.
+    """
     world = world or World()
-    run = _Run(program, world, Summary(Memory(program, world)))
+    run = _Run(program, world, Summary(Memory(program, world)), open_turns)
     try:
         results, path = _Activation(run, function, 0, 0).execute(arguments, Path((), {}, {}))
     except SamebitsError as error:
@@ -71,6 +78,7 @@ class _Run:
     program: Program
     world: World
     summary: Summary
+    open_turns: int
     seen: set[Block] = field(default_factory=set)
     repeated_steps: int = 0
 
@@ -134,7 +142,7 @@ class _Activation:
             self._run.repeated_steps += (len(block.steps) + 1) * (block in self._run.seen)
             is_too_long = block in self._run.seen and self._run.repeated_steps > MAX_REPEATED_STEPS
             self._run.seen.add(block)
-            if is_too_long or open_turns[index] > MAX_OPEN_TURNS:
+            if is_too_long or open_turns[index] > self._run.open_turns:
                 self._summary.unexplored |= path.condition
                 continue
             for step in block.steps:

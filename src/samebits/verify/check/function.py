@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 
+from samebits.lift.symbolic import OPEN_TURNS
 from samebits.semantics.llvm import Rewrites
 from samebits.semantics.llvm.library import STEPS
 from samebits.terms import Op, Term, bv, transform, walk
@@ -14,10 +15,11 @@ from samebits.verify.check.parting import Parted, explain, is_only_in_nans
 from samebits.verify.check.subjects import Assembly, Lifted, Reference
 from samebits.verify.pairs import differs_grossly, licences_in
 from samebits.verify.refinement import decide
-from samebits.verify.search import Search
+from samebits.verify.search import Effort, Search
 from samebits.verify.sides import Sides, sides
 from samebits.verify.verdicts import Licensed, Proved, Refuted, Tested, Verdict
 
+_FEW_TURNS = 3  # Long loops make large terms, and the machine runs them far sooner.
 _ONLY_AT_BEST = (
     "with the assembly's approximations rounded correctly;"
     " at their documented limits, the result can leave the IR's bound"
@@ -55,8 +57,13 @@ class FunctionCheck:
 
     def sides(self, rewrites: Rewrites, fixed: dict[str, int] | None = None) -> Sides:
         source = self._reference.lifted(self._name, rewrites)
+        turns = OPEN_TURNS if fixed or self._search.effort is Effort.PROOF else _FEW_TURNS
         return sides(
-            source, self._target, fixed=fixed, extension=self._reference.extension(self._name)
+            source,
+            self._target,
+            fixed=fixed,
+            extension=self._reference.extension(self._name),
+            open_turns=turns,
         )
 
     def _under(self, rewrites: Rewrites) -> Verdict:

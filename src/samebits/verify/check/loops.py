@@ -40,7 +40,7 @@ def complete(
     `settle` judges one input with all freedoms; the machine makes only the usual choices.
     """
     if len(both.inputs) != len(source[1].inputs) or any(each.written for each in both.summaries):
-        note = f"only where loops and indices into buffers stay below {BUFFER_PLACES}"
+        note = f"only where its loops are short, and indices into buffers below {BUFFER_PLACES}"
         return as_tested(verdict, both, note)
     columns = _samples(both)
     # An integer is often a count of turns, and the largest would never end.
