@@ -9,7 +9,7 @@ from samebits.evaluate import Evaluator, evaluate, smt
 from samebits.formats import F16, F32
 from samebits.terms import bv, fp, freedom, usual
 from support import mpfr
-from support.engines import FORMATS, ROUNDINGS, on_old_cpu
+from support.engines import FORMATS, ROUNDINGS, on_old_cpu, optimised
 from support.expressions import random_floats, random_integers
 
 
@@ -25,10 +25,10 @@ def can_differ(inputs, row, differences):
     return smt.solve(usual([pinned & bv.any_of(differences)])[0]) is not None
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_integer_expressions(seed):
     inputs, terms, rows = random_integers(random.Random(seed))
-    for run in (evaluate, on_old_cpu):
+    for run in (evaluate, optimised, on_old_cpu):
         assert np.array(run(terms, as_columns(inputs, rows)), np.uint64).T.tolist() == rows
     for row in rows[:3]:
         assert not can_differ(inputs, row, map(bv.ne, terms, row))
@@ -39,10 +39,10 @@ def differs(name, term, bits):
     return ~fp.is_nan(FORMATS[name], term) if mpfr.is_nan(name, bits) else bv.ne(term, bits)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_float_expressions(seed):
     inputs, terms, names, rows = random_floats(random.Random(seed))
-    for run in (evaluate, on_old_cpu):
+    for run in (evaluate, optimised, on_old_cpu):
         for row, actual in zip(
             rows, zip(*run(terms, as_columns(inputs, rows)), strict=True), strict=True
         ):

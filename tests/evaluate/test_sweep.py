@@ -86,3 +86,9 @@ def test_progress_reaches_the_total_and_can_stop_the_sweep():
 def test_shards_run_in_other_processes():
     with ProcessPoolExecutor(1, get_context("spawn")) as executor:
         assert find(bv.eq(wide * 3, 0xF0000000), executor=executor) == {wide: 0x50000000}
+
+
+def test_rows_that_an_assumption_rules_out_are_skipped():
+    goal = bv.eq(b * 3, 21) & bv.eq(a * bv.zext(b, 16), 35)
+    assert plan(goal, {}, 32).gate is not bv.TRUE
+    assert find(goal) == {a: 5, b: 7}

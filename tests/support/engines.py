@@ -4,7 +4,7 @@ import platform
 
 import numpy as np
 
-from samebits.evaluate import evaluate, jit
+from samebits.evaluate import Evaluator, evaluate, jit
 from samebits.formats import BF16, F16, F32, F64, Rounding
 from samebits.terms import Interpreter
 
@@ -27,6 +27,10 @@ def on_old_cpu(terms, inputs):
         jit.host = host
 
 
+def optimised(terms, inputs):
+    return Evaluator(terms, inputs, optimise=True)(*inputs.values())
+
+
 def interpreted(terms, inputs):
     run = Interpreter(terms, inputs)
     rows = zip(*(np.asarray(column).tolist() for column in inputs.values()), strict=True)
@@ -34,4 +38,9 @@ def interpreted(terms, inputs):
     return [np.array(column, np.uint64) for column in zip(*results, strict=True)]
 
 
-ENGINES = {"native": evaluate, "old cpu": on_old_cpu, "interpreter": interpreted}
+ENGINES = {
+    "native": evaluate,
+    "optimised": optimised,
+    "old cpu": on_old_cpu,
+    "interpreter": interpreted,
+}

@@ -30,7 +30,8 @@ def pair(type, source, target, attributes=""):
 
     def define(name, body):
         lines = "\n  ".join(part.strip() for part in body.replace("T", type).split(";"))
-        return f"define {type} @{name}({type} %a, {type} %b, {type} %c) {attributes} {{\n  {lines}\n  ret {type} %r\n}}\n"
+        header = f"define {type} @{name}({type} %a, {type} %b, {type} %c) {attributes}"
+        return f"{header} {{\n  {lines}\n  ret {type} %r\n}}\n"
 
     text = define("src", source) + define("tgt", target)
     calls = dict.fromkeys(re.findall(r"call (?:\w+ )*?(\w+ @[\w.]+)\((.*)\)", text))
@@ -64,7 +65,8 @@ def test_llvms_wrong_folds_are_refuted(name):
 )
 @pytest.mark.parametrize(("type", "suffix"), [("half", "f16"), ("bfloat", "bf16")])
 def test_fma_relu_needs_both_flags(type, suffix, flags, verdict):
-    source = f"%t = call T @llvm.fma.{suffix}(T %a, T %b, T %c); %r = call {flags} T @llvm.maxnum.{suffix}(T %t, T 0.0)"
+    source = f"%t = call T @llvm.fma.{suffix}(T %a, T %b, T %c);"
+    source += f"%r = call {flags} T @llvm.maxnum.{suffix}(T %t, T 0.0)"
     target = f"%r = call T @llvm.nvvm.fma.rn.relu.{suffix}(T %a, T %b, T %c)"
     assert isinstance(verdict_on(type, source, target, target="sm_80"), verdict)
 
@@ -169,7 +171,8 @@ def test_poison_is_not_refined_by_more_poison():
 
 
 def test_a_proof_lists_its_assumptions():
-    target = "%w = fpext T %a to float; %q = call float @llvm.nvvm.rcp.approx.ftz.f(float %w); %r = fptrunc float %q to T"
+    target = "%w = fpext T %a to float; %q = call float @llvm.nvvm.rcp.approx.ftz.f(float %w);"
+    target += "%r = fptrunc float %q to T"
     verdict = verdict_on("half", "%r = fdiv T 1.0, %a", target, target="sm_90")
     assert any("approximate rcp of f32" in assumption for assumption in verdict.assumptions)
 
@@ -277,7 +280,8 @@ def test_a_dask_cluster_runs_the_shards():
     text = pair(
         "half",
         "%r = fdiv T %a, 3.0",
-        "%w = fpext T %a to float; %q = fmul float %w, 0x3FD5555560000000; %r = fptrunc float %q to T",
+        "%w = fpext T %a to float; %q = fmul float %w, 0x3FD5555560000000;"
+        "%r = fptrunc float %q to T",
     )
     local = {"processes": False, "n_workers": 1, "dashboard_address": None, "protocol": "inproc"}
     with distributed.Client(**local) as client, distributed.get_task_stream(client) as stream:
@@ -289,3 +293,12 @@ def test_a_dask_cluster_runs_the_shards():
 def test_differing_denormal_modes_are_no_proof():
     text = pair("float", "%r = fneg T %a", "%r = fneg T %a")
     assert isinstance(samebits.prove(text.replace(") ", f") {FLUSHING} ", 1)).verdict, Unknown)
+
+
+@pytest.mark.parametrize(
+    ("mode", "verdict"), [("upward", Proved), ("downward", Refuted), ("dynamic", Refuted)]
+)
+def test_the_rounding_mode_is_an_input_of_constrained_intrinsics(mode, verdict):
+    modes = f'metadata !"round.{mode}", metadata !"fpexcept.ignore"'
+    source = f"%r = call T @llvm.experimental.constrained.fsub.f32(T %a, T 0.0, {modes})"
+    assert isinstance(verdict_on("float", source, "%r = bitcast T %a to T"), verdict)

@@ -194,3 +194,12 @@ def test_a_source_that_is_never_defined_is_noticed():
 def test_the_time_limit_gives_unknown():
     verdict = decide(fp.mul(F16, fp.div(F16, a, b), ONE), fp.div(F16, a, b) & 0x7FFF, timeout=0)
     assert isinstance(verdict, Unknown)
+
+
+def test_a_nan_that_is_seen_twice_is_picked_once():
+    total, other = fp.add(F16, a, b), fp.add(F16, a, b)
+    assert isinstance(decide([total, total], [other, other]), Proved)
+    assert isinstance(decide([total, total], [other, fp.add(F16, a, b)]), Refuted)
+    assert isinstance(
+        decide(fp.absolute(F16, total), fp.add(F16, fp.absolute(F16, other), fp.zero(F16))), Refuted
+    )

@@ -129,21 +129,25 @@ class Builder:
     def in_rounding_mode(self, mode: int, opcode: str, *operands: Vector) -> Vector:
         """One instruction under a mode of `llvm.set.rounding`.
 
-        It sits in a function of its own, so that it cannot move past the changes of mode.
+        LLVM moves float instructions across changes of mode. So the instruction has a function to
+        itself, and the changes are in another, which computes nothing.
         """
         element = operands[0].element
-        type, callee = self.type(element), f"@apart.{opcode}.{element}"
+        type, inner = self.type(element), f"@{opcode}.{element}"
+        outer = f"{inner}.mode{mode}"
         parameters = ", ".join(f"{type} %a{index}" for index in range(len(operands)))
         body = f"{opcode} {type} %a0, %a1"
         if opcode in ("fma", "sqrt"):
             name = self._intrinsic_name(opcode, element, [type] * len(operands))
             body = f"call {type} {name}({parameters})"
         self._support["rounding"] = "declare void @llvm.set.rounding(i32)"
-        self._support[callee] = (
-            f"define internal {type} {callee}({parameters}) noinline #0 {{\n"
-            f"%r = {body}\nret {type} %r\n}}"
-        )
-        self.line(f"call void @llvm.set.rounding(i32 {mode})")
-        result = self.scalar(f"call {type} {callee}({', '.join(map(self.typed, operands))})")
-        self.line("call void @llvm.set.rounding(i32 1)")
-        return Vector(result, element)
+        self._support[inner] = f"""define internal {type} {inner}({parameters}) noinline #0 {{
+            %r = {body}
+            ret {type} %r }}"""
+        self._support[outer] = f"""define internal {type} {outer}({parameters}) noinline #0 {{
+            call void @llvm.set.rounding(i32 {mode})
+            %r = call {type} {inner}({parameters})
+            call void @llvm.set.rounding(i32 1)
+            ret {type} %r }}"""
+        arguments = ", ".join(map(self.typed, operands))
+        return Vector(self.scalar(f"call {type} {outer}({arguments})"), element)

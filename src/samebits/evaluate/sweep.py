@@ -40,8 +40,8 @@ class _Job:
     optimise: bool = field(compare=False)
     identity: uuid.UUID = field(default_factory=uuid.uuid4)
 
-    def terms(self) -> tuple[Term, Term, list[Term]]:
-        """The alarm, the goal and the rare picks."""
+    def terms(self) -> tuple[list[Term], list[Term]]:
+        """The gate, the alarm and the goal; and the rare picks."""
         *nodes, roots = self.graph
         leaves = [INNER, OUTER]
         built: list[Term] = []
@@ -52,7 +52,7 @@ class _Job:
                 )
             else:
                 built.append(make(op, width, tuple(built[index] for index in operands), params))
-        return built[roots[0]], built[roots[1]], built[2 : 2 + len(self.rare_counts)]
+        return [built[root] for root in roots], built[2 : 2 + len(self.rare_counts)]
 
 
 def _hoist(emitter: Emitter, root: Term, varying: Iterable[Term]) -> None:
@@ -71,16 +71,18 @@ def _lane_mask(b: Builder, condition: Vector) -> tuple[str, str]:
 
 def _write_loops(b: Builder, job: _Job) -> None:
     """A function of the words: first and end of OUTER; found, OUTER, INNER, combination."""
-    alarm, goal, rare = job.terms()
+    (gate, alarm, goal), rare = job.terms()
     emitter, lanes = Emitter(b), b.lanes
     b.line("define void @sweep(ptr %words) #0 {\nentry:")
     first, end = b.word(0), b.word(1)
     b.line(f"br label %row\nrow:\n%outer = phi i64 [{first}, %entry], [%outer.next, %row.end]")
     emitter.bind(OUTER, b.splat("%outer", "i64"))
+    _, is_open = _lane_mask(b, emitter.value(gate))
+    b.line(f"br i1 {is_open}, label %open, label %row.end\nopen:")
     _hoist(emitter, alarm, [INNER])
-    b.line("br label %fast\nfast:\n%base = phi i32 [0, %row], [%base.next, %fast.end]")
+    b.line("br label %fast\nfast:\n%base = phi i32 [0, %open], [%base.next, %fast.end]")
     iota = ", ".join(f"i32 {lane}" for lane in range(lanes))
-    b.line(f"%inner = phi {b.type('i32')} [<{iota}>, %row], [%inner.next, %fast.end]")
+    b.line(f"%inner = phi {b.type('i32')} [<{iota}>, %open], [%inner.next, %fast.end]")
     emitter.bind(INNER, Vector("%inner", "i32"))
     _, raised = _lane_mask(b, emitter.value(alarm))
     b.line(f"br i1 {raised}, label %alarm, label %fast.end, !prof !0\nalarm:")
@@ -162,7 +164,7 @@ def sweep(
 
     `advance` hears how many inputs are done. If it raises, the remaining shards are cancelled.
     """
-    graph = fingerprint([plan.alarm, plan.goal], [INNER, OUTER, *plan.rare])
+    graph = fingerprint([plan.gate, plan.alarm, plan.goal], [INNER, OUTER, *plan.rare])
     work, rows = plan.row_work, plan.outer_count
     job = _Job(graph, tuple(plan.rare.values()), plan.inner_count, work * rows > _WORTH_OPTIMISING)
     step = max(1, _SHARD_WORK // work)

@@ -80,8 +80,12 @@ def _without_switches(goal: Term, picks: Iterable[Term]) -> Term:
 
 @dataclass(frozen=True)
 class Plan:
-    """`alarm` and `goal` are over INNER, OUTER and, for `goal`, the `rare` picks."""
+    """`alarm` and `goal` are over INNER, OUTER and, for `goal`, the `rare` picks.
 
+    The goal can hold only where the alarm does, and in rows where `gate`, over OUTER, does.
+    """
+
+    gate: Term
     alarm: Term
     goal: Term
     rare: dict[Term, int]
@@ -117,16 +121,24 @@ def _lay_out(masks: Mapping[Term, int]) -> dict[Term, Term]:
     return layout
 
 
-def plan(
-    goal: Term, picks: Mapping[Term, int], most_input_bits: int, skip_nans: bool = True
-) -> Plan | None:
+def _alarm(goal: Term, picks: Mapping[Term, int]) -> Term:
+    """A cheap condition that holds wherever `goal` does, with as few picks in it as can be."""
+    picked = dependents(walk([goal]), picks)
+    conjuncts = [~term for term in bv.disjuncts(~goal)]
+    fixed = bv.all_of(term for term in conjuncts if term not in picked)
+    rest = bv.all_of(term for term in conjuncts if term in picked)
+    alarms = [_without_switches(each, picks) for each in (rest, _without_nans(rest))]
+    return fixed & min(alarms, key=lambda alarm: len(picks.keys() & variables([alarm])))
+
+
+def plan(goal: Term, picks: Mapping[Term, int], most_input_bits: int) -> Plan | None:
     """The loops that try every input and every value of each pick; None if there are too many."""
     masks = _used_bits(goal)
     input_bits = sum(mask.bit_count() for term, mask in masks.items() if term not in picks)
     if input_bits > most_input_bits:
         return None
     counts = {term: count for term, count in picks.items() if term in masks}
-    alarm = _without_switches(_without_nans(goal) if skip_nans else goal, counts)
+    alarm = _alarm(goal, counts)
     usual = Counter({term: counts[term] for term in variables([alarm]) if term in counts})
     rare = {term: count for term, count in counts.items() if term not in usual}
     while math.prod(usual.values()) > _MOST_UNROLLED:
@@ -139,10 +151,15 @@ def plan(
     bits = sum(masks[term].bit_count() for term in looped)
     if bits > 62 or math.prod(rare.values()) > 1 << 30:
         return None
-    # What the inner loop's variables do not reach is computed once for the whole of that loop.
-    order = walk([alarm])
-    looped.sort(key=lambda term: cost(dependents(order, [term])) / masks[term].bit_count())
+    # A variable goes outside if it can skip whole rows there, or spares the inner loop most work.
+    order, conjuncts = walk([alarm]), [~term for term in bv.disjuncts(~alarm)]
+    gated = {own[0] for term in conjuncts if len(own := variables([term])) == 1}
+    looped.sort(key=lambda t: (t in gated, cost(dependents(order, [t])) / masks[t].bit_count()))
     layout = _lay_out({term: masks[term] for term in looped})
+    inner = dependents(
+        order + conjuncts, [*usual, *(t for t in looped if INNER in variables([layout[t]]))]
+    )
+    (gate,) = substitute([bv.all_of(term for term in conjuncts if term not in inner)], layout)
     copies = [substitute([alarm, goal], layout | values) for values in unrolled]
     alarm, goal = (bv.any_of(column) for column in zip(*copies, strict=True))
-    return Plan(alarm, goal, rare, unrolled, layout, bits, input_bits)
+    return Plan(gate, alarm, goal, rare, unrolled, layout, bits, input_bits)

@@ -4,6 +4,7 @@ Their results may feed other bare operators, or a NAN node that settles the payl
 may read their bits. Signs move outward and operations narrow, so equal computations meet.
 """
 
+from functools import partial
 from typing import Any
 
 from samebits.formats import BF16, F16, F32, F64, Format, Rounding
@@ -60,7 +61,7 @@ def _strip(fmt: Format, a: Term, depth: int) -> Term:
     if a.op is Op.SELECT:
         condition = a.args[0]
         yes, no = (value_of(fmt, arm, depth) for arm in a.args[1:])
-        if yes.value is not None and fmt.is_nan(yes.value) and condition is is_nan(fmt, no):
+        if yes.value is not None and fmt.is_nan(yes.value) and condition is is_nan(fmt, no, depth):
             return no
         return bv.select(condition, yes, no)
     if is_widened_bf16(fmt, a):
@@ -236,7 +237,7 @@ def equal(fmt: Format, a: Term, b: Term) -> Term:
     return ~is_nan(fmt, a) if a is b else fold(Op.FEQ, 1, in_order(a, b), (fmt,))
 
 
-def is_nan(fmt: Format, a: Term) -> Term:
+def is_nan(fmt: Format, a: Term, depth: int = _DEPTH) -> Term:
     while True:
         a = value_of(fmt, a)
         if view := signed_view(a):
@@ -249,8 +250,22 @@ def is_nan(fmt: Format, a: Term) -> Term:
             fmt, a = a.params[0], a.args[0]
         elif (a.op is Op.FROM_INT and a.params[0] == fmt) or fixed_bits(a)[0] & fmt.infinity:
             return FALSE
+        elif a.op is Op.SELECT and depth:
+            return a.remember(("nan", fmt.name), partial(_picks_nan, fmt, a, depth - 1))
         else:
             return fold(Op.IS_NAN, 1, (a,), (fmt,))
+
+
+def _picks_nan(fmt: Format, a: Term, depth: int) -> Term:
+    condition = a.args[0]
+    yes, no = (is_nan(fmt, arm, depth) for arm in a.args[1:])
+    # An ordered comparison of a NaN is false, as in a flush or a clamp.
+    compared = condition.args if condition.op in (Op.FLT, Op.FEQ) else ()
+    if yes is no or (
+        yes is FALSE and no in [is_nan(condition.params[0], x, depth) for x in compared]
+    ):
+        return no
+    return fold(Op.IS_NAN, 1, (a,), (fmt,))
 
 
 def sign(fmt: Format, a: Term) -> Term:

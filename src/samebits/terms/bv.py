@@ -30,6 +30,24 @@ def any_of(conditions: Iterable[Term]) -> Term:
     return reduce(Term.__or__, conditions, FALSE)
 
 
+def disjuncts(condition: Term) -> list[Term]:
+    """The smallest conditions whose `any_of` is this one."""
+    found: dict[Term, None] = {}
+    seen, stack = {FALSE}, [condition]
+    while stack:
+        term = stack.pop()
+        if term in seen:
+            continue
+        seen.add(term)
+        if term.op is Op.OR:
+            stack += term.args
+        elif term.op is Op.NOT and term.args[0].op is Op.AND:
+            stack += [~part for part in term.args[0].args]
+        else:
+            found[term] = None
+    return list(found)
+
+
 def implies(premise: Term, conclusion: Term) -> Term:
     return ~premise | conclusion
 

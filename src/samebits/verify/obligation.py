@@ -33,11 +33,12 @@ _UNDECIDED = Unknown(
 
 
 class Pair(NamedTuple):
-    """Two lanes that must agree. With a format, any NaN agrees with any other."""
+    """Two lanes that must agree. With `nans_equal`, any NaN agrees with any other."""
 
     source: Lane
     target: Lane
-    nans_equal: Format | None = None
+    format: Format | None = None
+    nans_equal: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Claim:
                 Lane(*target[2 * index :][:2]),
             )
             differ = bv.ne(ours.bits, theirs.bits)
-            if fmt := pair.nans_equal:
+            if pair.nans_equal and (fmt := pair.format):
                 differ &= ~(fp.is_nan(fmt, ours.bits) & fp.is_nan(fmt, theirs.bits))
             mismatches.append(~ours.poison & (theirs.poison | differ))
         return ~source[0] & bv.any_of(mismatches)

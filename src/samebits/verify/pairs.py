@@ -4,10 +4,9 @@ import re
 import statistics
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 
 from samebits import errors
-from samebits.formats import Format
+from samebits.formats import Format, Rounding
 from samebits.ir.literals import bare_name
 from samebits.ir.module import Module
 from samebits.lift.llvm import lift
@@ -27,6 +26,7 @@ from samebits.verify.verdicts import (
     Unknown,
     Unsupported,
     Verdict,
+    combined,
     worst,
 )
 
@@ -101,7 +101,14 @@ class FunctionPair:
     ) -> None:
         self._module, self._target, self._names, self._file = module, target, names, file
         self._sure_flushes, self._spares_poison = sure_flushes, spares_poison
-        self.sides = cache(self._sides)
+        self._rounding: Rounding | None = None
+        self._known: dict[tuple[Rewrites, Rounding | None], Sides] = {}
+
+    def sides(self, rewrites: Rewrites) -> Sides:
+        key = (rewrites, self._rounding)
+        if key not in self._known:
+            self._known[key] = self._sides(rewrites)
+        return self._known[key]
 
     def _lift(self, rewrites: Rewrites, flushes: frozenset[Format] = frozenset()) -> Program:
         return lift(
@@ -111,6 +118,7 @@ class FunctionPair:
             rewrites=rewrites,
             poison_inputs=True,
             sure_flushes=flushes,
+            rounding=self._rounding,
         )
 
     def _sides(self, rewrites: Rewrites) -> Sides:
@@ -133,13 +141,26 @@ class FunctionPair:
 
     def prove(self, search: Search) -> Verdict:
         try:
-            verdict = self._prove(search)
+            verdict = self._in_every_mode(search)
         except errors.Unsupported as error:
             return Unsupported(error.message, error.file or self._file, error.line)
         ours, theirs = (self._module.functions[f"@{name}"].environment for name in self._names)
         if ours != theirs and isinstance(verdict, Proved):
             return Unknown("the bits agree, but no rewrite may change a function's denormal mode")
         return verdict
+
+    def _in_every_mode(self, search: Search) -> Verdict:
+        """Constrained intrinsics read the rounding mode, which is then one more input."""
+        if not any("llvm.experimental.constrained" in self._code(name) for name in self._names):
+            return self._prove(search)
+        verdicts = []
+        for self._rounding in Rounding:
+            verdict = self._prove(search)
+            if isinstance(verdict, Refuted):
+                mode = self._rounding.name.lower().replace("_", " ")
+                return replace(verdict, reason=f"when rounding {mode}, {verdict.reason}")
+            verdicts.append(verdict)
+        return combined(verdicts)
 
     def _refines(self, rewrites: Rewrites, search: Search) -> Verdict:
         both = self.sides(rewrites)
@@ -177,7 +198,7 @@ class FunctionPair:
         return Licensed(ours, overall.counterexample)
 
     def _new_poison(self, search: Search) -> Verdict | None:
-        """A refutation by an `nnan` or `ninf` that the source lacks, which no other flag excuses."""
+        """A refutation by an `nnan` or `ninf` that the source lacks; no licence excuses it."""
         ours, theirs = (_words(self._code(name)) for name in self._names)
         if "fast" in ours or not {"nnan", "ninf", "fast"} & (theirs - ours):
             return None

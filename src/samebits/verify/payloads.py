@@ -30,20 +30,47 @@ def _carriers(term: Term) -> Iterable[Term]:
     return () if (inner := _moved_from(term)) is None else (inner,)
 
 
-def nan_causes(value: Term) -> list[Term]:
-    """Conditions that each make a bare value a NaN."""
+def nan_causes(fmt: Format, value: Term) -> list[Term]:
+    """Conditions that each make the value a NaN."""
 
-    def operands(term: Term) -> Iterable[Term]:
+    def deeper(condition: Term) -> Iterable[Term]:
+        term = condition.args[0] if condition.op is Op.IS_NAN else condition
         if term.op in _PASS_NANS_ON or (term.op is Op.APPROX and len(term.args) == 1):
-            return term.args
-        return () if (inner := _moved_from(term)) is None else (inner,)
+            return [bare.is_nan(term.params[0], arg) for arg in term.args]
+        return ()
 
-    return [
-        bare.is_nan(term.params[0], arg)
-        for term in walk([value], operands)
-        if term.op in _PASS_NANS_ON or (term.op is Op.APPROX and len(term.args) == 1)
-        for arg in term.args
-    ]
+    return walk([bare.is_nan(fmt, value)], deeper)
+
+
+def _implies(given: Term, wanted: Term, depth: int = 6) -> bool:
+    """Whether one condition plainly implies another."""
+    if given is wanted or wanted is bv.TRUE:
+        return True
+    if depth == 0:
+        return False
+    if given.op in (Op.OR, Op.SELECT):
+        return all(_implies(part, wanted, depth - 1) for part in given.args[-2:])
+    if wanted.op in (Op.AND, Op.SELECT):
+        return all(_implies(given, part, depth - 1) for part in wanted.args[-2:])
+    if wanted.op is Op.OR and any(_implies(given, part, depth - 1) for part in wanted.args):
+        return True
+    if given.op is Op.AND:
+        return any(_implies(part, wanted, depth - 1) for part in given.args)
+    return wanted.op is Op.IS_NAN and given in nan_causes(wanted.params[0], wanted.args[0])
+
+
+def pickers(fmt: Format, value: Term) -> list[Term] | None:
+    """The NAN nodes that decide which NaN the value is, if they do, and are free in its sign."""
+
+    def moves(term: Term) -> Iterable[Term]:
+        view = bare.signed_view(term)
+        if view and view[1] is ~bv.top_bit(view[0]):
+            return view[:1]
+        return term.args[1:] if term.op is Op.SELECT else ()
+
+    ends = [t for t in walk([value], moves) if not moves(t) and bare.is_nan(fmt, t) is not bv.FALSE]
+    is_free = (t.op is Op.NAN and t.params[0] == fmt and t.params[2].sign is None for t in ends)
+    return ends if all(is_free) else None
 
 
 def _offer(offers: Offers, payload: Term, condition: Term) -> None:
@@ -57,25 +84,30 @@ class Payloads:
     def __init__(self) -> None:
         self._known: dict[tuple[Term, Format], Offers] = {}
 
-    def of(self, node: Term) -> Offers:
-        """The offers of a NAN node. The first is a constant, on offer always."""
-        stack = [(node, node.params[0])]
+    def of(self, value: Term, fmt: Format | None = None) -> Offers:
+        """The offers of a value. Those of a NAN node start with a constant, on offer always."""
+        goal = (value, fmt or value.params[0])
+        stack = [goal]
         while stack:
             missing = [need for need in self._needs(*stack[-1]) if need not in self._known]
             if missing:
                 stack += missing
             elif (key := stack.pop()) not in self._known:
                 self._known[key] = self._compute(*key)
-        return self._known[node, node.params[0]]
+        return self._known[goal]
 
     def include(self, wide: Term, narrow: Term) -> bool:
         """Whether one NAN node plainly allows every NaN that another does."""
         if wide.params[2].sign not in (None, narrow.params[2].sign):
             return False
-        allowed = self.of(wide)
-        return wide.params[2].arbitrary or all(
-            allowed.get(payload) in (bv.TRUE, condition)
-            for payload, condition in self.of(narrow).items()
+        return wide.params[2].arbitrary or self.covers(wide.params[0], wide, narrow)
+
+    def covers(self, fmt: Format, wide: Term, narrow: Term) -> bool:
+        """Whether, where both are NaNs, one value plainly offers every payload of another."""
+        allowed = self.of(wide, fmt)
+        return all(
+            _implies(condition, allowed.get(payload, bv.FALSE))
+            for payload, condition in self.of(narrow, fmt).items()
         )
 
     @staticmethod
@@ -90,7 +122,7 @@ class Payloads:
             return self._of_node(term, fmt)
         needs = self._needs(term, fmt)
         if not needs:
-            return {bv.trunc(term, fmt.fraction_bits): bv.TRUE}
+            return {bv.trunc(term, fmt.fraction_bits): bare.is_nan(fmt, term)}
         if term.op is not Op.SELECT:
             return {nans.fit_payload(fmt, p): when for p, when in self._known[needs[0]].items()}
         arms = [self._known[need] for need in needs if bare.is_nan(fmt, need[0]) is not bv.FALSE]
@@ -111,7 +143,7 @@ class Payloads:
             if rule.arbitrary and owner == fmt:
                 offers[wildcard] = bv.ne(wildcard, 0)
         for source, donor in nans.donors_of(node):
-            causes = set(nan_causes(bare.value_of(source, donor)))
+            causes = set(nan_causes(source, donor))
             for payload, condition in self._known[donor, source].items():
                 when = condition if condition in causes else condition & bare.is_nan(source, donor)
                 fitted = nans.fit_payload(fmt, payload)

@@ -12,13 +12,24 @@ from dataclasses import replace
 from typing import TypeVar
 
 from samebits.formats import Format
-from samebits.terms import Lane, Op, Term, bv, fingerprint, interpret, substitute, variables, walk
+from samebits.terms import (
+    Lane,
+    Op,
+    Term,
+    bare,
+    bv,
+    fingerprint,
+    interpret,
+    substitute,
+    variables,
+    walk,
+)
 from samebits.terms.approximations import nearest
 from samebits.verify.behaviour import Behaviour, Named
 from samebits.verify.freedoms import FREEDOMS, assumptions, operands_to_pick
 from samebits.verify.obligation import Claim, Failure, Obligation, Pair
 from samebits.verify.pairing import Pairing
-from samebits.verify.payloads import Payloads
+from samebits.verify.payloads import Payloads, pickers
 from samebits.verify.search import Effort as Effort
 from samebits.verify.search import OutOfTime, Point, Progress, Search
 from samebits.verify.verdicts import (
@@ -89,20 +100,6 @@ def _avoid(
     return Obligation(claim, formats, Payloads(), search).decide()
 
 
-def _disjuncts(condition: Term) -> list[Term]:
-    found: dict[Term, None] = {}
-    stack = [condition]
-    while stack:
-        term = stack.pop()
-        if term.op is Op.OR:
-            stack += term.args
-        elif term.op is Op.NOT and term.args[0].op is Op.AND:
-            stack += [~part for part in term.args[0].args]
-        elif term is not bv.FALSE:
-            found[term] = None
-    return list(found)
-
-
 def _connected(items: Iterable[tuple[_Item, set[Term]]]) -> list[tuple[list[_Item], set[Term]]]:
     """Merge the items whose sets meet."""
     groups: list[tuple[list[_Item], set[Term]]] = []
@@ -129,10 +126,12 @@ class _Refinement:
 
     def decide(self, nans_equal: bool) -> Verdict:
         pairs = [
-            Pair(Lane(a.bits, a.poison), Lane(b.bits, b.poison), a.format if nans_equal else None)
+            Pair(Lane(a.bits, a.poison), Lane(b.bits, b.poison), a.format, nans_equal)
             for a, b in zip(self._source.results, self._target.results, strict=True)
         ]
-        pairs += [Pair(Lane(bv.FALSE), Lane(fault)) for fault in _disjuncts(self._target.undefined)]
+        pairs += [
+            Pair(Lane(bv.FALSE), Lane(fault)) for fault in bv.disjuncts(self._target.undefined)
+        ]
         whole = Claim(tuple(pairs), self._source.undefined)
         verdicts = []
         for claim in self._independent(whole) if not self._is_plain(whole) else ():
@@ -158,7 +157,7 @@ class _Refinement:
         """Claims that all hold exactly if the whole does, given that the source can be defined."""
         guards = _connected(
             (term, {*variables([term]), *self._freedoms([term])})
-            for term in _disjuncts(whole.undefined)
+            for term in bv.disjuncts(whole.undefined)
         )
         lanes = []
         for pair in whole.pairs:
@@ -180,7 +179,7 @@ class _Refinement:
 
     def _in_pieces(self, claim: Claim) -> Verdict | None:
         """Try something stronger but smaller: each lane alone, with the shared choices fixed."""
-        guards = _disjuncts(claim.undefined)
+        guards = bv.disjuncts(claim.undefined)
         if len(claim.pairs) > 1:
             owners = [self._freedoms(pair.source) for pair in claim.pairs]
             shared = {
@@ -208,15 +207,36 @@ class _Refinement:
             verdicts.append(outcome)
         return combined(verdicts)
 
+    def _without_payloads(self, claim: Claim) -> Claim:
+        """The same claim, on values alone in each lane where the source allows the target's NaNs."""
+        pairs = list(claim.pairs)
+        for index, (ours, theirs, fmt, nans_equal) in enumerate(claim.pairs):
+            if fmt is None:
+                continue
+            values = bare.value_of(fmt, ours.bits), bare.value_of(fmt, theirs.bits)
+            plain = Pair(Lane(values[0], ours.poison), Lane(values[1], theirs.poison), fmt, True)
+            if not nans_equal:
+                nodes = pickers(fmt, ours.bits)
+                if not nodes or not self._payloads.covers(fmt, ours.bits, theirs.bits):
+                    continue
+                rest = Claim(
+                    (*claim.pairs[:index], plain, *claim.pairs[index + 1 :]), claim.undefined
+                )
+                if not (self._freedoms(rest.source) | self._theirs).isdisjoint(nodes):
+                    continue
+            pairs[index] = plain
+        return Claim(tuple(pairs), claim.undefined)
+
     def _settle(self, claim: Claim) -> Verdict | Failure:
         self._search.check_time()
+        claim = self._without_payloads(claim)
         claim = replace(claim, settled=tuple(t for t in walk(claim.source) if t in self._theirs))
         roots = claim.source + claim.target
         formats = tuple(self._formats.get(term) for term in variables(roots))
         key = (
             fingerprint(roots),
             formats,
-            tuple(p.nans_equal for p in claim.pairs),
+            tuple((pair.format, pair.nans_equal) for pair in claim.pairs),
             self._search.effort,
         )
         if key in _settled:
@@ -235,7 +255,9 @@ class _Refinement:
         known = {t: bv.const(v, t.width) for t, v in (failure.inputs | failure.source).items()}
         rest = _avoid(substitute([self._source.undefined], known)[0], self._formats, self._search)
         if isinstance(rest, Proved):
-            return Proved(rest.method, ("nothing: the source is undefined on every input",))
+            return Proved(
+                rest.method, ("the source is undefined on every input, so any target will do",)
+            )
         if not isinstance(rest, Failure):
             return Unknown("no input was found on which the source is defined")
         return refutation(

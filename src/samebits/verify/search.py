@@ -158,7 +158,7 @@ class Search:
             row[pick] = samples.noise(counter, salt, pick.width)
         values = usual(row.values())
         (sampled,) = substitute([goal], dict(zip(row, values, strict=True)))
-        loops = plan(sampled, {}, 64, skip_nans=False)
+        loops = plan(sampled, {}, 64)
         point = sweep(sampled, loops, self.executor, self._advance) if loops else None
         if point is None:
             return None
@@ -181,7 +181,8 @@ def _abstracted(goal: Term, shared: list[Term]) -> Term:
     (abstract,) = substitute([goal], names)
     present = set(walk([abstract]))
     for term, name in names.items():
-        if name in present and term.op is not Op.FCONVERT and (causes := nan_causes(term)):
-            known = bv.any_of(cause for cause in substitute(causes, names) if cause in present)
+        if name in present and term.op > Op.SEXT:
+            causes = substitute(nan_causes(term.params[0], term)[:-1], names)
+            known = bv.any_of(cause for cause in causes if cause in present)
             abstract &= bv.implies(known, bare.is_nan(term.params[0], name))
     return abstract
