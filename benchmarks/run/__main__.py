@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tracemalloc
 from collections.abc import Callable, Iterator
-from unittest import mock
 
 import numpy as np
 
@@ -90,8 +89,9 @@ def row_kernels(name: str) -> Iterator[str]:
     buffers = (x, y) if name == "softmax" else (x, x[0], y)
     theirs = peer_seconds(name)
     for target, block in TARGETS.items():
-        with mock.patch.object(triton_build, "ELEMENTS_PER_THREAD", COLUMNS // block):
-            ir = triton_build.compile_kernel(f"{name}_f16", target).asm["llir"]
+        ir = triton_build.compile_kernel(f"{name}_f16", target, elements=COLUMNS // block).asm[
+            "llir"
+        ]
         for form, code in (("IR", ir), ("assembly", samebits.compile(ir, target).text)):
             launch = {"target": target, "grid": ROWS, "block": block, "shared": 1024}
             yield row(

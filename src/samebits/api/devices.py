@@ -6,17 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from samebits.api.programs import Language, language_of
-from samebits.codegen.binary import is_ptx
 from samebits.codegen.driver import compile_source
 from samebits.codegen.options import CompileOptions
 from samebits.codegen.source import Source
 from samebits.errors import InputError
 from samebits.lift.program import Function
-from samebits.machine import CallResult, Launch, Machine, call, run_kernel
-from samebits.machine.gpu import Card, CudaCard, Runner
+from samebits.machine import CallResult, Launch, Machine, call, gpu, run_kernel
 from samebits.machine.launch import Array
 from samebits.machine.memory import Memory
 from samebits.machine.scheduler import Watcher
+from samebits.targets import Isa, find_target
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,6 @@ class OnCpu:
 class OnGpu:
     def __init__(
         self,
-        card: bool | Card,
         source: Source,
         target: str | None,
         function: Function,
@@ -44,13 +42,14 @@ class OnGpu:
         pointers: Mapping[int, int],
     ) -> None:
         """`pointers` gives each pointer lane's place among the buffers of `memory`."""
-        code = source.content
-        if language_of(source) is Language.LLVM:
-            code = compile_source(source, CompileOptions(target)).text
-        if not (isinstance(code, str) and is_ptx(code)):
+        language = language_of(source)
+        if language is Language.AMDGCN or (target and find_target(target).isa is not Isa.PTX):
             raise InputError("only PTX, or IR for an NVIDIA processor, can run on a GPU")
-        card = CudaCard() if isinstance(card, bool) else card
-        self._runner = Runner(card, code, function.name, function.signature)
+        card, code = gpu.CudaCard(), source.content
+        if language is Language.LLVM:
+            code = compile_source(source, CompileOptions(target or f"sm_{card.capability}")).text
+        assert isinstance(code, str)
+        self._runner = gpu.Runner(card, code, function.name, function.signature)
         self._buffers = {lane: memory.buffers[at].writeable() for lane, at in pointers.items()}
 
     def launch(self, launch: Launch, lanes: Sequence[int]) -> None:

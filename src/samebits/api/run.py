@@ -27,7 +27,6 @@ from samebits.machine.arguments import (
     bytes_of,
     little_endian,
 )
-from samebits.machine.gpu import Card
 from samebits.machine.launch import STEP_LIMIT, Array, dimensions
 from samebits.machine.memory import Memory
 from samebits.machine.tracing import Approximations, Tracer
@@ -48,7 +47,7 @@ def run(
     trace: bool = False,
     trace_thread: int = 0,
     step_limit: int = STEP_LIMIT,
-    gpu: bool | Card = False,
+    gpu: bool = False,
 ) -> Run:
     """Run LLVM IR, PTX or AMDGCN on the CPU.
 
@@ -71,7 +70,7 @@ def run(
         if gpu:
             if trace:
                 raise InputError("a run on a GPU cannot be traced")
-            device = OnGpu(gpu, source, target, entry, memory, binding.pointers)
+            device = OnGpu(source, target, entry, memory, binding.pointers)
         if entry.is_kernel:
             lanes = [int(lane.item()) for lane in binding.lanes]
             device.launch(launch_of(entry, grid, block, shared), lanes)

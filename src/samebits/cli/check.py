@@ -4,7 +4,7 @@ import argparse
 import json
 
 from samebits.cli.compile import add_compile_options, compile_keywords, source_named, start_llvm
-from samebits.cli.run import _read_array, add_launch_arguments
+from samebits.cli.run import add_launch_arguments, read_arguments
 from samebits.errors import InputError
 
 
@@ -51,7 +51,7 @@ def execute(arguments: argparse.Namespace) -> int:
         grid=arguments.grid,
         block=arguments.block,
         shared=arguments.shared,
-        arguments=[_read_array(word) if word.endswith(".npy") else word for word in arguments.args],
+        arguments=read_arguments(arguments.args),
         on_verdict=None if arguments.json else _show,
         **compile_keywords(arguments),
     )

@@ -21,8 +21,6 @@ _RESULT_FILE = "result.npy"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    # argparse would take -inf and -1e-3 for options.
-    parser._negative_number_matcher = re.compile(r"-([.\d]|inf|nan)", re.IGNORECASE)
     parser.add_argument("file", metavar="FILE", help="LLVM IR, PTX or AMDGCN; - is standard input")
     parser.add_argument(
         "arguments",
@@ -52,6 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_launch_arguments(parser: argparse.ArgumentParser) -> None:
+    # argparse would take -inf and -1e-3 for options.
+    parser._negative_number_matcher = re.compile(r"-([.\d]|inf|nan)", re.IGNORECASE)
     parser.add_argument("--grid", metavar="X[,Y,Z]", type=_sizes, help="a kernel's blocks")
     parser.add_argument("--block", metavar="X[,Y,Z]", type=_sizes, help="the threads of a block")
     parser.add_argument(

@@ -33,6 +33,7 @@ class Allowed:
 
     def __init__(self, history: History) -> None:
         self._history = history
+        self._images: dict[object, Array | None] = {}
         self._sets: dict[Node, Array | None] = {}
         self._sources: dict[Node, tuple[list[Piece] | None, list[Piece]]] = {}
 
@@ -100,7 +101,10 @@ class Allowed:
         recorded = np.array([self._history.bits(node)], np.uint64)
         if not what.term.freedoms and all(len(each) == 1 for each in operands):
             return recorded
-        image = _image(what.term, operands)
+        key = (what.term, *(each.tobytes() for each in operands))
+        if key not in self._images:
+            self._images[key] = _image(what.term, operands)
+        image = self._images[key]
         return None if image is None else _thinned(np.union1d(recorded, image), _MOST_VALUES)
 
     def _of(self, piece: Piece) -> Array | None:

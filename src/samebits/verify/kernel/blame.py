@@ -7,14 +7,11 @@ from samebits.formats import Format
 from samebits.lift.program import Step
 from samebits.machine.launch import Array
 from samebits.verify.kernel.history import History, Node
-from samebits.verify.kernel.recording import Computed
+from samebits.verify.kernel.recording import Computed, ElementType
 from samebits.verify.kernel.trails import Numbers, Stray, strays
 from samebits.verify.verdicts import Counterexample, Refuted, Value
 
 _MOST_INPUTS = 8
-
-# The size in bytes and the format of a buffer's elements.
-ElementType = tuple[int, Format | None]
 
 
 class Element(NamedTuple):

@@ -4,7 +4,8 @@ An element agrees only if some run that the IR allows gives its very bits, NaNs 
 open aside. It is wrong only if the IR cannot give them. Anything between stays undecided.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,13 +17,15 @@ from samebits.verify.kernel.allowed import Allowed, rules_out
 from samebits.verify.kernel.blame import Element
 from samebits.verify.kernel.history import History
 from samebits.verify.kernel.picks import NAN_KIND, NEGATIVE_MARKED_NAN, PLAIN_NAN, Picks
-from samebits.verify.kernel.recording import Inputs, Picker, Recording, TooLong
+from samebits.verify.kernel.recording import ElementType, Inputs, Picker, Recording, Side, TooLong
 from samebits.verify.kernel.search import ByChance, Guided, SeenValues
+from samebits.verify.kernel.trails import numbers_of
 
 _QUICK_SEARCHES = 3
 _FRUITLESS_SEARCHES = 40
 _MOST_SEARCHES = 200
 _SUSPECTS = 6
+_GROSS_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,27 @@ class _Buffer:
                 self.is_nan(one) & self.is_nan(self.wanted) & payload_is_open & sign_fits
             )
 
+    def license(self, usual: Recording, unbounded: Recording | None, is_ordinary: bool) -> int:
+        """Pass the elements that fast-math flags leave without a bound, and count them.
+
+        Flags permit algebra, not another function: ordinary inputs must give nearly the same.
+        """
+        free = np.ones(len(self.wanted), bool)
+        if unbounded is not None:
+            poison = unbounded.outputs[self.number].poison
+            free = ~free if poison is None else self._elements(poison) != 0
+        if is_ordinary and self.format and (free & self.unmatched).any():
+            ours, theirs = (numbers_of(self.format, bits) for bits in (self.of(usual), self.wanted))
+            with np.errstate(invalid="ignore"):
+                typical = np.median(np.abs(ours[free & self.unmatched]))
+                tolerance = (np.abs(ours) + typical) * 2 ** -min(self.format.precision / 2, 8)
+                gross = free & np.isfinite(ours) & ~(np.abs(ours - theirs) <= tolerance)
+            if np.count_nonzero(gross) > _GROSS_SHARE * np.count_nonzero(free):
+                free &= ~gross
+        passed = int(np.count_nonzero(free & self.unmatched))
+        self.unmatched &= ~free
+        return passed
+
     def is_nan(self, bits: Array) -> Array:
         if self.format is None:
             return np.zeros(len(bits), bool)
@@ -81,11 +105,14 @@ class Comparison:
         source: Recording,
         target: Recording,
         world: Picks,
-        formats: Sequence[tuple[int, Format | None]],
+        types: Mapping[str, ElementType],
     ) -> None:
-        """`world` has the picks that both sides share; `formats`, each output's element type."""
+        """`world` has the picks that both sides share; `types`, each output's element type."""
         self._inputs, self._source, self._target, self._world = inputs, source, target, world
-        self._buffers = [_Buffer(number, *each, target) for number, each in enumerate(formats)]
+        self._buffers = [
+            _Buffer(n, *types[each.name], target) for n, each in enumerate(source.outputs)
+        ]
+        self.licensed = 0  # How many elements differ only as fast-math flags permit.
         self._seen = SeenValues(target)
         self._random = np.random.default_rng(0)
 
@@ -100,13 +127,17 @@ class Comparison:
             self._match_nans()
         return not self._unmatched
 
-    def difference(self, *, is_thorough: bool) -> Difference | None:
+    def difference(
+        self, unbounded: Side | None, *, is_ordinary: bool, is_thorough: bool
+    ) -> Difference | None:
         """Search the IR's other runs for what `agrees_plainly` left."""
         closest = self._run(Guided(self._world, self._seen)) or self._source
         searches = self._searches()
         for _ in range(_QUICK_SEARCHES):
             if self._unmatched:
                 next(searches)
+        if self._unmatched and unbounded:
+            self._license(unbounded, is_ordinary)
         if not self._unmatched:
             return None
 
@@ -126,6 +157,12 @@ class Comparison:
             wrong = self._find_wrong(allowed, source, target)
         element = wrong or self._suspects()[0]
         return Difference(element, source, target, wrong is not None, self._unmatched)
+
+    def _license(self, unbounded: Side, is_ordinary: bool) -> None:
+        run = None
+        with suppress(Fault):  # A result without a bound chose a branch, so any may change.
+            run = Recording(unbounded, self._inputs, Picker(self._world))
+        self.licensed = sum(each.license(self._source, run, is_ordinary) for each in self._buffers)
 
     def _searches(self) -> Iterator[object]:
         yield self._run(Picker(self._world, choice=-1))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from samebits.formats import Format
 from samebits.lift.program import Atomic, Barrier, Load, Program, Step, Store
 from samebits.machine import Machine
 from samebits.machine.accesses import size_of
@@ -23,6 +24,10 @@ from samebits.verify.kernel.picks import OpenTerm, Picks
 
 _MOST_VALUES = 60_000_000
 _MOST_EVENTS = 100_000
+
+
+# The size in bytes and the format of a buffer's elements.
+ElementType = tuple[int, Format | None]
 
 
 class TooLong(Exception):
@@ -112,7 +117,8 @@ class Recording(Watcher):
     """One run. Making it runs the kernel, and raises what the run raises."""
 
     def __init__(self, side: Side, inputs: Inputs, picker: Picker) -> None:
-        self.side, self.batch, self._picker = side, inputs.batch, picker
+        self.side, self._picker = side, picker
+        self.batch = replace(inputs.batch, warp_size=side.program.warp_size)
         self.events: list[Event] = []
         self._values = 0
         self.memory = Memory(side.program, inputs.buffers)
@@ -163,6 +169,11 @@ class Recording(Watcher):
         self._values += len(group.threads) * len(written)
         if self._values > _MOST_VALUES or len(self.events) > _MOST_EVENTS:
             raise TooLong
+
+    @property
+    def is_short(self) -> bool:
+        """Whether any sane translation of this run would fit in a recording too."""
+        return 20 * self._values < _MOST_VALUES and 20 * len(self.events) < _MOST_EVENTS
 
     def accesses(self) -> list[Access]:
         """Every access to memory, in order."""

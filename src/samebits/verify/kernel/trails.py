@@ -24,6 +24,12 @@ _MOST_NODES = 20_000
 _KEEPS_PLACES = {Op.NOT, Op.AND, Op.OR, Op.XOR}
 
 
+def numbers_of(fmt: Format, bits: Array) -> Array:
+    """The floats in the low bits of an array, as float64."""
+    narrow = bv.var("narrow", fmt.bits)
+    return evaluate([fp.convert(fmt, F64, narrow)], {narrow: bits})[0].view(np.float64)
+
+
 class Number(NamedTuple):
     """The float at bit `low` of a cell that an event wrote."""
 
@@ -40,6 +46,7 @@ class Numbers:
         self.history = history
         self.in_event = cache(self._in_event)
         self.column = cache(self._column)
+        self.mostly_equal = cache(self._mostly_equal)
         self.by_size = cache(self._by_size)
 
     def _in_event(self, index: int) -> list[Number]:
@@ -60,9 +67,7 @@ class Numbers:
     def _column(self, number: Number) -> Array:
         """Its value in each thread of its event."""
         bits = self.history.events[number.event].written[number.cell] >> number.low
-        narrow = bv.var("narrow", number.format.bits)
-        [wide] = evaluate([fp.convert(number.format, F64, narrow)], {narrow: bits})
-        return wide.view(np.float64)
+        return numbers_of(number.format, bits)
 
     def _by_size(self, thread: int) -> dict[str, list[Number]]:
         found = defaultdict(list)
@@ -71,6 +76,14 @@ class Numbers:
                 for number in self.in_event(index):
                     found[repr(abs(self.value(number, thread)))].append(number)
         return found
+
+    def _mostly_equal(self, number: Number, theirs: "Numbers", other: Number) -> bool:
+        mine, yours = _common(self.history.events[number.event], theirs.history.events[other.event])
+        a, b = np.abs(self.column(number)[mine]), np.abs(theirs.column(other)[yours])
+        # Idle threads all hold one value, and would agree with anything.
+        telling = (a != a[-1]) | (b != b[-1])
+        same = (a == b) | (np.isnan(a) & np.isnan(b))
+        return bool(np.count_nonzero(same & telling) >= _MOSTLY * np.count_nonzero(telling))
 
     def bits(self, number: Number, thread: int) -> int:
         whole = self.history.bits(Node(number.event, thread, number.cell))
@@ -140,20 +153,16 @@ def _is_shared(
     ours: Numbers, theirs: Numbers, number: Number, thread: int, signs_matter: bool
 ) -> bool:
     value = ours.value(number, thread)
-    for other in theirs.by_size(thread).get(repr(abs(value)), []):
-        if signs_matter and repr(theirs.value(other, thread)) != repr(value):
-            continue
-        mine, yours = _common(ours.history.events[number.event], theirs.history.events[other.event])
-        a, b = np.abs(ours.column(number)[mine]), np.abs(theirs.column(other)[yours])
-        # Idle threads all hold one value, and would agree with anything.
-        telling = (a != a[-1]) | (b != b[-1])
-        same = (a == b) | (np.isnan(a) & np.isnan(b))
-        if np.count_nonzero(same & telling) >= _MOSTLY * np.count_nonzero(telling):
-            return True
-    return False
+    return any(
+        ours.mostly_equal(number, theirs, other)
+        for other in theirs.by_size(thread).get(repr(abs(value)), [])
+        if not signs_matter or repr(theirs.value(other, thread)) == repr(value)
+    )
 
 
-def _common(one: Event, other: Event) -> tuple[Array, Array]:
+def _common(one: Event, other: Event) -> tuple[Array | slice, Array | slice]:
+    if np.array_equal(one.threads, other.threads):
+        return slice(None), slice(None)
     _, rows, other_rows = np.intersect1d(one.threads, other.threads, True, return_indices=True)
     return rows, other_rows
 

@@ -5,75 +5,26 @@ loop's count alike. Buffers grow until the IR stays within them.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
+from dataclasses import replace
 
 import numpy as np
 
-from samebits.evaluate import evaluate
-from samebits.formats import F64, Format
-from samebits.lift.program import Function, Program, Scalar, Space
+from samebits.lift.program import Function, Program, Space
 from samebits.machine import Fault, FaultKind, Launch
-from samebits.machine.launch import BLOCK_IDS, THREAD_IDS, Array, Batch, Dimensions
+from samebits.machine.arguments import Argument, bind, bytes_of
+from samebits.machine.launch import BLOCK_IDS, THREAD_IDS, Batch, Dimensions, spell
 from samebits.machine.memory import BUFFER_SPACING
-from samebits.machine.usage import Use
-from samebits.terms import bv, fp
-from samebits.verify import samples
-from samebits.verify.kernel.recording import Inputs, Picker, Recording, Side, TooLong
+from samebits.verify.kernel.contents import InputLane, Style, Trial, fill, scalar
+from samebits.verify.kernel.recording import ElementType, Inputs, Picker, Recording, Side, TooLong
+from samebits.verify.verdicts import Value
 
 _THREADS = 2048
-_AIMED_ROWS = 1 << 14
-_DYNAMIC_SHARED = 160 << 10
+_COUNTS = (16, 1, 37, 1008, 1 << 16)  # Small ones first: their differences are easier to read.
+_DYNAMIC_SHARED = 48 << 10  # The most that a CUDA launch gets without asking.
 _FIRST_BUFFER_BYTES = 1 << 16
 _MOST_BUFFER_BYTES = 16 << 20
 _BUFFER_ROUNDING = 64  # A back end may widen a load up to its alignment.
-
-
-class Style(Enum):
-    """The kinds of float that fill the buffers."""
-
-    GIVEN = auto()  # The user's own.
-    ORDINARY = auto()
-    COARSE = auto()  # Few bits, so that sums cancel and roundings tie.
-    SPRINKLED = auto()  # Ordinary with a rare edge, which a whole row can survive.
-    WIDE = auto()  # Any finite number; each run of elements has an exponent of its own.
-    EDGES = auto()  # Edges, ties and cancellation between the same elements of the buffers.
-
-
-@dataclass(frozen=True)
-class Trial:
-    count: int  # The value of every integer argument.
-    style: Style
-    seed: int
-
-
-@dataclass(frozen=True)
-class Slot:
-    """One input lane of the kernel: a scalar, or a pointer with the use of its buffer."""
-
-    name: str
-    type: Scalar
-    buffer: Use | None
-
-    @property
-    def element_bytes(self) -> int:
-        assert self.buffer is not None
-        fmt = self.buffer.format
-        return fmt.bits // 8 if fmt else min(self.buffer.element_bits // 8, 4)
-
-
-def slots_of(side: Side) -> list[Slot]:
-    parameters = side.kernel.signature.parameters
-    lanes = [
-        (f"argument {number + 1}" + f".{at}" * (len(parameter.lanes) > 1), lane)
-        for number, parameter in enumerate(parameters)
-        for at, lane in enumerate(parameter.lanes)
-    ]
-    slots = []
-    for (name, lane), use in zip(lanes, side.usage.inputs, strict=True):
-        points = lane.width == 64 and lane.pointer not in (None, Space.SHARED, Space.LOCAL)
-        slots.append(Slot(name, lane, side.usage.buffers[use] if points else None))
-    return slots
+_LONG_RUN = 5000  # Events. A count that takes more is tried once only.
 
 
 def infer_launch(
@@ -94,58 +45,104 @@ def infer_launch(
         y, z = (2 if which in read else 1 for which in BLOCK_IDS[1:])
         blocks = _THREADS // (block[0] * block[1] * block[2] * y * z)
         grid = (min(max(blocks, 2), 32) if BLOCK_IDS[0] in read else 1, y, z)
-    return Launch(grid, block, shared or _DYNAMIC_SHARED * kernel.has_dynamic_shared)
+    dynamic = max(0, _DYNAMIC_SHARED - kernel.shared_bytes) * kernel.has_dynamic_shared
+    return Launch(grid, block, shared or dynamic)
 
 
-def sample_blocks(launch: Launch, warp_size: int, threads: int = 2 * _THREADS) -> Batch:
-    """All of a small grid; of a large one, the first blocks and the last."""
-    most = max(1, threads // launch.stride(warp_size))
-    first = np.arange(min(launch.blocks, (most + 1) // 2))
-    last = launch.blocks - 1 - np.arange(min(launch.blocks, most // 2))
-    return Batch(launch, np.union1d(first, last), warp_size)
+class InputMaker:
+    """The trials of one kernel. Given `arguments`, only the floats in their buffers vary."""
 
+    def __init__(self, side: Side, launch: Launch, arguments: Sequence[Argument]) -> None:
+        self._side, self._lanes = side, _input_lanes(side)
+        self._batch = _sample_blocks(launch, side.program.warp_size)
+        self._usable: list[int] = []
+        self._given: Inputs | None = None
+        self._buffers = [lane for lane in self._lanes if lane.buffer]
+        # By input lane, the place of its buffer.
+        self.pointers = {self._lanes.index(lane): at for at, lane in enumerate(self._buffers)}
+        if arguments:
+            binding = bind(side.machine.plan(side.kernel.name), side.usage.inputs, arguments)
+            buffers = [(f"argument {n + 1}", bytes_of(a)) for n, a in binding.buffers.items()]
+            self._given = Inputs(self._batch, [int(each.item()) for each in binding.lanes], buffers)
+            self.pointers = binding.pointers
+        self.types: dict[str, ElementType] = dict.fromkeys(side.variables, (4, None))
+        self.types |= {lane.name: lane.element_type for lane in self._lanes}
 
-def trials(slots: Sequence[Slot], usable: list[int]) -> Iterator[Trial]:
-    """Small counts first. The caller adds to `usable` each count that the kernel could take."""
-    counts = (16, 1, 37, 1008, 1 << 16) if any(map(_is_count, slots)) else (16,)
-    for seed, count in enumerate(counts):
-        yield Trial(count, Style.ORDINARY, seed)
-    if not usable:
-        return
-    small, large = usable[0], max(usable)
-    ragged = large - 16 * (large > 16)
-    aimed = [(large, Style.EDGES), (large, Style.COARSE), (ragged, Style.WIDE)]
-    aimed += [(ragged, Style.SPRINKLED), (small, Style.EDGES), (small, Style.WIDE)]
-    for seed, (count, style) in enumerate(aimed, len(counts)):
-        yield Trial(count, style, seed)
+    def trials(self) -> Iterator[Trial]:
+        if self._given:
+            yield from (Trial(1, style, seed) for seed, style in enumerate(Style))
+            return
+        has_count = any(lane.type.format is lane.type.pointer is None for lane in self._lanes)
+        counts = _COUNTS if has_count else _COUNTS[:1]
+        yield from (Trial(count, Style.ORDINARY, seed) for seed, count in enumerate(counts))
+        if self._usable:
+            small, large = self._usable[0], max(self._usable)
+            ragged = large - 16 * (large > 16)
+            aimed = [(large, Style.EDGES), (large, Style.COARSE), (ragged, Style.WIDE)]
+            aimed += [(ragged, Style.SPRINKLED), (small, Style.EDGES), (small, Style.WIDE)]
+            yield from (Trial(*each, seed) for seed, each in enumerate(aimed, len(counts)))
 
-
-def prepare(
-    side: Side, batch: Batch, slots: Sequence[Slot], trial: Trial, picker: Picker
-) -> tuple[Inputs, Recording]:
-    """Inputs with buffers just large enough, and the IR's run on them."""
-    pointers = [slot for slot in slots if slot.buffer]
-    sizes = [_FIRST_BUFFER_BYTES] * len(pointers)
-    lanes = [
-        (pointers.index(slot) + 1) * BUFFER_SPACING if slot.buffer else _scalar(slot, trial, number)
-        for number, slot in enumerate(slots)
-    ]
-    while True:
-        inputs = Inputs(batch, lanes, fill(pointers, sizes, trial))
+    def start(self, trial: Trial, picker: Picker) -> tuple[Inputs, Recording]:
+        """The trial's inputs, and the IR's run on them. Raises what that run raises."""
         try:
-            recording = Recording(side, inputs, picker)
-            break
-        except Fault as fault:
-            number, offset = divmod(fault.address or 0, BUFFER_SPACING)
-            outgrown = fault.kind is FaultKind.OUT_OF_BOUNDS and 1 <= number <= len(sizes)
-            if not outgrown or offset >= BUFFER_SPACING // 2:
+            inputs, run = (self._refilled if self._given else self._invented)(trial, picker)
+        except TooLong:
+            if self._usable or len(self._batch.blocks) == 1:
                 raise
-            if offset >= _MOST_BUFFER_BYTES:
-                raise TooLong from None
-            sizes = [
-                max(size, min(16 * offset, _MOST_BUFFER_BYTES) // 64 * 64 + 64) for size in sizes
-            ]
+            self._batch = replace(self._batch, blocks=self._batch.blocks[:1])
+            return self.start(trial, picker)
+        if not self._usable or len(run.events) < _LONG_RUN:
+            self._usable.append(trial.count)
+        return inputs, run
 
+    def scalars(self, inputs: Inputs) -> tuple[Value, ...]:
+        return tuple(
+            Value(lane.name, bits, lane.type.width, lane.type.format)
+            for number, (lane, bits) in enumerate(zip(self._lanes, inputs.lanes, strict=True))
+            if number not in self.pointers
+        )
+
+    def spell_launch(self) -> str:
+        launch, ran = self._batch.launch, len(self._batch.blocks)
+        words = f"--grid {spell(launch.grid)} --block {spell(launch.block)}"
+        return words + f" ({ran} of its blocks)" * (ran < launch.blocks)
+
+    def _refilled(self, trial: Trial, picker: Picker) -> tuple[Inputs, Recording]:
+        assert self._given is not None
+        inputs = replace(self._given, batch=self._batch)
+        if trial.style is not Style.GIVEN:
+            lanes = {lane.name: lane for lane in self._buffers}
+            sizes = {name: len(data) for name, data in inputs.buffers if self.types[name][1]}
+            fresh = dict(fill([lanes[name] for name in sizes], list(sizes.values()), trial))
+            inputs.buffers = [(name, fresh.get(name, data)) for name, data in inputs.buffers]
+        return inputs, Recording(self._side, inputs, picker)
+
+    def _invented(self, trial: Trial, picker: Picker) -> tuple[Inputs, Recording]:
+        lanes = [
+            (self.pointers[n] + 1) * BUFFER_SPACING if lane.buffer else scalar(lane, trial, n)
+            for n, lane in enumerate(self._lanes)
+        ]
+        size = _FIRST_BUFFER_BYTES
+        while True:
+            inputs = Inputs(
+                self._batch, lanes, fill(self._buffers, [size] * len(self._buffers), trial)
+            )
+            try:
+                return _trimmed(inputs, Recording(self._side, inputs, picker))
+            except Fault as fault:
+                number, offset = divmod(fault.address or 0, BUFFER_SPACING)
+                outgrown = fault.kind is FaultKind.OUT_OF_BOUNDS and 1 <= number <= len(
+                    inputs.buffers
+                )
+                if not outgrown or offset >= BUFFER_SPACING // 2:
+                    raise
+                if max(size, offset) >= _MOST_BUFFER_BYTES:
+                    raise TooLong from None
+                size = min(1 << (8 * offset).bit_length(), _MOST_BUFFER_BYTES)
+
+
+def _trimmed(inputs: Inputs, recording: Recording) -> tuple[Inputs, Recording]:
+    """Cut each buffer to what the IR used, so that the assembly cannot stray unseen."""
     reach = dict.fromkeys(recording.memory.buffers, 0)
     for access in recording.accesses():
         if access.part.region in reach:
@@ -159,59 +156,23 @@ def prepare(
     return inputs, recording
 
 
-def fill(pointers: Sequence[Slot], sizes: Sequence[int], trial: Trial) -> list[tuple[str, Array]]:
-    """Read-only bytes for each buffer."""
-    formats = [slot.buffer.format for slot in pointers if slot.buffer and slot.buffer.format]
-    aimed = iter(samples.columns(formats, _AIMED_ROWS) if trial.style is Style.EDGES else ())
-    order = np.random.default_rng(trial.seed).permutation(_AIMED_ROWS)
-    buffers = []
-    for number, (slot, size) in enumerate(zip(pointers, sizes, strict=True)):
-        assert slot.buffer is not None
-        random = np.random.default_rng([trial.seed, number])
-        count = -(-size // slot.element_bytes)
-        if slot.buffer.format and trial.style is Style.EDGES:
-            values = np.resize(next(aimed)[order], count)
-        elif slot.buffer.format:
-            values = _floats(slot.buffer.format, count, trial.style, random)
-        elif slot.buffer.as_address:
-            kind = f"u{slot.buffer.element_bits // 8}"
-            values = random.integers(0, min(trial.count, 256), count).astype(kind)
-        else:
-            values = np.frombuffer(random.bytes(size), np.uint8)
-        data = values.view(np.uint8)[:size]
-        data.flags.writeable = False
-        buffers.append((slot.name, data))
-    return buffers
+def _input_lanes(side: Side) -> list[InputLane]:
+    parameters = side.kernel.signature.parameters
+    lanes = [
+        (f"argument {number + 1}" + f".{at}" * (len(parameter.lanes) > 1), lane)
+        for number, parameter in enumerate(parameters)
+        for at, lane in enumerate(parameter.lanes)
+    ]
+    found = []
+    for (name, lane), use in zip(lanes, side.usage.inputs, strict=True):
+        points = lane.width == 64 and lane.pointer not in (None, Space.SHARED, Space.LOCAL)
+        found.append(InputLane(name, lane, side.usage.buffers[use] if points else None))
+    return found
 
 
-def _is_count(slot: Slot) -> bool:
-    return slot.type.format is None and slot.type.pointer is None
-
-
-def _scalar(slot: Slot, trial: Trial, number: int) -> int:
-    random = np.random.default_rng([trial.seed, number, 1])
-    if slot.type.format is None:
-        count = trial.count if slot.type.width > 1 else trial.seed
-        return 0 if slot.type.pointer else count & (1 << slot.type.width) - 1
-    if trial.style is Style.COARSE:
-        return slot.type.format.encode(int(random.integers(1, 12)) / 4)
-    return slot.type.format.encode(random.uniform(0.1, 1))
-
-
-def _floats(fmt: Format, count: int, style: Style, random: np.random.Generator) -> Array:
-    if style is Style.COARSE:
-        # Half of them end in a one where a narrower format would round.
-        places = random.choice([0, 0, 0, 0, 7, 8, 10, 11, fmt.fraction_bits], count)
-        numbers = random.integers(-8, 9, count) / 2 * (1 + (places > 0) * 0.5**places)
-    elif style is Style.WIDE:
-        run = random.integers(fmt.min_exponent - fmt.fraction_bits, fmt.bias, count // 512 + 1)
-        with np.errstate(over="ignore"):
-            numbers = np.ldexp(random.standard_normal(count), run.repeat(512)[:count])
-    else:
-        numbers = random.standard_normal(count) * 2
-    wide = bv.var("number", 64)
-    [bits] = evaluate([fp.convert(F64, fmt, wide)], {wide: numbers})
-    if style is Style.SPRINKLED:
-        edges = np.array(samples.edges(fmt), bits.dtype)
-        bits[random.integers(count, size=count // 1000)] = random.choice(edges, count // 1000)
-    return bits
+def _sample_blocks(launch: Launch, warp_size: int) -> Batch:
+    """All of a small grid; of a large one, the first blocks and the last."""
+    most = max(1, 2 * _THREADS // launch.stride(warp_size))
+    first = np.arange(min(launch.blocks, (most + 1) // 2))
+    last = launch.blocks - 1 - np.arange(min(launch.blocks, most // 2))
+    return Batch(launch, np.union1d(first, last), warp_size)

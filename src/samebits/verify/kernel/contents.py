@@ -1,0 +1,109 @@
+"""What the arguments of a kernel hold in one trial. The same trial gives the same bits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from samebits.evaluate import evaluate
+from samebits.formats import F64, Format
+from samebits.lift.program import Scalar
+from samebits.machine.launch import Array
+from samebits.machine.usage import Use
+from samebits.terms import bv, fp
+from samebits.verify import samples
+
+_AIMED_ROWS = 1 << 14
+
+
+class Style(Enum):
+    """The kinds of float that fill the buffers."""
+
+    GIVEN = auto()  # The user's own.
+    ORDINARY = auto()
+    COARSE = auto()  # Few bits, so that sums cancel and roundings tie.
+    SPRINKLED = auto()  # Ordinary with a rare edge, which a whole row can survive.
+    WIDE = auto()  # Any finite number; each run of elements has an exponent of its own.
+    EDGES = auto()  # Edges, ties and cancellation between the same elements of the buffers.
+
+
+@dataclass(frozen=True)
+class Trial:
+    count: int  # The value of every integer argument.
+    style: Style
+    seed: int
+
+
+@dataclass(frozen=True)
+class InputLane:
+    """One input lane of the kernel: a scalar, or a pointer with the use of its buffer."""
+
+    name: str
+    type: Scalar
+    buffer: Use | None
+
+    @property
+    def element_type(self) -> tuple[int, Format | None]:
+        use = self.buffer or Use()
+        return (
+            (use.format.bits // 8, use.format)
+            if use.format
+            else (min(use.element_bits // 8, 4), None)
+        )
+
+
+def fill(
+    pointers: Sequence[InputLane], sizes: Sequence[int], trial: Trial
+) -> list[tuple[str, Array]]:
+    """Read-only bytes for each buffer."""
+    formats = [lane.buffer.format for lane in pointers if lane.buffer and lane.buffer.format]
+    aimed = iter(samples.columns(formats, _AIMED_ROWS) if trial.style is Style.EDGES else ())
+    order = np.random.default_rng(trial.seed).permutation(_AIMED_ROWS)
+    buffers = []
+    for number, (lane, size) in enumerate(zip(pointers, sizes, strict=True)):
+        assert lane.buffer is not None
+        random = np.random.default_rng([trial.seed, number])
+        count = -(-size // lane.element_type[0])
+        if lane.buffer.format and trial.style is Style.EDGES:
+            values = np.resize(next(aimed)[order], count)
+        elif lane.buffer.format:
+            values = _floats(lane.buffer.format, count, trial.style, random)
+        elif lane.buffer.as_address:
+            kind = f"u{lane.buffer.element_bits // 8}"
+            values = random.integers(0, min(trial.count, 256), count).astype(kind)
+        else:
+            values = np.frombuffer(random.bytes(size), np.uint8)
+        data = values.view(np.uint8)[:size]
+        data.flags.writeable = False
+        buffers.append((lane.name, data))
+    return buffers
+
+
+def scalar(lane: InputLane, trial: Trial, number: int) -> int:
+    random = np.random.default_rng([trial.seed, number, 1])
+    if lane.type.format is None:
+        count = trial.count if lane.type.width > 1 else trial.seed
+        return 0 if lane.type.pointer else count & (1 << lane.type.width) - 1
+    if trial.style is Style.COARSE:
+        return lane.type.format.encode(int(random.integers(1, 12)) / 4)
+    return lane.type.format.encode(random.uniform(0.1, 1))
+
+
+def _floats(fmt: Format, count: int, style: Style, random: np.random.Generator) -> Array:
+    if style is Style.COARSE:
+        # Half of them end in a one where a narrower format would round.
+        places = random.choice([0, 0, 0, 0, 7, 8, 10, 11, fmt.fraction_bits], count)
+        numbers = random.integers(-8, 9, count) / 2 * (1 + (places > 0) * 0.5**places)
+    elif style is Style.WIDE:
+        run = random.integers(fmt.min_exponent - fmt.fraction_bits, fmt.bias, count // 512 + 1)
+        with np.errstate(over="ignore"):
+            numbers = np.ldexp(random.standard_normal(count), run.repeat(512)[:count])
+    else:
+        numbers = random.standard_normal(count) * 2
+    wide = bv.var("number", 64)
+    [bits] = evaluate([fp.convert(F64, fmt, wide)], {wide: numbers})
+    if style is Style.SPRINKLED:
+        edges = np.array(samples.edges(fmt), bits.dtype)
+        bits[random.integers(count, size=count // 1000)] = random.choice(edges, count // 1000)
+    return bits
