@@ -146,10 +146,11 @@ class FunctionLifter:
 
     def _result(self, instruction: Instruction) -> Lanes:
         scope = self._scope
+        widths = scope.widths(instruction.type)  # It refuses a type that has no model.
         if instruction.opcode != "phi":
             return _WITH_EFFECTS.get(instruction.opcode, pure.compute)(scope, instruction)
         site = scope.site("phi", instruction)
-        _, lanes = scope.registers(f"$phi{scope.name}", scope.widths(instruction.type))
+        _, lanes = scope.registers(f"$phi{scope.name}", widths)
         return [llvm.with_flags(site, [], lane.bits, lane.poison) for lane in lanes]
 
     def _leave(self, label: str, instruction: Instruction) -> None:

@@ -24,8 +24,7 @@ from samebits.verify.verdicts import (
 
 TOO_LONG = Unknown("its loops run longer than is followed")
 
-_SOURCE_STEP_LIMIT = 1 << 17
-_EXPANSION = 8  # How many more steps the assembly may take than the IR.
+_STEP_LIMIT = 1 << 17
 _INPUTS = 1024
 _MOST_REPLAYS = 4
 
@@ -48,15 +47,21 @@ def complete(
         column if each.format or each.bits.width <= 8 else column % 251
         for each, column in zip(both.inputs, columns, strict=True)
     ]
-    for trial in (small, columns):
-        if (wanted := _holds(both.unexplored, both, trial)).any():
-            try:
-                rest = _compare(source, target, both, [column[wanted] for column in trial], settle)
-            except Fault as fault:
-                return Unknown(f"a loop was not run to its end: line {fault.line}: {fault.cause}")
-            break
-    else:
+    changed = np.any([a != b for a, b in zip(small, columns, strict=True)], axis=0)
+    long = _holds(both.summaries[0].unexplored, both, columns)
+    wanted = (
+        _holds(both.unexplored, both, small),
+        _holds(both.unexplored, both, columns) & changed & ~long,
+    )
+    if not np.any(wanted):
         return as_tested(verdict, both, "on none of which its loops ran long")
+    rows = [
+        np.concatenate([a[wanted[0]], b[wanted[1]]]) for a, b in zip(small, columns, strict=True)
+    ]
+    try:
+        rest = _compare(source, target, both, rows, settle)
+    except Fault as fault:
+        return Unknown(f"a loop was not run to its end: line {fault.line}: {fault.cause}")
     if not isinstance(rest, Tested):
         return rest
     short = as_tested(verdict, both)
@@ -91,10 +96,10 @@ def _compare(
     columns: list[Bits],
     settle: Settle,
 ) -> Verdict:
-    ours = machine.call(*source, columns, step_limit=_SOURCE_STEP_LIMIT)
+    ours = machine.call(*source, columns, step_limit=_STEP_LIMIT)
     columns = [column[~ours.undefined] for column in columns]
     rows = np.flatnonzero(~ours.undefined)
-    theirs = machine.call(*target, columns, step_limit=_EXPANSION * _SOURCE_STEP_LIMIT)
+    theirs = machine.call(*target, columns, step_limit=_STEP_LIMIT)
     differs = theirs.undefined[: len(rows)].copy()
     for lane, a, poison, b in zip(
         source[1].signature.result, ours.values, ours.poison, theirs.values, strict=True

@@ -1,0 +1,100 @@
+"""Compile every instance of every rule for every target family, and check the assembly.
+
+    python -m benchmarks.check_rules [RULE...] [--target T]...
+
+Each instance is compiled twice: the code that it matches, and the code that it emits. Both must do
+what the first allows, so this covers LLVM's selection and our lifters, which proofs do not.
+"""
+
+import argparse
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+
+import samebits
+from samebits.errors import SamebitsError
+from samebits.ir.module import Module
+from samebits.rewrite.rule import RuleInstance
+from samebits.rules import rules_for
+from samebits.targets import find_target
+from samebits.verify.verdicts import Unknown, Verdict
+
+FAMILIES = ("sm_52", "sm_75", "sm_80", "sm_90", "sm_100")
+FAMILIES += ("gfx803", "gfx900", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
+_BATCH_SIZE = 64
+
+
+def instances_by_rule(target: str, names: Sequence[str] = ()) -> Iterator[list[RuleInstance]]:
+    processor = find_target(target)
+    for rule in rules_for(processor.isa):
+        if rule.is_available(processor) and (not names or rule.name in names):
+            yield list(rule.instances(processor))
+
+
+def _functions(instance: RuleInstance) -> dict[str, str]:
+    """The text of each function that it declares or defines, by name."""
+    module = Module(instance.pair())
+    attributes = module.entities["#0"].text.strip("{}")
+    texts = {name: module.text[each.start : each.end] for name, each in module.functions.items()}
+    return {name: text.replace("#0", attributes) for name, text in texts.items()}
+
+
+def verdicts(instances: Sequence[RuleInstance]) -> Iterator[tuple[str, Verdict]]:
+    """The instances must be for one processor."""
+    labels, references, programs = {}, {}, {}
+    for number, instance in enumerate(instances):
+        functions = _functions(instance)
+        match, emit = functions.pop("@src"), functions.pop("@tgt")
+        references |= functions
+        programs |= functions
+        for side, text in (("match", match), ("emit", emit)):
+            labels[name := f"{side}{number}"] = f"{instance} {side}"
+            references[name] = re.sub(r"@src\b", f"@{name}", match)
+            programs[name] = re.sub(r"@(src|tgt)\b", f"@{name}", text)
+    target, reference = instances[0].target.name, "\n".join(references.values())
+    try:
+        assembly = samebits.compile("\n".join(programs.values()), target).text
+        report = samebits.check(reference, assembly, target=target, effort="quick")
+    except SamebitsError as error:
+        if len(instances) == 1:
+            yield str(instances[0]), Unknown(f"it does not compile: {error}")
+        else:
+            yield from verdicts(instances[: len(instances) // 2])
+            yield from verdicts(instances[len(instances) // 2 :])
+    else:
+        yield from ((labels[name], verdict) for name, verdict in report.results.items())
+
+
+def failures(found: Iterable[tuple[str, Verdict]]) -> list[str]:
+    return [f"{label}: {verdict}" for label, verdict in found if verdict.exit_status]
+
+
+def _check_target(target: str, names: Sequence[str]) -> Counter[str]:
+    instances = [each for rule in instances_by_rule(target, names) for each in rule]
+    counts: Counter[str] = Counter()
+    for start in range(0, len(instances), _BATCH_SIZE):
+        found = list(verdicts(instances[start : start + _BATCH_SIZE]))
+        counts.update(verdict.word for _, verdict in found)
+        for failure in failures(found):
+            print(failure, flush=True)
+    return counts
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rules", nargs="*", metavar="RULE")
+    parser.add_argument("--target", action="append")
+    arguments = parser.parse_args()
+    targets = arguments.target or FAMILIES
+    with ProcessPoolExecutor() as pool:
+        counts = sum(
+            pool.map(_check_target, targets, [arguments.rules] * len(targets)), Counter[str]()
+        )
+    print(", ".join(f"{count} {word}" for word, count in counts.most_common()))
+    return int(bool(counts.keys() - {"proved", "tested", "licensed"}))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,266 @@
+"""`check` on device functions: what it refutes, what it accepts, and what it says."""
+
+import json
+
+import pytest
+
+import samebits
+from benchmarks.hunt.compilers import through_llc
+from samebits.cli.main import main
+from samebits.errors import InputError
+from samebits.machine import gpu
+from samebits.verify.verdicts import Licensed, Proved, Refuted, Tested, Unknown, Unsupported
+from support.cards import SimulatedCard
+from support.compiling import DATA, MULTIPLY_ADD, case
+from support.llvm_ir import function
+
+CASES = sorted(path.name for path in (DATA / "cases").iterdir())
+
+
+def cases_of(*kinds):
+    return [name for name in CASES if case(name)[1]["kind"] in kinds]
+
+
+def check_case(name):
+    source, facts = case(name)
+    (wrong,) = source.parent.glob("wrong.*")
+    return samebits.check(source, wrong, target=facts["target"]).verdict
+
+
+def ptx(*instructions, parameters=3):
+    """`f` with f32 parameters in %a, %b and %c, which returns %r. The body starts on line 8."""
+    names = "abc"[:parameters]
+    declared = ", ".join(f".param .b32 p{name}" for name in names)
+    loads = " ".join(f"ld.param.b32 %{name}, [p{name}];" for name in names)
+    head = ".version 8.0\n.target sm_90\n.address_size 64\n"
+    head += (
+        f".visible .func (.param .b32 out) f({declared})\n{{\n.reg .b32 %a, %b, %c, %t, %u, %r;\n"
+    )
+    return head + "\n".join([loads, *instructions, "st.param.b32 [out], %r;", "ret;", "}\n"])
+
+
+def amdgcn(*instructions):
+    """`f` for gfx942. The body starts on line 4."""
+    head = '.amdgcn_target "amdgcn-amd-amdhsa--gfx942"\n.type f,@function\nf:\n'
+    return head + "\n".join([*instructions, "s_setpc_b64 s[30:31]\n"])
+
+
+def floats(body, count=3):
+    return function("float", ["float"] * count, body)
+
+
+STRICT = MULTIPLY_ADD.replace(" contract", "")
+APART = ptx("mul.rn.f32 %t, %a, %b;", "add.rn.f32 %r, %t, %c;")
+FUSED = ptx("fma.rn.f32 %r, %a, %b, %c;")
+OPEN = APART.replace(".rn", "")
+
+
+@pytest.mark.parametrize("name", cases_of("wrong-code"))
+def test_wrong_code_is_refuted_with_an_input_that_shows_it(name):
+    verdict = check_case(name)
+    assert isinstance(verdict, Refuted)
+    source, facts = case(name)
+    lanes = {}
+    for value in verdict.counterexample.inputs:
+        lanes.setdefault(value.name.partition("[")[0], []).append(value.hex)
+    arguments = [",".join(each) for each in lanes.values()]
+    right = samebits.run(source, *arguments, target=facts["target"]).bits
+    wrong = sum(v.bits << n * v.width for n, v in enumerate(verdict.counterexample.target))
+    assert right != wrong
+    assert verdict.target_instruction.line > 0
+
+
+@pytest.mark.parametrize("name", cases_of("contraction", "missed"))
+def test_what_the_ir_allows_is_proved(name):
+    assert isinstance(check_case(name), Proved)
+
+
+@pytest.mark.parametrize(
+    ("source", "assembly", "fp_contract", "holds"),
+    [
+        (STRICT, APART, "on", True),
+        (STRICT, FUSED, "on", False),
+        (STRICT, OPEN, "on", False),
+        (STRICT, FUSED, "fast", True),
+        (MULTIPLY_ADD, FUSED, "on", True),
+        (MULTIPLY_ADD, OPEN, "on", True),
+        (MULTIPLY_ADD, FUSED, "off", False),
+    ],
+)
+def test_fusion_needs_permission(source, assembly, fp_contract, holds):
+    verdict = samebits.check(source, assembly, fp_contract=fp_contract).verdict
+    assert isinstance(verdict, Proved if holds else Refuted)
+
+
+def test_a_fusion_that_is_left_to_ptxas_is_named():
+    assert "ptxas may fuse the mul.f32 of line 8" in samebits.check(STRICT, OPEN).verdict.reason
+
+
+def test_the_first_wrong_instruction_is_named():
+    source = floats("%s = fadd float %a, %b; %t = fsub float %s, %c; %r = fmul float %t, %a")
+    for second, blamed in (("sub.rn.f32 %u, %c, %t;", 9), ("sub.rz.f32 %u, %t, %c;", 9)):
+        assembly = ptx("add.rn.f32 %t, %a, %b;", second, "mul.rn.f32 %r, %u, %a;")
+        verdict = samebits.check(source, assembly).verdict
+        assert verdict.target_instruction.line == blamed
+        assert verdict.source_instruction.text == "%t = fsub float %s, %c"
+
+
+def test_a_difference_in_a_nan_alone_is_called_so():
+    source = floats("%r = fneg float %a", 1)
+    assert "NaN" in samebits.check(source, ptx("neg.f32 %r, %a;", parameters=1)).verdict.reason
+    flushing = samebits.check(source, ptx("neg.ftz.f32 %r, %a;", parameters=1)).verdict
+    assert "NaN" not in flushing.reason
+    exact = ptx("xor.b32 %r, %a, 0x80000000;", parameters=1)
+    assert isinstance(samebits.check(source, exact).verdict, Proved)
+
+
+@pytest.mark.parametrize(
+    ("division", "instruction", "kind"),
+    [
+        ("fdiv float %a, %b", "div.full.f32 %r, %a, %b;", Refuted),
+        ("fdiv float %a, %b, !fpmath !{float 2.5}", "div.full.f32 %r, %a, %b;", Proved | Tested),
+        ("fdiv float %a, %b, !fpmath !{float 2.5}", "div.approx.f32 %r, %a, %b;", Refuted),
+        ("fdiv afn float %a, %b", "div.approx.f32 %r, %a, %b;", Licensed),
+        ("fdiv afn float %a, %b", "div.approx.f32 %r, %b, %a;", Refuted),
+    ],
+)
+def test_an_approximation_needs_permission(division, instruction, kind):
+    report = samebits.check(
+        floats(f"%r = {division}", 2), ptx(instruction, parameters=2), effort="quick"
+    )
+    assert isinstance(report.verdict, kind)
+
+
+def test_an_extended_result_must_fill_its_register():
+    source = "define zeroext i8 @f(i32 %a) {\n  %r = trunc i32 %a to i8\n  ret i8 %r\n}\n"
+    assert isinstance(samebits.check(source, amdgcn("v_and_b32 v0, 0xff, v0")).verdict, Proved)
+    assert isinstance(samebits.check(source, amdgcn()).verdict, Refuted)
+    assert isinstance(samebits.check(source.replace("zeroext ", ""), amdgcn()).verdict, Proved)
+
+
+def test_a_missing_wait_state_is_refuted():
+    source = floats("%e = call float @llvm.amdgcn.exp2.f32(float %a); %r = fadd float %e, %b", 2)
+    body = ["v_exp_f32 v0, v0", "s_nop 0", "v_add_f32 v0, v0, v1"]
+    assert isinstance(samebits.check(source, amdgcn(*body)).verdict, Proved)
+    verdict = samebits.check(source, amdgcn(*body[::2])).verdict
+    assert isinstance(verdict, Refuted)
+    assert "line 5" in verdict.reason
+
+
+def test_what_has_no_model_is_unsupported_with_its_line():
+    verdict = samebits.check(
+        STRICT, ptx("mov.b32 %r, %a;", "pmevent 1;", "tex.1d.v4.f32.s32 %r, %a;")
+    ).verdict
+    assert isinstance(verdict, Unsupported)
+    assert verdict.line in (9, 10)
+
+
+def test_a_function_that_the_assembly_lacks_is_not_passed():
+    report = samebits.check(STRICT + STRICT.replace("@f", "@g"), APART)
+    assert [type(verdict) for verdict in report.results.values()] == [Proved, Unknown]
+    assert report.exit_status == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        ((APART, STRICT), {}, "the first file must be LLVM IR"),
+        ((STRICT, STRICT), {}, "neither PTX nor AMDGCN"),
+        ((STRICT, APART), {"target": "gfx942"}, "does not run"),
+        ((STRICT, APART), {"target": ["sm_80", "sm_90"]}, "one target"),
+        ((STRICT, APART), {"function": "g"}, "no function named g"),
+        ((STRICT, APART), {"effort": "some"}, "effort is one of"),
+        ((STRICT.replace("@f", "@g"), APART), {}, "none of the functions"),
+        ((STRICT, ptx("mov.b32 %r, %a;", parameters=1)), {}, "do not match"),
+        ((STRICT.replace("%sum =", "%sum"), APART), {}, "line 3"),
+    ],
+)
+def test_bad_input_is_an_error(arguments, options, message):
+    with pytest.raises(InputError, match=message):
+        samebits.check(*arguments, **options)
+
+
+@pytest.mark.parametrize("target", ["sm_80", "gfx942", "gfx1100"])
+def test_loops_memory_calls_and_aggregates(tool, target):
+    tool("llc-22")
+    source = (DATA / "device_functions.ll").read_text()
+    if target.startswith("sm_"):
+        source = source.replace(", addrspace(5)", "").replace(" addrspace(5)", "")
+    report = samebits.check(source, through_llc(source, target), effort="quick")
+    assert len(report.results) > 15
+    assert [f"{name}: {each}" for name, each in report.results.items() if each.exit_status] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong"),
+    [
+        ("power", "max.s32", "max.u32"),
+        ("power", "mul.rn.f32", "mul.rz.f32"),
+        ("copy", "[%rd1]", "[%rd1+8]"),
+        ("lookup", "32, 64", "33, 64"),
+        ("calls", "add.rn.f32", "mul.rn.f32"),
+    ],
+)
+def test_a_fault_in_a_loop_a_table_or_a_callee_is_not_passed(tool, name, right, wrong):
+    tool("llc-22")
+    source = (DATA / "device_functions.ll").read_text()
+    source = source.replace(", addrspace(5)", "").replace(" addrspace(5)", "")
+    assembly = through_llc(source, "sm_80")
+    assert right in assembly
+    assert samebits.check(
+        source, assembly.replace(right, wrong), function=name, effort="quick"
+    ).exit_status
+
+
+def test_a_fault_in_a_late_turn_of_a_loop_is_found():
+    source = """define i32 @f(i32 %n) {
+    entry:
+      br label %loop
+    loop:
+      %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+      %next = add i32 %i, 1
+      %more = icmp ult i32 %next, %n
+      br i1 %more, label %loop, label %done
+    done:
+      ret i32 %next
+    }"""
+    right = ptx("max.u32 %r, %a, 1;", parameters=1)
+    assert isinstance(samebits.check(source, right).verdict, Tested)
+    wrong = ptx("max.u32 %r, %a, 1;", "min.u32 %r, %r, 100;", parameters=1)
+    verdict = samebits.check(source, wrong).verdict
+    assert verdict.counterexample.inputs[0].bits > 100
+
+
+def test_two_targets_are_compared():
+    targets = ["sm_90", "gfx942"]
+    assert isinstance(samebits.check(STRICT, target=targets).verdict, Proved)
+    approximate = floats("%r = fdiv afn float %a, %b", 2)
+    verdict = samebits.check(approximate, target=targets).verdict
+    assert verdict.counterexample.source[0].bits != verdict.counterexample.target[0].bits
+    assert (verdict.source_instruction.file, verdict.target_instruction.file) == (
+        "<sm_90>",
+        "<gfx942>",
+    )
+    assert not samebits.check(
+        approximate, target=targets, reproducible=True, effort="quick"
+    ).exit_status
+
+
+@pytest.mark.parametrize(("fault", "kind"), [(("", ""), Tested), (("add.rn", "add.rz"), Refuted)])
+def test_a_gpu_is_held_to_the_ir(monkeypatch, fault, kind):
+    monkeypatch.setattr(gpu, "CudaCard", lambda: SimulatedCard(fault=fault))
+    assert isinstance(samebits.check(STRICT, APART, gpu=True).verdict, kind)
+
+
+def test_the_command(tmp_path, capsys):
+    source, assembly = tmp_path / "a.ll", tmp_path / "a.ptx"
+    source.write_bytes(b"\xef\xbb\xbf" + STRICT.replace("\n", "\r\n").encode())
+    assembly.write_bytes(FUSED.replace("\n", "\r\n").encode())
+    assert main(["check", str(source), "--target", "gfx90a"]) == 0
+    assert capsys.readouterr().out.startswith("f: proved")
+    assert main(["check", str(source), str(assembly), "--json"]) == 1
+    report = json.loads(capsys.readouterr().out)
+    assert report["verdict"] == "refuted"
+    assert report["parting"]["target"]["line"] == 8
+    assert main(["check", str(source), str(assembly), "--fp-contract", "fast"]) == 0
+    assert main(["check", str(source), str(tmp_path / "none.ptx")]) == 2
