@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 
 import samebits
+from benchmarks.hunt.programs import FAMILIES
 from samebits.errors import SamebitsError
 from samebits.ir.module import Module
 from samebits.rewrite.rule import RuleInstance
@@ -21,8 +22,6 @@ from samebits.rules import rules_for
 from samebits.targets import find_target
 from samebits.verify.verdicts import Unknown, Verdict
 
-FAMILIES = ("sm_52", "sm_75", "sm_80", "sm_90", "sm_100")
-FAMILIES += ("gfx803", "gfx900", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
 _BATCH_SIZE = 64
 
 

@@ -176,7 +176,7 @@ def test_a_byval_argument_is_a_copy(engine):
 )
 def test_only_reaching_what_has_no_model_is_unsupported(instruction):
     text = "declare i32 @unknown(i32)\n"
-        "define i32 @f(i32 %a) {\n  br i1 TAKEN, label %odd, label %end\n"
+    text += "define i32 @f(i32 %a) {\n  br i1 TAKEN, label %odd, label %end\n"
     text += f"odd:\n  {instruction}\n  br label %end\nend:\n  ret i32 %a\n}}\n"
     assert outcome(text.replace("TAKEN", "false"), 3) == 3
     with pytest.raises(Unsupported) as caught:

@@ -194,7 +194,7 @@ def test_loops_memory_calls_and_aggregates(tool, target):
 @pytest.mark.parametrize(
     ("name", "right", "wrong"),
     [
-        ("power", "max.s32", "max.u32"),
+        ("power", "setp.lt.s32", "setp.lt.u32"),
         ("power", "mul.rn.f32", "mul.rz.f32"),
         ("copy", "[%rd1]", "[%rd1+8]"),
         ("lookup", "32, 64", "33, 64"),

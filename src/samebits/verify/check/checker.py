@@ -70,14 +70,24 @@ class Checker:
             yield check_on_card(self.card, *self.reference.lifted(name, Rewrites.ANY), first.text)
 
     def _kernel(self, name: str) -> Iterator[Verdict]:
-        from samebits.verify.kernel import check_kernel
+        from samebits.verify.kernel import Licence, check_kernel
 
-        programs = [each.lifted(name, self.reference)[0] for each in self.compiled]
-        source, *targets = programs if programs[1:] else (self.reference.lifted(name)[0], *programs)
-        signature, text = self.reference.signature(name), self.compiled[-1].text
-        on_card = {"on_card": gpu.Runner(self.card, text, name, signature)} if self.card else {}
+        reference = self.reference
+        programs = [each.lifted(name, reference)[0] for each in self.compiled]
+        source, *targets = programs if programs[1:] else (reference.lifted(name)[0], *programs)
+        flags = () if programs[1:] else reference.licences(name)
+        licence = Licence(flags, reference.lifted(name, Rewrites.ANY)[0]) if flags else None
+        signature, text = reference.signature(name), self.compiled[-1].text
         for target in targets:
-            yield check_kernel(source, target, name, **self.launch._asdict(), **on_card)
+            yield check_kernel(
+                source,
+                target,
+                name,
+                **self.launch._asdict(),
+                licence=licence,
+                on_card=gpu.Runner(self.card, text, name, signature) if self.card else None,
+                check_time=self.search.check_time,
+            )
 
     def _with_waits(self, name: str, verdict: Verdict) -> Verdict:
         """The model has no timing, so a missing wait state shows in no counterexample."""

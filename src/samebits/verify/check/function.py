@@ -13,7 +13,7 @@ from samebits.verify.behaviour import Behaviour
 from samebits.verify.check import loops
 from samebits.verify.check.parting import Parted, explain, is_only_in_nans
 from samebits.verify.check.subjects import Assembly, Lifted, Reference
-from samebits.verify.pairs import differs_grossly, licences_in
+from samebits.verify.pairs import differs_grossly
 from samebits.verify.refinement import decide
 from samebits.verify.search import Effort, Search
 from samebits.verify.sides import Sides, sides
@@ -44,8 +44,7 @@ class FunctionCheck:
         verdict = self._under(Rewrites.CHOICES)
         if not isinstance(verdict, Refuted):
             return verdict
-        bodies = (each.body or "" for each in self._reference.reached_from(self._name))
-        if flags := licences_in("\n".join(bodies)):
+        if flags := self._reference.licences(self._name):
             unbounded = self._under(Rewrites.ANY)
             if isinstance(unbounded, Refuted):
                 return self._with_hints(unbounded, Rewrites.ANY)

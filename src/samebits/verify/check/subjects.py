@@ -15,6 +15,7 @@ from samebits.lift import llvm
 from samebits.lift.program import Function, Program, Scalar, Signature
 from samebits.semantics.llvm import Rewrites
 from samebits.targets import Target
+from samebits.verify.pairs import licences_in
 
 Lifted = tuple[Program, Function]
 
@@ -59,6 +60,10 @@ class Reference:
             callees = map(self.module.functions.get, dict.fromkeys(mentioned))
             reached += [callee for callee in callees if callee and callee not in reached]
         return reached
+
+    def licences(self, name: str) -> tuple[str, ...]:
+        """The flags that let a compiler change the function's values."""
+        return licences_in("\n".join(each.body or "" for each in self.reached_from(name)))
 
     def extension(self, name: str) -> str | None:
         """`signext` or `zeroext`, if the result has it."""
