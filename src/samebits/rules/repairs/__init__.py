@@ -1,3 +1,11 @@
-"""Rules that keep the faults of LLVM 22 out of our output."""
+"""Rules that keep the faults of LLVM 22 out of our output. `docs/llvm-faults.md` lists them."""
 
-MODULES: tuple[str, ...] = ()
+MODULES: tuple[str, ...] = (
+    "missing",
+    "denormals",
+    "conversions",
+    "rounding",
+    "signs",
+    "selects",
+    "amd_folds",
+)

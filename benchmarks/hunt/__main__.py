@@ -1,0 +1,90 @@
+"""`python -m benchmarks.hunt`: exit status 1 if any of our outputs is refuted or refused."""
+
+import argparse
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from fnmatch import fnmatchcase
+from functools import partial
+from itertools import chain, islice
+from multiprocessing import get_context
+from pathlib import Path
+
+from tqdm import tqdm
+
+from benchmarks.hunt.expressions import random_expressions
+from benchmarks.hunt.judge import COMPILERS, Finding, batches, judge
+from benchmarks.hunt.operations import single_operations
+from benchmarks.hunt.programs import FAMILIES, MODES, Program
+
+_WORDS = ("proved", "tested", "licensed", "unknown", "unsupported", "refused", "refuted")
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.hunt", description=__doc__)
+    add = parser.add_argument
+    add("-t", "--targets", nargs="+", default=FAMILIES)
+    add("-m", "--modes", nargs="+", default=tuple(MODES), choices=MODES)
+    add("-w", "--widths", nargs="+", type=int, default=(1, 2, 3, 4))
+    add("-o", "--operations", nargs="*", default=["*"], help="patterns such as 'frem f32*'")
+    add("--library", action="store_true", help="exp, sin and the like as the single operations")
+    add("--every", type=int, default=1, metavar="N", help="take each Nth single operation")
+    add("-n", "--expressions", type=int, default=50_000, metavar="N")
+    add("--seed", type=int, default=0, help="that of the first expression")
+    add("-c", "--compilers", nargs="+", default=tuple(COMPILERS), choices=COMPILERS)
+    add("--no-assembler", action="store_true", help="neither assemble nor count")
+    add("-j", "--jobs", type=int, default=1)
+    add("--log", type=Path, help="write each program that is no plain success as a line of JSON")
+    return parser.parse_args()
+
+
+def _programs(arguments: argparse.Namespace) -> Iterator[Program]:
+    space = arguments.targets, arguments.modes, arguments.widths
+    every_one = single_operations(*space, library=arguments.library)
+    singles = (
+        program
+        for program in (every_one if arguments.operations else ())
+        if any(fnmatchcase(program.label, pattern) for pattern in arguments.operations)
+    )
+    seeds = range(arguments.seed, arguments.seed + arguments.expressions)
+    return chain(islice(singles, 0, None, arguments.every), random_expressions(seeds, *space))
+
+
+def _record(finding: Finding) -> str:
+    outcomes = {name: outcome._asdict() for name, outcome in finding.outcomes.items()}
+    return json.dumps(finding.program._asdict() | outcomes | {"dearer": finding.is_dearer})
+
+
+def main() -> int:
+    arguments = _arguments()
+    work = list(batches(_programs(arguments)))
+    judged = partial(judge, compilers=arguments.compilers, assembles=not arguments.no_assembler)
+    tallies: dict[str, Counter[str]] = {name: Counter() for name in arguments.compilers}
+    dearer = faults = 0
+    with (
+        ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as pool,
+        open(arguments.log or "/dev/null", "w", buffering=1) as log,
+    ):
+        findings = chain.from_iterable(pool.map(judged, work))
+        for finding in tqdm(findings, total=sum(map(len, work)), disable=None):
+            for name, outcome in finding.outcomes.items():
+                tallies[name][outcome.word] += 1
+            dearer += finding.is_dearer
+            if finding.is_dearer or any(outcome.detail for outcome in finding.outcomes.values()):
+                print(_record(finding), file=log)
+            if (ours := finding.outcomes.get("ours")) and ours.is_fault:
+                faults += 1
+                tqdm.write(f"{finding.program}\n{finding.program.text}{ours.detail}\n", sys.stderr)
+    print("| compiler | programs |", " | ".join(_WORDS), "|")
+    print("|---" + "|--:" * (len(_WORDS) + 1) + "|")
+    for name, tally in tallies.items():
+        print(f"| {name} | {tally.total()} |", " | ".join(str(tally[w]) for w in _WORDS), "|")
+    if len(tallies) == len(COMPILERS) and not arguments.no_assembler:
+        print(f"\nMore instructions than llc with no fault to pay for: {dearer}")
+    return int(faults > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,93 @@
+"""What became of each program in the hands of each compiler."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import samebits
+from benchmarks.hunt.compilers import Compiled, compile_all, module, through_llc, through_us
+from benchmarks.hunt.programs import Program
+from samebits.codegen.counting import function_statements
+from samebits.targets import Isa, find_target
+
+COMPILERS = {"llc": through_llc, "ours": through_us}
+REFUSED, REFUTED = "refused", "refuted"
+_BATCH_SIZE = 128
+
+
+class Outcome(NamedTuple):
+    word: str
+    """A verdict, or "refused" by the compiler or the assembler."""
+    detail: str = ""
+    instructions: int | None = None
+
+    @property
+    def is_fault(self) -> bool:
+        return self.word in (REFUSED, REFUTED)
+
+
+class Finding(NamedTuple):
+    program: Program
+    outcomes: dict[str, Outcome]
+    """By the names in `COMPILERS`."""
+
+    @property
+    def is_dearer(self) -> bool:
+        """We have more instructions than LLVM, and no fault to pay for."""
+        theirs, ours = self.outcomes.get("llc"), self.outcomes.get("ours")
+        if not (theirs and ours and theirs.word in ("proved", "tested")):
+            return False
+        return (ours.instructions or 0) > (theirs.instructions or 0)
+
+
+_checked: dict[bytes, Outcome] = {}
+"""Both compilers, and several processors, often give the same code."""
+
+
+def batches(programs: Iterable[Program]) -> Iterator[list[Program]]:
+    waiting: dict[str, list[Program]] = defaultdict(list)
+    for program in programs:
+        waiting[program.target].append(program)
+        if len(waiting[program.target]) == _BATCH_SIZE:
+            yield waiting.pop(program.target)
+    yield from waiting.values()
+
+
+def judge(
+    programs: Sequence[Program], compilers: Iterable[str] = COMPILERS, *, assembles: bool = True
+) -> list[Finding]:
+    """The programs must be for one processor."""
+    batch = {f"f{number}": program for number, program in enumerate(programs)}
+    findings = {name: Finding(program, {}) for name, program in batch.items()}
+    for compiler in compilers:
+        for compiled in compile_all(batch, COMPILERS[compiler], assembles=assembles):
+            for name, outcome in _outcomes(compiled):
+                findings[name].outcomes[compiler] = outcome
+    return list(findings.values())
+
+
+def _outcomes(compiled: Compiled) -> Iterator[tuple[str, Outcome]]:
+    batch = compiled.batch
+    if compiled.refusal:
+        yield next(iter(batch)), Outcome(REFUSED, compiled.refusal)
+        return
+    code = function_statements(compiled.assembly)
+    keys = {name: _key(name, program, code[name]) for name, program in batch.items()}
+    if new := {name: batch[name] for name, key in keys.items() if key not in _checked}:
+        target = next(iter(batch.values())).target
+        report = samebits.check(module(new), compiled.assembly, target=target, effort="quick")
+        for name in new:
+            verdict = report.results[name]
+            is_plain = verdict.word in ("proved", "tested")
+            _checked[keys[name]] = Outcome(verdict.word, "" if is_plain else str(verdict))
+    for name, key in keys.items():
+        count = compiled.counts.get(name)
+        yield name, _checked[key]._replace(instructions=count and count.instructions)
+
+
+def _key(name: str, program: Program, statements: Sequence[str]) -> bytes:
+    """PTX means the same on every processor; AMDGCN does not."""
+    processor = program.target * (find_target(program.target).isa is Isa.AMDGCN)
+    code = "\n".join(statements).replace(f"{name}_param", "")
+    return hashlib.blake2b(f"{processor}{program.text}{code}".encode(), digest_size=16).digest()

@@ -1,0 +1,91 @@
+"""Patterns that AMD's back end folds into an instruction that means something else."""
+
+from samebits.formats import F16, F32, F64, FORMATS
+from samebits.ir.types import HALF
+from samebits.ops import amdgcn, ir
+from samebits.ops.op import Expr, Op, bits, number
+from samebits.ops.routines import fence
+from samebits.rewrite.repair_profit import (
+    at,
+    looks_like_clamp,
+    may_be_modifier,
+    may_be_negated,
+    may_join_signalling,
+    may_lose_minus_zero,
+    may_narrow_product,
+    may_show_infinity,
+)
+from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.repairs.steps import IN_ANY_MODE, hidden
+from samebits.targets import Feature
+
+_AMD = {"on": Feature.AMDGCN, **IN_ANY_MODE}
+
+
+@rule(Phase.REPAIR, formats=FORMATS, over={"spelling": ("0 - x", "x + 0")}, **_AMD)
+def zero_minus_is_no_negation(x: Expr, *, spelling: str) -> Rewrite:
+    """0 - x with its zero hidden, or its users would read -x and so get -0 for +0."""
+    zero = ir.zero(x.type)
+    match = ir.fsub(zero, x) if spelling == "0 - x" else ir.fadd(ir.fneg(x), zero)
+    return Rewrite(match, ir.fsub(fence(zero), x), when=(at(match, may_be_modifier),))
+
+
+@rule(Phase.REPAIR, formats=(F16, F32, F64), over={"op": (*ir.MAXIMA, *ir.MINIMA)}, **_AMD)
+def extremum_is_no_clamp(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """max(x, -x) hidden from a clamp after it, which would replace it."""
+    match = op(a, b)
+    return Rewrite(match, hidden(op(a, b)), when=(at(match, looks_like_clamp),))
+
+
+@rule(Phase.REPAIR, formats=(F16, F32), **_AMD)
+def median_keeps_its_signs(a: Expr, b: Expr, c: Expr) -> Rewrite:
+    """A median hidden from a negation after it: with a NaN it is the least operand."""
+    match = amdgcn.fmed3(a, b, c)
+    return Rewrite(match, hidden(amdgcn.fmed3(a, b, c)), when=(at(match, may_be_negated),))
+
+
+@rule(Phase.REPAIR, formats=(F16, F32, F64), over={"op": (ir.minnum, ir.minimumnum)}, **_AMD)
+def fraction_of_infinity(x: Expr, *, op: Op) -> Rewrite:
+    """min(x - floor(x), 1 - ulp) keeps its min: v_fract gives NaN for an infinity."""
+    below_one = bits(x.type, x.format.one - 1)
+    difference = ir.fsub(x, ir.floor(x))
+    match = op(difference, below_one)
+    return Rewrite(match, op(difference, fence(below_one)), when=(at(match, may_show_infinity),))
+
+
+@rule(Phase.REPAIR, on=Feature.FMA_MIX, **IN_ANY_MODE)
+def product_adds_minus_zero(a: Expr, b: Expr) -> Rewrite:
+    """A product that is narrowed to f16 as an fma with -0, since LLVM's v_fma_mix adds +0."""
+    product = ir.fmul(a, b)
+    return Rewrite(product, ir.fma(a, b, -0.0), when=(at(product, may_lose_minus_zero),))
+
+
+def _narrowing(x: Expr, same: Expr) -> Rewrite:
+    match = ir.fptrunc(x, to=HALF)
+    return Rewrite(match, ir.fptrunc(same, to=HALF), when=(at(match, may_narrow_product),))
+
+
+@rule(Phase.REPAIR, on=Feature.FMA_MIX, **IN_ANY_MODE)
+def narrowing_adds_minus_zero(x: Expr) -> Rewrite:
+    """What LLVM may make a multiply of goes to f16 through a v_fma_mix of its own."""
+    return _narrowing(x, ir.fma(x, fence(number(x.type, 1)), -0.0))
+
+
+@rule(Phase.REPAIR, on=Feature.MAD_MIX, **IN_ANY_MODE)
+def mad_mix_adds_minus_zero(x: Expr) -> Rewrite:
+    """A product that is narrowed to f16 gains a -0, since LLVM's v_mad_mix adds +0."""
+    return _narrowing(x, ir.fadd(x, fence(number(x.type, -0.0))))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F16, F32, F64),
+    over={"op": (ir.minimumnum, ir.maximumnum)},
+    on=Feature.IEEE_MODE_BIT,
+    **IN_ANY_MODE,
+)
+def quiet_before_extremum(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """Operands made quiet, which LLVM forgets when it joins two of these in a v_max3 or a clamp."""
+    match = op(a, b)
+    emit = op(ir.canonicalize(a), ir.canonicalize(b))
+    return Rewrite(match, emit, when=(at(match, may_join_signalling),), keeps_flags=True)

@@ -1,0 +1,107 @@
+"""Conversions that LLVM rounds twice, inverts or cannot select."""
+
+from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment, Format, Rounding
+from samebits.ir.types import BFLOAT, I1, I8, I32, I64, Type, floating, integer
+from samebits.ops import ir, routines
+from samebits.ops.op import LEAF, Expr, Op, bits, number
+from samebits.ops.routines import ptx
+from samebits.rewrite.profit import InVector
+from samebits.rewrite.repair_profit import at, is_wide_integer
+from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.repairs.steps import IN_ANY_MODE, as_read, narrowed
+from samebits.targets import Feature
+
+_DIRECTED = (Rounding.TOWARD_ZERO, Rounding.DOWN, Rounding.UP)
+_NARROW = (F16, BF16, F32)
+
+
+@rule(
+    Phase.SIMPLIFY,
+    formats=FORMATS,
+    over={"op": (ir.fptosi, ir.fptoui, ir.fptosi_sat, ir.fptoui_sat)},
+    **IN_ANY_MODE,
+)
+def to_bit_by_comparing(x: Expr, *, op: Op) -> Rewrite:
+    """A conversion to i1, which NVPTX inverts and AMD takes for a test of equality."""
+    is_signed = op in (ir.fptosi, ir.fptosi_sat)
+    return Rewrite(op(x, to=I1), ir.fcmp["ole"](x, -1.0) if is_signed else ir.fcmp["oge"](x, 1.0))
+
+
+@rule(Phase.SIMPLIFY, leaves={"bit": I1}, on=Feature.BF16_MATH, **IN_ANY_MODE)
+def signed_bit_by_selecting(bit: Expr) -> Rewrite:
+    """A signed i1 as a bf16, whose sign NVPTX loses."""
+    return Rewrite(ir.sitofp(bit, to=BFLOAT), ir.select(bit, number(BFLOAT, -1), ir.zero(BFLOAT)))
+
+
+@rule(Phase.REPAIR, formats=FORMATS, over={"op": (ir.fptoui,)}, on=Feature.AMDGCN, **IN_ANY_MODE)
+def byte_lane_through_word(x: Expr, *, op: Op) -> Rewrite:
+    """A vector's byte cut from a word, or one that does not fit would spoil its neighbour."""
+    match = op(x, to=I8)
+    return Rewrite(match, ir.trunc(op(x, to=I32), to=I8), when=(InVector(match),))
+
+
+@rule(
+    Phase.SIMPLIFY,
+    over={"op": (ir.sitofp, ir.uitofp), "source": (I32, I64, integer(128))},
+    without=(Feature.BF16_MATH,),
+    any_output_mode=True,
+)
+def integer_to_bf16_once(*, op: Op, source: Type) -> Rewrite:
+    """An integer cut to the digits of f32, the last set if any was lost, so that it rounds once."""
+    n = Expr(LEAF, source, value="n")
+    size = ir.xor(n, ir.ashr(n, source.bits - 1)) if op is ir.sitofp else n
+    room = routines.leading_zeros(ir.or_(size, 1), bits(I1, 0))
+    lost = ir.lshr(bits(source, (1 << source.bits - F32.precision) - 1), room)
+    short = ir.and_(ir.or_(n, ir.add(ir.and_(n, lost), lost)), ir.xor(lost, -1))
+    return Rewrite(op(n, to=BFLOAT), op(short, to=BFLOAT), when=(at(n, is_wide_integer),))
+
+
+def _rounding(x: Expr, to: Format, rounding: Rounding) -> Expr:
+    return ir.fptrunc_round[rounding](x, to=floating(to))
+
+
+@rule(Phase.SIMPLIFY, formats=(F32, F64), over={"to": _NARROW}, **IN_ANY_MODE)
+def narrow_to_nearest(x: Expr, *, to: Format) -> Rewrite | None:
+    """fptrunc.round to nearest as fptrunc."""
+    if to == x.format:
+        return None
+    return Rewrite(_rounding(x, to, Rounding.NEAREST_EVEN), ir.fptrunc(x, to=floating(to)))
+
+
+def _by_cvt(x: Expr, to: Format, rounding: Rounding, mode: Environment) -> Rewrite | None:
+    convert = ptx(f"cvt.{rounding.value}.{to}.{x.format}", floating(to))
+    return (
+        None if to == x.format else Rewrite(_rounding(x, to, rounding), convert(as_read(x, mode)))
+    )
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F32, F64),
+    over={"to": (F16, F32), "rounding": _DIRECTED},
+    on=Feature.PTX,
+    **IN_ANY_MODE,
+)
+def narrow_by_cvt(x: Expr, *, to: Format, rounding: Rounding, mode: Environment) -> Rewrite | None:
+    """fptrunc.round, which NVPTX cannot select, as its instruction."""
+    return _by_cvt(x, to, rounding, mode)
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F32, F64),
+    over={"rounding": _DIRECTED},
+    on=Feature.BF16_MATH,
+    **IN_ANY_MODE,
+)
+def narrow_to_bf16_by_cvt(x: Expr, *, rounding: Rounding, mode: Environment) -> Rewrite | None:
+    """fptrunc.round to bf16, which NVPTX cannot select, as its instruction."""
+    return _by_cvt(x, BF16, rounding, mode)
+
+
+@rule(Phase.REPAIR, formats=(F32, F64), over={"to": _NARROW, "rounding": _DIRECTED}, **IN_ANY_MODE)
+def narrow_by_bits(x: Expr, *, to: Format, rounding: Rounding, mode: Environment) -> Rewrite | None:
+    """fptrunc.round on integers: AMD aborts on it, or returns in the changed rounding mode."""
+    if to == x.format:
+        return None
+    return Rewrite(_rounding(x, to, rounding), narrowed(as_read(x, mode), to, rounding))

@@ -1,0 +1,299 @@
+"""Flush the operands that the function says to, and nothing that it says to keep.
+
+NVPTX has one switch, which flushes operands and results of f32 and f16 and no other format. Both
+vendors compute most of bf16 in f32, whose mode then applies to it.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+
+from samebits.formats import (
+    BF16,
+    F16,
+    F32,
+    F64,
+    FORMATS,
+    Environment,
+    FloatClass,
+    Flush,
+    Format,
+    Rounding,
+)
+from samebits.ir.types import BFLOAT, DOUBLE, I32, floating
+from samebits.ops import ir, routines
+from samebits.ops.op import Expr, Op, bits
+from samebits.ops.routines import from_bits, is_nan, magnitude, ptx
+from samebits.rewrite.repair_profit import (
+    COMPARES,
+    EXTREMA,
+    SUMS_AND_PRODUCTS,
+    at,
+    flushes_too_little,
+    flushes_too_much,
+    leaves_subnormal,
+    tests_class_by_comparing,
+)
+from samebits.rewrite.rule import EVERY_MODE, Phase, Rewrite, rule
+from samebits.rules.repairs.missing import scaled_in_wider
+from samebits.rules.repairs.steps import (
+    ENVIRONMENTS,
+    IN_ANY_MODE,
+    INPUT_MODES,
+    MUST_FLUSH,
+    as_read,
+    bf16_as_f64,
+    flushed,
+    narrowed,
+    nearest_bf16,
+)
+from samebits.targets import Feature
+
+_READS_ZERO = frozenset(e for e in ENVIRONMENTS if any(m.input in MUST_FLUSH for m in e))
+_F32_FLUSHES = frozenset(e for e in ENVIRONMENTS if Flush.PRESERVE_SIGN in e.f32)
+_HAS_FTZ = frozenset(e for e in ENVIRONMENTS if e.f32.output is Flush.PRESERVE_SIGN)
+_UNDER_FTZ = {"only_in": _HAS_FTZ, **IN_ANY_MODE}
+_UNDER_F32_FLUSHING = {"only_in": _F32_FLUSHES, **IN_ANY_MODE}
+
+_FREXP = (routines.frexp_fraction, routines.frexp_exponent)
+_UNARY = (ir.sqrt, *ir.TO_INTEGRAL, *_FREXP, ir.log, ir.log2, ir.log10)
+_MNEMONICS = {
+    **{op: f"{op.name.removeprefix('f')}.rn" for op in (ir.fadd, ir.fsub, ir.fmul, ir.fdiv)},
+    **{op: f"{op.name}.rn" for op in (ir.fma, ir.sqrt)},
+    **{op: op.name[:3] for op in (ir.minnum, ir.maxnum, ir.minimumnum, ir.maximumnum)},
+    ir.floor: "cvt.rmi.f32",
+    ir.ceil: "cvt.rpi.f32",
+    **{op: f"setp.{p[1:]}{'u' * (p[0] == 'u')}" for p, op in ir.fcmp.items()},
+    ir.fcmp["ord"]: "setp.num",
+    ir.fcmp["uno"]: "setp.nan",
+}
+_NAN_WINS = {ir.minimum: "min", ir.maximum: "max"}
+_SENSITIVE = (*_MNEMONICS, *_NAN_WINS)
+"""The operations whose result tells a subnormal from the zero of its sign."""
+
+
+def _operands(op: Op, a: Expr, b: Expr, c: Expr) -> tuple[Expr, ...]:
+    return (a,) if op in _UNARY else (a, b, c) if op is ir.fma else (a, b)
+
+
+def _without_ftz(op: Op, *operands: Expr) -> Expr:
+    format = operands[0].format
+    if op not in _NAN_WINS:
+        return ptx(f"{_MNEMONICS[op]}.{format}")(*operands)
+    number = ptx(f"{_NAN_WINS[op]}.{format}")(*operands)
+    return ir.select(
+        ptx(f"setp.nan.{format}")(*operands), bits(number.type, format.quiet_nan), number
+    )
+
+
+def _kept(op: Op, operands: tuple[Expr, ...], emit: Expr) -> Rewrite:
+    match = op(*operands)
+    return Rewrite(match, emit, when=(at(match, flushes_too_much),))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F16, F32),
+    over={"op": tuple(_NAN_WINS)},
+    on=(Feature.PTX, Feature.MAXIMUM),
+    **_UNDER_FTZ,
+)
+def maximum_without_ftz(a: Expr, b: Expr, *, op: Op, mode: Environment) -> Rewrite:
+    """min.NaN and max.NaN without the `.ftz` that LLVM would add."""
+    instruction = ptx(f"{_NAN_WINS[op]}.NaN.{a.format}")
+    return _kept(op, (a, b), instruction(as_read(a, mode), as_read(b, mode)))
+
+
+@rule(Phase.REPAIR, formats=(F16, F32), over={"op": _SENSITIVE}, on=Feature.PTX, **_UNDER_FTZ)
+def instruction_without_ftz(
+    a: Expr, b: Expr, c: Expr, *, op: Op, mode: Environment
+) -> Rewrite | None:
+    """An f16 or f32 instruction without the `.ftz` that LLVM would add."""
+    if a.format == F16 and op in (ir.fdiv, ir.sqrt, ir.floor, ir.ceil, *_NAN_WINS):
+        return None
+    operands = _operands(op, a, b, c)
+    return _kept(op, operands, _without_ftz(op, *(as_read(x, mode) for x in operands)))
+
+
+_PACKED = {
+    mnemonic: op for op, mnemonic in _MNEMONICS.items() if op in (*SUMS_AND_PRODUCTS, *EXTREMA)
+}
+_PACKED |= {f"{name}.NaN": op for op, name in _NAN_WINS.items()}
+
+
+@rule(
+    Phase.PACK,
+    formats=(F16,),
+    over={"mnemonic": tuple(_PACKED)},
+    lanes=(2,),
+    on=(Feature.PTX, Feature.PACKED_F16),
+    only_in=_HAS_FTZ,
+)
+def pair_without_ftz(a: Expr, b: Expr, c: Expr, *, mnemonic: str) -> Rewrite:
+    """Two f16 instructions without `.ftz` as one."""
+    operands = _operands(_PACKED[mnemonic], a, b, c)
+    both = ptx(f"{mnemonic}.f16x2")(*(ir.reinterpret(x, I32) for x in operands))
+    return Rewrite(ptx(f"{mnemonic}.f16")(*operands), ir.reinterpret(both, a.type))
+
+
+@rule(Phase.REPAIR, formats=(BF16,), over={"op": COMPARES}, on=Feature.BF16_MATH, **_UNDER_FTZ)
+def compare_bf16_without_ftz(a: Expr, b: Expr, *, op: Op, mode: Environment) -> Rewrite:
+    """A bf16 compare without the `.ftz` that LLVM adds and ptxas refuses."""
+    return _kept(op, (a, b), _without_ftz(op, as_read(a, mode), as_read(b, mode)))
+
+
+@rule(Phase.REPAIR, formats=(BF16,), over={"op": _SENSITIVE}, on=Feature.PTX, **_UNDER_FTZ)
+def bf16_without_ftz(a: Expr, b: Expr, c: Expr, *, op: Op, mode: Environment) -> Rewrite | None:
+    """bf16 arithmetic by f32 instructions that keep subnormals."""
+    if op is ir.fma:
+        return None
+    operands = _operands(op, a, b, c)
+    wide = _without_ftz(op, *(ir.widen(as_read(x, mode)) for x in operands))
+    return _kept(op, operands, wide if op in COMPARES else nearest_bf16(wide))
+
+
+@rule(Phase.REPAIR, on=(Feature.PTX, Feature.CVT_PACKED))
+def nearest_bf16_in_hardware(x: Expr) -> Rewrite:
+    """The rounding to bf16 that keeps subnormals as one conversion."""
+    return Rewrite(nearest_bf16(x), ptx("cvt.rn.bf16.f32", BFLOAT)(x))
+
+
+@rule(Phase.REPAIR, formats=(BF16, F32), on=Feature.PTX, **_UNDER_FTZ)
+def widen_without_ftz(x: Expr, *, mode: Environment) -> Rewrite:
+    """A conversion to f64 without the `.ftz` that LLVM would add."""
+    read, match = as_read(x, mode), ir.fpext(x, to=DOUBLE)
+    emit = ptx("cvt.f64.f32", DOUBLE)(ir.widen(read) if x.format == BF16 else read)
+    return Rewrite(match, emit, when=(at(match, flushes_too_much),))
+
+
+@rule(Phase.REPAIR, formats=(BF16,), on=Feature.AMDGCN, **_UNDER_F32_FLUSHING)
+def widen_bf16_past_f32(x: Expr, *, mode: Environment) -> Rewrite:
+    """bf16 to f64 with no f32 instruction, which would flush."""
+    match = ir.fpext(x, to=DOUBLE)
+    return Rewrite(match, bf16_as_f64(as_read(x, mode)), when=(at(match, flushes_too_much),))
+
+
+@rule(Phase.REPAIR, formats=(F64,), **_UNDER_F32_FLUSHING)
+def narrow_to_bf16_past_f32(x: Expr, *, mode: Environment) -> Rewrite:
+    """f64 to bf16 with no f32 instruction, which would flush."""
+    match = ir.fptrunc(x, to=BFLOAT)
+    emit = narrowed(as_read(x, mode), BF16, Rounding.NEAREST_EVEN)
+    return Rewrite(match, emit, when=(at(match, flushes_too_much),))
+
+
+def _in_f64(op: Op, operands: tuple[Expr, ...]) -> Rewrite:
+    wide = op(*(ir.fpext(x, to=DOUBLE) for x in operands))
+    return _kept(op, operands, ir.fptrunc(wide, to=operands[0].type) if wide.type.format else wide)
+
+
+@rule(
+    Phase.REPAIR, formats=(BF16,), over={"op": _SENSITIVE}, on=Feature.AMDGCN, **_UNDER_F32_FLUSHING
+)
+def bf16_in_f64(a: Expr, b: Expr, c: Expr, *, op: Op) -> Rewrite | None:
+    """bf16 arithmetic in f64, since every f32 instruction flushes."""
+    return None if op is ir.fma else _in_f64(op, _operands(op, a, b, c))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(BF16, F32),
+    over={"op": (*_FREXP, ir.ldexp)},
+    leaves={"n": I32},
+    **_UNDER_F32_FLUSHING,
+)
+def exponent_in_f64(x: Expr, n: Expr, *, op: Op) -> Rewrite:
+    """frexp and ldexp in f64, since LLVM's f32 steps would flush."""
+    if op is ir.ldexp:
+        return _kept(op, (x, n), scaled_in_wider(x, n, DOUBLE).emit)
+    return _in_f64(op, (x,))
+
+
+_BY_COMPARE = (
+    *(0, FloatClass.ZERO, FloatClass.ZERO | FloatClass.SUBNORMAL, FloatClass.NORMAL),
+    *(FloatClass.INFINITY, FloatClass.POSITIVE_INFINITY, FloatClass.NEGATIVE_INFINITY),
+)
+
+
+def _in_classes(x: Expr, classes: int) -> Expr:
+    format, size = x.format, magnitude(x)
+    tests = {
+        FloatClass.NAN: is_nan(x),
+        FloatClass.ZERO: ir.icmp["eq"](size, 0),
+        FloatClass.ZERO | FloatClass.SUBNORMAL: ir.icmp["ult"](size, format.min_normal),
+        FloatClass.NORMAL: ir.icmp["ult"](
+            ir.add(size, -format.min_normal), format.infinity - format.min_normal
+        ),
+        FloatClass.INFINITY: ir.icmp["eq"](size, format.infinity),
+        FloatClass.POSITIVE_INFINITY: ir.icmp["eq"](ir.bits_of(x), format.infinity),
+        FloatClass.NEGATIVE_INFINITY: ir.icmp["eq"](
+            ir.bits_of(x), format.infinity | format.sign_mask
+        ),
+    }
+    parts = (classes & FloatClass.NAN, classes & ~FloatClass.NAN)
+    return reduce(ir.or_, (tests[part] for part in parts if part))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F16, BF16, F32),
+    over={"numbers": _BY_COMPARE, "nan": (False, True), "inverted": (False, True)},
+    only_in=_F32_FLUSHES,
+)
+def class_by_bits(x: Expr, *, numbers: int, nan: bool, inverted: bool) -> Rewrite | None:
+    """The class tests that LLVM makes compares of, on integers."""
+    if not (classes := numbers | FloatClass.NAN * nan):
+        return None
+    match = ir.is_fpclass(x, bits(I32, classes ^ FloatClass.ALL * inverted))
+    test = _in_classes(x, classes)
+    return Rewrite(
+        match, ir.xor(test, 1) if inverted else test, when=(at(match, tests_class_by_comparing),)
+    )
+
+
+@rule(Phase.REPAIR, formats=FORMATS, modes=EVERY_MODE)
+def canonicalize_by_bits(x: Expr, *, mode: Environment) -> Rewrite:
+    """canonicalize on integers, where LLVM aborts or does not flush as the function does."""
+    format, match = x.format, ir.canonicalize(x)
+    number = flushed(flushed(x, mode.general.input), mode.general.output)
+    quieted = from_bits(ir.or_(ir.bits_of(x), format.quiet_bit), format)
+    return Rewrite(
+        match, ir.select(is_nan(x), quieted, number), when=(at(match, leaves_subnormal),)
+    )
+
+
+_FLUSHING_MODES = tuple(mode for mode in INPUT_MODES if mode.general.input in MUST_FLUSH)
+_EXPLICITLY = {"modes": _FLUSHING_MODES, "any_output_mode": True, "only_in": _READS_ZERO}
+
+
+def _reading(
+    operation: Callable[..., Expr], operands: tuple[Expr, ...], mode: Environment
+) -> Rewrite:
+    match, emit = operation(*operands), operation(*(as_read(x, mode) for x in operands))
+    return Rewrite(match, emit, when=(at(match, flushes_too_little),))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=FORMATS,
+    leaves={"n": I32},
+    over={"op": tuple(dict.fromkeys((*_SENSITIVE, *_UNARY, ir.frem, ir.ldexp)))},
+    **_EXPLICITLY,
+)
+def flush_operands(
+    a: Expr, b: Expr, c: Expr, n: Expr, *, op: Op, mode: Environment
+) -> Rewrite | None:
+    """Subnormal operands made zero, where no instruction does it or LLVM would fold that away."""
+    if op in (ir.fcmp["ord"], ir.fcmp["uno"]):
+        return None
+    if op in ir.TO_INTEGRAL and op not in _SENSITIVE and mode.general.input is Flush.PRESERVE_SIGN:
+        return None
+    return _reading(op, (a, n) if op is ir.ldexp else _operands(op, a, b, c), mode)
+
+
+@rule(Phase.REPAIR, formats=FORMATS, over={"to": FORMATS}, **_EXPLICITLY)
+def flush_before_converting(x: Expr, *, to: Format, mode: Environment) -> Rewrite | None:
+    """A subnormal made zero before a conversion that would keep it."""
+    vanishes = to.min_exponent > x.format.min_exponent and mode.general.input is Flush.PRESERVE_SIGN
+    if to.bits == x.format.bits or vanishes:
+        return None
+    convert = ir.fpext if to.bits > x.format.bits else ir.fptrunc
+    return _reading(lambda operand: convert(operand, to=floating(to)), (x,), mode)
