@@ -16,7 +16,7 @@ from samebits.rewrite.hazards import may_be_transcendental
 from samebits.rewrite.profit import consumers
 from samebits.targets import Feature
 
-_PER_THREAD = ("workitem.id", "mbcnt", "atomic", "cmpxchg", "addrspace(5)", " asm ")
+_PER_THREAD = re.compile(r"workitem\.id|mbcnt|atomic|cmpxchg|alloca|call(?!.*@llvm\.)")
 _ACROSS_THREADS = ("update.dpp", "mov.dpp", "ds.bpermute", "ds.swizzle", "permlane")
 _VECTOR_WIDTH = re.compile(r"<(\d+) x ")
 _MIN_MAX = (*ir.MINIMA, *ir.MAXIMA)
@@ -44,7 +44,7 @@ def _varying_sites(graph: Graph) -> set[int]:
     for node in graph.opaque:
         for name in node.site.statement.uses():
             readers[name].append(node)
-    pending = [n for n in graph.opaque if any(w in n.site.statement.text for w in _PER_THREAD)]
+    pending = [node for node in graph.opaque if _PER_THREAD.search(node.site.statement.text)]
     seen = set(pending)
     while pending:
         node = pending.pop()
@@ -180,14 +180,21 @@ class WantedPacked(Condition):
         return f"{describe(self.subject)} is wanted in one register"
 
 
+def _comes_in_halves(node: Node) -> bool:
+    for _ in range(_NEARBY):
+        if node.op is not ir.bitcast and node.op not in _MIN_MAX:
+            break
+        node = next((arg for arg in node.args if not arg.is_constant), node.args[0])
+    return node.op in (LANE, CONSTANT)
+
+
 @dataclass(frozen=True)
 class MayPair(Condition):
     """A scalar that pairing is likely to join with another."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
         node = bound[self.subject]
-        from_lanes = all(arg.op in (LANE, CONSTANT) for arg in node.args)
-        return node.site.is_vector or from_lanes
+        return node.site.is_vector or all(map(_comes_in_halves, node.args))
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} may be done on two lanes at once"
@@ -347,13 +354,12 @@ class OnlySharedNans(Condition):
     """The value is soon rounded to bf16, and only shared values can give that a long NaN."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
-        node = bound[self.subject]
-        for _ in range(_NEARBY):
+        reached = [bound[self.subject]]
+        for node in islice(reached, _NEARBY * 4):
             users = list(islice(node.users, _NEARBY))
             if any(map(_rounds_to_bf16, users)):
                 return self._sources_are_short(node)
-            if not (node := next((u for u in users if u.op in _PASS_PAYLOADS), None)):
-                break
+            reached += (u for u in users if u.op in _PASS_PAYLOADS and not _is_shared(u))
         return False
 
     def _sources_are_short(self, root: Node) -> bool:
@@ -399,3 +405,20 @@ class FromAnotherThread(Condition):
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} comes from another thread"
+
+
+@dataclass(frozen=True)
+class Gathered(Condition):
+    """A lane that ends up in a vector, so that pairing will find its partner."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        reached = [bound[self.subject]]
+        for node in islice(reached, _NEARBY):
+            users = list(islice(node.users, _NEARBY))
+            if any(user.op is GATHER and len(user.args) > 1 for user in users):
+                return True
+            reached += (user for user in users if user.op in (ir.bitcast, ir.select))
+        return False
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} goes into a vector"

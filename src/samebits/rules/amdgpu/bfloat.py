@@ -3,23 +3,29 @@
 f32 has more than twice the digits of bf16, so only an fma suffers from being rounded twice.
 """
 
-from samebits.formats import BF16
+from samebits.formats import BF16, Environment
 from samebits.ir.types import BFLOAT, FLOAT, I8, I16, Type
 from samebits.ops import ir
-from samebits.ops.op import LANE, LEAF, Expr, Op
+from samebits.ops.op import CONSTANT, LANE, LEAF, Expr, Op
 from samebits.ops.registry import composite
 from samebits.rewrite.amd_profit import Trivial
+from samebits.rewrite.conditions import Condition
 from samebits.rewrite.graph import OPAQUE
-from samebits.rewrite.profit import MadeBy, MayBeApproximate, not_
-from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import down, up
+from samebits.rewrite.profit import MadeBy, MayBeApproximate, not_, one_of
+from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
+from samebits.rules.amdgpu.steps import down, up, varies
 from samebits.targets import Feature
 
 _BFLOAT = {"formats": (BF16,), "on": Feature.AMDGCN}
 _WITHOUT_MATH = _BFLOAT | {"without": (Feature.BF16_FMA,)}
 _TO_INTEGRAL = tuple(op for op in ir.TO_INTEGRAL if op is not ir.round_)
+_IN_F32 = (ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fdiv, ir.sqrt, ir.fptrunc, *ir.TO_INTEGRAL)
 _ABSORBED_BELOW = 17 * 128 + 64
 """17.5 binades, in bf16's bits: under a product's last digit, yet above half of f32's."""
+
+
+def _is_loaded(x: Expr) -> Condition:
+    return MadeBy(x, (OPAQUE, LANE, CONSTANT, ir.bitcast))
 
 
 @rule(
@@ -38,24 +44,27 @@ def narrow_widened_bf16(a: Expr, b: Expr, *, op: Op, by: Op) -> Rewrite:
 def widen_by_shifting(x: Expr) -> Rewrite:
     """fpext from bf16 only moves bits."""
     # LLVM shifts what was loaded as well as we do, and then spends nothing to quiet it.
-    is_loaded = MadeBy(x, (OPAQUE, LANE))
-    return Rewrite(ir.fpext(x, to=FLOAT), ir.widen(x), when=(not_(is_loaded),))
+    return Rewrite(ir.fpext(x, to=FLOAT), ir.widen(x), when=(not_(_is_loaded(x)),))
 
 
 @rule(Phase.SELECT, over={"op": (ir.fadd, ir.fsub, ir.fmul)}, **_WITHOUT_MATH)
 def arithmetic_in_f32(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """A bf16 sum or product as the f32 one, narrowed."""
     result = op(a, b)
-    return Rewrite(result, down(op(up(a), up(b))), when=(not_(Trivial(result)),))
+    return Rewrite(result, down(op(up(a), up(b))), when=(not_(Trivial(result)), varies(result)))
 
 
-@rule(Phase.SELECT, over={"op": _TO_INTEGRAL}, **_BFLOAT)
-def to_integral_in_f32(x: Expr, *, op: Op) -> Rewrite:
+@rule(Phase.SELECT, over={"op": _TO_INTEGRAL}, modes=(IEEE, FLUSH_F32), **_BFLOAT)
+def to_integral_in_f32(x: Expr, *, op: Op, mode: Environment) -> Rewrite | None:
     """floor and its kin give a bf16 again, so there is nothing to round."""
-    return Rewrite(op(x), down(op(up(x))))
+    whole, wide = op(x), op(up(x))
+    if mode == IEEE:
+        return Rewrite(whole, down(wide), when=(varies(whole),))
+    # Only floor and ceil can tell a subnormal from a zero.
+    return None if op in (ir.floor, ir.ceil) else Rewrite(whole, ir.high_half(ir.bits_of(wide)))
 
 
-@rule(Phase.SELECT, **_BFLOAT)
+@rule(Phase.SELECT, modes=(IEEE, FLUSH_F32), **_BFLOAT)
 def round_by_nudging(x: Expr) -> Rewrite:
     """round(x) as the nearest integer to a slightly larger x, which has no ties."""
     return Rewrite(ir.round_(x), ir.high_half(ir.bits_of(ir.roundeven(ir.fmul(up(x), 1 + 2**-20)))))
@@ -96,4 +105,6 @@ def change_sign_after_widening(x: Expr, *, op: Op) -> Rewrite:
 def compare_in_f32(a: Expr, b: Expr, *, predicate: str) -> Rewrite:
     """A bf16 comparison on the widened operands, which other users may share."""
     compare = ir.fcmp[predicate]
-    return Rewrite(compare(a, b), compare(up(a), up(b)))
+    is_computed = one_of(MadeBy(a, _IN_F32), MadeBy(b, _IN_F32))
+    test = compare(a, b)
+    return Rewrite(test, compare(up(a), up(b)), when=(is_computed, varies(test)))

@@ -15,6 +15,7 @@ from samebits.rewrite.profit import IsConstant, MayBeApproximate, not_
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import (
     CONVERTS,
+    beats_approximation,
     choose,
     down,
     down_without_ties,
@@ -147,11 +148,12 @@ def reciprocal_of_bf16(x: Expr, *, converts: bool, sign: int, scales: bool) -> R
     signed = wide if sign > 0 else ir.fneg(wide)
     scale = choose(is_small(wide), 128, 0.25)
     plain, careful = amdgcn.rcp(signed), ir.fmul(amdgcn.rcp(ir.fmul(signed, scale)), scale)
+    quotient = ir.fdiv(number(x.type, sign), x)
     return Rewrite(
-        match=ir.fdiv(number(x.type, sign), x),
+        match=quotient,
         emit=down_without_ties(careful if scales else plain, converts),
         needs=() if scales else (_is_in_range(x),),
-        when=(where_it_converts(x, converts),),
+        when=(where_it_converts(x, converts), beats_approximation(quotient)),
     )
 
 
@@ -171,4 +173,6 @@ def divide_bf16_by_reciprocal(a: Expr, b: Expr, *, converts: bool, scales: bool)
         emit = _down_near_ties(ir.fmul(ir.fmul(wide_a, amdgcn.rcp(ir.fmul(wide_b, scale))), scale))
     else:
         emit = _down_near_ties(ir.fmul(wide_a, amdgcn.rcp(wide_b)))
-    return Rewrite(ir.fdiv(a, b), emit, needs=needs, when=(where_it_converts(a, converts),))
+    quotient = ir.fdiv(a, b)
+    when = where_it_converts(a, converts), beats_approximation(quotient), not_(Trivial(quotient))
+    return Rewrite(quotient, emit, needs=needs, when=when)

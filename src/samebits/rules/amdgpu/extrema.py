@@ -5,10 +5,11 @@ whether it is a NaN, then shows in the larger alone.
 """
 
 from samebits.formats import BF16, F16, FloatClass
-from samebits.ir.types import BFLOAT, HALF
+from samebits.ir.types import BFLOAT, HALF, I32
 from samebits.ops import amdgcn_asm, ir
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.amd_profit import (
+    Apart,
     FromAnotherThread,
     Has,
     InF32,
@@ -18,18 +19,18 @@ from samebits.rewrite.amd_profit import (
     Packed,
     Trivial,
     Uniform,
+    WantedPacked,
 )
 from samebits.rewrite.conditions import Condition, Flagged, Never, never_nan
-from samebits.rewrite.profit import IsConstant, not_, one_of
+from samebits.rewrite.profit import Feeds, IsConstant, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import blend, down, up
+from samebits.rules.amdgpu.steps import NUMBER_WINS, blend, down, up, varies
 from samebits.targets import Feature
 
 _ALL = (*ir.MINIMA, *ir.MAXIMA)
 _PASS_NAN = (ir.minimum, ir.maximum)
 _DEFINITE = (*_PASS_NAN, ir.minimumnum, ir.maximumnum)
 _PAIRS = {"lanes": (2,), "on": (Feature.AMDGCN, Feature.PACKED_I16)}
-_NUMBER_WINS = {ir.minnum: ir.minimumnum, ir.maxnum: ir.maximumnum}
 
 
 def _is_open(limited: Expr) -> Condition:
@@ -37,10 +38,10 @@ def _is_open(limited: Expr) -> Condition:
     return not_(one_of(Uniform(limited), Trivial(limited)))
 
 
-@rule(Phase.SIMPLIFY, formats=(BF16,), over={"op": tuple(_NUMBER_WINS)}, on=Feature.AMDGCN)
+@rule(Phase.SIMPLIFY, formats=(BF16,), over={"op": tuple(NUMBER_WINS)}, on=Feature.AMDGCN)
 def number_wins(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """minnum and maxnum may drop a signaling NaN too; then no later step has to guard for it."""
-    return Rewrite(op(a, b), _NUMBER_WINS[op](a, b), keeps_flags=True)
+    return Rewrite(op(a, b), NUMBER_WINS[op](a, b), keeps_flags=True)
 
 
 @rule(Phase.SELECT, formats=(BF16,), over={"op": _ALL}, on=Feature.AMDGCN)
@@ -77,6 +78,19 @@ def _by_integers(op: Op, a: Expr, b: Expr) -> Expr:
         is_no_positive_number = ir.ashr(ir.uadd_sat(high, beyond_infinity), 15)
         picked = blend(is_no_positive_number, *((high, low) if op is ir.minimum else (low, high)))
     return ir.bitcast(picked, to=a.type.scalar)
+
+
+@rule(
+    Phase.SELECT,
+    formats=(BF16,),
+    over={"op": _DEFINITE},
+    modes=(FLUSH_F32,),
+    only_in=(FLUSH_F32,),
+    on=Feature.AMDGCN,
+)
+def limit_bf16_past_flushing(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """Integers keep a subnormal bf16 where f32 instructions would flush it."""
+    return Rewrite(op(a, b), _by_integers(op, a, b))
 
 
 @rule(Phase.PACK, formats=(BF16,), over={"op": _ALL}, **_PAIRS)
@@ -154,6 +168,7 @@ def limit_without_quieting(a: Expr, b: Expr, *, op: Op, constant: bool) -> Rewri
             Packed(b, is_strict=True),
             _is_open(limited),
             not_(Flagged(limited, "nnan")),
+            not_(Feeds(limited, (*_DEFINITE, ir.canonicalize))),
         ),
     )
 
@@ -171,4 +186,31 @@ def reduce_without_quieting(own: Expr, fetched: Expr, *, op: Op) -> Rewrite:
             not_(IsConstant(own)),
         ),
         unless=(MustWait(own),),
+    )
+
+
+@rule(
+    Phase.PACK,
+    formats=(F16, BF16),
+    over={"predicate": ("ogt", "olt", "ule", "uge")},
+    without=(Feature.TRUE16,),
+    **_PAIRS,
+)
+def select_by_sign(x: Expr, a: Expr, b: Expr, *, predicate: str) -> Rewrite:
+    """A select on the sign of x, as in a leaky ReLU, by a mask made from its bits."""
+    test = ir.fcmp[predicate](x, 0.0)
+    chosen = ir.select(test, a, b)
+    # The numbers on one side of zero are one run of bit patterns; move it to start at 0.
+    first = 1 if predicate in ("ogt", "ule") else 0x8001
+    offset = ir.sub(ir.bits_of(x), first)
+    is_outside = ir.ashr(ir.uadd_sat(offset, x.format.fraction_mask + 1), 15)
+    inside, outside = (a, b) if predicate[0] == "o" else (b, a)
+    # Whole words are frozen, so poison in the side not taken stays out of the result.
+    words = (ir.reinterpret(lanes, I32) for lanes in (is_outside, outside, inside))
+    at_hand = [condition for y in (x, a, b) for condition in (Packed(y), not_(Apart(y)))]
+    return Rewrite(
+        match=chosen,
+        emit=ir.reinterpret(blend(*words), x.type),
+        single_use=(test,),
+        when=(*at_hand, WantedPacked(chosen), varies(chosen)),
     )

@@ -23,7 +23,7 @@ from samebits.rewrite.amd_profit import (
     Uniform,
     WantedPacked,
 )
-from samebits.rewrite.conditions import Condition, Integral
+from samebits.rewrite.conditions import Condition, Fits, Integral
 from samebits.rewrite.graph import OPAQUE
 from samebits.rewrite.profit import IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, IEEE, Phase, Rewrite, rule
@@ -130,8 +130,8 @@ def narrow_in_place(x: Expr) -> Rewrite:
     result = ir.fptrunc(x, to=HALF)
     instruction = amdgcn_asm.in_place_of_scalars("v_cvt_f16_f32", result.type)
     # LLVM narrows an fma inside v_fma_mixlo_f16, and changes a sign for nothing.
-    is_cheaper = MadeBy(x, (ir.fma, ir.fneg, ir.fabs, ir.fpext))
-    return _in_place(result, instruction(x[0], x[1]), x, not_(is_cheaper))
+    is_cheaper = MadeBy(x, (ir.fma, ir.fneg, ir.fabs, ir.copysign, ir.fpext))
+    return _in_place(result, instruction(x[0], x[1]), x, not_(is_cheaper), not_(Fits(x, F16)))
 
 
 @rule(

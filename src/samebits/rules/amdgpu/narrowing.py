@@ -8,11 +8,11 @@ from samebits.formats import BF16
 from samebits.ir.types import BFLOAT, I1, I32, vector
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, Op, bits
-from samebits.rewrite.amd_profit import Has, OnlySharedNans, Packed, Shared, Uniform, WantedPacked
+from samebits.rewrite.amd_profit import OnlySharedNans, Packed, Shared, WantedPacked
 from samebits.rewrite.conditions import Fits, ShortPayload
-from samebits.rewrite.profit import Feeds, not_, one_of
+from samebits.rewrite.profit import Feeds, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import HIGH_HALF, as_float, down, to_even
+from samebits.rules.amdgpu.steps import HIGH_HALF, as_float, down, to_even, varies
 from samebits.targets import Feature
 
 _IN_SOFTWARE = {"on": Feature.AMDGCN, "without": (Feature.CVT_PACKED,)}
@@ -34,7 +34,7 @@ def guard_shared_operand(shared: Expr, a: Expr, b: Expr, *, place: tuple[Op, int
         op(*others[:index], operand, *others[index:])
         for operand in (shared, amdgcn.with_plain_nan(shared))
     )
-    when = Shared(shared), not_(ShortPayload(shared, BF16)), OnlySharedNans(result)
+    when = Shared(shared), not_(ShortPayload(shared, BF16)), OnlySharedNans(result), varies(result)
     return Rewrite(result, guarded, when=when, keeps_flags=True)
 
 
@@ -43,14 +43,14 @@ def narrow_exact_value(x: Expr) -> Rewrite:
     """An f32 that bf16 holds is its own high half."""
     needs = Fits(x, BF16), ShortPayload(x, BF16)
     narrowed = down(x)
-    by_hardware = one_of(not_(Uniform(narrowed)), Has(x, Feature.CVT_PACKED, False))
-    return Rewrite(narrowed, ir.high_half(ir.bits_of(x)), needs=needs, when=(by_hardware,))
+    return Rewrite(narrowed, ir.high_half(ir.bits_of(x)), needs=needs, when=(varies(narrowed),))
 
 
 @rule(Phase.LOWER, **_IN_SOFTWARE)
 def narrow_unguarded(x: Expr) -> Rewrite:
     """Rounding to bf16 by an integer add, which leaves a short NaN as it is."""
-    return Rewrite(down(x), ir.high_half(to_even(x)), needs=(ShortPayload(x, BF16),))
+    narrowed, needs = down(x), (ShortPayload(x, BF16),)
+    return Rewrite(narrowed, ir.high_half(to_even(x)), needs=needs, when=(varies(narrowed),))
 
 
 @rule(Phase.LOWER, **_IN_SOFTWARE)
@@ -58,7 +58,8 @@ def narrow_guarded(x: Expr) -> Rewrite:
     """Any other NaN becomes the plain one, which saves building it from the operand."""
     plain_nan = bits(I32, BF16.quiet_nan << 16)
     guarded = ir.select(ir.fcmp["uno"](x, 0.0), plain_nan, to_even(x))
-    return Rewrite(down(x), ir.high_half(guarded))
+    narrowed = down(x)
+    return Rewrite(narrowed, ir.high_half(guarded), when=(varies(narrowed),))
 
 
 @rule(Phase.LOWER, leaves={"c": I1, "a": I32, "b": I32}, on=Feature.TRUE16)

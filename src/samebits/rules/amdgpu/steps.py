@@ -5,13 +5,26 @@ from samebits.ir.types import BFLOAT, FLOAT
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
-from samebits.rewrite.amd_profit import Has
+from samebits.rewrite.amd_profit import Has, Uniform
 from samebits.rewrite.conditions import Condition
+from samebits.rewrite.profit import InVector, MayBeApproximate, not_, one_of
 from samebits.targets import Feature
 
 HIGH_HALF = 0xFFFF0000
+NUMBER_WINS = {ir.minnum: ir.minimumnum, ir.maxnum: ir.maximumnum}
 CONVERTS = {"converts": (False, True)}
 """For a rule with a variant for processors that narrow to bf16 in hardware, and one for others."""
+
+
+def varies(x: Expr) -> Condition:
+    """What all threads share is left to LLVM, which has the scalar unit for it."""
+    return not_(Uniform(x))
+
+
+def beats_approximation(result: Expr) -> Condition:
+    """LLVM's approximate code is shorter, but for its rounding of many lanes in software."""
+    is_cheaper = one_of(Has(result, Feature.CVT_PACKED), not_(InVector(result)))
+    return one_of(not_(MayBeApproximate(result)), not_(is_cheaper))
 
 
 def where_it_converts(x: Expr, converts: bool) -> Condition:
@@ -44,8 +57,7 @@ def down_without_ties(x: Expr, converts: bool) -> Expr:
 @composite(result=BFLOAT, obeys_mode=False)
 def with_fixed_nan(x: Expr) -> Expr:
     """A bf16 whose NaN is 0x7fff, as Triton's own rounding makes it."""
-    is_nan = ir.icmp["ugt"](ir.and_(ir.bits_of(x), BF16.magnitude_mask), BF16.infinity)
-    return ir.select(is_nan, bits(x.type, 0x7FFF), x)
+    return ir.select(ir.fcmp["uno"](x, 0.0), bits(x.type, 0x7FFF), x)
 
 
 def clamp(x: Expr) -> Expr:

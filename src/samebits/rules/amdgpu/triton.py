@@ -7,20 +7,23 @@ from samebits.formats import BF16
 from samebits.ir.types import BFLOAT, FLOAT, I16, I32
 from samebits.ops import amdgcn_asm, ir
 from samebits.ops.op import Expr, Op, bits
-from samebits.rewrite.amd_profit import Uniform
+from samebits.rewrite.amd_profit import Gathered, Has, KnownQuiet, Uniform
 from samebits.rewrite.conditions import ShortPayload, never_nan
-from samebits.rewrite.profit import not_
+from samebits.rewrite.profit import Feeds, IsConstant, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import HIGH_HALF, as_float, blend, down, to_even, with_fixed_nan
+from samebits.rules.amdgpu.steps import (
+    HIGH_HALF,
+    NUMBER_WINS,
+    as_float,
+    blend,
+    down,
+    to_even,
+    varies,
+    with_fixed_nan,
+)
 from samebits.targets import Feature
 
 _NARROW = {"formats": (BF16,), "on": Feature.AMDGCN}
-_NUMBER_WINS = {
-    ir.maxnum: ir.maximumnum,
-    ir.minnum: ir.minimumnum,
-    ir.maximumnum: ir.maximumnum,
-    ir.minimumnum: ir.minimumnum,
-}
 
 
 def _open_coded(x: Expr) -> Expr:
@@ -30,6 +33,10 @@ def _open_coded(x: Expr) -> Expr:
 
 def _unguarded(x: Expr) -> Expr:
     return ir.bitcast(ir.trunc(ir.lshr(_open_coded(x), 16), to=I16), to=BFLOAT)
+
+
+def _masked(x: Expr) -> Expr:
+    return as_float(ir.and_(_open_coded(x), HIGH_HALF))
 
 
 def _if_nan(x: Expr, then: Expr, otherwise: Expr) -> Expr:
@@ -49,14 +56,42 @@ def open_coded_widening_of_bits(x: Expr) -> Rewrite:
     return Rewrite(shifted, ir.widen(ir.bitcast(x, to=BFLOAT)))
 
 
+@rule(
+    Phase.SIMPLIFY,
+    over={"result": ("bf16", "i16", "f32", "magnitude"), "test": ("NaN", "negative")},
+    on=Feature.AMDGCN,
+)
+def open_coded_rounding(x: Expr, *, result: str, test: str) -> Rewrite:
+    """Rounding to bf16 by an integer add, with a select for NaN, as LLVM's folds leave it."""
+    # Of a square root, LLVM tests the operand.
+    value = x if test == "NaN" else ir.sqrt(x)
+    is_nan = ir.fcmp["uno" if test == "NaN" else "ult"](x, 0.0)
+    rounded = with_fixed_nan(down(value))
+    nan, number, emit = {
+        "bf16": (0x7FFF, _unguarded(value), rounded),
+        "i16": (0x7FFF, _unguarded(value).args[0], ir.bits_of(rounded)),
+        "f32": (0x7FFF0000, _masked(value), ir.widen(rounded)),
+        "magnitude": (0x7FFF, ir.fabs(_unguarded(value)), with_fixed_nan(down(ir.fabs(value)))),
+    }[result]
+    match = ir.select(is_nan, bits(number.type, nan), number)
+    return Rewrite(match, emit, when=(varies(match),))
+
+
 @rule(Phase.SIMPLIFY, over={"widened": (False, True)}, on=Feature.AMDGCN)
-def open_coded_rounding(x: Expr, *, widened: bool) -> Rewrite:
-    """Rounding to bf16 by an integer add, with a select for NaN."""
-    rounded = with_fixed_nan(down(x))
-    if widened:
-        masked = as_float(ir.and_(_open_coded(x), HIGH_HALF))
-        return Rewrite(_if_nan(x, bits(FLOAT, 0x7FFF0000), masked), ir.widen(rounded))
-    return Rewrite(_if_nan(x, bits(BFLOAT, 0x7FFF), _unguarded(x)), rounded)
+def open_coded_rounding_of_number(x: Expr, *, widened: bool) -> Rewrite:
+    """The same rounding, where LLVM has dropped the select."""
+    match = _masked(x) if widened else _unguarded(x).args[0]
+    emit = ir.widen(down(x)) if widened else ir.bits_of(down(x))
+    is_alone = not_(Feeds(match, (ir.select, ir.fabs, *ir.MINIMA, *ir.MAXIMA)))
+    return Rewrite(match, emit, needs=(never_nan(x),), when=(is_alone, varies(match)))
+
+
+@rule(Phase.SIMPLIFY, over={"op": (ir.minnum, ir.maxnum)}, on=Feature.AMDGCN)
+def number_wins_before_rounding(x: Expr, c: Expr, *, op: Op) -> Rewrite:
+    """The limit that made LLVM drop that select, spelled so that we see no NaN either."""
+    limited = op(x, c)
+    when = IsConstant(c), KnownQuiet(x), Feeds(limited, (ir.lshr,))
+    return Rewrite(limited, NUMBER_WINS[op](x, c), when=when, keeps_flags=True)
 
 
 @rule(
@@ -68,13 +103,13 @@ def open_coded_rounding(x: Expr, *, widened: bool) -> Rewrite:
 def open_coded_rounding_with_limit(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     """The same rounding, after LLVM has folded a following min or max into its select."""
     limited = _if_nan(x, c, op(_unguarded(x), c))
-    return Rewrite(limited, op(down(x), c), needs=(never_nan(c),))
+    return Rewrite(limited, op(down(x), c), needs=(never_nan(c),), when=(varies(limited),))
 
 
-@rule(Phase.SIMPLIFY, over={"op": tuple(_NUMBER_WINS)}, **_NARROW)
+@rule(Phase.SIMPLIFY, over={"op": (ir.minimumnum, ir.maximumnum)}, **_NARROW)
 def fixed_nan_before_limit(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     """A min or max with a number drops a quiet NaN, whatever its payload."""
-    return Rewrite(op(with_fixed_nan(x), c), _NUMBER_WINS[op](x, c), needs=(never_nan(c),))
+    return Rewrite(op(with_fixed_nan(x), c), op(x, c), needs=(never_nan(c),))
 
 
 @rule(
@@ -113,13 +148,11 @@ def fixed_nan_of_number(x: Expr) -> Rewrite:
 @rule(Phase.LOWER, on=Feature.AMDGCN, without=(Feature.CVT_PACKED,))
 def round_with_fixed_nan(x: Expr) -> Rewrite:
     """Rounding that needs a select for NaN anyway selects the fixed one."""
-    narrowed = down(x)
+    fixed = with_fixed_nan(down(x))
     guarded = _if_nan(x, bits(I32, 0x7FFF0000), to_even(x))
-    return Rewrite(
-        match=with_fixed_nan(narrowed),
-        emit=ir.high_half(guarded),
-        when=(not_(ShortPayload(x, BF16)),),
-    )
+    # Two lanes with short NaNs are fixed together for less.
+    reasons = not_(ShortPayload(x, BF16)), not_(Gathered(fixed)), Has(x, Feature.PACKED_I16, False)
+    return Rewrite(fixed, ir.high_half(guarded), when=(one_of(*reasons),))
 
 
 @rule(Phase.PACK, formats=(BF16,), lanes=(2,), on=(Feature.AMDGCN, Feature.PACKED_I16))
