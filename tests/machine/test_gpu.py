@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 import samebits
+from benchmarks import gpu as benchmark
 from samebits.api.programs import parse_signature
 from samebits.codegen.binary import assemble
-from samebits.machine import Launch
+from samebits.machine import Launch, gpu
 from samebits.machine.gpu import Runner
 from support.cards import SimulatedCard, build_driver
 from support.ptx import function, kernel
@@ -105,3 +106,39 @@ def test_through_the_real_bindings(tool, tmp_path):
             "the driver refused this PTX: Unsupported .version",
         ],
     )
+
+
+def test_run_gives_what_the_card_computes(monkeypatch):
+    text, card = function("sub.s32 d, a, b;"), SimulatedCard(fault=("sub.s32 d", "add.s32 d"))
+    monkeypatch.setattr(gpu, "CudaCard", lambda: card)
+    assert samebits.run(text, 5, 3, 0).bits == 2
+    assert samebits.run(text, 5, 3, 0, gpu=True).bits == 8
+    data = np.arange(4, dtype=np.uint32)
+    run = samebits.run(kernel("add.s32 x, x, x;"), data, grid=1, block=4, gpu=True)
+    assert (run.buffers[0].tolist(), data.tolist()) == ([0, 2, 4, 6], [0, 1, 2, 3])
+
+
+SUM = """
+define float @f(float %a, float %b) {
+  %r = fadd float %a, %b
+  ret float %r
+}
+"""
+
+
+@pytest.mark.parametrize("ir", [SUM, benchmark.kernel_ir("f16_add", 1)], ids=["function", "kernel"])
+@pytest.mark.parametrize(("instead", "word"), [("add.rn.", "tested"), ("sub.rn.", "refuted")])
+def test_check_holds_the_card_to_the_ir(monkeypatch, ir, instead, word):
+    monkeypatch.setattr(gpu, "CudaCard", lambda: SimulatedCard(fault=("add.rn.", instead)))
+    verdict = samebits.check(ir, target="sm_90", gpu=True, effort="quick").verdict
+    assert verdict.word == word
+    assert "a simulated card" in str(verdict)
+
+
+def test_the_benchmark_compares_bits(tool):
+    tool("llc-22")
+    chain, names = benchmark.Work("chain", blocks=1, rounds=3), ["f16_div", "bf16_add"]
+    rows = list(benchmark.measure(SimulatedCard(), names, chain, runs=1))
+    assert [(row.name, row.differing) for row in rows] == [("f16_div", 0), ("bf16_add", 0)]
+    card = SimulatedCard(fault=("div.rn.f32", "mul.rn.f32"))
+    assert "differ" in benchmark.report(card, list(benchmark.measure(card, names[:1], chain, 1)))

@@ -5,7 +5,6 @@ import random
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 
@@ -14,7 +13,7 @@ from samebits.codegen.binary import assemble
 from samebits.machine.gpu import Runner
 from samebits.targets import find_target
 from samebits.verify.hardware.kernels import kernel_probes, probe_kernel
-from samebits.verify.hardware.plan import forms_of, header_for, target_of, tasks
+from samebits.verify.hardware.plan import Shard, forms_of, header_for, shards, target_of, tasks
 from samebits.verify.hardware.probes import probe_text
 from samebits.verify.hardware.sweep import sweep_text
 from samebits.verify.verdicts import Refuted, Tested
@@ -53,7 +52,7 @@ def test_a_right_card_agrees():
     chosen = rng.sample([task for task in every if task.kind == "kernel"], 6)
     chosen += map(task_named, ("subc.cc.u32", "fma.rn.relu.bf16x2", "div.full.f32", "neg.f64"))
     for task in chosen:
-        assert isinstance(task.run(SimulatedCard(), math.inf), Tested), task.name
+        assert isinstance(task.sample(SimulatedCard(), math.inf)[0], Tested), task.name
 
 
 @pytest.mark.parametrize(
@@ -69,30 +68,34 @@ def test_a_right_card_agrees():
     ],
 )
 def test_a_card_may_differ_only_within_the_freedoms(name, instead, allowed):
-    verdict = task_named(name).run(SimulatedCard(fault=(name, instead)), math.inf)
+    verdict = task_named(name).sample(SimulatedCard(fault=(name, instead)), math.inf)[0]
     assert isinstance(verdict, Tested if allowed else Refuted)
 
 
-def test_a_sweep_finds_the_one_wrong_input():
-    task = replace(task_named("sqrt.approx.f32").shards()[0], chunks=range(0x3F80, 0x3F83))
-    nudge = ".reg .pred p; setp.eq.b32 p, a0, 0x3F821234; @p add.s32 d0, d0, 9; st.param"
-    assert task.run(SimulatedCard(), math.inf) == Tested(3 << 16)
-    assert task.run(SimulatedCard(fault=("sqrt.approx", "sqrt.rz")), math.inf) == Tested(3 << 16)
-    verdict = task.run(SimulatedCard(fault=("st.param.b32 [r+0]", f"{nudge}.b32 [r+0]")), math.inf)
+@pytest.mark.parametrize("name", ["sqrt.rn.f32", "sqrt.approx.f32"])
+def test_a_sweep_finds_the_one_wrong_input(name):
+    shard = Shard([task_named(name)], range(0x3F80, 0x3F83))
+    assert shard.run(SimulatedCard(fault=("sqrt.approx", "sqrt.rz")), math.inf) == [Tested(3 << 16)]
+    store = "st.param.b32 [r+0]"
+    nudge = f".reg .pred p; setp.eq.b32 p, a0, 0x3F821234; @p add.s32 d0, d0, 9; {store}"
+    (verdict,) = shard.run(SimulatedCard(fault=(store, nudge)), math.inf)
     assert [value.bits for value in verdict.counterexample.inputs] == [0x3F821234]
 
 
-def test_shards_cover_every_input_once():
-    for name in ("ex2.approx.f32", "add.f16"):
-        chunks = [chunk for shard in task_named(name).shards() for chunk in shard.chunks]
-        assert chunks == list(range(1 << 16))
-    assert task_named("add.f32").shards() == task_named("neg.f16").shards() == []
+def test_shards_cover_every_input_once_and_share_equal_models():
+    names = ["ex2.approx.f32", "add.u16", "add.s16", "sub.u16", "add.f32", "neg.f16"]
+    keys = [(task.sample(SimulatedCard(), math.inf)[1], task) for task in map(task_named, names)]
+    covered = {}
+    for shard in shards((key, task) for key, task in keys if key):
+        covered.setdefault(" ".join(task.name for task in shard.tasks), []).extend(shard.chunks)
+    everything = list(range(1 << 16))
+    assert covered == dict.fromkeys(["ex2.approx.f32", "add.u16 add.s16", "sub.u16"], everything)
 
 
 def test_a_rule_is_compiled_and_held_to_its_source():
     task = task_named("fma_relu")
-    assert isinstance(task.run(SimulatedCard(), math.inf), Tested)
-    assert isinstance(task.run(SimulatedCard(fault=(".relu", "")), math.inf), Refuted)
+    assert isinstance(task.sample(SimulatedCard(), math.inf)[0], Tested)
+    assert isinstance(task.sample(SimulatedCard(fault=(".relu", "")), math.inf)[0], Refuted)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from samebits.errors import InputError, SamebitsError
 from samebits.machine.gpu import Card, CudaCard
-from samebits.verify.hardware.plan import Task, target_of, tasks
+from samebits.verify.hardware.plan import Shard, Task, shards, target_of, tasks
 from samebits.verify.verdicts import Refuted, Tested, Verdict
 
 _SECONDS = 460
@@ -26,8 +26,14 @@ def _card(open_card: Callable[[], Card]) -> Card:
     return open_card()
 
 
-def _run(open_card: Callable[[], Card], deadline: float, task: Task) -> Verdict | None:
-    return task.run(_card(open_card), deadline)
+def _sample(
+    open_card: Callable[[], Card], deadline: float, task: Task
+) -> tuple[Verdict | None, str | None]:
+    return task.sample(_card(open_card), deadline)
+
+
+def _sweep(open_card: Callable[[], Card], deadline: float, shard: Shard) -> list[Verdict | None]:
+    return shard.run(_card(open_card), deadline)
 
 
 def compare(
@@ -37,22 +43,27 @@ def compare(
     deadline = time.time() + seconds
     card = _card(open_card)
     target = target_of(card.capability)
-    sampled = list(tasks(target, patterns))
-    if not sampled:
+    planned = list(tasks(target, patterns))
+    if not planned:
         raise InputError(f"no instruction or rule of {target} is named {' or '.join(patterns)}")
-    # Approximations come first: they are the slowest, and the least certain.
-    sweeps = sorted(
-        (shard for task in sampled for shard in task.shards()),
-        key=lambda task: ".approx" not in task.name,
-    )
-    work = sampled + sweeps
-    verdicts = executor.map(partial(_run, open_card, deadline), work)
     outcomes: dict[tuple[str, str], int] = {}
-    for task, verdict in tqdm(zip(work, verdicts, strict=True), total=len(work), disable=None):
+
+    def record(task: Task, verdict: Verdict | None) -> None:
         key, outcome = (task.kind, task.name), _OUTCOMES.index(_outcome(task, verdict))
         if verdict and not isinstance(verdict, Tested) and outcome > outcomes.get(key, 0):
             tqdm.write(f"{task.name}: {verdict}", sys.stdout)
         outcomes[key] = max(outcome, outcomes.get(key, 0))
+
+    keyed = []
+    sampled = executor.map(partial(_sample, open_card, deadline), planned)
+    for task, (verdict, key) in zip(tqdm(planned, "samples", disable=None), sampled, strict=True):
+        record(task, verdict)
+        keyed += [(key, task)] if key else []
+    parts = shards(keyed)
+    swept = executor.map(partial(_sweep, open_card, deadline), parts)
+    for shard, verdicts in zip(tqdm(parts, "sweeps", disable=None), swept, strict=True):
+        for task, verdict in zip(shard.tasks, verdicts, strict=True):
+            record(task, verdict)
 
     counts = Counter((kind, outcome) for (kind, _), outcome in outcomes.items())
     print(f"\n{card.name} ({target})\n\n| | {' | '.join(_OUTCOMES)} |\n|-{'|-:' * len(_OUTCOMES)}|")
@@ -64,7 +75,7 @@ def compare(
 
 def _outcome(task: Task, verdict: Verdict | None) -> str:
     if isinstance(verdict, Tested):
-        return "every input" if task.is_swept else "sampled"
+        return "every input" if task.is_exhaustive else "sampled"
     if verdict is None:
         return "out of time"
     return "different" if isinstance(verdict, Refuted) else "undecided"

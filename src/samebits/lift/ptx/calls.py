@@ -15,7 +15,8 @@ from samebits.terms import Term, bv
 
 def referenced_functions(module: Module) -> tuple[set[str], set[str]]:
     """The functions that the module calls by name, and those whose address it takes."""
-    called, taken = set(), set()
+    called: set[str] = set()
+    taken: set[str] = set()
     variables = list(module.variables.values())
     for function in module.functions.values():
         variables += function.variables

@@ -185,7 +185,7 @@ class Context:
 
     def space_of(self, operand: Operand) -> Space | None:
         variable = self.instruction.variable(operand.name) if isinstance(operand, Name) else None
-        return self.symbols[variable].space if variable in self.symbols else None
+        return self.symbols[variable].space if variable and variable in self.symbols else None
 
     def _any_width(self, name: Name) -> Term:
         place = self._place(name)
@@ -222,7 +222,7 @@ class Context:
 
     def _non_register(self, name: Name) -> Term:
         variable = self.instruction.variable(name.name)
-        if variable in self.symbols:
+        if variable is not None and variable in self.symbols:
             return self._symbol(variable)
         if variable is not None:
             raise Unsupported(f"the address of `{name.name}`, which is not defined in memory here")

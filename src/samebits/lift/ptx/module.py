@@ -138,7 +138,7 @@ def _hold_parameters(function: syntax.Function, context: Context) -> None:
 
 def _receive(function: syntax.Function, passing: Interface, context: Context) -> tuple[Slot, ...]:
     """Move the inputs into the parameters, as the function's first steps."""
-    inputs = []
+    inputs: list[Slot] = []
     for each in passing.parameters:
         variable = each.variable
         lanes = [context.temporary(scalar.width) for scalar in each.scalars]

@@ -1,10 +1,10 @@
 """What the comparison with a card consists of, as tasks that separate processes can take."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
 
 from samebits.codegen.driver import compile_source
 from samebits.codegen.options import CompileOptions
@@ -12,17 +12,19 @@ from samebits.errors import SamebitsError
 from samebits.lift import llvm, ptx
 from samebits.lift.program import Signature
 from samebits.machine.gpu import Card, Runner
+from samebits.semantics.llvm import Rewrites
 from samebits.semantics.ptx import Form, all_forms
 from samebits.targets import TARGETS, PtxVersion, Target, find_target
 from samebits.verify.hardware.judge import Judge
 from samebits.verify.hardware.kernels import compare_kernel, kernel_probes
 from samebits.verify.hardware.probes import probe_signature, probe_text
-from samebits.verify.hardware.sweep import CHUNK, MOST_BITS, every_input, sweep
+from samebits.verify.hardware.sweep import CHUNK, MOST_BITS, Sweep, every_input
 from samebits.verify.rule_proofs import select_rules
-from samebits.verify.verdicts import Unknown, Verdict
+from samebits.verify.verdicts import Tested, Unknown, Verdict, worst
 
 _FETCHED_BITS = 20  # Up to here, every result is fetched and judged.
 _APPROXIMATE_SHARDS = 16
+_NO_SIGNATURE = Signature(())
 _NEWEST_FORM = PtxVersion(8, 2)  # On sm_100 and later, 8.8.
 
 
@@ -49,53 +51,84 @@ class Task:
     name: str
     text: str
     target: Target
-    signature: Signature | None = None
-    chunks: range | None = None  # Of the sweep; without them, the task takes samples.
-
-    def run(self, card: Card, deadline: float) -> Verdict | None:
-        """None if the time ran out."""
-        if time.time() > deadline:
-            return None
-        try:
-            if self.kind == "kernel":
-                return compare_kernel(card, header_for(self.target), self.text)
-            runner, judge = self._prepare(card)
-            if self.chunks is not None and self.signature is not None:
-                return sweep(runner, self.signature, judge, self.chunks, deadline)
-            few = self.input_bits <= _FETCHED_BITS
-            return judge.try_on(runner, every_input(runner) if few else judge.aimed_inputs())
-        except SamebitsError as error:
-            return Unknown(str(error))
-
-    @cached_property
-    def input_bits(self) -> int:
-        parameters = self.signature.parameters if self.signature else ()
-        return sum(lane.width for parameter in parameters for lane in parameter.lanes)
+    signature: Signature = _NO_SIGNATURE
 
     @property
-    def is_swept(self) -> bool:
-        return self.signature is not None and self.input_bits <= MOST_BITS
+    def input_bits(self) -> int:
+        return sum(lane.width for each in self.signature.parameters for lane in each.lanes)
 
-    def shards(self) -> list["Task"]:
-        """The tasks that try every input, where this one only takes samples."""
-        if not _FETCHED_BITS < self.input_bits <= MOST_BITS:
-            return []
-        total = (1 << self.input_bits) // CHUNK
-        size = total // (_APPROXIMATE_SHARDS if ".approx" in self.text else 1)
-        return [replace(self, chunks=range(first, first + size)) for first in range(0, total, size)]
+    @property
+    def is_exhaustive(self) -> bool:
+        return self.kind != "kernel" and self.input_bits <= MOST_BITS
 
-    def _prepare(self, card: Card) -> tuple[Runner, Judge]:
-        assert self.signature is not None
-        if self.kind == "instruction":
-            program = ptx.lift(self.text, signatures={"f": self.signature})
-            return Runner(card, self.text, "f", self.signature), Judge(
-                program, program.functions["f"]
-            )
-        program = llvm.lift(self.text, self.target)
-        compiled = compile_source(self.text, CompileOptions(self.target.name))
-        return Runner(card, compiled.text, "tgt", self.signature), Judge(
-            program, program.functions["src"]
-        )
+    def sample(self, card: Card, deadline: float) -> tuple[Verdict | None, str | None]:
+        """The verdict, None if the time ran out; and the key of the sweep that is still to do."""
+        if time.time() > deadline:
+            return None, None
+        try:
+            if self.kind == "kernel":
+                return compare_kernel(card, header_for(self.target), self.text), None
+            runner, judges = self.prepare(card)
+            few = self.input_bits <= _FETCHED_BITS
+            columns = every_input(runner) if few else judges[0].aimed_inputs()
+            verdict = worst([judge.try_on(runner, columns) for judge in judges])
+            more = self.is_exhaustive and not few and isinstance(verdict, Tested)
+            return verdict, Sweep(runner, self.signature).key if more else None
+        except SamebitsError as error:
+            return Unknown(str(error)), None
+
+    def prepare(self, card: Card) -> tuple[Runner, list[Judge]]:
+        """A rule's output is held to its source, and then to the model of its PTX."""
+        text, name, judges = self.text, "f", []
+        if self.kind == "rule":
+            program = llvm.lift(self.text, self.target, rewrites=Rewrites.ANY)
+            judges.append(Judge(program, program.functions["src"]))
+            text, name = compile_source(self.text, CompileOptions(self.target.name)).text, "tgt"
+        model = ptx.lift(text, signatures={name: self.signature})
+        judges.append(Judge(model, model.functions[name]))
+        return Runner(card, text, name, self.signature), judges
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Part of the inputs of tasks whose sweeps have one key, and so share the model's work."""
+
+    tasks: Sequence[Task]
+    chunks: range
+
+    def run(self, card: Card, deadline: float) -> list[Verdict | None]:
+        verdicts: list[Verdict | None] = []
+        sums = None
+        for task in self.tasks:
+            if time.time() > deadline:
+                verdicts.append(None)
+                continue
+            try:
+                runner, judges = task.prepare(card)
+                sweep = Sweep(runner, task.signature)
+                if sums is None and not _is_approximate(task):
+                    sums = sweep.model_sums(self.chunks, deadline)
+                verdicts.append(sweep.compare(judges[0], self.chunks, sums, deadline))
+            except SamebitsError as error:
+                verdicts.append(Unknown(str(error)))
+        return verdicts
+
+
+def _is_approximate(task: Task) -> bool:
+    return task.kind == "instruction" and ".approx" in task.name
+
+
+def shards(keyed: Iterable[tuple[str, Task]]) -> list[Shard]:
+    """Approximations come first and in pieces: they are the slowest, and the least certain."""
+    groups = defaultdict(list)
+    for key, task in keyed:
+        groups[key, task.input_bits].append(task)
+    found = []
+    for (_, bits), group in groups.items():
+        total = (1 << bits) // CHUNK
+        size = total // (_APPROXIMATE_SHARDS if _is_approximate(group[0]) else 1)
+        found += [Shard(group, range(first, first + size)) for first in range(0, total, size)]
+    return sorted(found, key=lambda shard: not _is_approximate(shard.tasks[0]))
 
 
 def tasks(target: Target, patterns: list[str]) -> Iterator[Task]:

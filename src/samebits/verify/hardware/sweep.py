@@ -4,6 +4,7 @@ No link could carry all the results in time. Both sides run one PTX function tha
 with its input, and add the hashes up by chunk. Only chunks whose sums differ are fetched.
 """
 
+import hashlib
 import time
 from itertools import accumulate
 
@@ -16,7 +17,7 @@ from samebits.lift.symbolic import summarize
 from samebits.machine import Launch
 from samebits.machine.gpu import Runner
 from samebits.machine.gpu.callers import call_text, lane_registers, lane_widths
-from samebits.terms import Lane, bv
+from samebits.terms import Lane, bv, fingerprint, usual
 from samebits.verify.hardware.judge import Judge
 from samebits.verify.verdicts import Tested, Verdict
 
@@ -25,6 +26,7 @@ CHUNK = 1 << 16
 _THREADS = 256
 _CHUNKS_PER_EVALUATION = 2
 _CHUNKS_PER_FETCH = 32
+_OFFSET, _START = bv.var("offset", 32), bv.var("start", 32)
 
 _SUMS = f"""
 .visible .entry samebits_sums(.param .u64 sums, .param .u32 first)
@@ -76,38 +78,53 @@ def every_input(runner: Runner) -> list[Bits]:
     return _columns(runner, np.arange(1 << sum(lane_widths(runner.interface)[0]), dtype=np.uint32))
 
 
-def sweep(
-    runner: Runner, signature: Signature, judge: Judge, chunks: range, deadline: float
-) -> Verdict | None:
-    """None if the time ran out. `deadline` is a `time.time()`, so that processes can share it."""
-    text = sweep_text(runner)
-    theirs = np.zeros(len(chunks), np.uint32)
-    with runner.on_card([theirs]) as (address,):
-        arguments = [address.to_bytes(8, "little"), chunks.start.to_bytes(4, "little")]
-        runner.card.launch(
-            text, "samebits_sums", Launch((len(chunks), 1, 1), (_THREADS, 1, 1)), arguments
-        )
+class Sweep:
+    """A `deadline` is a `time.time()`, so that processes can share it."""
 
-    program = ptx.lift(text, signatures={runner.name: signature})
-    offset, start = bv.var("offset", 32), bv.var("start", 32)
-    (hashed,) = summarize(
-        program, program.functions["samebits_hash"], [Lane(start + offset)]
-    ).results
-    model = Evaluator([hashed.bits], [offset, start])
-    offsets = np.arange(_CHUNKS_PER_EVALUATION * CHUNK, dtype=np.uint32)
-    ours = []
-    for chunk in chunks[::_CHUNKS_PER_EVALUATION]:
-        if time.time() > deadline:
-            return None
-        ours.append(model(offsets, chunk * CHUNK)[0].reshape(-1, CHUNK).sum(1, dtype=np.uint32))
+    def __init__(self, runner: Runner, signature: Signature) -> None:
+        self._runner, self._text = runner, sweep_text(runner)
+        program = ptx.lift(self._text, signatures={runner.name: signature})
+        summary = summarize(program, program.functions["samebits_hash"], [Lane(_START + _OFFSET)])
+        (self._hash,) = usual([summary.results[0].bits])
 
-    differing = chunks.start + np.flatnonzero(np.concatenate(ours)[: len(chunks)] != theirs)
-    for first in range(0, len(differing), _CHUNKS_PER_FETCH):
-        if time.time() > deadline:
-            return None
-        starts = (differing[first : first + _CHUNKS_PER_FETCH] * CHUNK).astype(np.uint32)
-        numbers = (starts[:, None] + offsets[:CHUNK]).ravel()
-        verdict = judge.try_on(runner, _columns(runner, numbers))
-        if not isinstance(verdict, Tested):
-            return verdict
-    return Tested(len(chunks) * CHUNK)
+    @property
+    def key(self) -> str:
+        """Sweeps with one key have the same sums in the model."""
+        shape = fingerprint([self._hash], [_OFFSET, _START])
+        return hashlib.sha256(repr(shape).encode()).hexdigest()
+
+    def model_sums(self, chunks: range, deadline: float) -> Bits | None:
+        """None if the time ran out."""
+        model = Evaluator([self._hash], [_OFFSET, _START])
+        offsets = np.arange(_CHUNKS_PER_EVALUATION * CHUNK, dtype=np.uint32)
+        sums = []
+        for chunk in chunks[::_CHUNKS_PER_EVALUATION]:
+            if time.time() > deadline:
+                return None
+            sums.append(model(offsets, chunk * CHUNK)[0].reshape(-1, CHUNK).sum(1, dtype=np.uint32))
+        return np.concatenate(sums)[: len(chunks)]
+
+    def _card_sums(self, chunks: range) -> Bits:
+        sums = np.zeros(len(chunks), np.uint32)
+        with self._runner.on_card([sums]) as (address,):
+            arguments = [address.to_bytes(8, "little"), chunks.start.to_bytes(4, "little")]
+            launch = Launch((len(chunks), 1, 1), (_THREADS, 1, 1))
+            self._runner.card.launch(self._text, "samebits_sums", launch, arguments)
+        return sums
+
+    def compare(
+        self, judge: Judge, chunks: range, sums: Bits | None, deadline: float
+    ) -> Verdict | None:
+        """Without the model's `sums`, every chunk is fetched."""
+        runner, differing = self._runner, np.array(chunks)
+        if sums is not None:
+            differing = differing[sums != self._card_sums(chunks)]
+        for first in range(0, len(differing), _CHUNKS_PER_FETCH):
+            if time.time() > deadline:
+                return None
+            starts = (differing[first : first + _CHUNKS_PER_FETCH] * CHUNK).astype(np.uint32)
+            numbers = (starts[:, None] + np.arange(CHUNK, dtype=np.uint32)).ravel()
+            verdict = judge.try_on(runner, _columns(runner, numbers))
+            if not isinstance(verdict, Tested):
+                return verdict
+        return Tested(len(chunks) * CHUNK)
