@@ -219,3 +219,68 @@ def test_a_store_past_a_buffer_names_its_thread(launch):
     launch(source, numbers(5), numbers(6), grid=1, block=5)
     with pytest.raises(SamebitsError, match=r"thread \(5, 0, 0\).*out of bounds"):
         launch(source, numbers(5), numbers(6), grid=1, block=6)
+
+
+def test_narrow_accesses_and_exchanges_in_each_memory(launch):
+    body = "%frame = alloca [2 x i32], addrspace(5)\n"
+    body += "%mine = getelementptr i32, ptr addrspace(3) @tile, i32 %t\n"
+    for n, place in enumerate(["(3) %mine", "(5) %frame", "(1) %from"]):
+        space = place[:3]
+        body += f"""store volatile i32 %x, ptr addrspace{place}
+          %b{n} = load volatile i8, ptr addrspace{place}
+          %s{n} = sext i8 %b{n} to i16
+          %h{n} = getelementptr i16, ptr addrspace{place}, i32 1
+          store volatile i16 %s{n}, ptr addrspace{space} %h{n}
+          %miss{n} = cmpxchg ptr addrspace{place}, i32 0, i32 5 monotonic monotonic
+          %was{n} = extractvalue {{i32, i1}} %miss{n}, 0
+          %flip{n} = xor i32 %was{n}, 1
+          %hit{n} = cmpxchg ptr addrspace{place}, i32 %was{n}, i32 %flip{n} monotonic monotonic
+          %low{n} = atomicrmw min ptr addrspace{place}, i32 70000 monotonic
+          %r{n} = load volatile i32, ptr addrspace{place}
+          %p{n} = getelementptr [3 x i32], ptr addrspace(1) %out, i32 %t, i32 {n}
+          store i32 %r{n}, ptr addrspace(1) %p{n}\n"""
+    source = kernel(body, before="@tile = addrspace(3) global [40 x i32] poison")
+    x = numbers(40)
+    expected = np.minimum((x.astype(np.int8).astype(np.int32) << 16 | x.view(np.int32)) ^ 1, 70000)
+    result = launch(source, np.zeros((40, 3), np.int32), x, grid=1, block=40)[0]
+    assert (expected == result.T).all()
+
+
+def dpp(control):
+    return f"update.dpp.i32(i32 7, i32 %x, i32 {control}, i32 15, i32 15, i1 false)"
+
+
+@pytest.mark.parametrize(
+    ("target", "call", "source_lane"),
+    [
+        ("gfx900", dpp(0x103), lambda t: t + 3 if t % 16 < 13 else None),
+        ("gfx900", dpp(0x125), lambda t: t // 16 * 16 + (t - 5) % 16),
+        ("gfx900", dpp(0x138), lambda t: t - 1 if t else None),
+        ("gfx900", dpp(0x134), lambda t: (t + 1) % 64),
+        ("gfx900", dpp(0x141), lambda t: t // 8 * 8 + 7 - t % 8),
+        ("gfx900", dpp(0x142), lambda t: t // 16 * 16 - 1 if t >= 16 else None),
+        ("gfx900", dpp(0x143), lambda t: 31 if t >= 32 else None),
+        ("gfx1100", dpp(0x153), lambda t: t // 16 * 16 + 3),
+        ("gfx1100", dpp(0x165), lambda t: t ^ 5),
+        ("gfx1100", "mov.dpp8.i32(i32 %x, i32 342391)", lambda t: t ^ 7),
+        (
+            "gfx1100",
+            "permlanex16.i32(i32 7, i32 %x, i32 0, i32 -1, i1 0, i1 0)",
+            lambda t: (t ^ 16) // 16 * 16 + 15 * (t % 16 >= 8),
+        ),
+        ("gfx900", "ds.permute(i32 %next, i32 %x)", lambda t: (t - 1) % 64),
+        ("gfx900", "ds.swizzle(i32 %x, i32 32795)", lambda t: t ^ 3),
+        ("gfx900", "ds.swizzle(i32 %x, i32 120)", lambda t: t // 8 * 8 + 3),
+        ("gfx900", "ds.swizzle(i32 %x, i32 1086)", lambda t: t // 2 * 2),
+    ],
+)
+def test_each_permutation_reads_the_lane_that_the_manual_names(tool, target, call, source_lane):
+    source = kernel(f"""%bytes = shl i32 %t, 2
+      %next = add i32 %bytes, 4
+      %r = call i32 @llvm.amdgcn.{call}
+      store i32 %r, ptr addrspace(1) %to""")
+    x = numbers(64)
+    expected = [7 if source_lane(t) is None else x[source_lane(t)] for t in range(64)]
+    for text in (source, llc(tool("llc-22"), source, target)):
+        result = samebits.run(text, x * 0, x, target=target, grid=1, block=64)
+        assert result.buffers[0].tolist() == expected

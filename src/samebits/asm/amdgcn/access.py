@@ -16,6 +16,7 @@ _FILE_START = {"v": 128, "a": 128 + 2048}
 _HALVES = {"l": 1, "h": 2}
 SCALARS = (1 << 128) - 1
 VECTORS = ~SCALARS
+ACCUMULATORS = -1 << _FILE_START["a"]
 VCC = 3 << syntax.VCC
 EXEC = 3 << syntax.EXEC
 M0 = 1 << syntax.M0

@@ -8,7 +8,17 @@ instructions, LLVM's number is used.
 import re
 from collections.abc import Iterator
 
-from samebits.asm.amdgcn.access import EXEC, M0, SCALARS, VCC, VECTORS, Access, Unit, is_dpp
+from samebits.asm.amdgcn.access import (
+    ACCUMULATORS,
+    EXEC,
+    M0,
+    SCALARS,
+    VCC,
+    VECTORS,
+    Access,
+    Unit,
+    is_dpp,
+)
 from samebits.asm.amdgcn.processor import Processor
 from samebits.asm.amdgcn.syntax import Instruction, Register
 
@@ -73,7 +83,7 @@ def _after_valu(first: Access, second: Access, processor: Processor) -> Iterator
         elif second.unit is not Unit.MATRIX and first.writes & (second.reads | second.writes):
             yield 3, "it uses the result register of a dot product"
     elif processor.cdna >= 1 and second.unit is Unit.MATRIX:
-        if consumed & VECTORS:
+        if consumed & VECTORS & (~ACCUMULATORS if processor.cdna == 1 else VECTORS):
             yield 2, "a matrix instruction reads a register that was just written"
         if first.writes & EXEC:
             yield 4, "a matrix instruction follows a vector write of exec"

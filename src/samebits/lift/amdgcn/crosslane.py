@@ -232,6 +232,7 @@ def move_relative(wave: Wave, instruction: Instruction, *, source: bool, destina
 
     register = register_of(to)
     if source:
+        wave.read(operand, Type(32 * register.size))  # Refuses a source of another size.
         value = freedom.any_bits(32 * register.size)
         for chosen, candidate in candidates(register_of(operand)):
             value = bv.select(chosen, bv.concat(*wave.words(candidate)), value)

@@ -56,6 +56,11 @@ def decode(instruction: Instruction, major: int, mask_words: int) -> Decoded:
         raise Unsupported(f"{len(operands)} operands where {expected} belong")
     results = [register_of(operand) for operand in operands[: len(meaning.results)]]
     destination = None if meaning.results[0] == MASK else results.pop(0)
+    scalar_result = opcode.startswith(("v_s_", "v_rcp_iflag"))
+    if any(mask.file != "s" for mask in results) or (
+        destination and destination.file == "s" and not scalar_result
+    ):
+        raise Unsupported("a result in the wrong kind of register")
     if writes_exec and results[0].first != EXEC:
         results.append(Register("s", EXEC, mask_words))
     sources = tuple(operands[len(meaning.results) :])

@@ -2,6 +2,7 @@
 
 import re
 
+from samebits.asm.amdgcn.access import VECTORS, registers
 from samebits.asm.amdgcn.instructions import parse_integer
 from samebits.asm.amdgcn.syntax import EXEC, M0, Instruction, Operand, Register, Symbol
 from samebits.errors import Unsupported
@@ -43,6 +44,8 @@ _HARDWARE_REGISTER = re.compile(r"hwreg\((?:HW_REG_(?:WAVE_)?MODE|1)(?:,(\d+),(\
 def lift_scalar(wave: Wave, instruction: Instruction) -> None:
     opcode = instruction.opcode
     allow_only(instruction, frozenset())
+    if opcode.startswith("s_") and registers(instruction.operands) & VECTORS:
+        raise Unsupported("a vector register in a scalar instruction")
     if opcode in ("s_barrier", "s_barrier_wait"):
         if any(operand.value not in (-1, 0xFFFF) for operand in instruction.operands):
             raise Unsupported("a named barrier")

@@ -118,6 +118,8 @@ def _selected(
     if type == MASK:
         return bits
     if select := instruction.modifiers.get(f"src{position}_sel"):
+        if type.width > 32:
+            raise Unsupported("SDWA on a 64-bit operand")
         bits = modifiers.read_part(bits, str(select), signed=operand.sign_extended)
     elif high and not (isinstance(operand.value, Register) and operand.value.half):
         if type.width != 16:
@@ -223,6 +225,8 @@ def _swap(wave: Wave, instruction: Instruction) -> Assignments:
     allow_only(instruction, frozenset())
     a, b = operands_of(instruction, 2)
     width = int(instruction.opcode[-2:])
+    if width == 32 and (register_of(a).half or register_of(b).half):
+        raise Unsupported("half a register where a whole one belongs")
     new: dict[Register, Term] = {}
     for to, source in ((register_of(a), b), (register_of(b), a)):
         whole = to._replace(half=None)
