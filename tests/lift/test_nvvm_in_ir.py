@@ -144,6 +144,15 @@ def test_inline_ptx(template, constraints, arguments, wanted):
     assert samebits.run(text, 10, 3).bits == wanted
 
 
+def test_the_carry_lasts_from_one_asm_to_the_next():
+    text = f"""{TRIPLE}define i32 @f(i32 %a, i32 %b) {{
+      %low = call i32 asm sideeffect "add.cc.u32 $0, $1, $2;", "=r,r,r"(i32 %a, i32 %b)
+      %mid = call i32 asm sideeffect "addc.cc.u32 $0, $1, 0;", "=r,r"(i32 %a)
+      %top = call i32 asm sideeffect "addc.u32 $0, $1, 7;", "=r,r"(i32 %mid)
+      ret i32 %top\n}}"""
+    assert [samebits.run(text, -1, b).bits for b in (0, 1)] == [6, 8]
+
+
 @pytest.mark.parametrize(
     ("template", "error", "message"),
     [

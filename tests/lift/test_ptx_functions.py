@@ -40,6 +40,8 @@ def test_faulty_assembly_gives_the_observed_bits(path):
             (1, 2, 3),
             3,
         ),
+        (".local .b32 s<2>; st.b32 [s0], a; st.b32 [s1], b; ld.b32 d, [s0];", (4, 5, 0), 4),
+        ("sub.cc.u32 t0, a, b; subc.u32 d, c, 0;", (0, 1, 5), 4),
         ("cvt.s8.s32 d, a;", (0x180, 0, 0), 0xFFFF_FF80),
         ("cvt.s32.s8 d, a;", (0x17F, 0, 0), 0x7F),
         ("mov.b32 d, a; setp.lt.s32 p|q, a, b; @!q mov.b32 d, c;", (1, 2, 9), 9),
@@ -181,3 +183,17 @@ def test_damaged_functions_are_lifted_or_refused():
         except SamebitsError:
             refused += 1
     assert 100 < refused < 400
+
+
+def test_llvm_writes_a_vector_of_flags_past_its_declared_byte():
+    ir = """define <2 x i1> @f(<2 x float> %a) {
+      %r = fcmp olt <2 x float> %a, zeroinitializer
+      ret <2 x i1> %r\n}"""
+    text = f"""{HEADER}.func (.param .b8 r[1]) f(.param .align 8 .b8 a[8]) {{
+      .reg .b32 x, y; ld.param.v2.b32 {{x, y}}, [a];
+      set.lt.u32.f32 x, x, 0.0; set.lt.u32.f32 y, y, 0.0;
+      st.param.b8 [r], x; st.param.b8 [r+1], y; }}"""
+    verdict = samebits.check(ir, text).verdict
+    assert verdict.word == "proved"
+    assert "past its declared size" in str(verdict)
+    assert samebits.check(ir, text.replace("[r+1], y", "[r+1], x")).verdict.word == "refuted"

@@ -10,6 +10,7 @@ from samebits.asm.ptx.tokens import Tokens, is_directive
 
 SPACES = (".reg", ".param", ".global", ".shared", ".local", ".const", ".tex")
 MAX_VARIABLE_BYTES = 1 << 30
+MAX_MEMBERS = 256
 _LANES = {".v2": 2, ".v4": 4, ".v8": 8}
 _HANDLES = ("texref", "samplerref", "surfref")
 _BYTE_MASKS = {0xFF << 8 * byte: byte for byte in range(8)}
@@ -21,7 +22,18 @@ def declaration(tokens: Tokens, *, external: bool = False) -> list[Variable]:
     variables = tokens.separated(lambda: _declarator(tokens, common), ";")
     if not variables:
         tokens.fail("this declaration names no variable")
-    return variables
+    return [member for variable in variables for member in _members(tokens, variable)]
+
+
+def _members(tokens: Tokens, variable: Variable) -> list[Variable]:
+    """In memory, each of `name<N>` needs a place of its own."""
+    if variable.count is None or variable.space == "reg":
+        return [variable]
+    if variable.count > MAX_MEMBERS:
+        tokens.fail(f"only registers can be declared more than {MAX_MEMBERS} at a time")
+    return [
+        replace(variable, name=f"{variable.name}{n}", count=None) for n in range(variable.count)
+    ]
 
 
 def parameter(tokens: Tokens) -> Variable:

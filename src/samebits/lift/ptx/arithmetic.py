@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from samebits.asm.ptx.syntax import Instruction
 from samebits.errors import InputError
-from samebits.lift.ptx.context import Context
+from samebits.lift.ptx.context import CARRY_FLAG, Context
 from samebits.lift.ptx.decode import Modifiers
 from samebits.lift.ptx.fusion import Fusion
 from samebits.semantics.ptx import TYPES, Form, Origin
@@ -42,17 +42,16 @@ class Arithmetic:
             context.assumptions.add(form.meaning.assumes)
 
         destination, *sources = instruction.operands
-        carry = bv.var(f"{context.prefix}%carry", 1)
         converts = form.opcode == "cvt"
         values = [
             context.read(source, type, wider=converts)
             for source, type in zip(sources, form.operands, strict=False)
         ]
         if CARRY in form.operands:
-            values.append(carry)
+            values.append(CARRY_FLAG)
         results = list(form.apply(*values))
         if CARRY in form.results:
-            context.assign(carry, results.pop())
+            context.assign(CARRY_FLAG, results.pop())
         if instruction in self._fusions:
             results = [self._maybe_fused(form, values, results[0])]
         for register, value in zip(self._factors.get(instruction, ()), values, strict=False):

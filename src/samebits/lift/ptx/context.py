@@ -24,6 +24,7 @@ from samebits.terms import Term, bv
 
 SINK = Name("_")
 WARP_SIZE = 32
+CARRY_FLAG = bv.var("$carry", 1)  # It lasts from one inline asm to the next.
 
 _DIMENSIONS = {"%tid": "thread", "%ntid": "block_size", "%ctaid": "block", "%nctaid": "grid_size"}
 _SPECIALS = {
@@ -36,6 +37,7 @@ _MACHINE_STATE = (
     *("%cluster", "%nclusterid", "%is_explicit_cluster", "%current_graph_exec"),
     *("%total_smem_size", "%aggr_smem_size", "%reserved_smem_offset"),
 )
+_OWN_NAMES = (CARRY_FLAG.name, *(f"${each.value}" for each in Special))
 _COMPONENTS = {**{c: n for n, c in enumerate("xyzw")}, **{c: n for n, c in enumerate("rgba")}}
 
 
@@ -61,7 +63,7 @@ class Context:
     instruction: Instruction = field(init=False)
     guard: Term = bv.TRUE
     _pending: dict[Term, Term] = field(default_factory=dict)
-    _names: set[str] = field(default_factory=set)
+    _names: set[str] = field(default_factory=lambda: set(_OWN_NAMES))
 
     def begin(self, instruction: Instruction) -> None:
         self.instruction = instruction

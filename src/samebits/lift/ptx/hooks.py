@@ -9,10 +9,10 @@ from samebits.asm.ptx import parse_statements
 from samebits.errors import InputError, SamebitsError, Unsupported
 from samebits.formats import F32
 from samebits.lift.llvm.hooks import TargetCall
-from samebits.lift.program import Block, Jump, NotModelled
+from samebits.lift.program import Block, Jump, NotModelled, Step
 from samebits.lift.ptx.body import Body
 from samebits.lift.ptx.cells import Cells
-from samebits.lift.ptx.context import Context
+from samebits.lift.ptx.context import CARRY_FLAG, Context
 from samebits.semantics.ptx import Origin
 from samebits.semantics.ptx.nvvm import Use, intrinsic_text
 from samebits.terms import Term, bv, freedom, substitute
@@ -143,7 +143,7 @@ def _run(call: TargetCall, text: str, values: Sequence[Term], written: int) -> l
     ]
     outputs = [cells.read(0, cells.width) for cells in operands[:written]]
     first, *others = blocks
-    if others or first.terminator != Jump(after) or any(step.effect for step in first.steps):
+    if others or first.terminator != Jump(after) or any(map(_outlasts_asm, first.steps)):
         builder.emit(before)
         _splice(call, blocks, after)
         return outputs
@@ -152,6 +152,10 @@ def _run(call: TargetCall, text: str, values: Sequence[Term], written: int) -> l
         registers, terms = zip(*step.assignments, strict=True)
         state.update(zip(registers, substitute(terms, state), strict=True))
     return substitute(outputs, state)
+
+
+def _outlasts_asm(step: Step) -> bool:
+    return step.effect is not None or any(to is CARRY_FLAG for to, _ in step.assignments)
 
 
 def _splice(call: TargetCall, blocks: Sequence[Block], after: str) -> None:
