@@ -1,6 +1,7 @@
 """Triton's own instruction counts and compile times, beside Triton's with the plug-in."""
 
 import argparse
+import sys
 import tempfile
 from functools import partial
 
@@ -13,40 +14,68 @@ from benchmarks.timing import seconds
 from samebits.codegen.counting import count_cubin, count_module
 
 
+def assembly(kernel) -> str:
+    return kernel.asm["ptx" if "ptx" in kernel.asm else "amdgcn"]
+
+
 def instructions(kernel) -> int:
     if "cubin" in kernel.asm:
         return count_cubin(kernel.asm["cubin"])[kernel.name].instructions
-    return count_module(kernel.asm["amdgcn"]).instructions
+    return count_module(assembly(kernel)).instructions
 
 
-def measure(name: str, target: str) -> tuple[int, float]:
-    build = partial(compile_kernel, name, target)
-    return instructions(build()), seconds(build, runs=2) * 1000
+def both_ways(work):
+    """What `work` gives without the plug-in, and with it."""
+    samebits.triton.disable()
+    theirs = work()
+    samebits.triton.enable()
+    return theirs, work()
 
 
-def main() -> None:
+def check(theirs, ours) -> samebits.Report:
+    """What Triton's code generator made of our IR, against the IR before our passes."""
+    return samebits.check(theirs.asm["llir"], assembly(ours), fp_contract="fast", effort="quick")
+
+
+def print_counts_and_times(target: str) -> None:
+    print(f"| {target} | Triton | With samebits | Triton, ms | With samebits, ms |")
+    print("| --- | ---: | ---: | ---: | ---: |")
+    rows = []
+    for name in TRITON_KERNELS:
+        build = partial(compile_kernel, name, target)
+        times = both_ways(partial(seconds, build, runs=2))
+        rows.append((*map(instructions, both_ways(build)), *(time * 1000 for time in times)))
+        print("| {} | {} | {} | {:.0f} | {:.0f} |".format(name, *rows[-1]), flush=True)
+    theirs, ours, their_time, our_time = map(sum, zip(*rows, strict=True))
+    print(f"| total | {theirs} | {ours} | {their_time:.0f} | {our_time:.0f} |")
+    print(f"| **ratio** | | **{theirs / ours:.2f}** | | {our_time / their_time - 1:+.1%} |\n")
+
+
+def print_verdicts(target: str) -> bool:
+    """Whether any kernel was refuted."""
+    print(f"| {target} | Triton | With samebits | Verdict |\n| --- | ---: | ---: | --- |")
+    reports = []
+    for name in TRITON_KERNELS:
+        kernels = both_ways(partial(compile_kernel, name, target))
+        reports.append(check(*kernels))
+        verdict = str(reports[-1].verdict).splitlines()[0]
+        print(
+            "| {} | {} | {} | {} |".format(name, *map(instructions, kernels), verdict), flush=True
+        )
+    print()
+    return any(report.exit_status == 1 for report in reports)
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.triton_plugin", description=__doc__)
     parser.add_argument("-t", "--target", nargs="+", default=["sm_90", "gfx942"])
-    targets = parser.parse_args().target
+    parser.add_argument("--check", action="store_true", help="check each kernel; no times")
+    arguments = parser.parse_args()
     triton.knobs.compilation.always_compile = True
+    report = print_verdicts if arguments.check else print_counts_and_times
     with tempfile.TemporaryDirectory() as triton.knobs.cache.dir:
-        for target in targets:
-            print(f"| {target} | Triton | With samebits | Triton, ms | With samebits, ms |")
-            print("| --- | ---: | ---: | ---: | ---: |")
-            rows = []
-            for name in TRITON_KERNELS:
-                samebits.triton.disable()
-                theirs, their_time = measure(name, target)
-                samebits.triton.enable()
-                ours, our_time = measure(name, target)
-                rows.append((theirs, ours, their_time, our_time))
-                print("| {} | {} | {} | {:.0f} | {:.0f} |".format(name, *rows[-1]), flush=True)
-            theirs, ours, their_time, our_time = map(sum, zip(*rows, strict=True))
-            print(f"| total | {theirs} | {ours} | {their_time:.0f} | {our_time:.0f} |")
-            print(
-                f"| **ratio** | | **{theirs / ours:.2f}** | | {our_time / their_time - 1:+.1%} |\n"
-            )
+        return sum(bool(report(target)) for target in arguments.target)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -9,7 +9,7 @@ import triton
 import samebits.triton
 from benchmarks.kernels import triton_kernels
 from benchmarks.kernels.triton_build import compile_kernel
-from benchmarks.triton_plugin import instructions
+from benchmarks.triton_plugin import assembly, both_ways, check, instructions
 from samebits.asm.amdgcn.waits import audit
 
 runtime = triton.knobs.runtime
@@ -20,10 +20,6 @@ def clean_triton(tmp_path_factory):
     with triton.knobs.cache.scope(), runtime.scope():
         triton.knobs.cache.dir = str(tmp_path_factory.getbasetemp() / "triton")
         yield
-
-
-def assembly(kernel):
-    return kernel.asm["ptx" if "ptx" in kernel.asm else "amdgcn"]
 
 
 @pytest.mark.parametrize(
@@ -68,10 +64,7 @@ def test_nothing_is_fused_again_after_us():
     ],
 )
 def test_what_tritons_code_generator_emits_gives_the_bits_of_the_original_ir(name, target):
-    original = compile_kernel(name, target).asm["llir"]
-    samebits.triton.enable()
-    emitted = assembly(compile_kernel(name, target))
-    report = samebits.check(original, emitted, fp_contract="fast", effort="quick")
+    report = check(*both_ways(lambda: compile_kernel(name, target)))
     assert report.exit_status == 0, str(report)
 
 

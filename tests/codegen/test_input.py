@@ -47,6 +47,26 @@ def test_remarks_name_lines_of_the_users_own_text(tmp_path):
     assert (str(path), 7) in {(remark.file, remark.line) for remark in fired}
 
 
+def test_an_intrinsic_that_only_we_know_needs_no_declaration():
+    source = """define float @f(half %a, float %c) {
+      %r = call float @llvm.nvvm.fma.rz.h.f(half %a, half %a, float %c)
+      ret float %r
+    }"""
+    assert "fma.rz.f32.f16" in samebits.compile(source, "sm_100").text
+    with pytest.raises(samebits.InputError, match=r"line 2: llvm.nvvm.fma.ry.h.f is not an"):
+        samebits.compile(source.replace(".rz.", ".ry."), "sm_100")
+
+
+def test_a_refusal_of_our_passes_names_the_users_line():
+    source = in_function(
+        "", "%r = call float @llvm.nvvm.rcp.approx.ftz.f(float %a)", "ret float %r"
+    )
+    for optimize in (False, True):
+        with pytest.raises(samebits.InputError, match="rcp.approx") as raised:
+            samebits.compile(source, "sm_80", reproducible=True, optimize=optimize)
+        assert raised.value.line == 5
+
+
 def test_remarks_prefer_debug_info():
     path = CORPUS / "amdgcn" / "triton_rmsnormdbg_f16.ll"
     remarks = samebits.compile(path, fp_contract="fast", remarks=True).remarks

@@ -13,6 +13,8 @@ from samebits.targets import Isa, Target
 
 _OTHER_VENDOR = {Isa.PTX: "amdgcn", Isa.AMDGCN: "nvvm"}
 _FILE_NAME = re.compile(r"[^\n;]*\.(ll|bc)")
+_UNDECLARED = re.compile(r"unknown intrinsic '([\w.]+)'")
+_MOST_UNDECLARED = 16
 _DEFINE = re.compile(rf"^define [^@\n]*(@{NAME})", re.MULTILINE)
 _UNKNOWN_INTRINSIC = re.compile(
     rf"^; Unknown intrinsic\n(?:;.*\n)?declare [^@\n]*(@{NAME})", re.MULTILINE
@@ -55,7 +57,7 @@ def validated_text(source: Source) -> str:
 def normalise(spelled: str, text: Text) -> str:
     """Parse, verify and print `spelled`, which has the lines of `text`."""
     try:
-        printed, _ = llvm.call("normalise", spelled)
+        printed = _declaring_unknown_intrinsics(spelled, text.places)
     except llvm.Refused as error:
         lines = filter(None, map(text.places.of_printed, error.culprits))
         line = (error.line or next(lines, None)) if text.has_lines else None
@@ -69,6 +71,19 @@ def normalise(spelled: str, text: Text) -> str:
                 line=text.places.of_function(name),
             )
     return printed
+
+
+def _declaring_unknown_intrinsics(spelled: str, places: Places) -> str:
+    """An intrinsic needs no declaration, but LLVM takes one that only we know only with it."""
+    for _ in range(_MOST_UNDECLARED):
+        try:
+            return llvm.call("normalise", spelled)[0]
+        except llvm.Refused as error:
+            unknown = _UNDECLARED.match(error.message)
+            if not (declaration := unknown and places.declaration_for(unknown[1])):
+                raise
+            spelled += f"\n{declaration}"
+    return llvm.call("normalise", spelled)[0]
 
 
 def defined_functions(printed: str) -> list[str]:

@@ -28,8 +28,17 @@ class Places:
 
     def of_call(self, name: str) -> int | None:
         """The first statement that mentions the global `@name`."""
-        mention = re.compile(rf'@"?{re.escape(name)}(?![-\w$.])')
-        return next((s.line for s in self._statements() if mention.search(s.text)), None)
+        statement = self._mention_of(name)
+        return statement.line if statement else None
+
+    def declaration_for(self, name: str) -> str | None:
+        """A declaration of `@name` that suits its first call."""
+        with suppress(SamebitsError):
+            if (statement := self._mention_of(name)) and statement.opcode == "call":
+                call = self._module.parse(statement)
+                parameters = ", ".join(str(operand.type) for operand in call.operands)
+                return f"declare {call.type} @{name}({parameters})"
+        return None
 
     def of_printed(self, printed: str) -> int | None:
         """The statement or function that is most like a line that LLVM's verifier printed."""
@@ -50,6 +59,10 @@ class Places:
                 lines[function.line] = original.line
                 lines |= _statement_lines(function, original)
         return lines
+
+    def _mention_of(self, name: str) -> Statement | None:
+        mention = re.compile(rf'@"?{re.escape(name)}(?![-\w$.])')
+        return next((s for s in self._statements() if mention.search(s.text)), None)
 
     def _statements(self) -> list[Statement]:
         return [s for function in self._module.definitions for s in _statements(function)]
