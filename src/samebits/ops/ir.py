@@ -89,6 +89,8 @@ fptrunc_round = {
 TO_INTEGRAL = (floor, ceil, ftrunc, round_, roundeven, rint, nearbyint)
 MINIMA = (minnum, minimum, minimumnum)
 MAXIMA = (maxnum, maximum, maximumnum)
+ORDERING_ZEROS = {minnum: minimumnum, maxnum: maximumnum}
+"""For each operation that leaves zeros and signaling NaNs open, the one that settles them."""
 
 
 def zero(type: Type) -> Expr:

@@ -10,7 +10,7 @@ from samebits.ops.registry import asm, intrinsic
 
 @cache
 def named(name: str) -> Op:
-    """The intrinsic `llvm.nvvm.NAME`. Naming it here is what lets the rewriter read it."""
+    """The intrinsic `llvm.nvvm.NAME`."""
     return intrinsic(f"nvvm.{name}", obeys_mode=name == "sqrt.f")
 
 

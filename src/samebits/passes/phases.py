@@ -93,23 +93,16 @@ def _rewrite(
     remarks: Remarks | None,
     fired: set[Rule],
 ) -> str:
-    index = partial(rule_index, target, function.environment, with_unavailable=remarks is not None)
-    # Building the rules declares the target intrinsics that they name, for the reader to find.
-    phases = [] if options.only_fusion else list(Phase)[not options.reproducible :]
-    rules = {phase: index(phase) for phase in phases}
     reading = read(function, target)
     graph = reading.graph
     contract(reading, options, remarks)
     driver = Driver(graph, remarks, may_fuse=options.fp_contract != "off")
-    for phase, instances in rules.items():
+    for phase in [] if options.only_fusion else list(Phase)[not options.reproducible :]:
+        index_for = partial(rule_index, target, graph.environment, phase)
         if phase is Phase.PACK:
-            by_rule = {
-                (op, type.scalar)
-                for (op, type), found in instances.items()
-                if any(instance.rule.is_available(target) for instance in found)
-            }
+            by_rule = {(op, type.scalar) for op, type in index_for(graph.formats)}
             pair_lanes(graph, packed_operations(target) | by_rule)
-        driver.run(phase, instances)
+        driver.run(phase, partial(index_for, with_unavailable=remarks is not None))
     fired |= driver.fired
     return write(reading, speller, partial(_stays_paired, packed_operations(target)))
 

@@ -13,7 +13,7 @@ from samebits.ir.literals import NAME, canonical_name, spell_scalar
 from samebits.ir.module import Function, Module
 from samebits.ir.reflect import REFLECT, reflect
 from samebits.ir.values import Constant, Global, Instruction, Local, Value
-from samebits.ops.registry import find_op
+from samebits.ops.reading import find_op
 from samebits.rewrite.folding import fold
 from samebits.targets import Target
 

@@ -14,7 +14,7 @@ from samebits.ir.flags import without_flags
 from samebits.ir.literals import bare_name
 from samebits.ir.module import Function, Module
 from samebits.ir.values import Global, InlineAsm, Instruction
-from samebits.ops.registry import find_op
+from samebits.ops.reading import find_op
 from samebits.rewrite.driver import RuleIndex
 
 _LICENCES = frozenset(FAST_MATH) - {"contract"}

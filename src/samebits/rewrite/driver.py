@@ -1,7 +1,8 @@
 """Apply one phase's rules to a graph, in one walk."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+from samebits.formats import Format
 from samebits.ir.types import Type
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Expr, Form, Op
@@ -25,14 +26,19 @@ class Driver:
         self.remarks = remarks
         self.fired: set[Rule] = set()
 
-    def run(self, phase: Phase, index: RuleIndex) -> None:
+    def run(self, phase: Phase, index_for: Callable[[frozenset[Format]], RuleIndex]) -> None:
         """What a rule makes is visited next, by the rules that had no part in making it."""
         step = -1 if phase is Phase.SIMPLIFY else 1
+        formats = self.graph.formats
+        index = index_for(formats)
         pending = self.graph.nodes()[::step] if index else []
         while pending:
             node = pending.pop()
             if not node.dead and (candidates := index.get((node.op, node.type))):
                 pending += self._rewrite(node, candidates)[::step]
+                if formats is not self.graph.formats:
+                    formats = self.graph.formats
+                    index = index_for(formats)
 
     def _rewrite(self, node: Node, candidates: Sequence[RuleInstance]) -> list[Node]:
         operand_ops = {op for arg in node.args for op in (arg.op, arg.op.mirror)}

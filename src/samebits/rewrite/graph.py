@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from samebits.formats import Environment
+from samebits.formats import F32, Environment
 from samebits.ir.body import Block, Statement
 from samebits.ir.types import VOID, Type, vector
 from samebits.ops import ir
@@ -104,6 +104,8 @@ class Graph:
         """Statements that hang together through their lanes."""
         self.touched: set[Site] = set()
         """Where something changed, so that the text of the whole region no longer serves."""
+        self.formats = frozenset({F32})
+        """Those that its nodes have had. f32 always: it is also that of rules with no format."""
         self.last_load = -1
         """The index of the last site that loads."""
         self.has_matrix_instructions = False
@@ -135,6 +137,9 @@ class Graph:
         node = self._shared.get(key)
         if node is None or node.dead or node.args != args:
             node = self._shared[key] = Node(op, type, args, site, flags, value)
+            for typed in (node, *args[:1]):
+                if (format := typed.type.format) and format not in self.formats:
+                    self.formats |= {format}
         elif op.form is not Form.STRUCTURE:
             self.regions.join(site, node.site)
         return node

@@ -16,7 +16,7 @@ from samebits.ir.types import Type
 from samebits.ir.values import Aggregate, Constant, Instruction, Local, Undefined, Value, Verbatim
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT
-from samebits.ops.registry import find_op
+from samebits.ops.reading import find_op
 from samebits.ops.spelling import NO_FLAGS, Flags
 from samebits.rewrite.facts import unknown
 from samebits.rewrite.graph import Graph, Node, Site

@@ -88,25 +88,30 @@ class Rule:
     def is_available(self, target: Target) -> bool:
         return target.has(*self.on) and target.features.isdisjoint(self.without)
 
-    def instances(self, target: Target, *, lanes: int | None = None) -> Iterator["RuleInstance"]:
+    def concerns(self, environment: Environment) -> bool:
+        return self.only_in is None or environment in self.only_in
+
+    def instances(self, target: Target) -> Iterator["RuleInstance"]:
+        for format, width in product(self.formats, self.lanes):
+            yield from self.instances_for(target, format, width, self.modes)
+
+    def instances_for(
+        self, target: Target, format: Format, width: int, modes: Sequence[Environment]
+    ) -> Iterator["RuleInstance"]:
         code = self.build.__code__
         names = code.co_varnames[: code.co_argcount]
-        keywords = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
-        widths = [width for width in self.lanes if lanes in (None, width)]
-        for format, width, *values in product(self.formats, widths, *self.over.values()):
-            types = (self.leaves.get(name, floating(format)) for name in names)
-            leaves = [
-                Expr(LEAF, vector(width, type) if width > 1 else type, value=name)
-                for name, type in zip(names, types, strict=True)
-            ]
+        asks_for_mode = "mode" in code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
+        types = (self.leaves.get(name, floating(format)) for name in names)
+        leaves = [
+            Expr(LEAF, vector(width, type) if width > 1 else type, value=name)
+            for name, type in zip(names, types, strict=True)
+        ]
+        for values in product(*self.over.values()):
             variant = dict(zip(self.over, values, strict=True))
             label = (format.name + f"x{width}" * (width > 1), *map(_label, variant.items()))
-            # Only a rule that asks for the mode is built anew for each.
-            shared = None if "mode" in keywords else self.build(*leaves, **variant)
-            for mode in self.modes:
-                rewrite = (
-                    self.build(*leaves, **variant, mode=mode) if "mode" in keywords else shared
-                )
+            shared = None if asks_for_mode else self.build(*leaves, **variant)
+            for mode in modes:
+                rewrite = self.build(*leaves, **variant, mode=mode) if asks_for_mode else shared
                 if rewrite:
                     yield from self._alternatives(rewrite, target, mode, label)
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from importlib import import_module
 
-from samebits.formats import Environment
+from samebits.formats import FORMATS, Environment, Format
 from samebits.ir.types import Type
 from samebits.ops.op import Op
 from samebits.rewrite.driver import RuleIndex
-from samebits.rewrite.rule import Phase, Rule, RuleInstance
+from samebits.rewrite.rule import IEEE, Phase, Rule, RuleInstance
 from samebits.targets import TARGETS, Isa, Target
 
 _FOLDERS = {
@@ -44,24 +44,40 @@ def all_instances() -> Iterator[RuleInstance]:
                     yield from instance.to_prove()
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def rule_index(
-    target: Target, environment: Environment, phase: Phase, *, with_unavailable: bool = False
+    target: Target,
+    environment: Environment,
+    phase: Phase,
+    formats: frozenset[Format] = frozenset(FORMATS),
+    *,
+    with_unavailable: bool = False,
 ) -> RuleIndex:
-    """`with_unavailable` adds the rules that need a newer processor, so that remarks can say so."""
+    """Rules are built only for `formats`, since building them all takes longer than a compile.
+
+    `with_unavailable` adds the rules that need a newer processor, so that remarks can say so.
+    """
     index: dict[tuple[Op, Type], list[RuleInstance]] = defaultdict(list)
     for rule in rules_for(target.isa):
-        if rule.phase is not phase or (
-            rule.only_in is not None and environment not in rule.only_in
-        ):
+        if rule.phase is not phase or not rule.concerns(environment):
             continue
         if rule.is_available(target) or (with_unavailable and _is_too_new(rule, target)):
-            for instance in rule.instances(target, lanes=2 if phase is Phase.PACK else 1):
-                if instance.holds_in(environment):
+            for format in filter(formats.__contains__, rule.formats):
+                for instance in _usable_instances(rule, target, environment, format):
                     root = instance.rewrite.match
                     for op in dict.fromkeys((root.op, root.op.mirror or root.op)):
                         index[op, root.type].append(instance)
     return dict(index)
+
+
+@lru_cache(maxsize=8192)
+def _usable_instances(
+    rule: Rule, target: Target, environment: Environment, format: Format
+) -> list[RuleInstance]:
+    width = 2 if rule.phase is Phase.PACK else 1
+    modes = [IEEE] if environment == IEEE and IEEE in rule.modes else rule.modes
+    built = rule.instances_for(target, format, width, modes) if width in rule.lanes else ()
+    return [instance for instance in built if instance.holds_in(environment)]
 
 
 def _is_too_new(rule: Rule, target: Target) -> bool:

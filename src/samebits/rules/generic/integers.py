@@ -22,7 +22,7 @@ def clamp_before_trunc(x: Expr, limit: Expr, *, clamp: Op) -> Rewrite:
     clamped = clamp(whole, limit)
     return Rewrite(
         match=clamped,
-        emit=ir.ftrunc(clamp(x, limit)),
+        emit=ir.ftrunc(ir.ORDERING_ZEROS.get(clamp, clamp)(x, limit)),
         needs=(Integral(limit),),
         single_use=(whole,),
         when=(IsConstant(limit), OnlyFeeds(clamped, TOWARD_INTEGER)),

@@ -11,7 +11,6 @@ from samebits.targets import Feature
 
 _PREDICATES = {"predicate": ("ogt", "oge", "olt", "ole", "ule", "ult", "uge", "ugt")}
 _CLAMPS = {"clamp": ir.MINIMA + ir.MAXIMA}
-_ORDERS_ZEROS = {ir.minnum: ir.minimumnum, ir.maxnum: ir.maximumnum}
 
 
 def _select_as_clamp(x: Expr, limit: Expr, predicate: str) -> Rewrite:
@@ -53,7 +52,7 @@ def select_as_clamp_amd(x: Expr, limit: Expr, *, predicate: str) -> Rewrite:
 def _clamp_after_narrowing(x: Expr, limit: Expr, clamp: Op) -> Rewrite:
     wide = clamp(x, ir.fpext(limit, to=FLOAT))
     # Narrowing makes zeros of numbers that had an order, and that order must hold.
-    narrow = _ORDERS_ZEROS.get(clamp, clamp)(ir.fptrunc(x, to=limit.type), limit)
+    narrow = ir.ORDERING_ZEROS.get(clamp, clamp)(ir.fptrunc(x, to=limit.type), limit)
     return Rewrite(
         ir.fptrunc(wide, to=limit.type), narrow, single_use=(wide,), when=(IsConstant(limit),)
     )

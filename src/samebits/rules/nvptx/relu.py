@@ -85,7 +85,8 @@ def fma_relu(
     clamped, needs = _clamp(total, spelling, zero)
     if flushes and a.type.format == BF16:
         # There is no .ftz for bf16.
-        emit = ir.flush(nvvm.fma_relu(flushes=False)(ir.flush(a), ir.flush(b), ir.flush(c)))
+        operands = map(ir.canonicalize, (a, b, c))
+        emit = ir.canonicalize(nvvm.fma_relu(flushes=False)(*operands))
     else:
         emit = nvvm.fma_relu(flushes=flushes)(a, b, c)
     return Rewrite(clamped, emit, needs, single_use=(total,))

@@ -10,16 +10,15 @@ from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.reproducible.functions import portable
 from samebits.targets import Feature
 
-_ORDERED = {ir.minnum: ir.minimumnum, ir.maxnum: ir.maximumnum}
 _SATURATING = {ir.fptosi: ir.fptosi_sat, ir.fptoui: ir.fptoui_sat}
 _NVIDIA = {"exp2": "ex2", "log2": "lg2", "rsqrt": "rsqrt"}
 _AMD = {"exp2": amdgcn.exp2, "log2": amdgcn.log, "rsqrt": amdgcn.rsq}
 
 
-@rule(Phase.RESOLVE, formats=FORMATS, over={"op": tuple(_ORDERED)})
+@rule(Phase.RESOLVE, formats=FORMATS, over={"op": tuple(ir.ORDERING_ZEROS)})
 def ordered_min_max(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """minnum and maxnum put -0 below +0, and prefer a number to any NaN."""
-    return Rewrite(op(a, b), _ORDERED[op](a, b))
+    return Rewrite(op(a, b), ir.ORDERING_ZEROS[op](a, b))
 
 
 @rule(Phase.RESOLVE, formats=FORMATS, over={"op": tuple(_SATURATING), "to": (I8, I16, I32, I64)})

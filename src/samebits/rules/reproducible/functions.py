@@ -39,10 +39,6 @@ def _clamp(x: Expr, limit: float) -> Expr:
     return ir.minimumnum(ir.maximumnum(x, -limit), limit)
 
 
-def _keeping_nan(x: Expr, result: Expr) -> Expr:
-    return ir.select(ir.fcmp["uno"](x, x), x, result)
-
-
 def _power(exponent: Expr, like: Expr) -> Expr:
     biased = ir.add(exponent, like.format.bias)
     return ir.bitcast(ir.shl(biased, like.format.fraction_bits), to=like.type)
@@ -71,7 +67,7 @@ def _exponential(x: Expr, *, base_two: bool) -> Expr:
     # In two steps, because 2^n itself may be out of range.
     half = ir.ashr(exponent, 1)
     scaled = ir.fma(series, _power(half, x), _power(half, x))
-    return _keeping_nan(x, ir.fmul(scaled, _power(ir.sub(exponent, half), x)))
+    return ir.fmul(scaled, _power(ir.sub(exponent, half), x))
 
 
 def _logarithm(x: Expr, *, base_two: bool) -> Expr:
@@ -95,8 +91,7 @@ def _logarithm(x: Expr, *, base_two: bool) -> Expr:
     else:
         head, tail = _split_ln2(x, 1)
         result = ir.fma(exponent, head, ir.fma(exponent, tail, natural))
-    result = ir.select(ir.fcmp["ueq"](x, math.inf), x, result)
-    result = ir.select(ir.fcmp["olt"](x, 0.0), bits(x.type, format.quiet_nan), result)
+    result = ir.select(ir.fcmp["oeq"](x, math.inf), x, result)
     return ir.select(ir.fcmp["oeq"](x, 0.0), number(x.type, -math.inf), result)
 
 
@@ -106,7 +101,7 @@ def _tanh(x: Expr) -> Expr:
     power = _power(exponent, x)
     # e^2x - 1, with no cancellation near zero.
     growth = ir.fma(series, power, ir.fsub(power, 1))
-    return _keeping_nan(x, ir.copysign(ir.fdiv(growth, ir.fadd(growth, 2)), x))
+    return ir.copysign(ir.fdiv(growth, ir.fadd(growth, 2)), x)
 
 
 _FUNCTIONS: dict[str, Callable[[Expr], Expr]] = {
@@ -121,5 +116,8 @@ _FUNCTIONS: dict[str, Callable[[Expr], Expr]] = {
 
 def portable(name: str, x: Expr) -> Expr:
     if x.type is FLOAT:
-        return _FUNCTIONS[name](x)
-    return ir.fptrunc(_FUNCTIONS[name](ir.fpext(x, to=DOUBLE)), to=x.type)
+        result = _FUNCTIONS[name](x)
+    else:
+        result = ir.fptrunc(_FUNCTIONS[name](ir.fpext(x, to=DOUBLE)), to=x.type)
+    is_undefined = ir.fcmp["ult" if name in ("log", "log2", "rsqrt") else "uno"](x, 0.0)
+    return ir.select(is_undefined, bits(x.type, x.format.quiet_nan), result)

@@ -1,0 +1,46 @@
+"""Find the operation that an instruction spells. That never hangs on which rules were built."""
+
+import re
+from functools import lru_cache
+
+from samebits.formats import BF16, F16, Rounding
+from samebits.ir.values import Global, Instruction, Verbatim
+from samebits.ops import amdgcn, ir, nvvm, routines  # noqa: F401  (they declare what they define)
+from samebits.ops.op import Op
+from samebits.ops.registry import BY_TEXT, OVERLOADED
+
+_TYPE_SUFFIXES = re.compile(r"(\.(v\d+)?(i\d+|b?f16|f32|f64|half|bfloat|float|double))+$")
+_MIXED_FMA = r"fma\.(r[nzmp])(\.sat)?\.(h|bf)\.f"
+_NVVM_OVERLOADED = r"((?:fabs|ex2\.approx)(?:\.ftz)?)\.(?:b?f16|f32|f64)"
+_NVVM_16_BIT = r"((?:fma|fmin|fmax)[a-z.]*)\.b?f16(?:x2)?"
+_NVVM_PLAIN = (
+    r"(ceil|floor|trunc|round|fmin|fmax|fma|add|mul|div|rcp|r?sqrt|lg2)[a-z.]*\.[fd]|div\.full"
+    r"|(u?i|u?ll|f|d)2(u?i|u?ll|f|d|h|b?f16)\.r[nzmp](\.relu)?"
+)
+
+
+def find_op(parsed: Instruction) -> Op | None:
+    if parsed.opcode != "call":
+        return BY_TEXT.get(f"{parsed.opcode} {parsed.predicate}".rstrip())
+    if not isinstance(parsed.callee, Global):
+        return None
+    constants = (value for value in parsed.operands if isinstance(value, Verbatim))
+    return _find_intrinsic(parsed.callee.name, "".join(f", {v.type} {v.text}" for v in constants))
+
+
+@lru_cache(maxsize=1024)
+def _find_intrinsic(callee: str, suffix: str) -> Op | None:
+    if callee.startswith("@llvm.nvvm."):
+        return _find_nvvm(callee.removeprefix("@llvm.nvvm."))
+    return BY_TEXT.get(callee) or OVERLOADED.get(_TYPE_SUFFIXES.sub("", callee) + suffix)
+
+
+def _find_nvvm(name: str) -> Op | None:
+    if mixed := re.fullmatch(_MIXED_FMA, name):
+        format = F16 if mixed[3] == "h" else BF16
+        return nvvm.mixed_fma_intrinsic(format, Rounding(mixed[1]), saturates=bool(mixed[2]))
+    if overloaded := re.fullmatch(_NVVM_OVERLOADED, name):
+        return nvvm.named(overloaded[1] + ".{0}")
+    if packed := re.fullmatch(_NVVM_16_BIT, name):
+        return nvvm.named(packed[1] + ".{ptx}")
+    return nvvm.named(name) if re.fullmatch(_NVVM_PLAIN, name) else None
