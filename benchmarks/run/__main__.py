@@ -7,11 +7,12 @@ import subprocess
 import sys
 import tracemalloc
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 import samebits
-from benchmarks.kernels import triton_build
+from benchmarks.kernels.triton_build import compile_kernel
 from benchmarks.run.peers import COLUMNS, ROWS, SIMULATED_THREADS, rows_of_halves
 from benchmarks.timing import seconds
 
@@ -85,23 +86,23 @@ def saxpy(threads: int) -> Callable[[], object]:
 
 def row_kernels(name: str) -> Iterator[str]:
     x = rows_of_halves()
-    y = np.empty_like(x)
-    buffers = (x, y) if name == "softmax" else (x, x[0], y)
+    last = x[-1].astype(float)
+    if name == "softmax":
+        buffers, expected = [x, np.empty_like(x)], np.exp(last / 2) / np.exp(last / 2).sum()
+    else:
+        buffers, expected = (
+            [x, x[0], np.empty_like(x)],
+            last / np.sqrt(np.mean(last**2) + 0.5) * x[0],
+        )
     theirs = peer_seconds(name)
     for target, block in TARGETS.items():
-        ir = triton_build.compile_kernel(f"{name}_f16", target, elements=COLUMNS // block).asm[
-            "llir"
-        ]
+        ir = compile_kernel(f"{name}_f16", target, elements=COLUMNS // block).asm["llir"]
+        launch = {"target": target, "grid": ROWS, "block": block, "shared": 1024}
         for form, code in (("IR", ir), ("assembly", samebits.compile(ir, target).text)):
-            launch = {"target": target, "grid": ROWS, "block": block, "shared": 1024}
-            yield row(
-                f"{name}, {ROWS} x {COLUMNS} f16, {target} {form}",
-                "Triton's interpreter",
-                theirs,
-                lambda code=code, launch=launch: samebits.run(
-                    code, *buffers, COLUMNS, 0.5, **launch
-                ),
-            )
+            ours = partial(samebits.run, code, *buffers, COLUMNS, 0.5, **launch)
+            work = f"{name}, {ROWS} x {COLUMNS} f16, {target} {form}"
+            yield row(work, "Triton's interpreter", theirs, ours)
+            assert np.allclose(ours().buffers[len(buffers) - 1][-1], expected, 2e-3, 1e-7)
 
 
 def growth() -> Iterator[str]:

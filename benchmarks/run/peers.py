@@ -20,6 +20,7 @@ def rows_of_halves() -> np.ndarray:
 
 def numba_simulator() -> float:
     os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
+    global cuda  # The simulator swaps this name among the kernel's globals.
     from numba import cuda
 
     @cuda.jit

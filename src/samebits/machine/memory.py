@@ -143,6 +143,9 @@ class Memory:
         self, space: Space, addresses: Array, threads: Array, request: Request
     ) -> list[Part]:
         """Where each access falls; raises `BadAccess` for the first that is wrong."""
+        if space in (Space.SHARED, Space.LOCAL):
+            # Hardware drops the high half, and LLVM's own PTX relies on that.
+            addresses = addresses.astype(np.uint32, copy=False)
         addresses = addresses.astype(np.uint64, copy=False)
         parts = []
         for region, base, which in self._sort(space, addresses):
@@ -211,7 +214,7 @@ class Memory:
             )
         if request.align > 1 and int(np.bitwise_or.reduce(offsets)) % request.align:
             cause = f"is misaligned: it needs a multiple of {request.align}"
-            raise fault(FaultKind.MISALIGNED, offsets % request.align != 0, cause)
+            raise fault(FaultKind.MISALIGNED, np.not_equal(offsets % request.align, 0), cause)
         if request.writes and region.read_only:
             raise fault(FaultKind.READ_ONLY, offsets >= 0, "writes constant memory")
 

@@ -352,6 +352,10 @@ def _paired(
     moves = {}
     for destination, source in zip(destinations, sources, strict=False):
         moves[destination.bits] = operands[source.bits]
-        if destination.poison is not None and source.poison in operands:
+        if (
+            destination.poison is not None
+            and source.poison is not None
+            and source.poison in operands
+        ):
             moves[destination.poison] = operands[source.poison]
     return moves

@@ -218,7 +218,7 @@ def _union(flows: Iterable[_Flow]) -> _Flow:
 
 
 def _floats_in(flow: _Flow) -> dict[int, Format]:
-    found = {}
+    found: dict[int, Format] = {}
     for origin, shift, mask in sorted(flow, key=lambda piece: (piece.mask, piece.shift)):
         if isinstance(origin, Format):
             fmt = origin

@@ -16,7 +16,7 @@ from samebits.lift.program import Atomic
 from samebits.machine.launch import Array
 from samebits.machine.memory import Region
 from samebits.machine.usage import is_float_operator
-from samebits.terms import walk
+from samebits.terms import Term, walk
 from samebits.verify.kernel.history import History, Node, Piece
 from samebits.verify.kernel.picks import NAN_KIND, NAN_KINDS, OFFSET, OpenTerm
 from samebits.verify.kernel.recording import Computed
@@ -164,7 +164,7 @@ def _image(term: OpenTerm, operands: Sequence[Array]) -> Array | None:
         *points, offset, kind = _product(axes, count)
     images = []
     for choices in term.combinations:
-        picks = {**choices, OFFSET: offset, NAN_KIND: kind}
+        picks: dict[Term, Array | int] = {**choices, OFFSET: offset, NAN_KIND: kind}
         images.append(term(points, picks, count))
         for bits in _PATTERNS if term.undefined else ():
             if (

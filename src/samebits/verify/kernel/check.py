@@ -127,6 +127,8 @@ class _Check:
         if tally.licensed:
             flags = ", ".join(self.flags)
             notes.append(f"{tally.licensed:,} elements differ, which is licensed by {flags}")
+        if tally.reordered:
+            notes.append(f"{tally.reordered:,} sums differ as the order of their atomics permits")
         if self.card:
             notes.append(
                 f"{tally.on_card} runs on {self.card.card.name}, where {tally.unjudged:,} elements"
@@ -204,6 +206,7 @@ class _Check:
             self.unbounded, is_ordinary=is_ordinary, is_thorough=is_thorough
         )
         self._tally.licensed += comparison.licensed
+        self._tally.reordered += comparison.reordered
         return found
 
     def _explain(self, found: Difference, inputs: Inputs, notes: list[str]) -> Refuted:

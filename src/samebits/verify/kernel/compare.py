@@ -17,6 +17,7 @@ from samebits.verify.kernel.allowed import Allowed, rules_out
 from samebits.verify.kernel.blame import Element
 from samebits.verify.kernel.history import History
 from samebits.verify.kernel.picks import NAN_KIND, NEGATIVE_MARKED_NAN, PLAIN_NAN, Picks
+from samebits.verify.kernel.races import reordering_error
 from samebits.verify.kernel.recording import ElementType, Inputs, Picker, Recording, Side, TooLong
 from samebits.verify.kernel.search import ByChance, Guided, SeenValues
 from samebits.verify.kernel.trails import numbers_of
@@ -85,9 +86,24 @@ class _Buffer:
                 gross = free & np.isfinite(ours) & ~(np.abs(ours - theirs) <= tolerance)
             if np.count_nonzero(gross) > _GROSS_SHARE * np.count_nonzero(free):
                 free &= ~gross
-        passed = int(np.count_nonzero(free & self.unmatched))
-        self.unmatched &= ~free
-        return passed
+        return self._pass(free)
+
+    def match_sums(self, run: Recording) -> int:
+        """Pass the elements that another order of atomic additions explains, and count them."""
+        error = (
+            reordering_error(run, run.outputs[self.number], self.format) if self.format else None
+        )
+        if self.format is None or error is None or len(error) != len(self.wanted):
+            return 0
+        ours, theirs = (numbers_of(self.format, bits) for bits in (self.of(run), self.wanted))
+        with np.errstate(invalid="ignore"):
+            near = np.isinf(error) | ((error > 0) & (np.abs(ours - theirs) <= error))
+        return self._pass(near)
+
+    def _pass(self, elements: Array) -> int:
+        count = int(np.count_nonzero(elements & self.unmatched))
+        self.unmatched &= ~elements
+        return count
 
     def is_nan(self, bits: Array) -> Array:
         if self.format is None:
@@ -113,6 +129,7 @@ class Comparison:
             _Buffer(n, *types[each.name], target) for n, each in enumerate(source.outputs)
         ]
         self.licensed = 0  # How many elements differ only as fast-math flags permit.
+        self.reordered = 0  # How many only as the order of atomic additions does.
         self._seen = SeenValues(target)
         self._random = np.random.default_rng(0)
 
@@ -136,6 +153,7 @@ class Comparison:
         for _ in range(_QUICK_SEARCHES):
             if self._unmatched:
                 next(searches)
+        self.reordered = sum(buffer.match_sums(closest) for buffer in self._buffers)
         if self._unmatched and unbounded:
             self._license(unbounded, is_ordinary)
         if not self._unmatched:

@@ -1,9 +1,14 @@
-"""Find launches whose outcome depends on the order of threads, and so proves nothing."""
+"""What depends on the order of threads: races, and sums made with float atomics."""
 
 import numpy as np
 
+from samebits.formats import Format
 from samebits.lift.program import Atomic
+from samebits.machine.launch import Array
+from samebits.machine.memory import Region
+from samebits.terms import Op, walk
 from samebits.verify.kernel.recording import Recording
+from samebits.verify.kernel.trails import numbers_of
 
 
 def has_race(recording: Recording) -> bool:
@@ -32,3 +37,32 @@ def has_race(recording: Recording) -> bool:
             last[int(access.writes), 0, places] = threads
             last[int(access.writes), 1, places] = access.epoch
     return False
+
+
+def reordering_error(recording: Recording, region: Region, fmt: Format) -> Array | None:
+    """For each element, how far another order of its atomic additions can move it.
+
+    Two sums of the same n numbers differ by at most n epsilons of the sum of their sizes.
+    """
+    size = fmt.bits // 8
+    final = region.data[: len(region.data) // size * size].view(f"u{size}")
+    places, values = [], []
+    for access in recording.accesses():
+        effect = access.act.effect
+        if access.part.region is region and isinstance(effect, Atomic) and access.size == size:
+            found = recording.events[access.event].written[access.act.results[effect.old]]
+            if any(term.op is Op.FADD for term in walk([effect.update])):
+                places.append(access.part.offsets // size)
+                values.append(found[access.part.which])
+    if not places:
+        return None
+    place = np.concatenate([*places, np.arange(len(final))])
+    order = np.argsort(place, kind="stable")
+    place, history = place[order], numbers_of(fmt, np.concatenate([*values, final]))[order]
+    with np.errstate(invalid="ignore", over="ignore"):
+        is_first = np.diff(place, prepend=-1) != 0
+        sizes = np.bincount(place, np.abs(np.where(is_first, history, np.diff(history, prepend=0))))
+        additions = np.bincount(place) - 1
+        error = additions * sizes * 2.0**-fmt.fraction_bits
+    error[~(sizes < fmt.to_float(fmt.max_finite))] = np.inf
+    return np.where(additions > 1, error, 0)

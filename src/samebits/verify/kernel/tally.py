@@ -20,6 +20,7 @@ class Tally:
         self.runs = 0
         self.stored = 0  # Elements that got a value, and not poison.
         self.licensed = 0  # Elements that differ as fast-math flags permit.
+        self.reordered = 0  # Elements that differ as the order of atomic additions permits.
         self.on_card = 0  # Runs on a GPU.
         self.unjudged = 0  # Elements that a GPU left neither matched nor ruled out.
 

@@ -72,7 +72,7 @@ class InputMaker:
         if self._given:
             yield from (Trial(1, style, seed) for seed, style in enumerate(Style))
             return
-        has_count = any(lane.type.format is lane.type.pointer is None for lane in self._lanes)
+        has_count = any(not (lane.type.format or lane.type.pointer) for lane in self._lanes)
         counts = _COUNTS if has_count else _COUNTS[:1]
         yield from (Trial(count, Style.ORDINARY, seed) for seed, count in enumerate(counts))
         if self._usable:

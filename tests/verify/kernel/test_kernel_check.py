@@ -1,0 +1,237 @@
+"""`check` on kernels: each freedom of the IR passes, and the nearest fault does not."""
+
+import numpy as np
+import pytest
+
+import samebits
+from support.kernels import assembly, kernel, line_of
+
+TARGETS = ["sm_90", "gfx942"]
+PARAMETERS = "G %x, G %y, G %z"
+
+
+def elementwise(target, operations, kind="float"):
+    body = f"""
+  %xi = getelementptr {kind}, G %x, i32 %i
+  %yi = getelementptr {kind}, G %y, i32 %i
+  %zi = getelementptr {kind}, G %z, i32 %i
+  %p = load {kind}, G %xi
+  %q = load {kind}, G %yi
+  {operations}
+  store {kind} %r, G %zi"""
+    return kernel(target, body, PARAMETERS)
+
+
+def check(ir, target, code=None, **options):
+    options = {"block": 64, "grid": 8, **options}
+    return samebits.check(ir, code or assembly(ir, target), target=target, **options).verdict
+
+
+def against(target, source, other, kind="float"):
+    """The verdict on the assembly of the operations `other`, held to those of `source`."""
+    code = assembly(elementwise(target, other, kind), target)
+    return check(elementwise(target, source, kind), target, code)
+
+
+FUSED = "%r = call float @llvm.fma.f32(float %p, float %q, float %p)"
+APART = "%m = fmul {0} float %p, %q\n%r = fadd {0} float %m, %p"
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("flag", "word"), [("contract", "tested"), ("", "refuted")])
+def test_fusion_passes_only_where_the_ir_allows_it(target, flag, word):
+    assert against(target, APART.format(flag), FUSED).word == word
+    assert against(target, APART.format(flag), APART.format("")).word == "tested"
+
+
+@pytest.mark.parametrize(("flag", "word"), [("contract", "tested"), ("", "refuted")])
+def test_what_ptxas_may_fuse_is_held_to_the_ir(flag, word):
+    loose = assembly(elementwise("sm_90", APART.format("")), "sm_90").replace(".rn.f32", ".f32")
+    assert check(elementwise("sm_90", APART.format(flag)), "sm_90", loose).word == word
+
+
+EXACT_ROOT = "%r = call float @llvm.nvvm.sqrt.rn.f(float %p)"
+ROUGH_ROOT = EXACT_ROOT.replace("rn", "approx")
+
+
+@pytest.mark.parametrize(
+    ("source", "other", "word"),
+    [
+        (ROUGH_ROOT, ROUGH_ROOT, "tested"),
+        (ROUGH_ROOT, EXACT_ROOT, "tested"),
+        (EXACT_ROOT, ROUGH_ROOT, "refuted"),
+    ],
+)
+def test_an_approximation_may_not_stand_for_an_exact_operation(source, other, word):
+    assert against("sm_90", source, other).word == word
+
+
+def test_an_approximation_does_not_hide_a_wrong_rounding_after_it():
+    operations = """%w = fpext half %p to float
+  %e = call float @llvm.nvvm.ex2.approx.f32(float %w)
+  %r = fptrunc float %e to half"""
+    ir = elementwise("sm_90", operations, "half")
+    wrong = assembly(ir, "sm_90").replace("cvt.rn.f16", "cvt.rz.f16")
+    verdict = check(ir, "sm_90", wrong)
+    assert f"line {line_of(wrong, 'cvt.rz')} of the assembly" in verdict.reason
+
+
+def test_an_expansion_passes_within_the_bound_of_the_irs_function():
+    source = "%r = call float @llvm.exp2.f32(float %p)"
+    assert against("gfx942", source, source).word == "tested"
+    off = "%e = call float @llvm.exp2.f32(float %p)\n%r = fmul float %e, 0x3FF0001000000000"
+    assert against("gfx942", source, off).word == "refuted"
+
+
+@pytest.mark.parametrize(("flag", "word"), [("nsz", "tested"), ("", "refuted")])
+def test_the_sign_of_zero_counts_unless_the_ir_waives_it(flag, word):
+    assert (
+        against("gfx942", f"%r = fsub {flag} float 0.0, %p", "%r = fmul float %p, -1.0").word
+        == word
+    )
+
+
+def test_a_nan_must_keep_its_bits_only_where_the_ir_moves_it():
+    copied, multiplied = (
+        "%r = bitcast float %p to float",
+        "%r = call float @llvm.canonicalize.f32(float %p)",
+    )
+    assert against("sm_90", multiplied, multiplied).word == "tested"
+    assert against("sm_90", copied, multiplied).word == "refuted"
+
+
+def test_poison_matches_anything():
+    ignoring = """
+  %c = fcmp uno float %p, 0.0
+  %s = fadd float %p, 1.0
+  %r = select i1 %c, float 7.0, float %s"""
+    assert against("sm_90", "%r = fadd nnan float %p, 1.0", ignoring).word == "tested"
+    assert against("sm_90", "%r = fadd float %p, 1.0", ignoring).word == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("flag", "last", "word"),
+    [
+        ("reassoc nsz", "fadd", "tested"),
+        ("", "fadd", "refuted"),
+        ("reassoc nsz", "fsub", "refuted"),
+    ],
+)
+def test_fast_math_licenses_algebra_but_no_other_function(flag, last, word):
+    source = f"%s = fadd {flag} float %p, %q\n%r = fadd {flag} float %s, 3.0"
+    other = f"%s = fadd float %p, 3.0\n%r = {last} float %s, %q"
+    assert against("sm_90", source, other).word == word
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_difference_has_its_element_thread_instruction_and_replays(target):
+    operations = "%m = fmul float %p, %q\n%s = {} float %m, %q\n%r = fmul float %s, %p"
+    ir, wrong = (elementwise(target, operations.format(each)) for each in ("fadd", "fsub"))
+    code = assembly(wrong, target)
+    verdict = check(ir, target, code)
+    example = verdict.counterexample
+    assert "argument 3[0] differs, in thread (0, 0, 0) of block (0, 0, 0)" in verdict.reason
+    assert [step.line for step in example.source_steps] == [line_of(ir, "fadd")]
+    assert "sub" in code.splitlines()[example.target_steps[0].line - 1]
+    x, y = (np.uint32([value.bits]) for value in example.inputs)
+    for text, [value] in ((ir, example.source), (code, example.target)):
+        outcome = samebits.run(text, x, y, np.uint32([0]), grid=1, block=1, target=target)
+        assert outcome.buffers[2].tolist() == [value.bits]
+
+
+GUARDED = """
+  %inside = icmp {} i32 %i, %n
+  br i1 %inside, label %work, label %end
+work:
+  %at = getelementptr float, G %x, i32 %i
+  %v = load float, G %at
+  %w = fmul float %v, 3.0
+  %is_magic = icmp eq i32 %n, 123
+  br i1 %is_magic, label %rare, label %keep
+rare:
+  %u = fadd float %w, 1.0
+  store float %u, G %at
+  br label %end
+keep:
+  store float %w, G %at
+  br label %end
+end:"""
+
+
+def guarded(target, comparison="slt"):
+    return kernel(target, GUARDED.format(comparison), "G %x, i32 %n")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_bound_that_is_off_by_one_is_refuted(target):
+    assert check(guarded(target), target).word == "tested"
+    assert (
+        check(guarded(target), target, assembly(guarded(target, "sle"), target)).word == "refuted"
+    )
+
+
+def test_coverage_names_the_code_that_no_input_reached():
+    ir = guarded("sm_90")
+    missed = f"reached 1 of 2 floating-point instructions (50%); not line {line_of(ir, 'fadd')}"
+    assert missed in check(ir, "sm_90").notes
+    assert "reached 2 of 2" in str(check(ir, "sm_90", arguments=[np.ones(123, np.float32), 123]))
+
+
+def test_a_kernel_that_stored_nothing_is_unknown():
+    verdict = check(guarded("sm_90"), "sm_90", arguments=[np.ones(1, np.float32), 0])
+    assert (verdict.word, "stored" in verdict.reason) == ("unknown", True)
+
+
+def test_a_kernel_that_faults_on_every_launch_is_unknown():
+    ir = kernel("sm_90", "%at = getelementptr i32, G %x, i32 -1\nstore i32 0, G %at")
+    assert "out of bounds" in check(ir, "sm_90").reason
+
+
+def test_a_gather_gets_indices_that_stay_in_bounds():
+    body = """
+  %xi = getelementptr i32, G %x, i32 %i
+  %index = load i32, G %xi
+  %from = getelementptr float, G %y, i32 %index
+  %v = load float, G %from
+  %w = fmul float %v, 3.0
+  %to = getelementptr float, G %z, i32 %i
+  store float %w, G %to"""
+    assert check(kernel("sm_90", body, PARAMETERS), "sm_90").word == "tested"
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("kind", "add", "subtract"), [("i32", "add", "sub"), ("float", "fadd", "fsub")]
+)
+def test_a_reduction_by_atomics(target, kind, add, subtract):
+    body = f"""
+  %inside = icmp slt i32 %i, %n
+  br i1 %inside, label %work, label %end
+work:
+  %at = getelementptr {kind}, G %x, i32 %i
+  %v = load {kind}, G %at
+  %old = atomicrmw {add} G %y, {kind} %v monotonic
+  br label %end
+end:"""
+    ir, wrong = (
+        kernel(target, text, "G %x, G %y, i32 %n")
+        for text in (body, body.replace(f"{add} G", f"{subtract} G"))
+    )
+    assert check(ir, target, grid=2).word == "tested"
+    assert check(ir, target, assembly(wrong, target), grid=2).word == "refuted"
+
+
+def test_a_large_grid_is_sampled_at_both_ends():
+    body = """
+  %at = getelementptr i32, G %x, i32 %t
+  %last = icmp eq i32 %b, 99999
+  br i1 %last, label %work, label %end
+work:
+  store i32 {}, G %at
+  br label %end
+end:"""
+    ir, wrong = (kernel("sm_90", body.format(value)) for value in (1, 2))
+    assert "64 of its blocks" in str(check(ir, "sm_90", grid=100_000))
+    assert (
+        "block (99999, 0, 0)" in check(ir, "sm_90", assembly(wrong, "sm_90"), grid=100_000).reason
+    )
