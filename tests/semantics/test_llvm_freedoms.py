@@ -105,12 +105,20 @@ APART = mpfr.compute("add", "f16", mpfr.compute("mul", "f16", A, B), C)
         "%r = fadd {} half %c, %m",
         "%n = fneg half %c; %r = fsub {} half %m, %n",
         "%n = fneg half %m; %r = fsub {} half %c, %n",
+        "%n = fsub half -0.0, %m; %r = fsub {} half %c, %n",
+        "%n = fmul contract half %m, -1.0; %r = fsub {} half %c, %n",
     ],
 )
 def test_contraction_is_a_choice_only_where_allowed(multiply, add, options, wanted, rest):
     assert FUSED != APART
     text = halves(f"%m = fmul {multiply} half %a, %b;" + rest.format(add), 3)
     assert outcomes(text, A, B, C, **options) == wanted
+
+
+def test_a_doubling_is_a_product():
+    text = halves("%d = fadd contract half %a, %a; %r = fsub contract half %d, %b")
+    assert outcomes(text, 0x7BFF, 0x7BFF) == {INF, 0x7BFF}
+    assert outcomes(text.replace("fadd contract", "fadd"), 0x7BFF, 0x7BFF) == {INF}
 
 
 def test_fmuladd_rounds_once_or_twice():

@@ -57,7 +57,7 @@ def check(
     call. `grid`, `block`, `shared` and `arguments` launch a kernel, as in `run`. With `gpu`, PTX
     also runs on the GPU.
     """
-    names = [target] if target is None or isinstance(target, str) else list(target) or [None]
+    names: Sequence[str | None] = [target] if isinstance(target, str) else target or [None]
     if assembly is not None and len(names) > 1:
         raise InputError("assembly is for one target; to compare two, leave it out")
     search = _search(effort, timeout)

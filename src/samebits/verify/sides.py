@@ -110,7 +110,8 @@ def _arguments(
     """A pointer is any address, unless the function might follow it."""
     effects = (step.effect for block in function.blocks for step in block.steps)
     uses_memory = any(isinstance(effect, Load | Store | Atomic | Call) for effect in effects)
-    inputs, arguments, buffers = [], [], {}
+    inputs, arguments = [], []
+    buffers: dict[int, str] = {}
     for parameter in function.signature.parameters:
         names = _lane_names(f"%{parameter.name}", parameter.lanes)
         for name, scalar in zip(names, parameter.lanes, strict=True):

@@ -257,9 +257,8 @@ class _Activation:
     def _places(
         self, space: form.Space, address: Term, bits: int, align: int, guard: Term, path: Path
     ) -> list[tuple[Term, int]]:
-        choices, is_whole = self._memory.places(
-            space, *self._values([address], path), bits // 8, align
-        )
+        (address,) = self._values([address], path)
+        choices, is_whole = self._memory.places(space, address, bits // 8, align)
         elsewhere = path.condition & guard & ~bv.any_of(condition for condition, _ in choices)
         if is_whole:
             self._summary.undefined |= elsewhere

@@ -19,32 +19,59 @@ def alternatives(site: Site, operands: Sequence[Operand], values: Sequence[Term]
     if site.name == "fdiv" and "arcp" in site.flags:
         reciprocal = fp.div(site.format, fp.const(site.format, 1), values[1], nans=site.nans)
         return [fp.mul(site.format, values[0], reciprocal, nans=site.nans)]
-    if site.name not in ("fadd", "fsub") or "contract" not in site.flags:
-        return []
-    format, products, addends = site.format, [operand.product for operand in operands], list(values)
-    if site.name == "fsub":
-        products[1], addends[1] = _negated(site, products[1]), fp.neg(format, addends[1])
+    addends = _addends(site, operands, values) if "contract" in site.flags else []
     return [
-        fp.fma(format, product.left, product.right, addend, nans=site.nans)
-        for product, addend in zip(products, reversed(addends), strict=True)
-        if product
+        fp.fma(site.format, *addend.product, other.bits, nans=site.nans)
+        for addend, other in zip(addends, reversed(addends), strict=True)
+        if addend.product
     ]
 
 
 def product_of(site: Site, operands: Sequence[Operand], values: Sequence[Term]) -> Product | None:
-    """The site's result as a product that may be fused, also under a negation or a widening."""
-    if site.name == "fmul" and "contract" in site.flags:
-        return Product(*values)
+    """The site's result as a product that may be fused, also under what changes it exactly."""
     inner = operands[0].product
     if site.name == "fneg":
-        return _negated(site, inner)
+        return _negated(site, operands[0]).product
     if site.name == "fpext" and inner and (wide := site.result.format):
         return Product(*(fp.convert(site.format, wide, x, nans=site.nans) for x in inner))
+    if site.name == "fmul" and "contract" in site.flags:
+        scaled = _times_unit(site, _as_read(operands, values))
+        return scaled.product if scaled else Product(*values)
+    addends = _addends(site, operands, values)
+    for addend, other in zip(addends, reversed(addends), strict=True):
+        if other.bits.value == site.format.sign_mask:
+            return addend.product
+        if other.bits is addend.bits and "contract" in site.flags:
+            return Product(addend.bits, fp.const(site.format, 2))
     return None
 
 
-def _negated(site: Site, product: Product | None) -> Product | None:
-    return product and Product(fp.neg(site.format, product.left), product.right)
+def _as_read(operands: Sequence[Operand], values: Sequence[Term]) -> list[Operand]:
+    return [each._replace(bits=value) for each, value in zip(operands, values, strict=True)]
+
+
+def _addends(site: Site, operands: Sequence[Operand], values: Sequence[Term]) -> list[Operand]:
+    """The two things that the site adds, if it is a sum."""
+    read = _as_read(operands, values)
+    if site.name in ("fadd", "fsub"):
+        return [read[0], read[1] if site.name == "fadd" else _negated(site, read[1])]
+    scaled = _times_unit(site, read[:2]) if site.name == "llvm.fma" else None
+    return [scaled, read[2]] if scaled else []
+
+
+def _times_unit(site: Site, factors: Sequence[Operand]) -> Operand | None:
+    """The product of two factors, if one of them is 1 or -1."""
+    format = site.format
+    for factor, unit in zip(factors, reversed(factors), strict=True):
+        if unit.bits.value in (format.one, format.one | format.sign_mask):
+            return factor if unit.bits.value == format.one else _negated(site, factor)
+    return None
+
+
+def _negated(site: Site, operand: Operand) -> Operand:
+    product = operand.product
+    product = product and Product(fp.neg(site.format, product.left), product.right)
+    return Operand(fp.neg(site.format, operand.bits), product=product)
 
 
 def is_unbounded(site: Site, operands: Sequence[Operand]) -> bool:

@@ -13,9 +13,10 @@ from samebits.formats import F32, Format
 from samebits.lift.program import Step
 from samebits.lift.symbolic import Executed, Summary
 from samebits.machine.usage import is_float_operator
-from samebits.terms import Interpreter, variables, walk
+from samebits.terms import Interpreter, Term, variables, walk
 from samebits.verify import samples
 from samebits.verify.behaviour import Behaviour, Named
+from samebits.verify.search import Point
 from samebits.verify.sides import Sides
 from samebits.verify.verdicts import Counterexample, Refuted, Value
 
@@ -57,7 +58,12 @@ class _Side:
     """The steps that the counterexample reaches, with the histories of what each may stand for."""
 
     def __init__(
-        self, summary: Summary, behaviour: Behaviour, shown: Sequence[Value], lane: int, points: Any
+        self,
+        summary: Summary,
+        behaviour: Behaviour,
+        shown: Sequence[Value],
+        lane: int,
+        points: Sequence[Point],
     ) -> None:
         self.executed = summary.steps
         self.shown: dict[int, Value] = {}
@@ -123,7 +129,7 @@ def explain(verdict: Refuted, both: Sides, files: Sequence[str | None]) -> Refut
         near = _near_misses(side.views, others - agreed, agreed)
         suspects = side.suspects(result[lane], agreed, near)
         step = side.blame(suspects, near)
-        places.append(step and Place(file, step.line, " ".join(step.text.split())))
+        places.append(Place(file, step.line, " ".join(step.text.split())) if step else None)
         start = next((n for n, i in enumerate(suspects) if side.executed[i].step is step), 0)
         kept = suspects[max(0, start - _MOST_SHOWN // 2) :][:_MOST_SHOWN]
         steps.append(tuple(side.shown[index] for index in kept))
@@ -147,7 +153,7 @@ def _wrong_lanes(example: Counterexample) -> dict[int, bool]:
 
 
 def _input_views(
-    inputs: Sequence[Named], example: Counterexample, points: Any
+    inputs: Sequence[Named], example: Counterexample, points: Sequence[Point]
 ) -> Iterator[_History]:
     for named, value in zip(inputs, example.inputs, strict=False):
         history = (value.bits or 0, *(point.get(named.bits, value.bits or 0) for point in points))
@@ -193,7 +199,9 @@ def _near_misses(
 
 def _dependencies(executed: Sequence[Executed]) -> list[list[int]]:
     """For each entry, the entries that wrote the registers which it reads."""
-    needs, writers, pending = [], {}, {}
+    needs = []
+    writers: dict[Term, int] = {}
+    pending: dict[Term, int] = {}
     for index, (step, register, _, _) in enumerate(executed):
         if index and step is not executed[index - 1].step:
             writers.update(pending)

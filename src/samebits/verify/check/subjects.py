@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from samebits.asm import ptx as ptx_syntax
-from samebits.asm.amdgcn import reader as amdgcn_syntax
+from samebits.asm.amdgcn import reader
+from samebits.asm.amdgcn import syntax as amdgcn_syntax
 from samebits.asm.amdgcn.waits import MissingWait, audit
 from samebits.errors import SamebitsError
 from samebits.ir import module as ir
@@ -136,7 +137,7 @@ class Assembly:
 
     @cached_property
     def _amdgcn(self) -> amdgcn_syntax.Module:
-        return amdgcn_syntax.parse(self.text)
+        return reader.parse(self.text)
 
     def _ptx_reached_from(self, name: str) -> ptx_syntax.syntax.Module:
         """The module without the functions that this one cannot call."""

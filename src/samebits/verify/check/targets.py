@@ -63,7 +63,8 @@ def _differs(a: Named, b: Named) -> Term:
 def _refutation(found: Counterexample, both: Sides, first: Assembly, second: Assembly) -> Refuted:
     values = found.target_steps
     ends = [index for index, value in enumerate(values) if value.name == _DIVIDER]
-    groups = [values[start + 1 : end] for start, end in zip([-1, *ends], ends, strict=False)]
-    example = Counterexample(found.inputs, *groups[:2], *groups[2:4], notes=found.notes)
+    starts = [0, *(end + 1 for end in ends[:-1])]
+    ours, theirs, our_steps, their_steps = (values[a:b] for a, b in zip(starts, ends, strict=True))
+    example = Counterexample(found.inputs, ours, theirs, our_steps, their_steps, found.notes)
     reason = f"{first.target} (source) and {second.target} (target) give different bits"
     return explain(Refuted(example, reason), both, (first.file, second.file))
