@@ -60,7 +60,7 @@ def test_nothing_is_fused_again_after_us():
         ("fmarelu_f16", "sm_90"),
         ("divide_f16", "sm_80"),
         ("fmarelu_bf16", "gfx942"),
-        ("rope_f16", "gfx1100"),
+        ("divide_f16", "gfx1201"),
     ],
 )
 def test_what_tritons_code_generator_emits_gives_the_bits_of_the_original_ir(name, target):

@@ -18,7 +18,7 @@ from samebits import __version__, passes
 from samebits.codegen.driver import Remark
 from samebits.codegen.emit import PTX_VERSIONS, with_wait_states
 from samebits.errors import MissingTool
-from samebits.targets import TARGETS, PtxVersion
+from samebits.targets import TARGETS, Feature, Isa, PtxVersion, Target
 
 __all__ = ["disable", "enable"]
 
@@ -108,7 +108,7 @@ class _Hook:
                 fp_contract="fast" if options.enable_fp_fusion else "off",
                 ptx=_ptx_version(options, capability),
             )
-            transformed = passes.transform(lower(module, metadata), TARGETS[name], ours)
+            transformed = passes.transform(lower(module, metadata), _target(name), ours)
             for found in transformed.remarks:
                 self.on_remark(Remark.of(found, f"{found.function}.llir", found.line))
             # The later stages, and any hook's wrappers of them, hold this very object.
@@ -118,6 +118,14 @@ class _Hook:
         stages["llir"] = lower_and_transform
         if generate:
             stages["amdgcn"] = lambda ir, metadata: with_wait_states(generate(ir, metadata), name)
+
+
+def _target(name: str) -> Target:
+    """Triton's LLVM addresses registers by halves on gfx12 too, which shows in inline assembly."""
+    target = TARGETS[name]
+    if target.isa is Isa.AMDGCN and target.generation >= 12:
+        return replace(target, features=target.features | {Feature.TRUE16})
+    return target
 
 
 def _ptx_version(options: Any, capability: int | None) -> PtxVersion | None:

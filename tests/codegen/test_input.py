@@ -62,7 +62,7 @@ def test_a_refusal_of_our_passes_names_the_users_line():
         "", "%r = call float @llvm.nvvm.rcp.approx.ftz.f(float %a)", "ret float %r"
     )
     for optimize in (False, True):
-        with pytest.raises(samebits.InputError, match="rcp.approx") as raised:
+        with pytest.raises(samebits.InputError, match=r"rcp\.approx") as raised:
             samebits.compile(source, "sm_80", reproducible=True, optimize=optimize)
         assert raised.value.line == 5
 
