@@ -15,10 +15,11 @@ from samebits.ir.parser import BINARY, CASTS
 from samebits.ir.types import Type
 from samebits.ir.values import Aggregate, Constant, Instruction, Local, Undefined, Value, Verbatim
 from samebits.ops import ir
-from samebits.ops.op import CONSTANT
+from samebits.ops.op import CONSTANT, Op
 from samebits.ops.reading import find_op
 from samebits.ops.spelling import NO_FLAGS, Flags
 from samebits.rewrite.facts import unknown
+from samebits.rewrite.folding import fold
 from samebits.rewrite.graph import Graph, Node, Site
 from samebits.targets import Target
 
@@ -176,11 +177,22 @@ class _Reader:
             return None
         columns = [lanes * (count // len(lanes)) for lanes in map(self._lanes, values)]
         flags, type = _flags(parsed), parsed.type.scalar
-        lanes = [self.graph.add(op, type, args, site, flags) for args in zip(*columns, strict=True)]
+        lanes = [self._lane(op, type, args, site, flags) for args in zip(*columns, strict=True)]
         self.graph.natural_pairs += zip(lanes[::2], lanes[1::2], strict=False)
         if op.foreign:
             self.graph.touched.add(site)
         return lanes
+
+    def _lane(self, op: Op, type: Type, args: Sequence[Node], site: Site, flags: Flags) -> Node:
+        """LLVM will fold a constant condition, so its dead arm must not count as a use."""
+        if args[0].op is CONSTANT:
+            if op is ir.select:
+                return args[1 if args[0].value else 2]
+            if all(arg.op is CONSTANT and not arg.type.format for arg in args) and not type.format:
+                operands = [(arg.type, int(arg.value)) for arg in args]
+                if (bits := fold(op, type, operands, self.graph.environment)) is not None:
+                    return self.graph.constant(type, bits)
+        return self.graph.add(op, type, args, site, flags)
 
     def _has_special_meaning(self, parsed: Instruction) -> bool:
         if not parsed.attributes:

@@ -3,13 +3,14 @@
 Each stays within the bound of the one that it replaces.
 """
 
-from samebits.formats import F16, FloatClass
+from samebits.formats import BF16, F16, Environment, FloatClass
 from samebits.ir.types import FLOAT, HALF
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op, number
 from samebits.rewrite.conditions import Between, Never, Sized
 from samebits.rewrite.profit import IsConstant
 from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.nvptx.wide import MODES, down, times, up
 from samebits.targets import Feature
 
 _EXP2 = (nvvm.ex2_approx, ir.exp2)
@@ -56,7 +57,7 @@ def exp2_narrowed_to_f16(x: Expr, *, exp2: Op) -> Rewrite:
 
 
 @rule(Phase.SELECT, over={"exp2": _EXP2}, on=Feature.PTX)
-def exp2_plus_one(x: Expr, *, exp2: Op) -> Rewrite:
+def exp2_added_to_one(x: Expr, *, exp2: Op) -> Rewrite:
     """An exp2 that is added to 1 may flush."""
     power = exp2(x)
     return Rewrite(ir.fadd(power, 1.0), ir.fadd(nvvm.ex2_approx_ftz(x), 1.0), single_use=(power,))
@@ -66,6 +67,15 @@ def exp2_plus_one(x: Expr, *, exp2: Op) -> Rewrite:
 def exp2_in_range(x: Expr, *, exp2: Op) -> Rewrite:
     """An exp2 whose result cannot be subnormal may flush."""
     return Rewrite(exp2(x), nvvm.ex2_approx_ftz(x), needs=(Between(x, -125.0, float("inf")),))
+
+
+@rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
+def exp2_bf16_by_squaring(x: Expr, *, mode: Environment) -> Rewrite:
+    """exp2 of a bf16 as the square of exp2(x / 2) in f32, which reaches the subnormals."""
+    root = nvvm.ex2_approx_ftz(up(ir.fmul(x, 0.5)))
+    emit = down(times(root, root, mode), x.type, mode)
+    # The bf16 instruction is cheaper, but it flushes.
+    return Rewrite(ir.exp2(x), emit, unless=(Between(x, BF16.min_exponent, float("inf")),))
 
 
 @rule(Phase.SELECT, over={"name": ("sqrt", "rsqrt")}, on=Feature.PTX)

@@ -81,6 +81,8 @@ def fma_relu(
         flushes and zero is Zero.PLUS_NEVER_MET
     ):
         return None
+    if flushes and a.format == BF16 and spelling not in _MAXIMA:
+        return None
     total = ir.fma(a, b, c)
     clamped, needs = _clamp(total, spelling, zero)
     if flushes and a.type.format == BF16:
