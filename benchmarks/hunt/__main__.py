@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from benchmarks.hunt.expressions import random_expressions
-from benchmarks.hunt.judge import COMPILERS, Finding, batches, judge
+from benchmarks.hunt.judge import COMPILERS, Finding, batches, judge, recall, remembered
 from benchmarks.hunt.operations import single_operations
 from benchmarks.hunt.programs import FAMILIES, MODES, Program
 
@@ -37,6 +38,7 @@ def _arguments() -> argparse.Namespace:
     add("--no-assembler", action="store_true", help="neither assemble nor count")
     add("-j", "--jobs", type=int, default=1)
     add("--log", type=Path, help="write each program that is no plain success as a line of JSON")
+    add("--memory", type=Path, help="a file of the code that passed, which is not checked again")
     return parser.parse_args()
 
 
@@ -64,14 +66,18 @@ def main() -> int:
     tallies: dict[str, Counter[str]] = {name: Counter() for name in arguments.compilers}
     dearer = faults = 0
     with (
-        ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as pool,
-        open(arguments.log or "/dev/null", "w", buffering=1) as log,
+        ProcessPoolExecutor(
+            arguments.jobs, get_context("spawn"), recall, (arguments.memory,)
+        ) as pool,
+        open(arguments.memory or os.devnull, "a", buffering=1) as memory,
+        open(arguments.log or os.devnull, "w", buffering=1) as log,
     ):
         findings = chain.from_iterable(pool.map(judged, work))
         for finding in tqdm(findings, total=sum(map(len, work)), disable=None):
             for name, outcome in finding.outcomes.items():
                 tallies[name][outcome.word] += 1
             dearer += finding.is_dearer
+            memory.write(remembered(finding))
             if finding.is_dearer or any(outcome.detail for outcome in finding.outcomes.values()):
                 print(_record(finding), file=log)
             if (ours := finding.outcomes.get("ours")) and ours.is_fault:

@@ -1,8 +1,11 @@
 """What became of each program in the hands of each compiler."""
 
+import gc
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import samebits
@@ -14,6 +17,7 @@ from samebits.targets import Isa, find_target
 COMPILERS = {"llc": through_llc, "ours": through_us}
 REFUSED, REFUTED = "refused", "refuted"
 _BATCH_SIZE = 128
+_OWN_NAMES = re.compile(r"f\d+(?=_param)|BB\d+")
 
 
 class Outcome(NamedTuple):
@@ -21,6 +25,8 @@ class Outcome(NamedTuple):
     """A verdict, or "refused" by the compiler or the assembler."""
     detail: str = ""
     instructions: int | None = None
+    key: str = ""
+    """A hash of the program and its code."""
 
     @property
     def is_fault(self) -> bool:
@@ -41,8 +47,22 @@ class Finding(NamedTuple):
         return (ours.instructions or 0) > (theirs.instructions or 0)
 
 
-_checked: dict[bytes, Outcome] = {}
+_checked: dict[str, Outcome] = {}
 """Both compilers, and several processors, often give the same code."""
+
+
+def recall(memory: Path | None) -> None:
+    """Take over the successes that `remembered` wrote in an earlier hunt."""
+    # Term graphs are many and acyclic, so collecting often only costs time.
+    gc.set_threshold(200_000)
+    if memory and memory.exists():
+        lines = map(str.split, memory.read_text().splitlines())
+        _checked.update((key, Outcome(word, key=key)) for key, word in lines)
+
+
+def remembered(finding: Finding) -> str:
+    passed = (outcome for outcome in finding.outcomes.values() if not outcome.detail)
+    return "".join(f"{outcome.key} {outcome.word}\n" for outcome in passed)
 
 
 def batches(programs: Iterable[Program]) -> Iterator[list[Program]]:
@@ -73,21 +93,23 @@ def _outcomes(compiled: Compiled) -> Iterator[tuple[str, Outcome]]:
         yield next(iter(batch)), Outcome(REFUSED, compiled.refusal)
         return
     code = function_statements(compiled.assembly)
-    keys = {name: _key(name, program, code[name]) for name, program in batch.items()}
+    keys = {name: _key(program, code[name]) for name, program in batch.items()}
     if new := {name: batch[name] for name, key in keys.items() if key not in _checked}:
         target = next(iter(batch.values())).target
         report = samebits.check(module(new), compiled.assembly, target=target, effort="quick")
         for name in new:
             verdict = report.results[name]
             is_plain = verdict.word in ("proved", "tested")
-            _checked[keys[name]] = Outcome(verdict.word, "" if is_plain else str(verdict))
+            _checked[keys[name]] = Outcome(
+                verdict.word, "" if is_plain else str(verdict), key=keys[name]
+            )
     for name, key in keys.items():
         count = compiled.counts.get(name)
         yield name, _checked[key]._replace(instructions=count and count.instructions)
 
 
-def _key(name: str, program: Program, statements: Sequence[str]) -> bytes:
+def _key(program: Program, statements: Sequence[str]) -> str:
     """PTX means the same on every processor; AMDGCN does not."""
     processor = program.target * (find_target(program.target).isa is Isa.AMDGCN)
-    code = "\n".join(statements).replace(f"{name}_param", "")
-    return hashlib.blake2b(f"{processor}{program.text}{code}".encode(), digest_size=16).digest()
+    code = _OWN_NAMES.sub("", "\n".join(statements))
+    return hashlib.blake2b(f"{processor}{program.text}{code}".encode(), digest_size=16).hexdigest()

@@ -36,6 +36,7 @@ frexp_fraction, frexp_exponent = (
     _field("frexp", "fraction", 0, I32),
     _field("frexp", "exponent", 1, I32),
 )
+FREXP = (frexp_fraction, frexp_exponent)
 modf_fraction, modf_whole = _field("modf", "fraction", 0), _field("modf", "whole", 1)
 
 

@@ -11,8 +11,6 @@ from samebits.ir.literals import spell_scalar
 from samebits.ir.types import floating
 from samebits.ops.op import Form, Op
 
-_ATTRIBUTES = "alwaysinline nounwind"
-
 # The significands are whole numbers, so no float here is subnormal. Each turn scales the remainder
 # so little that the rounded quotient is off by under one, which keeps the fma exact.
 _REMAINDER = """\
@@ -124,10 +122,10 @@ done:
 """
 
 
-def _routine(name: str, format: Format, second: str, body: str) -> Op:
+def _routine(name: str, format: Format, second: str, body: str, attributes: str = "nounwind") -> Op:
     symbol = f"samebits_{name}_{format}"
     header = f"{format.llvm} @{symbol}({format.llvm} %x, {second} %y)"
-    definition = f"define internal {header} {_ATTRIBUTES} {{\n{body}}}"
+    definition = f"define internal {header} {attributes} {{\n{body}}}"
     return Op(name, Form.CALL, symbol, definition=definition, obeys_mode=False, transcendental=True)
 
 
@@ -180,4 +178,4 @@ def exact_powi(format: Format) -> Op:
 def power(format: Format) -> Op:
     """The same by squaring and multiplying."""
     body = _POWER.format(T=format.llvm, one=spell_scalar(floating(format), format.one))
-    return _routine("power", format, "i32", body)
+    return _routine("power", format, "i32", body, "alwaysinline nounwind")

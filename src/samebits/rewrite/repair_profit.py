@@ -66,7 +66,11 @@ def _format(node: Node) -> Format:
     return format
 
 
-def _reaches(node: Node, through: tuple[Op, ...], wanted: Callable[[Node, Node], bool]) -> bool:
+def _reaches(
+    node: Node,
+    through: tuple[Op, ...] | Callable[[Node], bool],
+    wanted: Callable[[Node, Node], bool],
+) -> bool:
     """Whether `wanted(user, value)` holds anywhere on the way through some operations."""
     pending, seen = [node], {node}
     while pending:
@@ -74,7 +78,7 @@ def _reaches(node: Node, through: tuple[Op, ...], wanted: Callable[[Node, Node],
         for user in value.users:
             if wanted(user, value) or len(seen) > _FARTHEST:
                 return True
-            if user.op in through and user not in seen:
+            if user not in seen and (through(user) if callable(through) else user.op in through):
                 seen.add(user)
                 pending.append(user)
     return False
@@ -112,7 +116,7 @@ def _has_own_instruction(graph: Graph, op: Op, format: Format) -> bool:
     if op in EXTREMA:
         return graph.target.has(Feature.F16_MIN_MAX)
     if format == F16:
-        is_basic = op in (*SUMS_AND_PRODUCTS, *COMPARES, ir.canonicalize)
+        is_basic = op in (*SUMS_AND_PRODUCTS, *COMPARES, ir.canonicalize, *routines.FREXP)
         return is_basic and graph.target.has(Feature.F16_MATH)
     if op is ir.fma:
         return graph.target.has(Feature.BF16_FMA)
@@ -141,7 +145,10 @@ def flushes_too_much(graph: Graph, node: Node) -> bool:
         operands = (arg for arg in node.args if arg.type.format == format)
         if any(may_be(graph, arg, FloatClass.SUBNORMAL) for arg in operands):
             return True
-    if not outputs or node.type.format != format:
+    if node.type.format != format:
+        return False
+    # A bf16 result is the operand of an f32 instruction on its way out.
+    if not outputs and not (inputs and format == BF16):
         return False
     # In f32 a bf16 result is flushed before the rounding that might have made it normal.
     rounds_later = format == BF16 and node.op in (ir.fmul, ir.fdiv, ir.fma, ir.ldexp, ir.fptrunc)
@@ -243,33 +250,40 @@ def leaves_subnormal(graph: Graph, node: Node) -> bool:
     """LLVM aborts on this canonicalize, or its code does not flush as the function does."""
     format = _format(node)
     mode = graph.environment.mode(format)
-    if graph.target.isa is Isa.PTX and format.bits == 16:
-        is_packed = node.site.is_vector or not graph.target.has(Feature.F16_MATH)
-        if format == BF16 or is_packed:
-            return True
-    flushes = any(_flushing(graph, node, format))
     is_software = format == BF16 or (format == F16 and not graph.target.has(Feature.F16_MATH))
+    if is_software and graph.target.isa is Isa.PTX:
+        return True
+    flushes = any(_flushing(graph, node, format))
     if Flush.POSITIVE_ZERO in mode or (is_software and (flushes or Flush.PRESERVE_SIGN in mode)):
+        return True
+    if mode.input is not mode.output and Flush.PRESERVE_SIGN in mode:
         return True
     return flushes != (Flush.PRESERVE_SIGN in mode) or (flushes and _is_foldable(node))
 
 
 def tests_class_by_comparing(graph: Graph, node: Node) -> bool:
-    """LLVM would test the class with a compare that flushes, or that ptxas refuses."""
+    """LLVM would test the class with a compare that flushes otherwise than it thinks."""
     format = _format(node)
-    if graph.target.isa is Isa.AMDGCN:
-        return format == BF16
-    return (
-        format != F64
-        and _has_ftz(graph)
-        and (format != F32 or graph.environment.f32.input is not Flush.PRESERVE_SIGN)
-    )
+    if graph.target.isa is Isa.AMDGCN and format != BF16:
+        return False
+    flushes = _has_ftz(graph) and format != F64
+    if format == BF16:
+        flushes = Flush.PRESERVE_SIGN in graph.environment.f32
+    reads_zero = graph.environment.mode(format).input in _MUST_FLUSH
+    return (flushes or reads_zero) and not (flushes and reads_zero and format == F32)
 
 
 # Signs and selects
 
 
 def _shows_nan(node: Node) -> bool:
+    """Whether the sign or the payload of a NaN may be seen."""
+
+    def passes(user: Node) -> bool:
+        # NVIDIA's f64 instructions and its widenings keep a payload; all others drop it.
+        reads_f64 = user.op in _ARITHMETIC and _format(user) == F64
+        return user.op in _MOVES or user.op is ir.fpext or reads_f64
+
     def shows(user: Node, value: Node) -> bool:
         if user.op is ir.copysign and user.args[1] is value:
             return True
@@ -277,7 +291,8 @@ def _shows_nan(node: Node) -> bool:
         is_instruction = user.op.form is Form.ASM or user.op.name.startswith("nvvm.")
         return user.op not in _MOVES and not is_math and not is_instruction
 
-    return _reaches(node, _MOVES, shows)
+    is_wide = node.type.format == F64
+    return _reaches(node, (lambda user: user.op in _MOVES) if is_wide else passes, shows)
 
 
 def _has_any_nan(node: Node) -> bool:
@@ -295,26 +310,26 @@ def _shows_nan_twice(node: Node) -> bool:
     )
 
 
+def _has_known_sign(node: Node) -> bool:
+    origins = _origins(node, (ir.fneg, ir.fpext, ir.fptrunc, ir.select))
+    return any(o.op in (ir.fabs, ir.copysign, ir.bitcast) or _is_foldable(o) for o in origins)
+
+
 def changes_more_than_sign(graph: Graph, node: Node) -> bool:
     """PTX's neg and abs would replace a NaN, or flush a subnormal."""
     x, format = node.args[0], _format(node)
-    if format.bits == 16 and not graph.target.has(
-        Feature.F16_MATH if format == F16 else Feature.BF16_FMA
-    ):
-        return False
     if node.op is ir.copysign and format.bits > 16:
-        # It has an instruction, unless LLVM knows the sign.
-        if (
-            not any(
-                o.op in (ir.fabs, CONSTANT)
-                for o in _origins(node.args[1], (ir.fneg, ir.fpext, ir.fptrunc))
-            )
-            and node.args[1].op is not ir.copysign
-        ):
+        sign = node.args[1]
+        if not _has_known_sign(sign) and _unsigned(sign) is not _unsigned(x):
             return False
-    if format in (F16, F32) and _has_ftz(graph):
-        if not _is_flushed(graph, x) and _shows_subnormals(graph, node):
-            return True
+    # Without an instruction of its own, a 16-bit fabs is done in f32.
+    flushes = (
+        format != F64
+        and _has_ftz(graph)
+        and (format != BF16 or not graph.target.has(Feature.BF16_FMA))
+    )
+    if flushes and not _is_flushed(graph, x) and _shows_subnormals(graph, node):
+        return True
     if graph.has_flag(node, "nnan") or not may_be(graph, x, FloatClass.NAN) or not _shows_nan(node):
         return False
     is_free = node.op is ir.fneg or (node.op is ir.fabs and format != F64)
@@ -343,6 +358,11 @@ def becomes_wrong_extremum(graph: Graph, node: Node) -> bool:
     has_no_nan = graph.has_flag(test, "nnan") or graph.has_flag(node, "nnan")
     if not has_no_nan and may_be(graph, on_nan, FloatClass.NAN):
         return False
+    on_number = if_false if on_nan is if_true else if_true
+    if graph.target.has(Feature.IEEE_MODE_BIT) and has_no_nan and not graph.has_flag(test, "nnan"):
+        # The select's nnan does not cover the arm that it leaves, but LLVM no longer quiets that.
+        if may_be(graph, on_number, FloatClass.SIGNALING_NAN):
+            return True
     on_tie, other = (if_true, if_false) if predicate[2] == "e" else (if_false, if_true)
     if (
         any(_flushing(graph, node, _format(node)))
@@ -460,7 +480,7 @@ def may_lose_minus_zero(graph: Graph, node: Node) -> bool:
 
 
 def may_narrow_product(graph: Graph, node: Node) -> bool:
-    """LLVM may make a multiply of the operand, and narrow it with a mix instruction that adds +0."""
+    """LLVM may make a multiply of the operand, and narrow that with a mix that adds +0."""
     is_fused = graph.target.has(Feature.FMA_MIX)
     if not is_fused and graph.environment.f32.input is not Flush.PRESERVE_SIGN:
         return False

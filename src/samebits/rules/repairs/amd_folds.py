@@ -1,10 +1,10 @@
 """Patterns that AMD's back end folds into an instruction that means something else."""
 
-from samebits.formats import F16, F32, F64, FORMATS
-from samebits.ir.types import HALF
+from samebits.formats import BF16, F16, F32, F64, FORMATS
+from samebits.ir.types import HALF, I16, I32
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, Op, bits, number
-from samebits.ops.routines import fence
+from samebits.ops.routines import fence, from_bits
 from samebits.rewrite.repair_profit import (
     at,
     looks_like_clamp,
@@ -89,3 +89,10 @@ def quiet_before_extremum(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     match = op(a, b)
     emit = op(ir.canonicalize(a), ir.canonicalize(b))
     return Rewrite(match, emit, when=(at(match, may_join_signalling),), keeps_flags=True)
+
+
+@rule(Phase.REPAIR, formats=(F16, BF16), on=Feature.AMDGCN, without=(Feature.F16_MATH,))
+def fence_in_a_word(x: Expr) -> Rewrite:
+    """A 16-bit fence on 32 bits, since LLVM aborts on it where it has no 16-bit registers."""
+    word = ir.bits_of(fence(from_bits(ir.zext(ir.bits_of(x), to=I32), F32)))
+    return Rewrite(fence(x), from_bits(ir.trunc(word, to=I16), x.format))

@@ -39,7 +39,9 @@ from samebits.rules.repairs.steps import (
     ENVIRONMENTS,
     IN_ANY_MODE,
     INPUT_MODES,
+    MIXED_INPUT_MODES,
     MUST_FLUSH,
+    ODD_F32_MODES,
     as_read,
     bf16_as_f64,
     flushed,
@@ -54,8 +56,7 @@ _HAS_FTZ = frozenset(e for e in ENVIRONMENTS if e.f32.output is Flush.PRESERVE_S
 _UNDER_FTZ = {"only_in": _HAS_FTZ, **IN_ANY_MODE}
 _UNDER_F32_FLUSHING = {"only_in": _F32_FLUSHES, **IN_ANY_MODE}
 
-_FREXP = (routines.frexp_fraction, routines.frexp_exponent)
-_UNARY = (ir.sqrt, *ir.TO_INTEGRAL, *_FREXP, ir.log, ir.log2, ir.log10)
+_UNARY = (ir.sqrt, *ir.TO_INTEGRAL, *routines.FREXP, ir.log, ir.log2, ir.log10)
 _MNEMONICS = {
     **{op: f"{op.name.removeprefix('f')}.rn" for op in (ir.fadd, ir.fsub, ir.fmul, ir.fdiv)},
     **{op: f"{op.name}.rn" for op in (ir.fma, ir.sqrt)},
@@ -195,8 +196,8 @@ def bf16_in_f64(a: Expr, b: Expr, c: Expr, *, op: Op) -> Rewrite | None:
 
 @rule(
     Phase.REPAIR,
-    formats=(BF16, F32),
-    over={"op": (*_FREXP, ir.ldexp)},
+    formats=(F16, BF16, F32),
+    over={"op": (*routines.FREXP, ir.ldexp)},
     leaves={"n": I32},
     **_UNDER_F32_FLUSHING,
 )
@@ -205,6 +206,27 @@ def exponent_in_f64(x: Expr, n: Expr, *, op: Op) -> Rewrite:
     if op is ir.ldexp:
         return _kept(op, (x, n), scaled_in_wider(x, n, DOUBLE).emit)
     return _in_f64(op, (x,))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(BF16,),
+    over={"op": (ir.exp2, ir.exp, ir.exp10)},
+    on=Feature.AMDGCN,
+    only_in=_F32_FLUSHES,
+    modes=MIXED_INPUT_MODES,
+    any_output_mode=True,
+)
+def bf16_exponential_by_squaring(x: Expr, *, op: Op) -> Rewrite:
+    """An exponential of half the operand, squared in f64, which keeps a subnormal result."""
+    root = ir.fpext(op(ir.fmul(ir.widen(x), 0.5)), to=DOUBLE)
+    return _kept(op, (x,), ir.fptrunc(ir.fmul(root, root), to=BFLOAT))
+
+
+@rule(Phase.REPAIR, formats=(BF16, F32), on=Feature.AMDGCN, only_in=ODD_F32_MODES, **IN_ANY_MODE)
+def divide_in_f64(a: Expr, b: Expr) -> Rewrite:
+    """Division in f64: LLVM's f32 one is right only where all subnormals are kept or none."""
+    return Rewrite(ir.fdiv(a, b), _in_f64(ir.fdiv, (a, b)).emit)
 
 
 _BY_COMPARE = (
@@ -234,9 +256,9 @@ def _in_classes(x: Expr, classes: int) -> Expr:
 
 @rule(
     Phase.REPAIR,
-    formats=(F16, BF16, F32),
+    formats=FORMATS,
     over={"numbers": _BY_COMPARE, "nan": (False, True), "inverted": (False, True)},
-    only_in=_F32_FLUSHES,
+    only_in=_F32_FLUSHES | _READS_ZERO,
 )
 def class_by_bits(x: Expr, *, numbers: int, nan: bool, inverted: bool) -> Rewrite | None:
     """The class tests that LLVM makes compares of, on integers."""
@@ -258,6 +280,15 @@ def canonicalize_by_bits(x: Expr, *, mode: Environment) -> Rewrite:
     return Rewrite(
         match, ir.select(is_nan(x), quieted, number), when=(at(match, leaves_subnormal),)
     )
+
+
+_scalar_canonicalize = ir.by_lanes(ir.canonicalize)
+
+
+@rule(Phase.REPAIR, formats=(F16, F32), modes=EVERY_MODE, on=Feature.PTX)
+def canonicalize_by_lanes(x: Expr) -> Rewrite:
+    """canonicalize one lane at a time, since NVPTX aborts on a pair."""
+    return Rewrite(ir.canonicalize(x), _scalar_canonicalize(x))
 
 
 _FLUSHING_MODES = tuple(mode for mode in INPUT_MODES if mode.general.input in MUST_FLUSH)

@@ -8,7 +8,7 @@ from samebits.ops.routines import from_bits
 from samebits.ops.routines_with_loops import exact_frem, exact_powi, power, remainder
 from samebits.rewrite.profit import IsConstant
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.repairs.steps import IN_ANY_MODE, MIXED_INPUT_MODES, as_read
+from samebits.rules.repairs.steps import IN_ANY_MODE, MIXED_INPUT_MODES, ODD_F32_MODES, as_read
 from samebits.targets import Feature
 
 _TO_NEAREST = {ir.lround: ir.round_, ir.llround: ir.round_, ir.lrint: ir.rint, ir.llrint: ir.rint}
@@ -116,6 +116,19 @@ def frem_exactly(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
 @rule(Phase.LOWER, formats=(BF16,), on=Feature.AMDGCN, **IN_ANY_MODE)
 def frem_of_bf16(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
     """frem, on which AMD aborts for bf16."""
+    return _exact_frem(a, b, mode)
+
+
+@rule(
+    Phase.LOWER,
+    formats=(F16, F32),
+    modes=MIXED_INPUT_MODES,
+    any_output_mode=True,
+    on=Feature.AMDGCN,
+    only_in=ODD_F32_MODES,
+)
+def frem_in_odd_modes(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
+    """frem without the f32 division that would leave the processor in another denormal mode."""
     return _exact_frem(a, b, mode)
 
 

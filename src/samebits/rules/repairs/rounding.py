@@ -36,7 +36,7 @@ def _fma_in_f64(a: Expr, b: Expr, c: Expr) -> Rewrite:
     x, y, addend = (ir.fpext(operand, to=DOUBLE) for operand in (a, b, c))
     product = ir.fmul(x, y)
     # A tiny addend only breaks a tie, and still does so once it is raised to where f64 keeps it.
-    least = ir.fmul(ir.fabs(product), _INAUDIBLE)
+    least = ir.minnum(ir.fmul(ir.fabs(product), _INAUDIBLE), 2.0**BF16.bias)
     is_lost = ir.and_(ir.fcmp["olt"](ir.fabs(addend), least), ir.fcmp["one"](addend, 0.0))
     total = ir.fadd(product, ir.select(is_lost, ir.copysign(least, addend), addend))
     return Rewrite(ir.fma(a, b, c), ir.fptrunc(total, to=a.type))

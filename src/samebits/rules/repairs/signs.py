@@ -3,29 +3,39 @@
 from samebits.formats import BF16, F16, FORMATS, Environment
 from samebits.ir.types import DOUBLE, I16
 from samebits.ops import ir
-from samebits.ops.op import Expr, Op
-from samebits.ops.routines import from_bits, magnitude
+from samebits.ops.op import Expr, Op, bits
+from samebits.ops.routines import fence, from_bits
 from samebits.rewrite.repair_profit import at, changes_more_than_sign, negates_by_adding
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import IN_ANY_MODE, as_read
 from samebits.targets import Feature
 
 
-def _negated(x: Expr) -> Expr:
-    return from_bits(ir.xor(ir.bits_of(x), x.format.sign_mask), x.format)
+@rule(Phase.REPAIR, formats=FORMATS, over={"op": (ir.xor, ir.and_, ir.or_)}, on=Feature.PTX)
+def mask_as_sign_change(x: Expr, *, op: Op) -> Rewrite:
+    """A mask on the sign bit as the fneg or fabs that LLVM would make of it, to be repaired."""
+    format = x.format
+    mask = format.magnitude_mask if op is ir.and_ else format.sign_mask
+    emit = {ir.xor: ir.fneg(x), ir.and_: ir.fabs(x), ir.or_: ir.fneg(ir.fabs(x))}[op]
+    return Rewrite(from_bits(op(ir.bits_of(x), mask), format), emit)
 
 
 @rule(Phase.REPAIR, formats=FORMATS, over={"op": (ir.fneg, ir.fabs, ir.copysign)}, on=Feature.PTX)
 def sign_by_bits(x: Expr, sign: Expr, *, op: Op) -> Rewrite:
-    """A change of sign on integers, since PTX's neg and abs replace a NaN and may flush."""
-    format = x.format
-    signed = ir.or_(magnitude(x), ir.and_(ir.bits_of(sign), format.sign_mask))
+    """A change of sign by hidden masks, since PTX's neg and abs replace a NaN and may flush."""
+    format, word = x.format, ir.bits_of(x)
+    top, rest = (
+        ir.bits_of(fence(bits(x.type, mask))) for mask in (format.sign_mask, format.magnitude_mask)
+    )
     match, emit = {
-        ir.fneg: (ir.fneg(x), _negated(x)),
-        ir.fabs: (ir.fabs(x), from_bits(magnitude(x), format)),
-        ir.copysign: (ir.copysign(x, sign), from_bits(signed, format)),
+        ir.fneg: (ir.fneg(x), ir.xor(word, top)),
+        ir.fabs: (ir.fabs(x), ir.and_(word, rest)),
+        ir.copysign: (
+            ir.copysign(x, sign),
+            ir.or_(ir.and_(word, rest), ir.and_(ir.bits_of(sign), top)),
+        ),
     }[op]
-    return Rewrite(match, emit, when=(at(match, changes_more_than_sign),))
+    return Rewrite(match, from_bits(emit, format), when=(at(match, changes_more_than_sign),))
 
 
 _scalar_fneg = ir.by_lanes(ir.fneg)

@@ -11,6 +11,9 @@ from samebits.ops.routines import fence, from_bits, is_nan, magnitude
 
 _MODES = tuple(DenormalMode(*flushes) for flushes in product(Flush, Flush))
 ENVIRONMENTS = tuple(Environment(*modes) for modes in product(_MODES, _MODES))
+ODD_F32_MODES = frozenset(
+    e for e in ENVIRONMENTS if e.f32.input is not e.f32.output or Flush.POSITIVE_ZERO in e.f32
+)
 MUST_FLUSH = (Flush.PRESERVE_SIGN, Flush.POSITIVE_ZERO)
 
 
