@@ -12,8 +12,9 @@ from random import Random
 from typing import NamedTuple
 
 import samebits
+from benchmarks.check_rules import FAMILIES
 from benchmarks.hunt.expressions import random_expressions
-from benchmarks.hunt.programs import FAMILIES, Program
+from benchmarks.hunt.programs import Program
 from samebits.errors import InputError
 from samebits.verify.verdicts import Refuted, Tested, Verdict
 

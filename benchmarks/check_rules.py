@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 
 import samebits
-from benchmarks.hunt.programs import FAMILIES
+from benchmarks.hunt import programs as hunted
 from samebits.errors import SamebitsError
 from samebits.ir.module import Module
 from samebits.rewrite.rule import RuleInstance
@@ -22,6 +22,7 @@ from samebits.rules import rules_for
 from samebits.targets import find_target
 from samebits.verify.verdicts import Unknown, Verdict
 
+FAMILIES = tuple(name for name in hunted.FAMILIES if name != "gfx700")  # The model starts at gfx8.
 _BATCH_SIZE = 64
 
 
@@ -58,7 +59,10 @@ def verdicts(instances: Sequence[RuleInstance]) -> Iterator[tuple[str, Verdict]]
         report = samebits.check(reference, assembly, target=target, effort="quick")
     except SamebitsError as error:
         if len(instances) == 1:
-            yield str(instances[0]), Unknown(f"it does not compile: {error}")
+            # The processor lacks an intrinsic that the rule matches, so it never meets one.
+            lacking = re.search(r"Cannot select: intrinsic %(\S+)", error.message)
+            if not (lacking and f"@{lacking[1]}(" in references["match0"]):
+                yield str(instances[0]), Unknown(f"it does not compile: {error}")
         else:
             yield from verdicts(instances[: len(instances) // 2])
             yield from verdicts(instances[len(instances) // 2 :])
