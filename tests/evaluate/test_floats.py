@@ -208,13 +208,13 @@ def test_ldexp_rounds_once(name):
 
 
 def test_a_rounding_mode_does_not_leak_into_its_neighbours():
-    fmt, inputs = FORMATS["f32"], operands("f32", 2)
+    fmt, inputs = FORMATS["f64"], operands("f64", 2)
     (a, b), nearest = inputs, fp.mul(fmt, *inputs)
     # The nearest product comes first and is used last, so a scheduler is free to move it.
     choice = bv.select(fp.lt(fmt, nearest, fp.mul(fmt, a, b, ROUNDINGS["rz"])), nearest, a)
 
     def oracle(x, y):
-        near, short = (mpfr.compute("mul", "f32", x, y, rounding=mode) for mode in ("rn", "rz"))
-        return near if mpfr.to_float("f32", near) < mpfr.to_float("f32", short) else x
+        near, short = (mpfr.compute("mul", "f64", x, y, rounding=mode) for mode in ("rn", "rz"))
+        return near if mpfr.to_float("f64", near) < mpfr.to_float("f64", short) else x
 
-    agree({"choice": (choice, "f32", oracle)}, inputs)
+    agree({"choice": (choice, "f64", oracle)}, inputs)

@@ -118,6 +118,10 @@ def _float_operation(rng, name):
         (lambda a, *_: fp.absolute(fmt, a), lambda x, *_: x & ~sign),
         (lambda a, *_: fp.flush(fmt, a), lambda x, *_: mpfr.flush(name, x)),
         (
+            lambda a, b, c: bv.select(fp.is_subnormal(fmt, a), b, c),
+            lambda x, y, z: y if mpfr.is_subnormal(name, x) else z,
+        ),
+        (
             lambda a, *_: fp.round_half_away(fmt, a),
             lambda x, *_: mpfr.compute("rint_round", name, x),
         ),

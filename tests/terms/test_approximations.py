@@ -70,3 +70,25 @@ def test_only_ordinary_results_rest_on_the_approximation(value, exact):
     assert interpret(freedom.rests_on_approximation([result]), {x: F32.encode(value)}) == [
         not exact
     ]
+
+
+@pytest.mark.parametrize("name", ["f16", "bf16"])
+@pytest.mark.parametrize("function", ["exp2", "rcp"])
+def test_no_interval_is_longer_than_its_reach(name, function):
+    fmt, x = FORMATS[name], bv.var("x", 16)
+    for bound in (
+        Bound(ulps=0.51),
+        Bound(ulps=1),
+        Bound(ulps=2),
+        Bound(ulps=2.5),
+        Bound(relative=2**-6.5),
+    ):
+        node = approximations.node(function, fmt, [x], bound)
+        centre, (low, high) = (
+            approximations.rank(approximations.nearest(node)),
+            approximations.interval(node),
+        )
+        longest = bv.select(
+            approximations.is_exact(node), bv.const(0, 32), bv.smax(centre - low, high - centre)
+        )
+        assert 0 < evaluate([longest], {x: mpfr.every_value()})[0].max() <= bound.reach(fmt)

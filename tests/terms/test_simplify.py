@@ -4,6 +4,7 @@ import gc
 import math
 import random
 import weakref
+from fractions import Fraction
 
 import pytest
 
@@ -19,7 +20,9 @@ from samebits.terms import (
     substitute,
     walk,
 )
+from samebits.terms.extents import extent
 from support import mpfr
+from support.engines import FORMATS
 from support.expressions import random_floats, random_integers
 
 
@@ -108,3 +111,17 @@ def test_a_long_chain_needs_no_recursion_and_is_freed():
     del total, result
     gc.collect()
     assert watched() is None
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_value_lies_in_its_extent(seed):
+    rng = random.Random(seed)
+    for _ in range(40):
+        _, terms, names, rows = random_floats(rng)
+        for term, name, values in zip(terms, names, zip(*rows, strict=True), strict=True):
+            precision, quantum, top = extent(FORMATS[name], term)
+            for value in (abs(mpfr.to_float(name, bits)) for bits in values):
+                if 0 < value < math.inf:
+                    steps = Fraction(value) / Fraction(2) ** quantum
+                    assert steps.denominator == 1 and Fraction(value) < Fraction(2) ** top
+                    assert len(bin(steps.numerator)[2:].rstrip("0")) <= precision

@@ -111,11 +111,27 @@ class Floats:
         odd = b.binary("or", b.binary("sub", bits, overshot), 1)
         return b.as_float(b.select(b.compare("one", error, 0.0), odd, bits))
 
+    def _in_f64(self, opcode: str, rounding: Rounding, xs: list[Vector]) -> Vector:
+        """An f64 that lies on the same side of every f32 as the exact result does."""
+        b = self.b
+        if opcode in ("fmul", "fdiv", "sqrt"):
+            return b.intrinsic(opcode, *xs) if opcode == "sqrt" else b.binary(opcode, *xs)
+        addends = [b.binary("fmul", xs[0], xs[1]), xs[2]] if opcode == "fma" else xs
+        if rounding is not Rounding.DOWN:
+            return self._sum_to_odd(*addends)
+        # Rounding down, a sum that cancels is -0.
+        opposite = self._sum_to_odd(
+            *(b.binary("fsub", b.constant(-0.0, "double"), x) for x in addends)
+        )
+        return b.binary("fsub", b.constant(-0.0, "double"), opposite)
+
     def arithmetic(self, opcode: str, fmt: Format, rounding: Rounding, *xs: Vector) -> Vector:
         """`fadd`, `fmul`, `fdiv`, `fma` or `sqrt`."""
         b = self.b
-        if rounding is not _NEAREST:
+        if rounding is not _NEAREST and fmt == F64:
             value = b.in_rounding_mode(_MODES[rounding], opcode, *xs)
+        elif rounding is not _NEAREST:
+            value = self._in_f64(opcode, rounding, [b.cast("fpext", x, "double") for x in xs])
         elif opcode == "fma" and fmt.bits == 16:
             # The product is exact: that of f16 values in f32, that of bf16 values in f64.
             x, y, z = (b.cast("fpext", x, "float" if fmt == F16 else "double") for x in xs)

@@ -5,7 +5,6 @@ array: memory does not grow with the sweep.
 """
 
 import ctypes
-import math
 import os
 import threading
 import uuid
@@ -41,7 +40,7 @@ class _Job:
     identity: uuid.UUID = field(default_factory=uuid.uuid4)
 
     def terms(self) -> tuple[list[Term], list[Term]]:
-        """The gate, the alarm and the goal; and the rare picks."""
+        """The plan's conditions, and the rare picks."""
         *nodes, roots = self.graph
         leaves = [INNER, OUTER]
         built: list[Term] = []
@@ -70,8 +69,8 @@ def _lane_mask(b: Builder, condition: Vector) -> tuple[str, str]:
 
 
 def _write_loops(b: Builder, job: _Job) -> None:
-    """A function of the words: first and end of OUTER; found, OUTER, INNER, combination."""
-    (gate, alarm, goal), rare = job.terms()
+    """A function of the words: the range of OUTER, then the lanes, INNER, OUTER and picks found."""
+    (gate, door, alarm, goal, *active), rare = job.terms()
     emitter, lanes = Emitter(b), b.lanes
     b.line("define void @sweep(ptr %words) #0 {\nentry:")
     first, end = b.word(0), b.word(1)
@@ -79,24 +78,33 @@ def _write_loops(b: Builder, job: _Job) -> None:
     emitter.bind(OUTER, b.splat("%outer", "i64"))
     _, is_open = _lane_mask(b, emitter.value(gate))
     b.line(f"br i1 {is_open}, label %open, label %row.end\nopen:")
-    _hoist(emitter, alarm, [INNER])
+    for condition in (door, alarm):
+        _hoist(emitter, condition, [INNER])
     b.line("br label %fast\nfast:\n%base = phi i32 [0, %open], [%base.next, %fast.end]")
     iota = ", ".join(f"i32 {lane}" for lane in range(lanes))
     b.line(f"%inner = phi {b.type('i32')} [<{iota}>, %open], [%inner.next, %fast.end]")
     emitter.bind(INNER, Vector("%inner", "i32"))
+    _, enters = _lane_mask(b, emitter.value(door))
+    b.line(f"br i1 {enters}, label %inside, label %fast.end\ninside:")
     _, raised = _lane_mask(b, emitter.value(alarm))
     b.line(f"br i1 {raised}, label %alarm, label %fast.end, !prof !0\nalarm:")
     _hoist(emitter, goal, rare)
+    counts, combinations = [], "1"
+    for condition, count in zip(active, job.rare_counts, strict=True):
+        _, matters = _lane_mask(b, emitter.value(condition))
+        counts.append(b.scalar(f"select i1 {matters}, i32 {count}, i32 1"))
+        combinations = b.scalar(f"mul i32 {combinations}, {counts[-1]}")
     b.line("br label %slow\nslow:\n%combination = phi i32 [0, %alarm], [%following, %slow.end]")
-    rest = "%combination"
-    for pick, count in zip(rare, job.rare_counts, strict=True):
-        emitter.bind(pick, b.splat(b.scalar(f"urem i32 {rest}, {count}"), "i32"))
-        rest = b.scalar(f"udiv i32 {rest}, {count}")
+    rest, values = "%combination", []
+    for pick, size in zip(rare, counts, strict=True):
+        values.append(b.scalar(f"urem i32 {rest}, {size}"))
+        rest = b.scalar(f"udiv i32 {rest}, {size}")
+        emitter.bind(pick, b.splat(values[-1], "i32"))
     mask, found = _lane_mask(b, emitter.value(goal))
     b.line(f"""br i1 {found}, label %found, label %slow.end
         slow.end:
         %following = add i32 %combination, 1
-        %more = icmp ult i32 %following, {math.prod(job.rare_counts)}
+        %more = icmp ult i32 %following, {combinations}
         br i1 %more, label %slow, label %fast.end
         fast.end:
         %inner.next = add {b.type("i32")} %inner, splat (i32 {lanes})
@@ -108,12 +116,9 @@ def _write_loops(b: Builder, job: _Job) -> None:
         %in.shard = icmp ult i64 %outer.next, {end}
         br i1 %in.shard, label %row, label %exit
         found:""")
-    widened = [
-        f"zext i{lanes} {mask} to i64",
-        "zext i32 %base to i64",
-        "zext i32 %combination to i64",
-    ]
-    for index, value in enumerate([*map(b.scalar, widened), "%outer"], start=2):
+    base, *values = (b.scalar(f"zext i32 {value} to i64") for value in ("%base", *values))
+    results = [b.scalar(f"zext i{lanes} {mask} to i64"), base, "%outer", *values]
+    for index, value in enumerate(results, start=2):
         b.line(f"store i64 {value}, ptr {b.scalar(f'getelementptr i64, ptr %words, i64 {index}')}")
     b.line('br label %exit\nexit:\nret void\n}\n!0 = !{!"branch_weights", i32 1, i32 1000}')
 
@@ -125,14 +130,14 @@ def _compile(job: _Job, cpu: jit.Cpu) -> jit.NativeCode:
     return jit.NativeCode(builder.text(), cpu, job.optimise)
 
 
-def _run_shard(job: _Job, first: int, end: int) -> tuple[int, int, int] | None:
-    """OUTER, INNER and the combination of rare picks at which the goal first holds."""
+def _run_shard(job: _Job, first: int, end: int) -> list[int] | None:
+    """OUTER, INNER and the rare picks at which the goal first holds."""
     with _COMPILING:
         code = _compile(job, jit.host())
-    words = (ctypes.c_uint64 * 6)(first, end)
+    words = (ctypes.c_uint64 * (5 + len(job.rare_counts)))(first, end)
     code.entry("sweep")(words)
-    mask, base, combination, outer = words[2:]
-    return (outer, base + (mask & -mask).bit_length() - 1, combination) if mask else None
+    mask, base, outer, *picks = words[2:]
+    return [outer, base + (mask & -mask).bit_length() - 1, *picks] if mask else None
 
 
 @cache
@@ -145,11 +150,10 @@ def local_executor() -> Executor:
 os.register_at_fork(after_in_child=local_executor.cache_clear)
 
 
-def _decode(plan: Plan, goal: Term, outer: int, inner: int, combination: int) -> dict[Term, int]:
+def _decode(plan: Plan, goal: Term, outer: int, inner: int, *picks: int) -> dict[Term, int]:
     bits = interpret(plan.layout.values(), {OUTER: outer, INNER: inner})
     point = dict(zip(plan.layout, bits, strict=True))
-    for pick, count in plan.rare.items():
-        combination, point[pick] = divmod(combination, count)
+    point.update(zip(plan.rare, picks, strict=True))
     points = [point | {pick: t.value or 0 for pick, t in each.items()} for each in plan.unrolled]
     return next((each for each in points if interpret([goal], each)[0]), points[0])
 
@@ -164,15 +168,17 @@ def sweep(
 
     `advance` hears how many inputs are done. If it raises, the remaining shards are cancelled.
     """
-    graph = fingerprint([plan.gate, plan.alarm, plan.goal], [INNER, OUTER, *plan.rare])
+    graph = fingerprint(
+        [plan.gate, plan.door, plan.alarm, plan.goal, *plan.active], [INNER, OUTER, *plan.rare]
+    )
     work, rows = plan.row_work, plan.outer_count
     job = _Job(graph, tuple(plan.rare.values()), plan.inner_count, work * rows > _WORTH_OPTIMISING)
     step = max(1, _SHARD_WORK // work)
     if rows <= step and executor is None:
         found = _run_shard(job, 0, rows)
-        return found and _decode(plan, goal, *found)
+        return _decode(plan, goal, *found) if found else None
     starts = iter(range(0, rows, step))
-    pending: deque[tuple[int, Future[tuple[int, int, int] | None]]] = deque()
+    pending: deque[tuple[int, Future[list[int] | None]]] = deque()
     try:
         while True:
             while len(pending) < _MOST_PENDING and (start := next(starts, None)) is not None:

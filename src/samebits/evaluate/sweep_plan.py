@@ -18,6 +18,7 @@ INNER_BITS = 16
 INNER = bv.var("sweep.inner", INNER_BITS)
 OUTER = bv.var("sweep.outer", 64)
 _MOST_UNROLLED = 27
+_MOST_GUARDS = 8
 _COSTS = {Op.FDIV: 8, Op.FSQRT: 12, Op.UDIV: 20, Op.UREM: 20, Op.FREM: 300, Op.LIBM: 60}
 
 
@@ -67,6 +68,18 @@ def _without_nans(goal: Term) -> Term:
     return done[goal] | bv.any_of(nans)
 
 
+def _guards(goal: Term) -> dict[Term, tuple[Term, ...]]:
+    """For each node, some conditions that hold wherever its value can reach the goal."""
+    guards: dict[Term, tuple[Term, ...]] = {goal: ()}
+    for term in reversed(walk([goal])):
+        for index, arg in enumerate(term.args):
+            own = guards[term][-_MOST_GUARDS:]
+            if term.op is Op.SELECT and index:
+                own += (term.args[0] if index == 1 else ~term.args[0],)
+            guards[arg] = tuple(each for each in guards.get(arg, own) if each in own)
+    return guards
+
+
 def _without_switches(goal: Term, picks: Iterable[Term]) -> Term:
     """A condition that holds wherever `goal` does, without the picks that only steer selects."""
     order, switches = walk([goal]), set(picks)
@@ -74,21 +87,27 @@ def _without_switches(goal: Term, picks: Iterable[Term]) -> Term:
         switches -= set(term.args[1:] if term.op is Op.SELECT else term.args)
     switches.discard(goal)
     steered = [term for term in order if term.op is Op.SELECT and term.args[0] in switches]
-    differs = bv.any_of(bv.ne(*term.args[1:]) for term in steered)
+    guards, steers = _guards(goal), {*switches, *(~switch for switch in switches)}
+    differs = bv.any_of(
+        bv.ne(*term.args[1:]) & bv.all_of(each for each in guards[term] if each not in steers)
+        for term in steered
+    )
     return substitute([goal | differs], {term.args[0]: bv.FALSE for term in steered})[0]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`alarm` and `goal` are over INNER, OUTER and, for `goal`, the `rare` picks.
+    """The conditions are over INNER and OUTER, and `goal` over the `rare` picks too.
 
-    The goal can hold only where the alarm does, and in rows where `gate`, over OUTER, does.
+    The goal can hold only where `gate`, which does not read INNER, `door` and `alarm` all do.
     """
 
     gate: Term
+    door: Term
     alarm: Term
     goal: Term
     rare: dict[Term, int]
+    active: list[Term]  # For each rare pick, where it can matter.
     unrolled: list[dict[Term, Term]]
     layout: dict[Term, Term]
     bits: int  # Of the two counters together.
@@ -159,7 +178,18 @@ def plan(goal: Term, picks: Mapping[Term, int], most_input_bits: int) -> Plan | 
     inner = dependents(
         order + conjuncts, [*usual, *(t for t in looped if INNER in variables([layout[t]]))]
     )
-    (gate,) = substitute([bv.all_of(term for term in conjuncts if term not in inner)], layout)
+    free = dependents(order + conjuncts, usual)
+    cheap = [
+        t for t in conjuncts if t in inner and t not in free and 6 * cost(walk([t])) < cost(order)
+    ]
+    gate, door = substitute(
+        [bv.all_of(t for t in conjuncts if t not in inner), bv.all_of(cheap)], layout
+    )
     copies = [substitute([alarm, goal], layout | values) for values in unrolled]
     alarm, goal = (bv.any_of(column) for column in zip(*copies, strict=True))
-    return Plan(gate, alarm, goal, rare, unrolled, layout, bits, input_bits)
+    guards, picked = _guards(goal), dependents(walk([goal]), rare)
+    active = [
+        bv.all_of(each for each in guards.get(pick, [bv.FALSE]) if picked.isdisjoint([each, ~each]))
+        for pick in rare
+    ]
+    return Plan(gate, door, alarm, goal, rare, active, unrolled, layout, bits, input_bits)

@@ -4,7 +4,7 @@ An interval is a range of ranks: signed integers that number a format's floats i
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from samebits.formats import F64, Format, Rounding
 from samebits.terms import bare, bv, fp
@@ -32,10 +32,19 @@ class Bound:
 
     def reach(self, fmt: Format) -> int | None:
         """How many floats a result can lie from the correctly rounded one, if that is few."""
-        by_ulps = math.ceil(self.ulps if self.ulps <= 1 else 2 * self.ulps)
+        # Just above a power of two, an ulp spans two of the floats below it.
+        by_ulps = max(math.ceil(self.ulps), math.ceil(2 * self.ulps) - 1)
         by_ratio = int(self.relative * (1 + 2 * self.relative) * 2**fmt.precision + 0.501)
         reach = max(self.steps, by_ulps, by_ratio)
         return None if self.absolute or self.relative > 0.25 or reach > 1 << 20 else reach
+
+    def includes(self, other: "Bound", fmt: Format) -> bool:
+        """Whether this plainly allows every result that the other does."""
+        reach = other.reach(fmt)
+        looser = all(
+            ours >= theirs for ours, theirs in zip(astuple(self), astuple(other), strict=True)
+        )
+        return looser or (reach is not None and reach <= self.steps)
 
     def __str__(self) -> str:
         errors = [

@@ -9,7 +9,7 @@ from typing import Any
 
 from samebits.formats import BF16, F16, F32, F64, Format, Rounding
 from samebits.terms import bv
-from samebits.terms.extents import is_exact_product
+from samebits.terms.extents import is_exact_product, is_never_subnormal
 from samebits.terms.layout import is_widened_bf16 as is_widened_bf16
 from samebits.terms.layout import signed_view as signed_view
 from samebits.terms.simplify import fixed_bits, fold, significant_width
@@ -227,6 +227,9 @@ def to_int(fmt: Format, a: Term, width: int, signed: bool) -> Term:
 
 def less(fmt: Format, a: Term, b: Term) -> Term:
     fmt, (a, b) = _narrowest(fmt, a, b)
+    if b.value == fmt.min_normal and bv.top_bit(a) is FALSE and is_never_subnormal(fmt, a):
+        view = signed_view(a)
+        return equal(fmt, view[0] if view else a, const(0, fmt.bits))
     return FALSE if a is b else fold(Op.FLT, 1, (a, b), (fmt,))
 
 

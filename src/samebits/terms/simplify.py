@@ -151,7 +151,7 @@ def shift(op: Op, a: Term, amount: Term) -> Term:
     return concat([extract(a, amount.value, kept), zeros])
 
 
-def compare(op: Op, a: Term, b: Term) -> Term:
+def compare(op: Op, a: Term, b: Term, depth: int = 3) -> Term:
     width = _same_width(a, b)
     if a is b:
         return TRUE if op is Op.EQ else FALSE
@@ -161,6 +161,8 @@ def compare(op: Op, a: Term, b: Term) -> Term:
             return invert(bitwise(Op.XOR, a, b))
         if a.op is Op.CONCAT and b.value is not None and any(fixed_bits(a)):
             return _equal_by_parts(a, b)
+        if depth and (by_arms := _equal_by_arms(a, b, depth - 1)) is not None:
+            return by_arms
     if _picks_constants(a) and b.value is not None:
         return select(a.args[0], compare(op, a.args[1], b), compare(op, a.args[2], b))
     if op is Op.SLT and b.value == 0:
@@ -184,6 +186,19 @@ def _equal_by_parts(a: Term, b: Term) -> Term:
         result = bitwise(Op.AND, result, compare(Op.EQ, part, extract(b, low, part.width)))
         low += part.width
     return result
+
+
+def _equal_by_arms(a: Term, b: Term, depth: int) -> Term | None:
+    """The equality of each arm, where one of the two is plainly true."""
+    for one, other in ((a, b), (b, a)):
+        if one.op is Op.SELECT:
+            condition, yes, no = one.args
+            alike = other.op is Op.SELECT and other.args[0] is condition
+            first, second = other.args[1:] if alike else (other, other)
+            if yes is first or no is second:
+                arms = (compare(Op.EQ, *pair, depth) for pair in ((yes, first), (no, second)))
+                return select(condition, *arms)
+    return None
 
 
 def significant_width(term: Term) -> int:

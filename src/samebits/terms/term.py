@@ -9,9 +9,11 @@ import itertools
 import weakref
 from collections.abc import Callable, Hashable, Iterable
 from enum import IntEnum, auto
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from samebits import terms as _terms
+
+_Fact = TypeVar("_Fact")
 
 
 class Op(IntEnum):
@@ -80,7 +82,7 @@ class Term:
     value: int | None  # The bits of a constant.
     serial: int  # Greater than that of every operand.
     shape: int  # A hash that ignores names and sites, so that lanes order their operands alike.
-    memo: dict[Hashable, Term] | None
+    memo: dict[Hashable, Any] | None
 
     @property
     def name(self) -> str:
@@ -89,13 +91,14 @@ class Term:
             raise TypeError(f"{self!r} is not a variable")
         return str(self.params[0])
 
-    def remember(self, key: Hashable, compute: Callable[[], Term]) -> Term:
-        """Compute a term derived from this one at most once."""
+    def remember(self, key: Hashable, compute: Callable[[], _Fact]) -> _Fact:
+        """Compute something about this term at most once."""
         if self.memo is None:
             self.memo = {}
         if key not in self.memo:
             self.memo[key] = compute()
-        return self.memo[key]
+        fact: _Fact = self.memo[key]
+        return fact
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a term has no truth value: use bv.select")

@@ -19,6 +19,7 @@ from samebits.verify.payloads import WILDCARDS, Offers, Payloads
 FREEDOMS = (Op.CHOICE, Op.NAN, Op.APPROX)
 _MOST_LISTED_STEPS = 8
 _MOST_LOOKALIKES = 4
+_MOST_LISTED_OFFERS = 5
 # Approximations past this many count as independent, which only allows the target more.
 _MOST_COMPARED = 12
 
@@ -43,6 +44,7 @@ class _Side:
     def __init__(self, name: str, payloads: Payloads) -> None:
         self.values: dict[Term, Term] = {}
         self.counts: dict[Term, int] = {}
+        self.approximated: list[Term] = []  # The values that are picked from intervals.
         self._name, self._payloads = name, payloads
 
     def _spell(self, roots: Iterable[Term]) -> None:
@@ -118,11 +120,12 @@ class TargetSide(_Side):
         centre, reach = rank(nearest(rebuilt)), bound.reach(fmt)
         if reach is None:
             # Every rank, and zero for the centre.
-            return closest_to(
-                rebuilt, centre ^ bv.sext(self._variable(1 << fmt.bits), centre.width)
-            )
-        pick = bv.zext(self._variable(2 * reach + 1), centre.width)
-        return closest_to(rebuilt, centre + bv.select(bv.ugt(pick, reach), reach - pick, pick))
+            place = centre ^ bv.sext(self._variable(1 << fmt.bits), centre.width)
+        else:
+            pick = bv.zext(self._variable(2 * reach + 1), centre.width)
+            place = centre + bv.select(bv.ugt(pick, reach), reach - pick, pick)
+        self.approximated.append(closest_to(rebuilt, place))
+        return self.approximated[-1]
 
     def is_consistent(self) -> Term:
         """Whether each approximation gives one value for one input."""
@@ -138,10 +141,12 @@ class TargetSide(_Side):
 
 
 def same_operands(a: Term, of_a: Mapping[Term, Term], b: Term, of_b: Mapping[Term, Term]) -> Term:
-    """Whether two approximations get the same numbers."""
+    """Whether two approximations get the same numbers, or NaNs."""
     fmt = a.params[0]
     pairs = [(of_a[x], of_b[y]) for x, y in zip(a.args, b.args, strict=True)]
-    return bv.all_of(bv.TRUE if x is y else bv.eq(x, y) & ~fp.is_nan(fmt, x) for x, y in pairs)
+    return bv.all_of(
+        bv.TRUE if x is y else fp.is_nan(fmt, x) & fp.is_nan(fmt, y) | bv.eq(x, y) for x, y in pairs
+    )
 
 
 class SourceSide(_Side):
@@ -158,6 +163,7 @@ class SourceSide(_Side):
         """`results` maps some of the roots to the target's terms that they should equal."""
         super().__init__("source guess", target._payloads)
         self.open: list[Term] = []
+        self.congruences: list[Term] = []  # Where an approximation is the target's own.
         self._target, self._pairing, self._formats = target, pairing, formats
         self._hints = push_down(list(results), [target.values[term] for term in results.values()])
         self._steered: dict[Term, Term] = {}
@@ -204,9 +210,13 @@ class SourceSide(_Side):
         hints = [self._hints[node]] if node in self._hints else []
         twins = [twin for twin in self._pairing.twins(node) if twin in self._target.values]
         hints += [Hint.whole(self._target.values[twin]) for twin in twins[:2]]
-        if not hints:
-            hints = [Hint.whole(bv.const(sign, fmt.bits)) for sign in (0, -1)]
-        both = self._guess(map(following, [*hints, Hint.whole(self._open(fmt.bits))]))
+        guesses = [following(hint) for hint in hints]
+        (usual, _), *others = self._spelled(offers, bv.const(-1, fmt.fraction_bits))
+        for payload in (usual, *(bv.select(c, p, usual) for p, c in others[:_MOST_LISTED_OFFERS])):
+            guesses += [bv.concat(payload, sign) for sign in (bv.FALSE, bv.TRUE)]
+        if len(others) > _MOST_LISTED_OFFERS or not WILDCARDS.keys().isdisjoint(self.values):
+            guesses.append(following(Hint.whole(self._open(fmt.bits))))
+        both = self._guess(guesses)
         return bv.top_bit(both), bv.trunc(both, fmt.fraction_bits)
 
     def _approximation(self, node: Term, rebuilt: Term) -> Term:
@@ -221,11 +231,14 @@ class SourceSide(_Side):
         else:
             places += [centre, self._open(centre.width)]
         value = closest_to(rebuilt, self._guess(places))
+        self.approximated.append(value)
         for twin in theirs:
-            if twin.op is Op.APPROX and twin.params == node.params:
-                value = bv.select(
-                    same_operands(node, self.values, twin, theirs), theirs[twin], value
-                )
+            alike = twin.op is Op.APPROX and twin.params[:2] == node.params[:2]
+            if alike and bound.includes(twin.params[2], fmt):
+                self.congruences.append(same_operands(node, self.values, twin, theirs))
+                following = bv.select(self.congruences[-1], theirs[twin], value)
+                # The same instruction must give the same value; a looser one only may.
+                value = following if twin.params == node.params else self._guess([following, value])
         return value
 
     def _lookalikes(self, node: Term) -> list[Term]:

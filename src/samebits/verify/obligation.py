@@ -18,9 +18,10 @@ from samebits.verify import samples
 from samebits.verify.freedoms import FREEDOMS, SourceSide, TargetSide
 from samebits.verify.pairing import Pairing
 from samebits.verify.payloads import Payloads
-from samebits.verify.search import Exhausted, Point, Search
+from samebits.verify.search import HARD, Advice, Exhausted, Point, Search
 from samebits.verify.verdicts import Proved, Tested, Unknown
 
+_ARITHMETIC = (*HARD, Op.FADD, Op.MUL)
 _MOST_WITNESSES = 200
 # With more witnesses than this, the condition for a sweep or the solver grows too large.
 _MOST_PROOF_WITNESSES = 24
@@ -138,23 +139,14 @@ class Obligation:
         """Where every witness fails."""
         return bv.all_of(self._under(witness, self._fails)[0] for witness in self._witnesses)
 
-    def _shared(self) -> list[Term]:
-        """The arithmetic that both sides do, under the latest witness."""
-        theirs = set(walk(self._theirs))
-        arithmetic = (
-            Op.FADD,
-            Op.FMUL,
-            Op.FDIV,
-            Op.FMA,
-            Op.FSQRT,
-            Op.FREM,
-            Op.LIBM,
-            Op.MUL,
-            Op.UDIV,
-            Op.UREM,
+    def _advice(self) -> Advice:
+        witness, source = self._witnesses[-1], self._source
+        theirs, ours = set(walk(self._theirs)), walk(self._under(witness, *self._ours))
+        shared = [term for term in ours if term in theirs and term.op in _ARITHMETIC]
+        return Advice(
+            [*shared, *self._target.approximated, *self._under(witness, *source.approximated)],
+            [term for term in self._under(witness, *source.congruences) if term.value is None],
         )
-        ours = walk(self._under(self._witnesses[-1], *self._ours))
-        return [term for term in ours if term in theirs and term.op in arithmetic]
 
     def decide(self) -> Proved | Tested | Unknown | Failure:
         try:
@@ -172,7 +164,7 @@ class Obligation:
         while len(self._witnesses) <= _MOST_PROOF_WITNESSES:
             goal = self._goal
             outcome = (
-                search.find(goal, self._picks, self._shared()) if search.effort.sweep_work else None
+                search.find(goal, self._picks, self._advice()) if search.effort.sweep_work else None
             )
             if isinstance(outcome, Exhausted):
                 return Proved(outcome.method)

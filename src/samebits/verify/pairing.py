@@ -36,6 +36,10 @@ class Pairing:
             self._alike[skeleton].append(term)
             if skeleton.op is Op.SELECT and skeleton.args[0].op is Op.CHOICE:
                 self._switches.setdefault(skeleton.args[1:], skeleton.args[0])
+            elif skeleton.op is Op.AND and skeleton.width == 1:
+                for choice, gate in (skeleton.args, skeleton.args[::-1]):
+                    if choice.op is Op.CHOICE:
+                        self._switches.setdefault((gate,), choice)
         self._place = {term: place for place, term in enumerate(walk(self._alike))}
         transform(source, self._visit)
 
@@ -43,11 +47,17 @@ class Pairing:
         for index, arg in enumerate(term.args):
             if arg.op is Op.CHOICE:
                 if arg not in self.choices:
-                    steers = term.op is Op.SELECT and index == 0
-                    self.choices[arg] = self._by_arms(*args[1:]) if steers else self._by_width(arg)
+                    self.choices[arg] = self._guess(term, args, index)
                 args[index] = self.choices[arg]
         self._source_skeletons[term] = _skeleton(term, args)
         return self._source_skeletons[term]
+
+    def _guess(self, user: Term, args: list[Term], index: int) -> Term:
+        if user.op is Op.SELECT and index == 0:
+            return self._by_arms(*args[1:])
+        if user.op is Op.AND and (args[1 - index],) in self._switches:
+            return self._switches[args[1 - index],]
+        return self._by_width(user.args[index])
 
     def _by_arms(self, yes: Term, no: Term) -> Term:
         if (yes, no) in self._switches:

@@ -30,13 +30,20 @@ def _carriers(term: Term) -> Iterable[Term]:
     return () if (inner := _moved_from(term)) is None else (inner,)
 
 
-def nan_causes(fmt: Format, value: Term) -> list[Term]:
+def nan_causes(fmt: Format, value: Term, depth: int = 3) -> list[Term]:
     """Conditions that each make the value a NaN."""
 
     def deeper(condition: Term) -> Iterable[Term]:
         term = condition.args[0] if condition.op is Op.IS_NAN else condition
         if term.op in _PASS_NANS_ON or (term.op is Op.APPROX and len(term.args) == 1):
             return [bare.is_nan(term.params[0], arg) for arg in term.args]
+        if term.op is Op.SELECT and condition.op is Op.IS_NAN and depth:
+            test = term.args[0]
+            yes, no = (nan_causes(condition.params[0], arm, depth - 1) for arm in term.args[1:])
+            if test.op in (Op.FLT, Op.FEQ):
+                # A NaN fails the comparison, so the first arm does not count.
+                yes += [c for x in test.args for c in nan_causes(test.params[0], x, depth - 1)]
+            return [cause for cause in no if cause in yes]
         return ()
 
     return walk([bare.is_nan(fmt, value)], deeper)

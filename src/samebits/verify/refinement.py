@@ -208,7 +208,7 @@ class _Refinement:
         return combined(verdicts)
 
     def _without_payloads(self, claim: Claim) -> Claim:
-        """The same claim, on values alone in each lane where the source allows the target's NaNs."""
+        """The same claim, on values alone in each lane whose source allows the target's NaNs."""
         pairs = list(claim.pairs)
         for index, (ours, theirs, fmt, nans_equal) in enumerate(claim.pairs):
             if fmt is None:

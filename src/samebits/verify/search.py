@@ -18,7 +18,7 @@ Progress: TypeAlias = Callable[[int, int], None]
 
 # Instructions times inputs that a sweep gets through before the solver has started.
 _INSTANT_WORK = 1 << 29
-_HARD = (Op.FMUL, Op.FDIV, Op.FMA, Op.FSQRT, Op.FREM, Op.LIBM, Op.UDIV, Op.UREM)
+HARD = (Op.FMUL, Op.FDIV, Op.FMA, Op.FSQRT, Op.FREM, Op.LIBM, Op.UDIV, Op.UREM)
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,13 @@ class Exhausted(NamedTuple):
     """There are no such values."""
 
     method: str
+
+
+class Advice(NamedTuple):
+    """What may make a goal easier."""
+
+    opaque: list[Term]  # Values that perhaps need only equal themselves.
+    likely: list[Term]  # Conditions under which the goal is much simpler.
 
 
 @dataclass
@@ -87,7 +94,7 @@ class Search:
     def _solve_on_budget(self, goal: Term, share: float) -> Point | Exhausted | None:
         seconds = min(share, self.effort.solver_seconds - self._solver_used)
         # The solver cannot be stopped while it turns wide arithmetic into gates.
-        gates = sum(term.args[0].width ** 2 for term in walk([goal]) if term.op in _HARD)
+        gates = sum(term.args[0].width ** 2 for term in walk([goal]) if term.op in HARD)
         if seconds <= gates / 20_000:
             return None
         start = time.thread_time()
@@ -106,19 +113,27 @@ class Search:
         return (loops, work) if work <= self.effort.sweep_work else (None, 0)
 
     def find(
-        self, goal: Term, picks: Mapping[Term, int], shared: list[Term]
+        self, goal: Term, picks: Mapping[Term, int], advice: Advice
     ) -> Point | Exhausted | None:
-        """Decide `goal`. `shared` are values that perhaps need only equal themselves."""
         goal, flags = _without_flags(goal, picks)
-        if goal.value is not None:
-            return flags if goal.value else Exhausted("simplification")
-        outcome = self._find(goal, picks, shared)
-        return outcome | flags if isinstance(outcome, dict) else outcome
+        cases = [(goal, advice.opaque)]
+        if len(likely := advice.likely) == 1:
+            simpler, *opaque = substitute([goal, *advice.opaque], {likely[0]: bv.TRUE})
+            cases = [(likely[0] & simpler, opaque), (~likely[0] & goal, advice.opaque)]
+        methods = set()
+        for case, opaque in cases:
+            outcome = self._find(case, picks, opaque)
+            if not isinstance(outcome, Exhausted):
+                return None if outcome is None else outcome | flags
+            methods.add(outcome.method)
+        return Exhausted("; ".join(sorted(methods)))
 
     def _find(
         self, goal: Term, picks: Mapping[Term, int], shared: list[Term]
     ) -> Point | Exhausted | None:
         self.check_time()
+        if goal.value is not None:
+            return {} if goal.value else Exhausted("simplification")
         loops, work = self._plan(goal, picks)
         if loops and work <= _INSTANT_WORK:
             return self._sweep(goal, loops)
@@ -128,7 +143,7 @@ class Search:
             outcome = self._by_abstraction(abstract, picks, patience, work)
             if outcome:
                 return Exhausted(f"{outcome.method}, with shared values left arbitrary")
-        if not loops or not any(term.op in _HARD for term in walk([goal])):
+        if not loops or not any(term.op in HARD for term in walk([goal])):
             answer = self._solve_on_budget(goal, patience if loops else self.effort.solver_seconds)
             if isinstance(answer, Exhausted) or (answer and interpret([goal], answer)[0]):
                 return answer
@@ -177,11 +192,15 @@ def _without_flags(goal: Term, picks: Mapping[Term, int]) -> tuple[Term, Point]:
 
 def _abstracted(goal: Term, shared: list[Term]) -> Term:
     """A goal that holds wherever this one does, with variables in place of the shared values."""
-    names = {term: bv.var(f"shared {index}", term.width) for index, term in enumerate(shared)}
+    names = {
+        term: bv.var(f"shared {index}", term.width)
+        for index, term in enumerate(shared)
+        if term.args
+    }
     (abstract,) = substitute([goal], names)
     present = set(walk([abstract]))
     for term, name in names.items():
-        if name in present and term.op > Op.SEXT:
+        if name in present and Op.FADD <= term.op <= Op.FREM:
             causes = substitute(nan_causes(term.params[0], term)[:-1], names)
             known = bv.any_of(cause for cause in causes if cause in present)
             abstract &= bv.implies(known, bare.is_nan(term.params[0], name))
