@@ -156,3 +156,15 @@ define <4 x i1> @mask(<4 x float> %a, <4 x i1> %m) {
   ret <4 x i1> %r
 }
 !0 = !{float 2.5}
+
+@scale = addrspace(4) externally_initialized global float 0.0
+@total = addrspace(1) global float 0.0
+
+define void @variables(float %a) {
+  %s = load float, ptr addrspace(4) @scale
+  %t = load float, ptr addrspace(1) @total
+  %m = fmul float %a, %s
+  %r = fsub float %t, %m
+  store float %r, ptr addrspace(1) @total
+  ret void
+}

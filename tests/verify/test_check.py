@@ -198,6 +198,7 @@ def test_loops_memory_calls_and_aggregates(tool, target):
         ("power", "mul.rn.f32", "mul.rz.f32"),
         ("copy", "[%rd1]", "[%rd1+8]"),
         ("lookup", "32, 64", "33, 64"),
+        ("variables", "mul.rn.f32", "mul.rz.f32"),
         ("calls", "add.rn.f32", "mul.rn.f32"),
     ],
 )

@@ -11,7 +11,7 @@ from samebits.formats import Format
 from samebits.lift.llvm.scope import poison_register
 from samebits.lift.program import Atomic, Call, Function, Load, Program, Scalar, Store
 from samebits.lift.symbolic import OPEN_TURNS, Summary, World, argument_address, summarize
-from samebits.lift.symbolic.memory import flat_address
+from samebits.lift.symbolic.memory import changing_variables, flat_address
 from samebits.machine.usage import float_result
 from samebits.terms import Lane, Op, Term, bv
 from samebits.terms.bare import signed_view
@@ -41,13 +41,15 @@ def sides(
     fixed: Mapping[str, int] | None = None,
     extension: str | None = None,
     open_turns: int = OPEN_TURNS,
+    ir: Program | None = None,
 ) -> Sides:
     """The inputs get the source's names and types; those in `fixed` are constants.
 
     With an `extension`, signext or zeroext, the target returns the source's integer in 32 bits.
+    Where the source is assembly too, `ir` is what both were made from.
     Raises Unsupported for what has no model.
     """
-    function, world = source[1], World()
+    function, world = source[1], World(changing_variables(ir or source[0]))
     inputs, arguments, buffers = _arguments(function, poison_inputs, fixed or {})
     first = summarize(*source, arguments, world, open_turns)
     if _shape(function, extension) != _shape(target[1], extension):
@@ -59,6 +61,7 @@ def sides(
         for ours, theirs in zip(first.results, second.results, strict=True)
     ]
 
+    bases = buffers | {world.address_of(name): f"@{name}" for name in world.changing}
     formats = {each.bits: each.format for each in inputs if each.format}
     scalars = function.signature.result
     places = [*_lane_names("result", scalars)]
@@ -67,12 +70,12 @@ def sides(
     for address, width in _written(first, second):
         for lanes, summary in zip(outputs, (first, second), strict=True):
             lanes.append(summary.final(address, width))
-        places.append(_describe(address, buffers))
+        places.append(_describe(address, bases))
         kinds.append(format_of(outputs[0][-1].bits, formats))
     if world.cells:
         formats |= formats_by_use([lane.bits for lane in outputs[0]])
     for address, cell in sorted(world.cells.items()):
-        inputs.append(Named(_describe(address, buffers), cell, format=formats.get(cell)))
+        inputs.append(Named(_describe(address, bases), cell, format=formats.get(cell)))
     inputs += [Named(name, value) for name, value in world.specials.items()]
 
     unexplored = first.unexplored | second.unexplored

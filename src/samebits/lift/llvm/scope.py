@@ -95,7 +95,7 @@ class ModuleScope:
             return offsets.get(name, end)
         if variable.initializer is None or space is Space.LOCAL:
             raise Unsupported(f"the contents of {name} are not in this module")
-        constant = space is Space.CONSTANT or "constant" in variable.words
+        constant = "constant" in variable.words and "externally_initialized" not in variable.words
         self._unfilled.append((len(self.memory.variables), variable))
         size = self.layout.size(variable.type)
         return self.memory.place(

@@ -14,7 +14,7 @@ from samebits.lift import program as form
 from samebits.lift.order import reconverging_order
 from samebits.lift.program import Block, Function, Program, Slot, Special, Step, parts
 from samebits.lift.symbolic import memory
-from samebits.lift.symbolic.memory import Byte, Memory, World
+from samebits.lift.symbolic.memory import Byte, Memory, World, changing_variables
 from samebits.lift.symbolic.paths import Path, merge
 from samebits.terms import Lane, Term, bv, freedom, instantiate, variables
 
@@ -62,10 +62,10 @@ def summarize(
 
     Raises Unsupported if any path that is not plainly dead does something that has no model.
     """
-    world = world or World()
+    world = world or World(changing_variables(program))
     run = _Run(program, world, Summary(Memory(program, world)), open_turns)
     try:
-        results, path = _Activation(run, function, 0, 0).execute(arguments, Path((), {}, {}))
+        results, path = _Activation(run, function, 0, ()).execute(arguments, Path((), {}, {}))
     except SamebitsError as error:
         raise error.at(file=program.file) from None
     run.summary.results = results
@@ -95,13 +95,13 @@ class _Run:
 
 
 class _Activation:
-    def __init__(self, run: _Run, function: Function, frame: int, depth: int) -> None:
+    def __init__(self, run: _Run, function: Function, frame: int, callers: tuple[str, ...]) -> None:
         self._run = run
         self._summary = run.summary
         self._memory = run.summary.memory
         self._function = function
         self._frame = frame
-        self._depth = depth
+        self._stack = (*callers, function.name)
         self._unset: dict[Term, Term] = {}
         self._returned = [
             (bv.var(f"$result{index}", scalar.width), bv.var(f"$result{index}.poison", 1))
@@ -293,13 +293,11 @@ class _Activation:
         if callee is None:
             raise Unsupported(f"the body of {name} is not in this file")
         caller = path if guard is bv.TRUE else path.turn(guard)
-        if self._depth >= MAX_CALL_DEPTH:
+        if len(self._stack) > MAX_CALL_DEPTH or self._stack.count(name) > self._run.open_turns:
             self._summary.unexplored |= caller.condition
             return [Lane(bv.const(0, scalar.width)) for scalar in callee.signature.result]
         frame = self._frame + -(-self._function.frame_bytes // _FRAME_ALIGN) * _FRAME_ALIGN
-        results, end = _Activation(self._run, callee, frame, self._depth + 1).execute(
-            arguments, caller
-        )
+        results, end = _Activation(self._run, callee, frame, self._stack).execute(arguments, caller)
         is_sure = guard is bv.TRUE
         path.written = (
             end.written if is_sure else self._memory.merge(guard, end.written, path.written)

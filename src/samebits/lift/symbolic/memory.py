@@ -3,7 +3,7 @@
 An address that is not constant is tried against each place in the region that it points into.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from samebits.terms import Lane, Term, bv, freedom, interpret, variables
 MAX_PLACES = 512
 BUFFER_PLACES = 32  # How far into a buffer an index that is not constant is followed.
 
+_VARIABLE_SHIFT = 32
 _BUFFER_SHIFT = 40
 _SHARED_BUFFER_SHIFT = 24
 _WINDOWS = {Space.SHARED: SHARED_WINDOW, Space.LOCAL: LOCAL_WINDOW}
@@ -22,6 +23,11 @@ _WINDOWS = {Space.SHARED: SHARED_WINDOW, Space.LOCAL: LOCAL_WINDOW}
 def argument_address(number: int, space: Space) -> int:
     """Where pointer argument `number`, counted from 1, points: into the middle of nowhere else."""
     return number << (_SHARED_BUFFER_SHIFT if space in _WINDOWS else _BUFFER_SHIFT)
+
+
+def changing_variables(program: Program) -> list[str]:
+    """Only IR tells which they are: PTX keeps constant tables in global memory too."""
+    return [variable.name for variable in program.variables if variable.space is Space.GLOBAL]
 
 
 def flat_address(space: Space, address: int) -> int:
@@ -51,9 +57,14 @@ def bytes_of(lane: Lane, address: int) -> dict[int, Byte]:
 class World:
     """What a function reads besides its arguments. Functions that share one read the same."""
 
+    changing: Sequence[str] = ()  # The variables that may hold anything; the others never change.
     specials: dict[str, Term] = field(default_factory=dict)
     cells: dict[int, Term] = field(default_factory=dict)  # A variable for each first read.
     _bytes: dict[int, Byte] = field(default_factory=dict)
+
+    def address_of(self, variable: str) -> int:
+        """Programs lay their variables out differently, so one that they share gets a new place."""
+        return (1 + self.changing.index(variable)) << _VARIABLE_SHIFT
 
     def byte(self, address: int, size: int) -> Byte:
         """`size` is how many bytes the reader wants from here on."""
@@ -83,7 +94,7 @@ class Memory:
 
     def places(self, space: Space, address: Term, size: int, align: int) -> Places:
         if address.value is not None:
-            return Places([(bv.TRUE, flat_address(space, address.value))], True)
+            return Places([(bv.TRUE, self._shared(flat_address(space, address.value)))], True)
         (sample,) = interpret([address], dict.fromkeys(variables([address]), 0))
         flat = flat_address(space, sample)
         stride = max(min(align, size), 1)
@@ -96,9 +107,18 @@ class Memory:
         if not is_whole and flat < 1 << 32:
             raise Unsupported("an address that comes from no argument or variable is not modelled")
         candidates = range(start + (flat - start) % stride, end - size + 1, stride)
-        choices = [(bv.eq(address, sample + at - flat), at) for at in candidates[:MAX_PLACES]]
+        choices = [
+            (bv.eq(address, sample + at - flat), self._shared(at)) for at in candidates[:MAX_PLACES]
+        ]
         possible = [choice for choice in choices if choice[0] is not bv.FALSE]
         return Places(possible, is_whole and len(candidates) <= MAX_PLACES)
+
+    def _shared(self, address: int) -> int:
+        for variable in self._program.variables:
+            offset = address - variable.address
+            if 0 <= offset < variable.size and variable.name in self._world.changing:
+                return self._world.address_of(variable.name) + offset
+        return address
 
     def read(self, written: dict[int, Byte], address: int, width: int) -> Lane:
         size = width // 8
@@ -132,7 +152,7 @@ class Memory:
                 self._uninitialised[address] = Byte(Lane(freedom.any_bits(8)), 0)
             return self._uninitialised[address]
         for variable in self._program.variables:
-            if variable.space is Space.CONSTANT and 0 <= address - variable.address < variable.size:
+            if 0 <= address - variable.address < variable.size:
                 content = variable.initial[address - variable.address :][:1]
                 return Byte(Lane(bv.const(int.from_bytes(content), 8)), 0)
         check_is_outside(address)
@@ -140,9 +160,13 @@ class Memory:
 
 
 def check_is_outside(address: int) -> None:
-    """Two programs lay their own variables out differently, so only arguments' memory is shared."""
-    if address < 1 << 32 or 0 <= address - SHARED_WINDOW < 1 << _SHARED_BUFFER_SHIFT:
-        raise Unsupported("a device function's use of a variable that can change is not modelled")
+    """Only the memory of arguments and of changing variables is the same for two programs."""
+    if address < 1 << _VARIABLE_SHIFT:
+        raise Unsupported(
+            "a write to a constant, or an access outside any variable, is not modelled"
+        )
+    if 0 <= address - SHARED_WINDOW < 1 << _SHARED_BUFFER_SHIFT:
+        raise Unsupported("a shared variable is modelled only in a kernel")
 
 
 def choose(condition: Term, if_true: Lane, if_false: Lane) -> Lane:

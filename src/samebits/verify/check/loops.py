@@ -38,7 +38,8 @@ def complete(
 
     `settle` judges one input with all freedoms; the machine makes only the usual choices.
     """
-    if len(both.inputs) != len(source[1].inputs) or any(each.written for each in both.summaries):
+    has_only_arguments = [each.name[0] for each in both.inputs] == ["%"] * len(source[1].inputs)
+    if not has_only_arguments or any(each.written for each in both.summaries):
         note = f"only where its loops are short, and indices into buffers below {BUFFER_PLACES}"
         return as_tested(verdict, both, note)
     columns = _samples(both)
@@ -68,7 +69,7 @@ def complete(
     if isinstance(short, Tested):
         return Tested(short.count + rest.count, rest.notes)
     is_all_long = _holds(both.source.undefined, both, columns).all()
-    return rest if rest.count and is_all_long else short
+    return short if not is_all_long else rest if rest.count else TOO_LONG
 
 
 def as_tested(verdict: Verdict, both: Sides, *notes: str) -> Verdict:
@@ -96,7 +97,10 @@ def _compare(
     columns: list[Bits],
     settle: Settle,
 ) -> Verdict:
-    ours = machine.call(*source, columns, step_limit=_STEP_LIMIT)
+    try:
+        ours = machine.call(*source, columns, step_limit=_STEP_LIMIT)
+    except Fault as fault:
+        return Tested(0, (f"only where its loops are short: at line {fault.line}, {fault.cause}",))
     columns = [column[~ours.undefined] for column in columns]
     rows = np.flatnonzero(~ours.undefined)
     theirs = machine.call(*target, columns, step_limit=_STEP_LIMIT)

@@ -9,11 +9,11 @@ from samebits.asm import ptx as ptx_syntax
 from samebits.asm.amdgcn import reader
 from samebits.asm.amdgcn import syntax as amdgcn_syntax
 from samebits.asm.amdgcn.waits import MissingWait, audit
-from samebits.errors import SamebitsError
+from samebits.errors import SamebitsError, Unsupported
 from samebits.ir import module as ir
 from samebits.ir.literals import NAME, bare_name, canonical_name
 from samebits.lift import llvm
-from samebits.lift.program import Function, Program, Scalar, Signature
+from samebits.lift.program import Function, NotModelled, Program, Scalar, Signature
 from samebits.semantics.llvm import Rewrites
 from samebits.targets import Target
 from samebits.verify.pairs import licences_in
@@ -73,7 +73,11 @@ class Reference:
 
     def signature(self, name: str) -> Signature:
         """As the assembly must keep it: a result that is extended fills its register."""
-        signature = self.lifted(name)[1].signature
+        function = self.lifted(name)[1]
+        for step in function.blocks[0].steps:  # The first block only takes the arguments.
+            if isinstance(step.effect, NotModelled):
+                raise Unsupported(step.effect.what, file=self.file, line=step.line)
+        signature = function.signature
         if self.extension(name) and [lane.width < 32 for lane in signature.result] == [True]:
             return replace(signature, result=(Scalar(32),))
         return signature

@@ -24,7 +24,7 @@ def compare_targets(
 ) -> Verdict:
     source = reference.lifted(name)
     lifted = [each.lifted(name, reference) for each in (first, second)]
-    both = sides(*lifted)
+    both = sides(*lifted, ir=source[0])
     promised = sides(source, lifted[0], extension=reference.extension(name)).source
     poison = {lane.name: lane.poison for lane in promised.results}
     lanes = list(zip(both.source.results, both.target.results, strict=True))
