@@ -417,7 +417,7 @@ class Gathered(Condition):
             users = list(islice(node.users, _NEARBY))
             if any(user.op is GATHER and len(user.args) > 1 for user in users):
                 return True
-            reached += (user for user in users if user.op in (ir.bitcast, ir.select))
+            reached += (user for user in users if user.op in (ir.bitcast, ir.select, *_MIN_MAX))
         return False
 
     def __str__(self) -> str:

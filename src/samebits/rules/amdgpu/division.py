@@ -103,15 +103,18 @@ def divide_f16_with_fixup(a: Expr, b: Expr) -> Rewrite:
 @rule(
     Phase.PACK,
     formats=(F16,),
+    leaves={"wide": FLOAT},
     lanes=(2,),
     over=CONVERTS,
     on=Feature.OP_SEL,
     without=(Feature.TRUE16,),
 )
-def fix_up_in_place(q: Expr, b: Expr, a: Expr, *, converts: bool) -> Rewrite:
+def fix_up_in_place(q: Expr, b: Expr, a: Expr, wide: Expr, *, converts: bool) -> Rewrite:
     """Two v_div_fixup_f16 that read and write the halves of their registers."""
     if converts:
-        both = amdgcn_asm.div_fixup_pair(q, b, a)
+        # A packed conversion cannot become a v_fma_mixlo_f16, nor drop a sign for nothing.
+        q = ir.fptrunc(ir.fabs(wide), to=HALF)
+        both = amdgcn_asm.div_fixup_pair(ir.fptrunc(wide, to=HALF), b, a)
     else:
         both = amdgcn_asm.div_fixup_of_scalars(q[0], q[1], b, a)
     when = where_it_converts(q, converts), Packed(a), Packed(b)

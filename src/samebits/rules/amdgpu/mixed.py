@@ -56,6 +56,7 @@ def mixed_fma_by_lanes(a: Expr, b: Expr, c: Expr) -> Rewrite:
     over={"other": ("f16", "constant", "f32"), "shape": tuple(_SHAPES)},
     modes=(IEEE, FLUSH_F32),
     on=Feature.FMA_MIX,
+    fuses=True,
 )
 def mixed_sum_or_product(x: Expr, y: Expr, wide: Expr, *, shape: str, other: str) -> Rewrite | None:
     """An f32 add or multiply of a widened f16 as a v_fma_mix_f32 with a one or a zero."""

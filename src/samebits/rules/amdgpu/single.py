@@ -1,30 +1,56 @@
 """f32 functions, without the range checks that their operands or users make needless."""
 
 import math
+from fractions import Fraction
 
+from samebits.formats import F32
 from samebits.ir.types import HALF, I32
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
-from samebits.rewrite.conditions import Between, Flagged
+from samebits.rewrite.conditions import Between, Flagged, Sized
 from samebits.rewrite.profit import MayBeApproximate
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import choose, clamp
+from samebits.rules.amdgpu.steps import choose, clamp, varies
 from samebits.targets import Feature
+
+_LARGEST = F32.to_float(F32.max_finite)
+_USUAL_DIVISORS = (3, 5, 6, 7, 10, 127, 255)
+"""Each takes a sweep of its own: no proof is known to cover a whole family of f32 divisors."""
 
 
 @rule(Phase.SELECT, on=Feature.AMDGCN)
-def reciprocal_from_one_up(y: Expr) -> Rewrite:
-    """1 / y for y of at least 1, as in a sigmoid: two Newton steps, with no scaling to undo."""
+def reciprocal_of_normal(y: Expr) -> Rewrite:
+    """1 / y for y that is not tiny, as in a sigmoid: two Newton steps, the second rounding."""
     quotient = ir.fdiv(number(y.type, 1), y)
-    # The two small excesses make every last step fall on the right side of its midpoint.
-    first = ir.fmul(amdgcn.rcp(ir.fmul(y, 0.25)), 0.25 * (1 + 2**-22))
-    second = ir.fma(ir.fma(ir.fneg(y), first, 1.0), first, first)
-    third = ir.fma(ir.fma(ir.fneg(y), second, 1.0), ir.fmul(second, 1 + 2**-23), second)
+    # A quarter of y has a normal reciprocal. The constants that are just off a power of two came
+    # from a search: they put the last step on the right side of every midpoint.
+    quarter = ir.fmul(y, 0.25)
+    rough = amdgcn.rcp(quarter)
+    fine = ir.fma(ir.fma(ir.fneg(quarter), rough, 1 - 2**-24), rough, rough)
+    near = ir.fmul(fine, 0.25 * (1 + 2**-22))
+    nearest = ir.fma(ir.fma(ir.fneg(quarter), near, 0.25), fine, near)
     return Rewrite(
         match=quotient,
-        emit=amdgcn.div_fixup(third, y, 1.0),
-        needs=(Between(y, 1, math.inf),),
+        emit=amdgcn.div_fixup(nearest, y, 1.0),
+        needs=(Sized(y, 2.0**-124, _LARGEST),),
+        when=(varies(quotient),),
+        unless=(MayBeApproximate(quotient),),
+    )
+
+
+@rule(Phase.SELECT, over={"c": _USUAL_DIVISORS}, on=Feature.AMDGCN)
+def divide_f32_by_usual_constant(x: Expr, *, c: int) -> Rewrite:
+    """x / c as a product, corrected once by the remainder."""
+    quotient, reciprocal = ir.fdiv(x, c), bits(x.type, F32.encode(Fraction(1, c)))
+    rough = ir.fmul(x, reciprocal)
+    best = ir.fma(ir.fma(rough, -c, x), reciprocal, rough)
+    return Rewrite(
+        match=quotient,
+        emit=amdgcn.div_fixup(best, c, x),
+        # An even divisor can leave a subnormal quotient on a tie.
+        needs=() if c % 2 else (Sized(x, 2.0**-120, _LARGEST),),
+        when=(varies(quotient),),
         unless=(MayBeApproximate(quotient),),
     )
 

@@ -1,9 +1,12 @@
 """Minima and maxima in their cheapest exact form."""
 
+from dataclasses import replace
+
 from samebits.formats import BF16, F16, F32, FloatClass
 from samebits.ir.types import FLOAT
 from samebits.ops import ir
 from samebits.ops.op import Expr, Op
+from samebits.rewrite.amd_profit import Gathered
 from samebits.rewrite.conditions import Flagged, Never, never_nan
 from samebits.rewrite.profit import IsConstant
 from samebits.rewrite.rule import Phase, Rewrite, rule
@@ -73,4 +76,5 @@ def clamp_after_narrowing_nvidia(x: Expr, limit: Expr, *, clamp: Op) -> Rewrite:
 )
 def clamp_after_narrowing_amd(x: Expr, limit: Expr, *, clamp: Op) -> Rewrite:
     """A clamp moves after the narrowing, where it takes two lanes at a time."""
-    return _clamp_after_narrowing(x, limit, clamp)
+    rewrite = _clamp_after_narrowing(x, limit, clamp)
+    return replace(rewrite, when=(*rewrite.when, Gathered(rewrite.match)))
