@@ -10,6 +10,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from samebits.terms import Op, Term, bv, substitute, variables, walk
 from samebits.terms.rebuild import with_operands
@@ -122,6 +123,10 @@ class Plan:
         return 1 << max(self.bits - INNER_BITS, 0)
 
     @property
+    def work(self) -> int:
+        return self.row_work * self.outer_count
+
+    @cached_property
     def row_work(self) -> int:
         """The instructions times inputs for one value of OUTER, if one in fifty is rare."""
         slow = math.prod(self.rare.values()) * cost(dependents(walk([self.goal]), self.rare))

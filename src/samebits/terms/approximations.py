@@ -124,17 +124,29 @@ def _tolerance(fmt: Format, bound: Bound, magnitude: Term, toward_zero: bool) ->
     return tolerance
 
 
+def _is_in_range(approximation: Term, magnitude: Term) -> Term:
+    """False far past the largest number, where no step leads back from infinity."""
+    fmt, function, _ = approximation.params
+    limit = bare.number(F64, math.inf if fmt == F64 else 2.0 ** (fmt.bias + 1) * (1 + 2**-6))
+    if function in ("sqrt", "rsqrt"):
+        return bv.TRUE
+    if function in ("rcp", "div") and fmt != F64:
+        # The same test, without an f64 division in every sweep.
+        sizes = [fp.absolute(F64, bare.convert(fmt, F64, arg)) for arg in approximation.args]
+        dividend = sizes[0] if function == "div" else bare.number(F64, 1)
+        return fp.lt(F64, dividend, bare.mul(F64, limit, sizes[-1]))
+    return fp.lt(F64, magnitude, limit)
+
+
 def interval(approximation: Term) -> tuple[Term, Term]:
     """The lowest and the highest rank of the result, where it is not `is_exact`."""
     fmt, _, bound = approximation.params
     value, exact = nearest(approximation), _in_f64(approximation)
     magnitude = fp.absolute(F64, exact)
     centre = rank(fp.absolute(fmt, value))
-    # Far past the largest number, no step leads back from infinity.
-    limit = bare.number(F64, math.inf if fmt == F64 else 2.0 ** (fmt.bias + 1) * (1 + 2**-6))
-    in_range = fp.lt(F64, magnitude, limit)
+    in_range = _is_in_range(approximation, magnitude)
     low, high = centre - bound.steps, centre + bound.steps
-    if bound.ulps or bound.relative or bound.absolute:
+    if not Bound(steps=bound.steps).includes(bound, fmt):
         below = bare.add(F64, magnitude, bare.negate(_tolerance(fmt, bound, magnitude, True)))
         above = bare.add(F64, magnitude, _tolerance(fmt, bound, magnitude, False))
         low = bv.smin(low, rank(bare.convert(F64, fmt, below, Rounding.UP)))

@@ -163,7 +163,8 @@ class SourceSide(_Side):
         """`results` maps some of the roots to the target's terms that they should equal."""
         super().__init__("source guess", target._payloads)
         self.open: list[Term] = []
-        self.congruences: list[Term] = []  # Where an approximation is the target's own.
+        # Where an approximation is the target's own; and there, where zero is no special case.
+        self.congruences: list[tuple[Term, Term]] = []
         self._target, self._pairing, self._formats = target, pairing, formats
         self._hints = push_down(list(results), [target.values[term] for term in results.values()])
         self._steered: dict[Term, Term] = {}
@@ -235,8 +236,9 @@ class SourceSide(_Side):
         for twin in theirs:
             alike = twin.op is Op.APPROX and twin.params[:2] == node.params[:2]
             if alike and bound.includes(twin.params[2], fmt):
-                self.congruences.append(same_operands(node, self.values, twin, theirs))
-                following = bv.select(self.congruences[-1], theirs[twin], value)
+                same = same_operands(node, self.values, twin, theirs)
+                self.congruences.append((same, same & ~fp.is_zero(fmt, rebuilt.args[0])))
+                following = bv.select(same, theirs[twin], value)
                 # The same instruction must give the same value; a looser one only may.
                 value = following if twin.params == node.params else self._guess([following, value])
         return value

@@ -13,15 +13,16 @@ import numpy as np
 
 from samebits.evaluate import Bits, Evaluator, evaluate
 from samebits.formats import Format
-from samebits.terms import Interpreter, Lane, Op, Term, bv, fp, substitute, variables, walk
+from samebits.terms import Interpreter, Lane, Term, bv, fp, substitute, variables, walk
 from samebits.verify import samples
 from samebits.verify.freedoms import FREEDOMS, SourceSide, TargetSide
 from samebits.verify.pairing import Pairing
 from samebits.verify.payloads import Payloads
-from samebits.verify.search import HARD, Advice, Exhausted, Point, Search
+from samebits.verify.reductions import without_flags
+from samebits.verify.search import Exhausted, Point, Search
+from samebits.verify.strategy import Advice, Strategy
 from samebits.verify.verdicts import Proved, Tested, Unknown
 
-_ARITHMETIC = (*HARD, Op.FADD, Op.MUL)
 _MOST_WITNESSES = 200
 # With more witnesses than this, the condition for a sweep or the solver grows too large.
 _MOST_PROOF_WITNESSES = 24
@@ -115,8 +116,9 @@ class Obligation:
         self._source = SourceSide(claim.source, results, self._target, pairing, formats)
         self._ours = [self._source.values[term] for term in claim.source]
         self._theirs = [self._target.values[term] for term in claim.target]
-        self._fails = claim.fails(self._ours, self._theirs) & self._target.is_consistent()
-        self._counts = ~self._ours[0] & ~bv.all_of(self._ours[2::2])
+        fails = claim.fails(self._ours, self._theirs) & self._target.is_consistent()
+        self._fails, cleared = without_flags(fails, self._target.counts | self._source.counts)
+        (self._counts,) = self._under(cleared, ~self._ours[0] & ~bv.all_of(self._ours[2::2]))
         self._guesses = [*self._source.counts, *self._source.open]
         self._witnesses = [dict.fromkeys(self._guesses, 0)]
         present = [
@@ -140,12 +142,14 @@ class Obligation:
         return bv.all_of(self._under(witness, self._fails)[0] for witness in self._witnesses)
 
     def _advice(self) -> Advice:
-        witness, source = self._witnesses[-1], self._source
-        theirs, ours = set(walk(self._theirs)), walk(self._under(witness, *self._ours))
-        shared = [term for term in ours if term in theirs and term.op in _ARITHMETIC]
+        witness, source = self._witnesses[0], self._source
+        congruences = [self._under(witness, *pair) for pair in source.congruences]
+        open_ones = [pair for pair in congruences if pair[0].value is None]
         return Advice(
-            [*shared, *self._target.approximated, *self._under(witness, *source.approximated)],
-            [term for term in self._under(witness, *source.congruences) if term.value is None],
+            [term for each in self._witnesses for term in self._under(each, *self._ours)],
+            self._theirs,
+            [*self._target.approximated, *self._under(witness, *source.approximated)],
+            open_ones[0] if len(open_ones) == 1 else (),
         )
 
     def decide(self) -> Proved | Tested | Unknown | Failure:
@@ -156,22 +160,24 @@ class Obligation:
 
     def _decide(self) -> Proved | Tested | Unknown | Failure:
         search = self._search
-        if self._goal is bv.FALSE:
-            return Proved("simplification")
+        strategy = Strategy(search, self._picks)
+        if proof := strategy.recall(self._goal):
+            return Proved(proof.method)
         tried, point = self._sample()
         if point is not None:
             return self._failure(self._shrunk(point))
         while len(self._witnesses) <= _MOST_PROOF_WITNESSES:
             goal = self._goal
-            outcome = (
-                search.find(goal, self._picks, self._advice()) if search.effort.sweep_work else None
-            )
+            outcome = strategy.find(goal, self._advice()) if search.effort.sweep_work else None
             if isinstance(outcome, Exhausted):
                 return Proved(outcome.method)
-            if outcome is None and search.effort.last_samples:
-                outcome = search.try_many(goal, self._kinds, self._picks)
             if outcome is None:
-                return self._tested(tried, search.effort.last_samples)
+                more = search.effort.last_samples and search.try_many(
+                    goal, self._kinds, self._picks
+                )
+                if isinstance(more, int):
+                    return self._tested(tried, more)
+                outcome = more
             point = dict.fromkeys([*self._kinds, *self._picks], 0) | outcome
             if not self._explain(point):
                 return self._failure(self._shrunk(point))

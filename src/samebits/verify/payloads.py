@@ -30,23 +30,49 @@ def _carriers(term: Term) -> Iterable[Term]:
     return () if (inner := _moved_from(term)) is None else (inner,)
 
 
-def nan_causes(fmt: Format, value: Term, depth: int = 3) -> list[Term]:
-    """Conditions that each make the value a NaN."""
+def _tested_value(condition: Term) -> Term:
+    return condition.args[0] if condition.op is Op.IS_NAN else condition
 
-    def deeper(condition: Term) -> Iterable[Term]:
-        term = condition.args[0] if condition.op is Op.IS_NAN else condition
-        if term.op in _PASS_NANS_ON or (term.op is Op.APPROX and len(term.args) == 1):
-            return [bare.is_nan(term.params[0], arg) for arg in term.args]
-        if term.op is Op.SELECT and condition.op is Op.IS_NAN and depth:
-            test = term.args[0]
-            yes, no = (nan_causes(condition.params[0], arm, depth - 1) for arm in term.args[1:])
-            if test.op in (Op.FLT, Op.FEQ):
-                # A NaN fails the comparison, so the first arm does not count.
-                yes += [c for x in test.args for c in nan_causes(test.params[0], x, depth - 1)]
-            return [cause for cause in no if cause in yes]
-        return ()
 
-    return walk([bare.is_nan(fmt, value)], deeper)
+def _has_operands(condition: Term) -> bool:
+    return _tested_value(condition).op in (*_PASS_NANS_ON, Op.APPROX)
+
+
+def _nearest_causes(condition: Term) -> list[Term]:
+    """The NaN tests of the values that a NaN test's own value is made from."""
+    term = _tested_value(condition)
+    if term.op in _PASS_NANS_ON or (term.op is Op.APPROX and len(term.args) == 1):
+        return [bare.is_nan(term.params[0], arg) for arg in term.args]
+    if term.op is Op.SELECT and term is not condition:
+        test = term.args[0]
+        compared = test.args if test.op in (Op.FLT, Op.FEQ) else ()
+        arms = [bare.is_nan(condition.params[0], arm) for arm in term.args[1:]]
+        return [*arms, *(bare.is_nan(test.params[0], x) for x in compared)]
+    return []
+
+
+def nan_causes(fmt: Format, value: Term) -> list[Term]:
+    """Conditions that each make the value a NaN: its own, its operands', and its inputs'."""
+
+    def is_known(condition: Term) -> bool:
+        return condition.memo is not None and "causes" in condition.memo
+
+    def known(condition: Term) -> list[Term]:
+        return [condition, *condition.remember("causes", lambda: compute(condition))]
+
+    def compute(condition: Term) -> list[Term]:
+        nearest = _nearest_causes(condition)
+        if nearest and _tested_value(condition).op is Op.SELECT:
+            # A NaN fails a comparison, so what it makes a NaN need not reach the first arm.
+            elsewhere = {cause for each in (nearest[0], *nearest[2:]) for cause in known(each)}
+            return [cause for cause in known(nearest[1]) if cause in elsewhere]
+        inputs = (cause for each in nearest for cause in known(each) if not _has_operands(cause))
+        return list(dict.fromkeys([*nearest, *inputs]))
+
+    root = bare.is_nan(fmt, value)
+    for condition in walk([root], lambda each: () if is_known(each) else _nearest_causes(each)):
+        known(condition)
+    return known(root)
 
 
 def _implies(given: Term, wanted: Term, depth: int = 6) -> bool:
