@@ -13,7 +13,14 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", "examples/README.md", "docs/commands.md", "docs/api.md", "docs/triton.md"]
+PAGES = [
+    "README.md",
+    "examples/README.md",
+    "docs/commands.md",
+    "docs/api.md",
+    "docs/triton.md",
+    "docs/checking.md",
+]
 BLOCK = re.compile(r"^```(console|sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
