@@ -8,6 +8,8 @@ rcp, rsq, sqrt, exp2, log = (
     intrinsic(f"amdgcn.{name}.{{0}}", transcendental=True)
     for name in ("rcp", "rsq", "sqrt", "exp2", "log")
 )
+sin, cos = (intrinsic(f"amdgcn.{name}.{{0}}", transcendental=True) for name in ("sin", "cos"))
+frexp_mant = intrinsic("amdgcn.frexp.mant.{0}")
 fmed3 = intrinsic("amdgcn.fmed3.{0}")
 perm = intrinsic("amdgcn.perm")
 div_fixup = intrinsic("amdgcn.div.fixup.{0}")

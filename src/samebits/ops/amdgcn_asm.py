@@ -11,7 +11,7 @@ from samebits.ops.op import Op
 from samebits.ops.registry import asm
 
 _INTO_HIGH = "dst_sel:WORD_1 dst_unused:UNUSED_PRESERVE"
-_TRANSCENDENTAL = ("rcp", "rsq", "sqrt", "exp", "log")
+_TRANSCENDENTAL = ("rcp", "rsq", "sqrt", "exp", "log", "sin", "cos")
 
 
 @cache
@@ -79,6 +79,12 @@ f32_to_bytes = _sub_word(
     f"v_cvt_i32_f32 $0, $1\nv_cvt_i32_f32_sdwa $0, $2 {_INTO_SECOND_BYTE} src0_sel:DWORD",
     2,
     I16,
+)
+
+_LDEXP = f"v_ldexp_f16 $0, $1, $2\nv_ldexp_f16_sdwa $0, $1, sext($N) {_INTO_HIGH} src0_sel:WORD_1"
+ldexp_pair = _sub_word("v_ldexp_f16", _LDEXP.replace("N)", "2)") + " src1_sel:WORD_1", 2, HALF)
+ldexp_of_scalars = _sub_word(
+    "v_ldexp_f16", _LDEXP.replace("N)", "3)") + " src1_sel:WORD_0", 3, HALF
 )
 
 div_fixup_pair = asm(

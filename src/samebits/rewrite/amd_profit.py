@@ -1,32 +1,23 @@
-"""Profit conditions that know how AMD's processors keep their values. No proof assumes them."""
+"""Profit conditions that know what LLVM does with a value on AMD. No proof assumes them."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from weakref import WeakKeyDictionary
 
 from samebits.formats import BF16, F16
 from samebits.ops import amdgcn, ir
-from samebits.ops.op import CONSTANT, GATHER, LANE, Op
+from samebits.ops.op import CONSTANT, GATHER, LANE
 from samebits.rewrite.conditions import Bindings, Condition, describe
 from samebits.rewrite.graph import OPAQUE, Graph, Node
-from samebits.rewrite.hazards import may_be_transcendental
-from samebits.rewrite.profit import consumers
 from samebits.targets import Feature
 
 _PER_THREAD = re.compile(r"workitem\.id|mbcnt|atomic|cmpxchg|alloca|call(?!.*@llvm\.)")
 _ACROSS_THREADS = ("update.dpp", "mov.dpp", "ds.bpermute", "ds.swizzle", "permlane")
-_VECTOR_WIDTH = re.compile(r"<(\d+) x ")
 _MIN_MAX = (*ir.MINIMA, *ir.MAXIMA)
 _ARITHMETIC = (ir.fadd, ir.fsub, ir.fmul, ir.fma)
 _QUIET = (*_ARITHMETIC, ir.canonicalize, *_MIN_MAX)
-_NEVER_PACKED = frozenset(
-    {ir.fdiv, ir.sqrt, ir.exp2, ir.log2, ir.ldexp, ir.select, *ir.TO_INTEGRAL, *ir.fcmp.values()}
-    | {ir.fpext, ir.fptosi, ir.fptoui, ir.sitofp, ir.uitofp}
-    | {amdgcn.rcp, amdgcn.rsq, amdgcn.sqrt, amdgcn.exp2, amdgcn.log, amdgcn.div_fixup}
-)
 _MADE_IN_F32 = (ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fptrunc, ir.sitofp, ir.uitofp)
 _PASS_PAYLOADS = frozenset(
     {*_ARITHMETIC, *_MIN_MAX, ir.fdiv, ir.fneg, ir.fabs, ir.select, ir.exp2, amdgcn.exp2}
@@ -87,99 +78,6 @@ class Has(Condition):
         return f"the target {'has' if self.wanted else 'lacks'} {self.feature.name.lower()}"
 
 
-def _goes_lane_by_lane(graph: Graph, op: Op) -> bool:
-    """Whether the target has only a scalar instruction for this operation on f16."""
-    if op is ir.fptrunc:
-        return not graph.target.has(Feature.CVT_PACKED)
-    lacks_packed = not graph.target.has(Feature.PACKED_F16)
-    return op in _NEVER_PACKED or (lacks_packed and op in (*_QUIET, ir.fneg, ir.fabs, ir.copysign))
-
-
-def _is_high_half(node: Node) -> bool:
-    return node.op is LANE and int(node.value) % 2 == 1
-
-
-def _share_a_register(low: Node, high: Node) -> bool:
-    from_one = low.op is LANE and high.op is LANE and low.args == high.args
-    return from_one and _is_high_half(high) and int(high.value) == int(low.value) + 1
-
-
-@dataclass(frozen=True)
-class Packed(Condition):
-    """Two lanes that lie in one register, or that one instruction puts there for all pairs."""
-
-    def holds(self, graph: Graph, bound: Bindings) -> bool:
-        node = bound[self.subject]
-        if node.op is not GATHER or node.is_constant:
-            return node.op not in (ir.fneg, ir.fabs) or not self.is_strict
-        low, high = node.args
-        return _share_a_register(low, high) or (low is high and not self.is_strict)
-
-    is_strict: bool = False
-    """Not even one instruction may be spent: no splat, and no sign change that was free."""
-
-    def __str__(self) -> str:
-        return f"the lanes of {describe(self.subject)} share a register"
-
-
-@dataclass(frozen=True)
-class Exchanged(Condition):
-    """Two lanes that lie in one register, in the other order."""
-
-    def holds(self, graph: Graph, bound: Bindings) -> bool:
-        node = bound[self.subject]
-        return node.op is GATHER and _share_a_register(*reversed(node.args))
-
-    def __str__(self) -> str:
-        return f"the lanes of {describe(self.subject)} share a register in reverse"
-
-
-@dataclass(frozen=True)
-class Apart(Condition):
-    """Two lanes, each in the low half of some register."""
-
-    def holds(self, graph: Graph, bound: Bindings) -> bool:
-        node = bound[self.subject]
-        if node.op is not GATHER:
-            return _goes_lane_by_lane(graph, node.op) and node.op not in (ir.fneg, ir.fabs)
-        if node.args[0] is node.args[1]:
-            return False
-        signs = (ir.fneg, ir.fabs)
-        return not any(_is_high_half(n) or n.is_constant or n.op in signs for n in node.args)
-
-    def __str__(self) -> str:
-        return f"the lanes of {describe(self.subject)} have a register each"
-
-
-def _pair_users(node: Node) -> Iterator[Node]:
-    for user in node.users:
-        yield from user.users if user.op is LANE else (user,)
-
-
-@dataclass(frozen=True)
-class WantedPacked(Condition):
-    """Some user takes both lanes in one register, and in their order."""
-
-    def holds(self, graph: Graph, bound: Bindings) -> bool:
-        node = bound[self.subject]
-        return any(self._takes_whole(graph, user, node) for user in _pair_users(node))
-
-    def _takes_whole(self, graph: Graph, user: Node, node: Node) -> bool:
-        if node not in user.args:
-            pairs = zip(user.args[::2], user.args[1::2], strict=False)
-            return user.op is GATHER and any(
-                _share_a_register(low, high) and low.args[0] is node for low, high in pairs
-            )
-        if node.type.format != F16:
-            return True
-        # LLVM folds a sign into its pack, and would quiet our result for a min or max.
-        spoils = user.op in (ir.fneg, ir.fabs, ir.canonicalize, *_MIN_MAX)
-        return not spoils and not _goes_lane_by_lane(graph, user.op)
-
-    def __str__(self) -> str:
-        return f"{describe(self.subject)} is wanted in one register"
-
-
 def _comes_in_halves(node: Node) -> bool:
     for _ in range(_NEARBY):
         if node.op is not ir.bitcast and node.op not in _MIN_MAX:
@@ -215,18 +113,6 @@ class KnownQuiet(Condition):
 
 
 @dataclass(frozen=True)
-class MustWait(Condition):
-    """Inline assembly that reads the value has to start with an `s_nop`."""
-
-    def holds(self, graph: Graph, bound: Bindings) -> bool:
-        is_exposed = graph.target.has(Feature.FORWARDING_HAZARDS)
-        return is_exposed and may_be_transcendental(bound[self.subject])
-
-    def __str__(self) -> str:
-        return f"reading {describe(self.subject)} costs a wait"
-
-
-@dataclass(frozen=True)
 class IsOne(Condition):
     """The constant 1 or -1."""
 
@@ -247,7 +133,7 @@ class InF32(Condition):
         if node.op in (ir.minimum, ir.maximum) and not graph.target.has(Feature.MAXIMUM):
             return False
         varying = [arg for arg in node.args if not arg.is_constant]
-        while len(varying) == 1 and varying[0].op in (*ir.MINIMA, *ir.MAXIMA):
+        if len(varying) == 1 and varying[0].op in _MIN_MAX:
             varying = [arg for arg in varying[0].args if not arg.is_constant]
         return len(varying) == 1 and varying[0].op in _MADE_IN_F32
 
@@ -292,45 +178,6 @@ class Trivial(Condition):
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is trivial"
-
-
-@dataclass(frozen=True)
-class Returned(Condition):
-    """The value leaves in the registers that a function's arguments came in."""
-
-    def holds(self, graph: Graph, bound: Bindings) -> bool:
-        users = consumers(bound[self.subject])
-        return any(u.op is OPAQUE and u.site.statement.opcode == "ret" for u in users)
-
-    def __str__(self) -> str:
-        return f"{describe(self.subject)} is returned"
-
-
-@dataclass(frozen=True)
-class Lone(Condition):
-    """A pair with no others beside it to fill the wait state after a write of half a register."""
-
-    def holds(self, graph: Graph, bound: Bindings) -> bool:
-        site = bound[self.subject].site
-        width = _VECTOR_WIDTH.search(site.statement.text)
-        is_short = site.is_vector and width is not None and int(width[1]) < 4
-        return graph.target.has(Feature.FORWARDING_HAZARDS) and is_short
-
-    def __str__(self) -> str:
-        return f"{describe(self.subject)} is a lone pair"
-
-
-@dataclass(frozen=True)
-class LastUse(Condition):
-    """The value has one user, which may overwrite it."""
-
-    def holds(self, graph: Graph, bound: Bindings) -> bool:
-        node = bound[self.subject]
-        lanes = node.args if node.op is GATHER else ()
-        return all(len(value.users) == 1 for value in (node, *lanes))
-
-    def __str__(self) -> str:
-        return f"{describe(self.subject)} has no other use"
 
 
 def _is_shared(node: Node) -> bool:

@@ -233,6 +233,11 @@ def _lesser(a: Facts, b: Facts, *, op: Op) -> Facts:
     return _negate(_greater(_negate(a), _negate(b), op=op))
 
 
+def _any_number(x: Facts) -> Facts:
+    """Nothing is known but the payload of a NaN."""
+    return unknown(x.format)._replace(payload=max(x.payload, 1))
+
+
 def _same_number(x: Facts) -> Facts:
     nan, payload = _nan(x, invalid=False)
     return x._replace(special=nan | x.zero, payload=payload)
@@ -266,6 +271,7 @@ ARITHMETIC: dict[Op, Callable[..., Facts]] = {
         partial(_approximate, _power_of_two),
     ),
     **dict.fromkeys((nvvm.sqrt_approx, amdgcn.sqrt), partial(_approximate, _root)),
+    **dict.fromkeys((ir.exp, ir.exp10, ir.log, ir.log2, ir.log10, amdgcn.rsq), _any_number),
     amdgcn.rcp: partial(_approximate, _reciprocal),
 }
 """The facts of each operation's result before it is rounded."""

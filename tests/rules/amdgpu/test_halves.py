@@ -40,6 +40,9 @@ def test_eight_lanes_take_eight_instructions(name, target):
         ("%n = fneg $T %a;" + calling("floor", "%n"), 8),
         (calling("floor", result="%t") + "%r = fsub $T %a, %t", 8),
         ("%r = fdiv $T %a, %b", 8),
+        (calling("floor", result="%a.1") + SWAP.replace("%s", "%r").replace("%a", "%a.1"), 4),
+        (calling("sqrt", result="%t") + calling("floor", "%t"), 8),
+        (calling("log10"), 8),
         (calling("sqrt", result="%t") + "%r = fdiv $T splat (half 1.0), %t", 8),
     ],
 )

@@ -3,21 +3,23 @@
 f32 has more than twice the digits of bf16, so only an fma suffers from being rounded twice.
 """
 
+from typing import Any
+
 from samebits.formats import BF16, Environment
 from samebits.ir.types import BFLOAT, FLOAT, I8, I16, Type
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, LANE, LEAF, Expr, Op
 from samebits.ops.registry import composite
-from samebits.rewrite.amd_profit import Trivial
+from samebits.rewrite.amd_profit import Has, Trivial
 from samebits.rewrite.conditions import Condition
 from samebits.rewrite.graph import OPAQUE
-from samebits.rewrite.profit import MadeBy, MayBeApproximate, not_, one_of
+from samebits.rewrite.profit import Feeds, MadeBy, MayBeApproximate, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import down, up, varies
 from samebits.targets import Feature
 
-_BFLOAT = {"formats": (BF16,), "on": Feature.AMDGCN}
-_WITHOUT_MATH = _BFLOAT | {"without": (Feature.BF16_FMA,)}
+_BFLOAT: dict[str, Any] = {"formats": (BF16,), "on": Feature.AMDGCN}
+_WITHOUT_MATH: dict[str, Any] = _BFLOAT | {"without": (Feature.BF16_FMA,)}
 _TO_INTEGRAL = tuple(op for op in ir.TO_INTEGRAL if op is not ir.round_)
 _IN_F32 = (ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fdiv, ir.sqrt, ir.fptrunc, *ir.TO_INTEGRAL)
 _ABSORBED_BELOW = 17 * 128 + 64
@@ -54,12 +56,27 @@ def arithmetic_in_f32(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     return Rewrite(result, down(op(up(a), up(b))), when=(not_(Trivial(result)), varies(result)))
 
 
+@rule(
+    Phase.SELECT,
+    over={"op": (ir.exp, ir.exp10, ir.log, ir.log2, ir.log10)},
+    without=(Feature.CVT_PACKED,),
+    **_BFLOAT,
+)
+def function_in_f32(x: Expr, *, op: Op) -> Rewrite:
+    """A bf16 exponential or logarithm as the f32 one, which is what LLVM does, narrowed."""
+    result = op(x)
+    when = varies(result), not_(MayBeApproximate(result))
+    return Rewrite(result, down(op(up(x))), when=when)
+
+
 @rule(Phase.SELECT, over={"op": _TO_INTEGRAL}, modes=(IEEE, FLUSH_F32), **_BFLOAT)
 def to_integral_in_f32(x: Expr, *, op: Op, mode: Environment) -> Rewrite | None:
     """floor and its kin give a bf16 again, so there is nothing to round."""
     whole, wide = op(x), op(up(x))
     if mode == IEEE:
-        return Rewrite(whole, down(wide), when=(varies(whole),))
+        # With a conversion in hardware, only a further f32 operation gains.
+        pays = one_of(Has(x, Feature.CVT_PACKED, False), Feeds(whole, (ir.widen,)))
+        return Rewrite(whole, down(wide), when=(pays, varies(whole)))
     # Only floor and ceil can tell a subnormal from a zero.
     return None if op in (ir.floor, ir.ceil) else Rewrite(whole, ir.high_half(ir.bits_of(wide)))
 

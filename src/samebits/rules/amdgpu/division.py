@@ -4,12 +4,15 @@ A quotient of two short significands lies far from any rounding boundary unless 
 one. Only a subnormal quotient can be, and only if the divisor is an even integer.
 """
 
+from typing import Any
+
 from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT, HALF, I16, I32
 from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.op import LEAF, Expr, number
 from samebits.ops.registry import composite
-from samebits.rewrite.amd_profit import IsOne, Packed, Trivial
+from samebits.rewrite.amd_profit import IsOne, Trivial
+from samebits.rewrite.amd_registers import Packed
 from samebits.rewrite.conditions import Condition, Evaluates, Sized
 from samebits.rewrite.profit import IsConstant, MayBeApproximate, not_
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
@@ -25,8 +28,8 @@ from samebits.rules.amdgpu.steps import (
 )
 from samebits.targets import Feature
 
-_HALF = {"formats": (F16,), "modes": (IEEE, FLUSH_F32)}
-_BFLOAT = {"formats": (BF16,), "on": Feature.AMDGCN}
+_HALF: dict[str, Any] = {"formats": (F16,), "modes": (IEEE, FLUSH_F32)}
+_BFLOAT: dict[str, Any] = {"formats": (BF16,), "on": Feature.AMDGCN}
 
 
 def _reciprocal(c: Expr) -> Expr:

@@ -4,23 +4,22 @@ Read as integers, two floats are ordered by one min and one max. Which of the tw
 whether it is a NaN, then shows in the larger alone.
 """
 
+from typing import Any
+
 from samebits.formats import BF16, F16, FloatClass
 from samebits.ir.types import BFLOAT, HALF, I32
 from samebits.ops import amdgcn_asm, ir
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.amd_profit import (
-    Apart,
     FromAnotherThread,
     Has,
     InF32,
     KnownQuiet,
     MayPair,
-    MustWait,
-    Packed,
     Trivial,
     Uniform,
-    WantedPacked,
 )
+from samebits.rewrite.amd_registers import Apart, MustWait, Packed, WantedPacked
 from samebits.rewrite.conditions import Condition, Flagged, Never, never_nan
 from samebits.rewrite.profit import Feeds, IsConstant, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
@@ -30,7 +29,7 @@ from samebits.targets import Feature
 _ALL = (*ir.MINIMA, *ir.MAXIMA)
 _PASS_NAN = (ir.minimum, ir.maximum)
 _DEFINITE = (*_PASS_NAN, ir.minimumnum, ir.maximumnum)
-_PAIRS = {"lanes": (2,), "on": (Feature.AMDGCN, Feature.PACKED_I16)}
+_PAIRS: dict[str, Any] = {"lanes": (2,), "on": (Feature.AMDGCN, Feature.PACKED_I16)}
 
 
 def _is_open(limited: Expr) -> Condition:

@@ -4,29 +4,31 @@ The first lane's instruction clears the high half of its register, and SDWA writ
 lane's result there.
 """
 
+import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from samebits.formats import F16
-from samebits.ir.types import HALF, I16, Type, vector
+from samebits.ir.types import HALF, I16, I32, Type, vector
 from samebits.ops import amdgcn, amdgcn_asm, ir
-from samebits.ops.op import GATHER, LEAF, Expr, Op, number
-from samebits.rewrite.amd_profit import (
+from samebits.ops.op import GATHER, LEAF, Expr, Op, bits, number
+from samebits.ops.routines import fract
+from samebits.rewrite.amd_profit import Has
+from samebits.rewrite.amd_registers import (
     Apart,
     Exchanged,
-    Has,
     LastUse,
     Lone,
     MustWait,
     Packed,
     Returned,
-    Uniform,
     WantedPacked,
 )
-from samebits.rewrite.conditions import Condition, Fits, Integral
+from samebits.rewrite.conditions import Condition, Fits, Flagged, Integral
 from samebits.rewrite.graph import OPAQUE
-from samebits.rewrite.profit import IsConstant, MadeBy, not_, one_of
+from samebits.rewrite.profit import InVector, IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, IEEE, Phase, Rewrite, rule
+from samebits.rules.amdgpu.steps import varies
 from samebits.targets import Feature
 
 
@@ -58,6 +60,10 @@ _UNARY = (
     _of(amdgcn.sqrt, "v_sqrt_f16"),
     _of(amdgcn.exp2, "v_exp_f16"),
     _of(amdgcn.log, "v_log_f16"),
+    _of(amdgcn.sin, "v_sin_f16"),
+    _of(amdgcn.cos, "v_cos_f16"),
+    _of(amdgcn.frexp_mant, "v_frexp_mant_f16"),
+    _of(fract, "v_fract_f16"),
     _of(ir.sitofp, "v_cvt_f16_i16", source=I16),
     _of(ir.uitofp, "v_cvt_f16_u16", source=I16),
     _of(ir.fptosi, "v_cvt_i16_f16", result=I16),
@@ -70,31 +76,43 @@ _SIGNS: dict[str, Callable[[Expr], Expr]] = {
     "|{}|": ir.fabs,
     "{}": lambda x: x,
 }
-_IN_PLACE = {"lanes": (2,), "on": Feature.SDWA, "modes": (IEEE, FLUSH_ALL)}
+_IN_PLACE: dict[str, Any] = {"lanes": (2,), "on": Feature.SDWA, "modes": (IEEE, FLUSH_ALL)}
+_FORMS = (
+    *("apart", "second in a chain", "returned"),
+    *_SIGNS,
+    *("operands exchanged", "results exchanged"),
+)
+_HAZARDS = Feature.FORWARDING_HAZARDS
+_LOGARITHMS = {ir.log: math.log(2), ir.log10: math.log10(2)}
+_TRANSCENDENTAL = (ir.fdiv, ir.sqrt, ir.exp2, ir.log2, amdgcn.rcp, amdgcn.rsq, amdgcn.sqrt)
 _ROUNDINGS = ("v_floor_f16", "v_ceil_f16", "v_trunc_f16", "v_rndne_f16")
 
 
 def _in_place(
-    result: Expr, emit: Expr, operand: Expr, *conditions: Condition, is_transcendental: bool = False
+    result: Expr, emit: Expr, operand: Expr, *conditions: Condition, exchanged: bool = False
 ) -> Rewrite:
-    """Fire only where the pack goes away, and no wait or copy takes its place."""
-    is_loaded = MadeBy(operand, (OPAQUE, GATHER))
-    has_no_waits = Has(result, Feature.FORWARDING_HAZARDS, False)
+    """Fire only where the pack goes away, and no copy takes its place."""
     # Copying two lanes out of a scalar register costs what their pack did.
-    in_threads = one_of(not_(Uniform(result)), not_(one_of(not_(is_loaded), not_(has_no_waits))))
-    return Rewrite(
-        match=result,
-        emit=emit,
-        when=(*conditions, WantedPacked(result), in_threads),
-        unless=() if is_transcendental else (MustWait(operand),),
-    )
+    would_lose = one_of(not_(MadeBy(operand, (OPAQUE, GATHER))), Has(result, _HAZARDS))
+    in_threads = one_of(varies(result), not_(would_lose))
+    return Rewrite(result, emit, when=(*conditions, WantedPacked(result, exchanged), in_threads))
 
 
-@rule(
-    Phase.PACK,
-    over={"form": ("apart", "returned", *_SIGNS, "exchanged"), "op": _UNARY},
-    **_IN_PLACE,
-)
+@rule(Phase.SIMPLIFY, formats=(F16,), on=Feature.SDWA)
+def negative_reciprocal(x: Expr) -> Rewrite:
+    """-1 / x as 1 / -x, whose sign the instruction changes for nothing."""
+    emit = ir.fdiv(number(x.type, 1), ir.fneg(x))
+    return Rewrite(ir.fdiv(number(x.type, -1), x), emit, keeps_flags=True)
+
+
+@rule(Phase.SELECT, formats=(F16,), over={"op": tuple(_LOGARITHMS)}, on=Feature.SDWA)
+def logarithm_by_pairs(x: Expr, *, op: Op) -> Rewrite:
+    """A logarithm as LLVM computes it, but with a multiply that takes two lanes."""
+    result, factor = op(x), bits(x.type, F16.encode(_LOGARITHMS[op]))
+    return Rewrite(result, ir.fmul(amdgcn.log(x), factor), when=(InVector(result), varies(result)))
+
+
+@rule(Phase.PACK, formats=(F16,), over={"form": _FORMS, "op": _UNARY}, **_IN_PLACE)
 def unary_in_place(*, op: Unary, form: str) -> Rewrite | None:
     """Two f16 operations, the second writing its result beside the first's."""
     if op.source is not HALF and form in _SIGNS and form != "{}":
@@ -102,24 +120,34 @@ def unary_in_place(*, op: Unary, form: str) -> Rewrite | None:
     x = Expr(LEAF, vector(2, op.source), value="x")
     result = op.build(_SIGNS[form](x) if form in _SIGNS else x)
     name, lanes = op.mnemonic, result.type
-    packed = Packed(x, is_strict=True), not_(Apart(x))
+    plain, exchanged = amdgcn_asm.in_place(name, lanes), amdgcn_asm.in_place_exchanged(name, lanes)
     # A result that is returned belongs in the register of its operand, or it costs a copy.
-    no_copy = one_of(not_(Returned(result)), Has(x, Feature.FORWARDING_HAZARDS, False))
+    no_copy = one_of(not_(Returned(result)), Has(x, _HAZARDS, False))
+    no_wait = [] if plain.transcendental else [not_(MustWait(x))]
+    packed = [Packed(x, is_strict=True), not_(Apart(x)), *no_wait]
     if form == "apart":
         emit = amdgcn_asm.in_place_of_scalars(name, lanes)(x[0], x[1])
-        conditions = [Apart(x), no_copy]
+        conditions = [Apart(x), no_copy, *no_wait]
+    elif form == "second in a chain":
+        # Once the first is in place too, LLVM sees to the wait, and all pairs share it.
+        emit = plain(x)
+        conditions = [MustWait(x), MadeBy(x, _TRANSCENDENTAL), LastUse(x), no_copy, not_(Lone(x))]
     elif form == "returned":
         emit = amdgcn_asm.over_half(name, lanes, 0)(amdgcn_asm.over_half(name, lanes, 1)(x))
         conditions = [*packed, Returned(result), not_(Lone(result)), LastUse(x)]
-    elif form == "exchanged":
-        emit = amdgcn_asm.in_place_exchanged(name, lanes)(ir.pair(x[1], x[0]))
-        conditions = [Exchanged(x), no_copy]
+    elif form == "operands exchanged":
+        emit, conditions = exchanged(ir.pair(x[1], x[0])), [Exchanged(x), no_copy, *no_wait]
+    elif form == "results exchanged":
+        both = exchanged(x)
+        emit, conditions = ir.pair(both[1], both[0]), [*packed, no_copy]
     else:
-        emit = amdgcn_asm.in_place(name, lanes, sign=form)(x)
-        conditions = [*packed, no_copy]
+        emit, conditions = amdgcn_asm.in_place(name, lanes, sign=form)(x), [*packed, no_copy]
+    if result.op is ir.fdiv:
+        # LLVM makes one v_rsq_f16 of it and the root.
+        conditions.append(one_of(not_(Flagged(result, "afn")), not_(MadeBy(x, (ir.sqrt,)))))
     if name in _ROUNDINGS:
         conditions.append(not_(Integral(x)))
-    return _in_place(result, emit, x, *conditions, is_transcendental=emit.op.transcendental)
+    return _in_place(result, emit, x, *conditions, exchanged=form == "results exchanged")
 
 
 @rule(
@@ -131,7 +159,9 @@ def narrow_in_place(x: Expr) -> Rewrite:
     instruction = amdgcn_asm.in_place_of_scalars("v_cvt_f16_f32", result.type)
     # LLVM narrows an fma inside v_fma_mixlo_f16, and changes a sign for nothing.
     is_cheaper = MadeBy(x, (ir.fma, ir.fneg, ir.fabs, ir.copysign, ir.fpext))
-    return _in_place(result, instruction(x[0], x[1]), x, not_(is_cheaper), not_(Fits(x, F16)))
+    return _in_place(
+        result, instruction(x[0], x[1]), x, not_(one_of(is_cheaper, Fits(x, F16), MustWait(x)))
+    )
 
 
 @rule(
@@ -149,3 +179,18 @@ def binary_in_place(a: Expr, b: Expr, *, op: Op) -> Rewrite:
         c for x in (a, b) for c in (Packed(x, is_strict=True), not_(Apart(x)), not_(IsConstant(x)))
     ]
     return _in_place(result, instruction(a, b), a, *fit)
+
+
+@rule(Phase.PACK, formats=(F16,), over={"exponent": (I16, I32)}, **_IN_PLACE)
+def scale_by_power_in_place(x: Expr, *, exponent: Type) -> Rewrite:
+    """The same for ldexp, whose instruction reads 16 bits of its exponent."""
+    n = Expr(LEAF, vector(2, exponent), value="n")
+    result = ir.ldexp(x, n)
+    if exponent is I16:
+        emit, at_hand = amdgcn_asm.ldexp_pair(x, n), Packed(n, is_strict=True)
+    else:
+        limited = (ir.smin(ir.smax(n[lane], -0x8000), 0x7FFF) for lane in range(2))
+        emit, at_hand = amdgcn_asm.ldexp_of_scalars(x, *limited), not_(MadeBy(n, (ir.sext,)))
+    no_copy = one_of(not_(Returned(result)), Has(x, _HAZARDS, False))
+    packed = Packed(x, is_strict=True), not_(one_of(Apart(x), MustWait(x), IsConstant(x)))
+    return _in_place(result, emit, x, at_hand, no_copy, *packed)

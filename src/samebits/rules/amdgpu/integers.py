@@ -4,7 +4,8 @@ from samebits.formats import F16, F32
 from samebits.ir.types import HALF, I8, I16, I32, Type, vector
 from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.op import LEAF, Expr, Op, bits
-from samebits.rewrite.amd_profit import MustWait, Packed, Uniform, WantedPacked
+from samebits.rewrite.amd_profit import Uniform
+from samebits.rewrite.amd_registers import MustWait, Packed, WantedPacked
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -28,7 +29,7 @@ def _converted(place: tuple[int, int], signed: bool) -> tuple[Expr, Expr]:
     return convert(ir.pair(q[first], q[first + 1]), to=HALF), word
 
 
-@rule(Phase.PACK, lanes=(2,), over=_PLACES, on=Feature.SDWA)
+@rule(Phase.PACK, formats=(F16,), lanes=(2,), over=_PLACES, on=Feature.SDWA)
 def bytes_in_place(*, signed: bool, place: tuple[int, int]) -> Rewrite:
     """Two conversions that pick their byte and write their half."""
     halves, word = _converted(place, signed)
@@ -36,7 +37,7 @@ def bytes_in_place(*, signed: bool, place: tuple[int, int]) -> Rewrite:
     return Rewrite(halves, op(word), when=(WantedPacked(halves),), unless=(Uniform(halves),))
 
 
-@rule(Phase.PACK, lanes=(2,), over=_PLACES, on=(Feature.PERM, Feature.PACKED_F16))
+@rule(Phase.PACK, formats=(F16,), lanes=(2,), over=_PLACES, on=(Feature.PERM, Feature.PACKED_F16))
 def bytes_by_bias(*, signed: bool, place: tuple[int, int]) -> Rewrite:
     """A byte under the exponent of 1024 is that much more than 1024."""
     halves, word = _converted(place, signed)

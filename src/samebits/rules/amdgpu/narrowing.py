@@ -4,18 +4,21 @@ The integer rounding needs no guard for a NaN whose low half is zero, and arithm
 operands makes no other.
 """
 
+from typing import Any
+
 from samebits.formats import BF16
 from samebits.ir.types import BFLOAT, I1, I32, vector
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, Op, bits
-from samebits.rewrite.amd_profit import OnlySharedNans, Packed, Shared, WantedPacked
+from samebits.rewrite.amd_profit import Has, OnlySharedNans, Shared
+from samebits.rewrite.amd_registers import Packed, WantedPacked
 from samebits.rewrite.conditions import Fits, ShortPayload
-from samebits.rewrite.profit import Feeds, not_
+from samebits.rewrite.profit import Feeds, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import HIGH_HALF, as_float, down, to_even, varies
 from samebits.targets import Feature
 
-_IN_SOFTWARE = {"on": Feature.AMDGCN, "without": (Feature.CVT_PACKED,)}
+_IN_SOFTWARE: dict[str, Any] = {"on": Feature.AMDGCN, "without": (Feature.CVT_PACKED,)}
 
 
 _OPERAND_PLACES = (
@@ -43,7 +46,9 @@ def narrow_exact_value(x: Expr) -> Rewrite:
     """An f32 that bf16 holds is its own high half."""
     needs = Fits(x, BF16), ShortPayload(x, BF16)
     narrowed = down(x)
-    return Rewrite(narrowed, ir.high_half(ir.bits_of(x)), needs=needs, when=(varies(narrowed),))
+    # A conversion in hardware costs what the packing does, and takes sign changes in.
+    pays = one_of(Has(x, Feature.CVT_PACKED, False), Feeds(narrowed, (ir.widen,)))
+    return Rewrite(narrowed, ir.high_half(ir.bits_of(x)), needs, when=(pays, varies(narrowed)))
 
 
 @rule(Phase.LOWER, **_IN_SOFTWARE)

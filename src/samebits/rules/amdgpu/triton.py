@@ -3,6 +3,8 @@
 Its rounding is `fptrunc` but for the NaN, which must be 0x7fff. That is kept wherever it can show.
 """
 
+from typing import Any
+
 from samebits.formats import BF16
 from samebits.ir.types import BFLOAT, FLOAT, I16, I32
 from samebits.ops import amdgcn_asm, ir
@@ -23,7 +25,7 @@ from samebits.rules.amdgpu.steps import (
 )
 from samebits.targets import Feature
 
-_NARROW = {"formats": (BF16,), "on": Feature.AMDGCN}
+_NARROW: dict[str, Any] = {"formats": (BF16,), "on": Feature.AMDGCN}
 
 
 def _open_coded(x: Expr) -> Expr:

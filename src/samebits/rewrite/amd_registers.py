@@ -1,0 +1,175 @@
+"""Profit conditions on where two lanes lie in AMD's registers. No proof assumes them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from samebits.formats import F16
+from samebits.ops import amdgcn, ir
+from samebits.ops.op import GATHER, LANE, Op
+from samebits.rewrite.conditions import Bindings, Condition, describe
+from samebits.rewrite.graph import OPAQUE, Graph, Node
+from samebits.rewrite.hazards import may_be_transcendental
+from samebits.rewrite.profit import consumers
+from samebits.targets import Feature
+
+_VECTOR_WIDTH = re.compile(r"<(\d+) x ")
+_NEVER_PACKED = frozenset(
+    {ir.fdiv, ir.sqrt, ir.exp2, ir.log2, ir.ldexp, ir.select, *ir.TO_INTEGRAL, *ir.fcmp.values()}
+    | {ir.fpext, ir.fptosi, ir.fptoui, ir.sitofp, ir.uitofp}
+    | {amdgcn.rcp, amdgcn.rsq, amdgcn.sqrt, amdgcn.exp2, amdgcn.log, amdgcn.div_fixup}
+    | {amdgcn.sin, amdgcn.cos, amdgcn.frexp_mant}
+)
+_PACKED_FROM_GFX9 = frozenset(
+    {ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fneg, ir.fabs, ir.copysign, ir.canonicalize}
+    | {*ir.MINIMA, *ir.MAXIMA}
+)
+
+
+def _goes_lane_by_lane(graph: Graph, op: Op) -> bool:
+    """Whether the target has only a scalar instruction for this operation on f16."""
+    if op is ir.fptrunc:
+        return not graph.target.has(Feature.CVT_PACKED)
+    lacks_packed = not graph.target.has(Feature.PACKED_F16)
+    return op in _NEVER_PACKED or (lacks_packed and op in _PACKED_FROM_GFX9)
+
+
+def _is_high_half(node: Node) -> bool:
+    return node.op is LANE and int(node.value) % 2 == 1
+
+
+def _share_a_register(low: Node, high: Node) -> bool:
+    from_one = low.op is LANE and high.op is LANE and low.args == high.args
+    return from_one and _is_high_half(high) and int(high.value) == int(low.value) + 1
+
+
+@dataclass(frozen=True)
+class Packed(Condition):
+    """Two lanes that lie in one register, or that one instruction puts there for all pairs."""
+
+    is_strict: bool = False
+    """Not even one instruction may be spent: no splat, and no sign change that was free."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        if node.op is not GATHER or node.is_constant:
+            return node.op not in (ir.fneg, ir.fabs) or not self.is_strict
+        low, high = node.args
+        return _share_a_register(low, high) or (low is high and not self.is_strict)
+
+    def __str__(self) -> str:
+        return f"the lanes of {describe(self.subject)} share a register"
+
+
+@dataclass(frozen=True)
+class Exchanged(Condition):
+    """Two lanes that lie in one register, in the other order."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        return node.op is GATHER and _share_a_register(*reversed(node.args))
+
+    def __str__(self) -> str:
+        return f"the lanes of {describe(self.subject)} share a register in reverse"
+
+
+@dataclass(frozen=True)
+class Apart(Condition):
+    """Two lanes, each in the low half of some register."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        if node.op is not GATHER:
+            return _goes_lane_by_lane(graph, node.op) and node.op not in (ir.fneg, ir.fabs)
+        if node.args[0] is node.args[1]:
+            return False
+        signs = (ir.fneg, ir.fabs)
+        return not any(_is_high_half(n) or n.is_constant or n.op in signs for n in node.args)
+
+    def __str__(self) -> str:
+        return f"the lanes of {describe(self.subject)} have a register each"
+
+
+def _pair_users(node: Node) -> Iterator[Node]:
+    for user in node.users:
+        yield from user.users if user.op is LANE else (user,)
+
+
+@dataclass(frozen=True)
+class WantedPacked(Condition):
+    """Some user takes both lanes in one register."""
+
+    exchanged: bool = False
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        return any(self._takes_whole(graph, user, node) for user in _pair_users(node))
+
+    def _takes_whole(self, graph: Graph, user: Node, node: Node) -> bool:
+        if node not in user.args:
+            first, second = user.args[::2], user.args[1::2]
+            pairs = zip(*((second, first) if self.exchanged else (first, second)), strict=False)
+            return user.op is GATHER and any(
+                _share_a_register(low, high) and low.args[0] is node for low, high in pairs
+            )
+        if self.exchanged:
+            return False
+        if node.type.format != F16:
+            return True
+        # LLVM folds a sign into its pack, and would quiet our result for a min or max.
+        spoils = user.op in (ir.fneg, ir.fabs, ir.canonicalize, *ir.MINIMA, *ir.MAXIMA)
+        return not spoils and not _goes_lane_by_lane(graph, user.op)
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} is wanted in one register"
+
+
+@dataclass(frozen=True)
+class MustWait(Condition):
+    """Inline assembly that reads the value has to start with an `s_nop`."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        is_exposed = graph.target.has(Feature.FORWARDING_HAZARDS)
+        return is_exposed and may_be_transcendental(bound[self.subject])
+
+    def __str__(self) -> str:
+        return f"reading {describe(self.subject)} costs a wait"
+
+
+@dataclass(frozen=True)
+class Returned(Condition):
+    """The value leaves in the registers that a function's arguments came in."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        users = consumers(bound[self.subject])
+        return any(u.op is OPAQUE and u.site.statement.opcode == "ret" for u in users)
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} is returned"
+
+
+@dataclass(frozen=True)
+class Lone(Condition):
+    """A pair with no others beside it to fill the wait state after a write of half a register."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        site = bound[self.subject].site
+        width = _VECTOR_WIDTH.search(site.statement.text)
+        is_short = site.is_vector and width is not None and int(width[1]) < 4
+        return graph.target.has(Feature.FORWARDING_HAZARDS) and is_short
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} is a lone pair"
+
+
+@dataclass(frozen=True)
+class LastUse(Condition):
+    """The value has one user, which may overwrite it."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        lanes = node.args if node.op is GATHER else ()
+        return all(len(value.users) == 1 for value in (node, *lanes))
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} has no other use"
