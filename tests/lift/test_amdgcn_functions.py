@@ -173,3 +173,14 @@ TWO_STEPS = r"v_mov_b32 $0, $1\0Av_pk_add_f16 $0, $0, $2"
 )
 def test_inline_asm(source, template, constraints, word):
     assert samebits.prove(pair(source, template, constraints), target="gfx942").verdict.word == word
+
+
+@pytest.mark.parametrize("target", ["gfx900", "gfx942", "gfx1100", "gfx1201"])
+@pytest.mark.parametrize(
+    "index", ["workitem.id.x", "workitem.id.z", "workgroup.id.x", "workgroup.id.z"]
+)
+def test_a_function_reads_its_indices_from_the_registers_of_the_convention(tool, target, index):
+    source = "define i32 @f() {{\n %r = call i32 @llvm.amdgcn.{}()\n ret i32 %r\n}}"
+    assembly = llc(tool("llc-22"), source.format(index), target)
+    assert verdict(source.format(index), assembly).word in ("proved", "tested")
+    assert verdict(source.format(index[:-1] + "y"), assembly).word == "refuted"

@@ -8,16 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from samebits.asm.amdgcn import syntax
-from samebits.asm.amdgcn.syntax import EXEC
+from samebits.asm.amdgcn.access import access, registers
+from samebits.asm.amdgcn.syntax import EXEC, TTMP, Operand, Register
 from samebits.errors import Unsupported
 from samebits.formats import F32, F64, Environment, Flush
 from samebits.ir import module as ir
 from samebits.ir.types import Kind, Type
 from samebits.lift import program
 from samebits.lift.amdgcn.flow import LINK, RETURN_ADDRESS, RETURN_LABEL, lift_body
+from samebits.lift.amdgcn.launch import BLOCK, THREAD
 from samebits.lift.amdgcn.symbols import Symbols
 from samebits.lift.amdgcn.wave import SCRATCH_RESOURCE, Setting, Wave, variable
-from samebits.lift.program import Block, Return, Scalar, Signature, Slot, Space, Store
+from samebits.lift.program import Block, Return, Scalar, Signature, Slot, Space, Special, Store
 from samebits.semantics.amdgcn import Mode
 from samebits.semantics.amdgcn import mode as fields
 from samebits.terms import Term, bv, freedom
@@ -26,6 +28,7 @@ from samebits.terms import Term, bv, freedom
 _ARGUMENT_REGISTERS = 31
 _RESULT_REGISTERS = 32
 _STACK_POINTER = 32
+_BLOCK_INDEX = 12
 _SCALAR_ARGUMENTS = 30
 _UNSTATED_FRAME_BYTES = 1024
 _UNSUPPORTED_PASSING = ("byval", "byref", "inalloca")
@@ -75,6 +78,7 @@ def lift_device_function(
     wave.emit([*wave.write(LINK, RETURN_ADDRESS), (variable("s", _STACK_POINTER), bv.const(0, 32))])
     if not mode.processor.has_architected_scratch:
         wave.emit((variable("s", n), word) for n, word in enumerate(SCRATCH_RESOURCE))
+    specials = _pass_indices(wave, instructions)
     inputs, stack_bytes = _pass_arguments(wave, signature, declared)
     result = _result(mode, signature, declared)
     uses_stack = any(opcode.startswith(("scratch_", "buffer_")) for opcode in opcodes)
@@ -88,6 +92,7 @@ def lift_device_function(
         inputs,
         (*lift_body(wave, symbols, function), Block(RETURN_LABEL, (), result, last_line)),
         function.line,
+        specials=specials,
         frame_bytes=frame_bytes + stack_bytes,
     )
 
@@ -97,6 +102,26 @@ def _spill_lanes(instructions: list[syntax.Instruction]) -> Iterator[tuple[int, 
         match instruction.opcode, [operand.value for operand in instruction.operands]:
             case "v_writelane_b32", [syntax.Register(first=register), _, int(lane)]:
                 yield register, lane
+
+
+def _pass_indices(wave: Wave, instructions: list[syntax.Instruction]) -> dict[Special, Term]:
+    """Fill those registers of the thread's and the block's indices that the function reads."""
+    processor, specials = wave.setting.mode.processor, dict[Special, Term]()
+    passed: dict[Register, tuple[Special, ...]] = {Register("v", _ARGUMENT_REGISTERS): THREAD}
+    if processor.major >= 12:
+        passed |= {Register("s", TTMP + 9): BLOCK[:1], Register("s", TTMP + 7): BLOCK[1:]}
+    else:
+        passed |= {Register("s", _BLOCK_INDEX + n): (which,) for n, which in enumerate(BLOCK)}
+    fresh = written = 0
+    for instruction in instructions:
+        used = access(instruction, processor)
+        fresh, written = fresh | used.reads & ~written, written | used.writes
+    for register, indices in passed.items():
+        if fresh & registers((Operand(register),)):
+            specials |= {which: bv.var(f"${which.value}", 32) for which in indices}
+            parts = (bv.trunc(specials[which], 32 // len(indices)) for which in indices)
+            wave.emit(wave.write(register, bv.zext(bv.concat(*parts), 32)))
+    return specials
 
 
 def _pass_arguments(

@@ -52,7 +52,7 @@ def lift(call: TargetCall, mode: Mode) -> list[Term]:
                 raise Unsupported("in inline asm")
             lift_instruction(wave, instruction)
         except Unsupported as error:
-            raise Unsupported(f"{describe(instruction, error)} is not modelled") from None
+            raise Unsupported(describe(instruction, error)) from None
     if any(bound.register and bound.register.file == "s" for bound in outputs):
         mode.assumptions.add("a lane mask that leaves inline asm is only used as a lane mask")
     values = [

@@ -31,6 +31,7 @@ def lift_instruction(wave: Wave, instruction: Instruction) -> None:
 
 
 def describe(instruction: Instruction, error: Unsupported) -> str:
-    """The thing that is not modelled, as the subject of a sentence."""
+    """The user's message for an instruction that was refused; the error names the cause."""
     name = instruction.opcode + (f" :: {instruction.dual.opcode}" if instruction.dual else "")
-    return name if isinstance(error, UnknownInstruction) else f"{name} ({error.message})"
+    cause = "" if isinstance(error, UnknownInstruction) else f" ({error.message})"
+    return f"{name}{cause} is not modelled"

@@ -99,7 +99,9 @@ def _lift_function(
         signature = signature or Signature(())
         lanes = [lane for parameter in signature.parameters for lane in parameter.lanes]
         inputs = tuple(Slot(bv.var(f"$argument{n}", lane.width)) for n, lane in enumerate(lanes))
-        refusal = Step(function.line, function.name, effect=NotModelled(error.message))
+        refusal = Step(
+            function.line, function.name, effect=NotModelled(f"not modelled: {error.message}")
+        )
         blocks = (Block("entry", (refusal,), Exit(), function.line),)
         return Function(function.name, signature, inputs, blocks, function.line, is_kernel)
     except InputError as error:
