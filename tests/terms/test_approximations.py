@@ -19,7 +19,9 @@ def sample(name, arity=1):
 
 
 @pytest.mark.parametrize("name", ["f16", "f32"])
-@pytest.mark.parametrize("function", ["sqrt", "div", "exp2", "exp", "log2", "sin", "tanh", "pow"])
+@pytest.mark.parametrize(
+    "function", ["sqrt", "div", "exp2", "exp", "log", "log2", "sin", "tanh", "pow"]
+)
 def test_the_usual_value_is_the_correctly_rounded_one(name, function):
     inputs = sample(name, approximations.FUNCTIONS[function])
     term = freedom.approximate(function, FORMATS[name], *inputs, bound=Bound(ulps=2))

@@ -302,3 +302,9 @@ def test_the_rounding_mode_is_an_input_of_constrained_intrinsics(mode, verdict):
     modes = f'metadata !"round.{mode}", metadata !"fpexcept.ignore"'
     source = f"%r = call T @llvm.experimental.constrained.fsub.f32(T %a, T 0.0, {modes})"
     assert isinstance(verdict_on("float", source, "%r = bitcast T %a to T"), verdict)
+
+
+def test_many_rules_are_proved_in_processes(monkeypatch):
+    monkeypatch.setattr("samebits.api.prove._FEW_RULES", 1)
+    names = ("packed_cvt_relu", "nvvm_sqrt")
+    assert samebits.prove(*names, processes=2) == samebits.prove(*names)

@@ -2,10 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import replace
-from functools import partial
 
 from samebits.codegen.load import validated_text
 from samebits.codegen.retarget import Declared
@@ -14,11 +14,14 @@ from samebits.errors import InputError, SamebitsError
 from samebits.ir.module import Module
 from samebits.targets import TARGETS, Target, find_target
 from samebits.verify.pairs import FunctionPair, pair_names
+from samebits.verify.rule_pool import prove_in_processes
 from samebits.verify.rule_proofs import prove_rule, select_rules
-from samebits.verify.search import Effort, OutOfTime, Search
-from samebits.verify.verdicts import OUT_OF_TIME, Report, Verdict
+from samebits.verify.search import Effort, Search
+from samebits.verify.verdicts import Report, Verdict
 
 MOST_SWEEP_BITS = 56
+# No more rules than this are done before worker processes have started.
+_FEW_RULES = 8
 
 
 class Observer:
@@ -43,13 +46,15 @@ def prove(
     timeout: float | None = None,
     executor: Executor | None = None,
     sweep_bits: int = 32,
+    processes: int = 1,
     observer: Observer | None = None,
 ) -> Report:
     """Prove rules, or that `@tgt` refines `@src` in LLVM IR. Without a subject, prove all rules.
 
     A `str` without white space names rules, and may hold `*`; anything else is a source.
     `timeout` is for the whole call, in seconds. Sweeps of up to `sweep_bits` input bits are split
-    over `executor`, by default a thread for each core.
+    over `executor`, by default a thread for each core. More `processes` prove many rules side by
+    side; they are spawned, so the main script needs its `__main__` guard.
     """
     observer = observer or Observer()
     if timeout is not None and not 0 < timeout < math.inf:
@@ -63,24 +68,24 @@ def prove(
     rules = select_rules(patterns, processor) if patterns or not sources else {}
     observer.planned(len(pairs) + sum(map(len, rules.values())))
 
-    def prove_pair(name: str) -> Verdict:
-        verdict = pairs[name].prove(search)
-        observer.instance_done(name, verdict)
-        return verdict
-
-    jobs: dict[str, Callable[[], Verdict]] = {name: partial(prove_pair, name) for name in pairs}
-    for name, instances in rules.items():
-        jobs[name] = partial(
-            prove_rule, instances, search, lambda i, v: observer.instance_done(str(i), v)
-        )
     results = {}
-    for name, job in jobs.items():
-        try:
-            search.check_time()
-            results[name] = job()
-        except OutOfTime:
-            results[name] = OUT_OF_TIME
-        observer.done(name, results[name])
+
+    def record(name: str, verdict: Verdict, parts: Iterable[tuple[str, Verdict]] = ()) -> None:
+        for part in parts:
+            observer.instance_done(*part)
+        results[name] = verdict
+        observer.done(name, verdict)
+
+    for name, pair in pairs.items():
+        verdict = pair.prove(search)
+        record(name, verdict, [(name, verdict)])
+    if processes > 1 and len(rules) > _FEW_RULES and executor is None:
+        with closing(prove_in_processes(list(rules), processor, search, processes)) as proofs:
+            for name, proof in zip(rules, proofs, strict=True):
+                record(name, *proof)
+    else:
+        for name, instances in rules.items():
+            record(name, prove_rule(instances, search, observer.instance_done))
     return Report(results)
 
 

@@ -60,6 +60,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from samebits.api.prove import prove
     from samebits.cli.progress import TerminalObserver
     from samebits.codegen.source import read_stream
+    from samebits.evaluate.sweep import cores
 
     subjects = [
         read_stream(sys.stdin.buffer, "<stdin>")
@@ -78,6 +79,7 @@ def execute(arguments: argparse.Namespace) -> int:
             timeout=arguments.timeout,
             executor=executor,
             sweep_bits=arguments.sweep_bits,
+            processes=1 if arguments.verbose else cores(),
             observer=observer,
         )
     if arguments.json:

@@ -6,9 +6,10 @@ A term lives in the smallest of i1, i32, i64, i128... that holds it, with zeros 
 from collections.abc import Callable, Iterable
 
 from samebits.evaluate.builder import Builder, Vector
+from samebits.evaluate.elementary import ELEMENTARY
 from samebits.evaluate.floats import Floats
 from samebits.formats import Format
-from samebits.terms import Op, Term, walk
+from samebits.terms import Op, Term, bare, walk
 
 _WRAPPING = {Op.ADD: "add", Op.SUB: "sub", Op.MUL: "mul"}
 _BITWISE = {Op.AND: "and", Op.OR: "or", Op.XOR: "xor"}
@@ -25,6 +26,11 @@ def _slice_of(part: Term) -> Term | None:
     """The EXTRACT that a part of a concatenation is, perhaps inverted."""
     inner = part.args[0] if part.op is Op.NOT else part
     return inner if inner.op is Op.EXTRACT else None
+
+
+def _is_widened(double: Term) -> bool:
+    view = bare.signed_view(double)
+    return (view[0] if view else double).op is Op.FCONVERT
 
 
 def _needed(term: Term) -> Iterable[Term]:
@@ -196,8 +202,8 @@ class Emitter:
             case Op.TO_INT:
                 element = f"i{max(32, container(term.width))}"
                 return self._masked(floats.to_int(x, term.width, params[0], element), term.width)
-            case Op.LIBM if params[0] in ("exp", "exp2") and term.args[0].op is Op.FCONVERT:
-                return b.as_bits(floats.exponential(x, base_two=params[0] == "exp2"))
+            case Op.LIBM if params[0] in ELEMENTARY and _is_widened(term.args[0]):
+                return b.as_bits(ELEMENTARY[params[0]](b, x))
             case Op.LIBM:
                 return b.as_bits(b.per_element(params[0], *xs))
         raise ValueError(f"{op.name} is a freedom, which must be settled first")

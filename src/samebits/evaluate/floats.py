@@ -4,8 +4,6 @@ A 16-bit value is computed in f32 and narrowed. That rounds twice, which is harm
 operations and for two roundings in one direction; everything else goes through round-to-odd.
 """
 
-import math
-
 from samebits.evaluate.builder import Builder, Vector
 from samebits.formats import BF16, F16, F32, F64, Format, Rounding
 
@@ -176,28 +174,3 @@ class Floats:
         value = b.select(b.compare("oge", x, float(limit)), limit - 1, value)
         value = b.select(b.compare("ole", x, float(least)), least, value)
         return b.select(b.compare("uno", x, x), 0, value)
-
-    def exponential(self, x: Vector, base_two: bool) -> Vector:
-        """`exp2` or `exp` of a widened value, to an f64 ulp or two, without a call for each lane.
-
-        Results past 2^±1000, which no narrower format holds, are not told apart.
-        """
-        b = self.b
-        power = x if base_two else b.binary("fmul", x, math.log2(math.e))
-        whole = b.intrinsic("rint", power)
-        if base_two:
-            rest = b.binary("fmul", b.binary("fsub", x, whole), math.log(2))
-        else:
-            # The first part of ln 2 is short, so that its product is exact.
-            rest = x
-            for part in (0.6931471803691238, 1.9082149292705877e-10):
-                rest = b.binary("fsub", rest, b.binary("fmul", whole, part))
-        series = b.constant(1 / math.factorial(13), "double")
-        for degree in range(12, -1, -1):
-            coefficient = b.constant(1 / math.factorial(degree), "double")
-            series = b.intrinsic("fmuladd", series, rest, coefficient)
-        # Adding 2^52 leaves the biased exponent in the low bits.
-        scale = b.binary("shl", b.as_bits(b.binary("fadd", whole, 2.0**52 + F64.bias)), 52)
-        value = b.binary("fmul", series, b.as_float(scale))
-        value = b.select(b.compare("ogt", power, 1000.0), math.inf, value)
-        return b.select(b.compare("olt", power, -1000.0), 0.0, value)

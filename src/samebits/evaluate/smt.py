@@ -4,6 +4,7 @@ Its wheel has no bf16, so that format is computed in f32 and rounded with intege
 C library's functions are left arbitrary: "no values" is then still true, but values need a replay.
 """
 
+import itertools
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -272,6 +273,13 @@ def _interrupts_deferred() -> Iterator[list[int]]:
             signal.raise_signal(signal.SIGINT)
 
 
+def _verdicts(stop: Callable[[], bool]) -> Iterator[bool]:
+    """Answers for a solver that asks whether to stop far more often than a clock is worth."""
+    while not stop():
+        yield from itertools.repeat(False, 200)
+    yield from itertools.repeat(True)
+
+
 def solve(goal: Term, stop: Callable[[], bool] = lambda: False) -> dict[Term, int] | None:
     """Values of the variables under which `goal` holds, or None if there are none.
 
@@ -281,7 +289,7 @@ def solve(goal: Term, stop: Callable[[], bool] = lambda: False) -> dict[Term, in
     solver = Bitwuzla(encoding.manager, _options())
     solver.assert_formula(*encoding.assertions())
     with _interrupts_deferred() as interrupts:
-        solver.configure_terminator(lambda: bool(interrupts) or stop())
+        solver.configure_terminator(_verdicts(lambda: bool(interrupts) or stop()).__next__)
         result = solver.check_sat()
     if result == Result.UNSAT:
         return None

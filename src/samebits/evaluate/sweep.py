@@ -140,11 +140,14 @@ def _run_shard(job: _Job, first: int, end: int) -> list[int] | None:
     return [outer, base + (mask & -mask).bit_length() - 1, *picks] if mask else None
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @cache
 def local_executor() -> Executor:
     """A thread for each core. Native code runs without the GIL."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return ThreadPoolExecutor(cores, thread_name_prefix="samebits-sweep")
+    return ThreadPoolExecutor(cores(), thread_name_prefix="samebits-sweep")
 
 
 os.register_at_fork(after_in_child=local_executor.cache_clear)

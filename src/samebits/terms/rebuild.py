@@ -56,16 +56,18 @@ def transform(
     fixed = known or {}
     done: dict[Term, Term] = {}
     for term in walk(roots, lambda term: () if term in fixed else term.args):
-        new = fixed[term] if term in fixed else change(term, [done[arg] for arg in term.args])
-        if new.width != term.width:
-            raise TypeError(f"{new!r} cannot stand for {term!r}")
-        done[term] = new
+        if term not in fixed:
+            done[term] = change(term, [done[arg] for arg in term.args])
+        elif fixed[term].width == term.width:
+            done[term] = fixed[term]
+        else:
+            raise TypeError(f"{fixed[term]!r} cannot stand for {term!r}")
     return [done[root] for root in roots]
 
 
 def substitute(terms: Iterable[Term], replacements: Mapping[Term, Term]) -> list[Term]:
     """Replace variables, or any other nodes, all at once. Freedoms stay the ones they were."""
-    return transform(terms, known=replacements)
+    return transform(terms, known=replacements) if replacements else list(terms)
 
 
 def instantiate(terms: Iterable[Term], replacements: Mapping[Term, Term]) -> list[Term]:

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from enum import IntEnum, auto
+from operator import attrgetter
 from typing import Any, NoReturn, TypeVar
 
 from samebits import terms as _terms
@@ -200,23 +201,27 @@ def in_order(a: Term, b: Term) -> tuple[Term, Term]:
 
 
 def walk(
-    roots: Iterable[Term], operands: Callable[[Term], Iterable[Term]] = lambda term: term.args
+    roots: Iterable[Term], operands: Callable[[Term], Iterable[Term]] = attrgetter("args")
 ) -> list[Term]:
     """Every term that `operands` leads to, once, each after its own operands."""
     order: list[Term] = []
     seen: set[Term] = set()
-    stack: list[tuple[Term | None, Any]] = [(None, iter(roots))]
-    while stack:
-        for term in stack[-1][1]:
+    stack: list[tuple[Term, Iterator[Term]]] = []
+    pending = iter(roots)
+    while True:
+        for term in pending:
             if term not in seen:
                 seen.add(term)
-                stack.append((term, iter(operands(term))))
-                break
+                if below := operands(term):
+                    stack.append((term, pending))
+                    pending = iter(below)
+                    break
+                order.append(term)
         else:
-            finished = stack.pop()[0]
-            if finished is not None:
-                order.append(finished)
-    return order
+            if not stack:
+                return order
+            finished, pending = stack.pop()
+            order.append(finished)
 
 
 def variables(roots: Iterable[Term]) -> list[Term]:

@@ -36,7 +36,7 @@ class Pairing:
             self._alike[skeleton].append(term)
             if skeleton.op is Op.SELECT and skeleton.args[0].op is Op.CHOICE:
                 self._switches.setdefault(skeleton.args[1:], skeleton.args[0])
-            elif skeleton.op is Op.AND and skeleton.width == 1:
+            elif skeleton.op in (Op.AND, Op.XOR):
                 for choice, gate in (skeleton.args, skeleton.args[::-1]):
                     if choice.op is Op.CHOICE:
                         self._switches.setdefault((gate,), choice)
@@ -55,7 +55,7 @@ class Pairing:
     def _guess(self, user: Term, args: list[Term], index: int) -> Term:
         if user.op is Op.SELECT and index == 0:
             return self._by_arms(*args[1:])
-        if user.op is Op.AND and (args[1 - index],) in self._switches:
+        if user.op in (Op.AND, Op.XOR) and (args[1 - index],) in self._switches:
             return self._switches[args[1 - index],]
         return self._by_width(user.args[index])
 

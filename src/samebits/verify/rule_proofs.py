@@ -19,8 +19,9 @@ from samebits.semantics.llvm import Rewrites
 from samebits.targets import Isa, Target
 from samebits.verify.pairs import FunctionPair
 from samebits.verify.refinement import can_be_defined
-from samebits.verify.search import Effort, Search
+from samebits.verify.search import Effort, OutOfTime, Search
 from samebits.verify.verdicts import (
+    OUT_OF_TIME,
     Proved,
     Refuted,
     Tested,
@@ -98,14 +99,18 @@ def _needless_condition(instances: Sequence[RuleInstance], search: Search) -> Ve
 def prove_rule(
     instances: Sequence[RuleInstance],
     search: Search,
-    on_instance: Callable[[RuleInstance, Verdict], None] = lambda instance, verdict: None,
+    on_instance: Callable[[str, Verdict], None] = lambda name, verdict: None,
 ) -> Verdict:
     """The verdict on the first instance that does not stand, or else on all of them."""
     verdicts = []
-    for instance in instances:
-        verdict = prove_instance(instance, search)
-        on_instance(instance, verdict)
-        if isinstance(verdict, Refuted | Unknown | Unsupported):
-            return replace(verdict, reason=f"in {instance}, {verdict.reason}")
-        verdicts.append(verdict)
-    return _needless_condition(instances, search) or combined(verdicts)
+    try:
+        for instance in instances:
+            search.check_time()
+            verdict = prove_instance(instance, search)
+            on_instance(str(instance), verdict)
+            if isinstance(verdict, Refuted | Unknown | Unsupported):
+                return replace(verdict, reason=f"in {instance}, {verdict.reason}")
+            verdicts.append(verdict)
+        return _needless_condition(instances, search) or combined(verdicts)
+    except OutOfTime:
+        return OUT_OF_TIME

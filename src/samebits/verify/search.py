@@ -58,6 +58,7 @@ class Search:
     deadline: float | None = None  # On the monotonic clock.
     executor: Executor | None = None
     progress: Progress | None = None
+    is_cancelled: Callable[[], bool] | None = None
     _solver_used: float = field(default=0, init=False)
 
     def check_time(self) -> None:
@@ -65,6 +66,8 @@ class Search:
             raise OutOfTime
 
     def _is_late(self) -> bool:
+        if self.is_cancelled and self.is_cancelled():
+            return True
         return self.deadline is not None and time.monotonic() > self.deadline
 
     def _advance(self, done: int, total: int) -> None:

@@ -48,10 +48,12 @@ class Strategy:
 
     def recall(self, goal: Term) -> Exhausted | None:
         """The proof of an earlier goal that was this one, up to names and flushed inputs."""
-        goal, _ = without_flags(goal, self._picks)
         if goal is bv.FALSE:
             return Exhausted("simplification")
-        return _proofs.get(self._key(goal)) or _proofs.get(self._key(unwrapped(goal)))
+        if proof := _proofs.get(self._key(goal)):
+            return proof
+        bare = unwrapped(goal)
+        return None if bare is goal else _proofs.get(self._key(bare))
 
     def _remembered(self, goal: Term, outcome: Outcome) -> Outcome:
         if isinstance(outcome, Exhausted):
@@ -71,7 +73,7 @@ class Strategy:
         self._search.check_time()
         if goal.value is not None:
             return {} if goal.value else Exhausted("simplification")
-        if proof := self.recall(goal):
+        if proof := _proofs.get(self._key(goal)):
             return proof
         loops = self._search.plan(goal, self._picks, _INSTANT_WORK)
         return self._search.sweep(goal, loops) if loops else None
