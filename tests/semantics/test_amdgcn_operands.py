@@ -102,7 +102,7 @@ def test_clamp_of_nan(dx10_clamp, expected):
 )
 def test_what_is_not_modelled_is_refused_with_its_line(line):
     lines = line.split(";")
-    with pytest.raises(Unsupported, match="is not modelled$") as caught:
+    with pytest.raises(Unsupported, match=r"is not modelled$") as caught:
         samebits.run(function(*lines), "0x1", target="gfx942", signature="i32(i32)")
     assert caught.value.line == len(lines) + 1
 

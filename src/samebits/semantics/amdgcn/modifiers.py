@@ -6,7 +6,7 @@ from samebits.semantics.amdgcn import floats
 from samebits.semantics.amdgcn.convert import convert
 from samebits.semantics.amdgcn.meaning import MEANINGS, Type
 from samebits.semantics.amdgcn.mode import Mode
-from samebits.terms import Term, bv, fp
+from samebits.terms import Term, bare, bv, fp
 
 # SDWA's selects, as first bit and width.
 PARTS = {
@@ -101,6 +101,8 @@ def _fma_to_f16(mode: Mode, a: Term, b: Term, c: Term) -> Term:
     above = fp.fma(F32, a, b, c, rounding=Rounding.UP, nans=mode.nans)
     exact_zero = fp.is_zero(F32, below) & fp.is_zero(F32, above)
     takes_below = bv.select(
-        exact_zero, bv.boolean(mode.rounding(F16) is Rounding.DOWN), bv.bit(below, 0)
+        exact_zero,
+        bv.boolean(mode.rounding(F16) is Rounding.DOWN),
+        bv.bit(bare.value_of(F32, below), 0),
     )
     return convert(F32, F16, mode, bv.select(takes_below, below, above))
