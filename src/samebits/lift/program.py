@@ -161,7 +161,7 @@ class Trap:
 
 @dataclass(frozen=True, slots=True)
 class NotModelled:
-    """An instruction without a meaning here. Reaching it is `Unsupported`."""
+    """An instruction without a meaning here. Reaching it is `Unsupported`, with this message."""
 
     what: str
 

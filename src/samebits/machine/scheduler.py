@@ -155,7 +155,7 @@ class Scheduler:
         if isinstance(effect, lifted.Call):
             self._call(group, effect)
         elif isinstance(effect, lifted.NotModelled):
-            raise Unsupported(f"{effect.what} is not modelled", line=act.step.line)
+            raise Unsupported(effect.what, line=act.step.line)
         elif isinstance(effect, lifted.Trap):
             raise self._fault(FaultKind.TRAP, effect.reason, group)
         elif self._tolerant:

@@ -5,13 +5,14 @@ what a program computes.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from samebits.formats import BF16, F32, Format
 from samebits.lift.order import reconverging_order
 from samebits.lift.program import (
+    LOCAL_WINDOW,
     Atomic,
     Call,
     Function,
@@ -19,12 +20,15 @@ from samebits.lift.program import (
     Program,
     Return,
     Shuffle,
+    Slot,
     Space,
+    Special,
     Step,
     Store,
 )
+from samebits.machine.accesses import spans
 from samebits.machine.cells import writes
-from samebits.terms import Op, Term, walk
+from samebits.terms import Op, Term, bv, substitute, walk
 
 _KEEPS_PLACES = {Op.NOT, Op.AND, Op.OR, Op.XOR, Op.ADD, Op.SUB, Op.SEXT}
 _READS_INTEGERS = {Op.MUL, Op.UDIV, Op.UREM, Op.ULT, Op.SLT, Op.ADD, Op.SUB, Op.FROM_INT}
@@ -80,6 +84,7 @@ class Usage:
         self._written: dict[tuple[Step, Term], _Flow] = {}
         self._program = program
         self._scratch: dict[Space, _Flow] = defaultdict(frozenset)
+        self._cells: dict[tuple[Space, int], _Flow] = {}  # Memory at constant addresses.
         self._calls = 0
         pairs = zip(self.inputs, function.inputs, strict=True)
         given = [_whole(use, slot.bits.width) for use, slot in pairs]
@@ -100,11 +105,17 @@ class Usage:
 
     def _follow(self, function: Function, given: list[_Flow]) -> list[_Flow]:
         flows = {slot.bits: flow for slot, flow in zip(function.inputs, given, strict=False)}
+        for address, value in function.presets:
+            self._cells[Space.CONSTANT, address] = self._flow(value, flows)
+        constants = {}
+        if Special.FRAME in function.specials:
+            constants[function.specials[Special.FRAME]] = bv.const(self._calls << 16, 32)
         results = [_NOTHING] * len(function.signature.result)
         for block in reconverging_order(function.blocks):
             for step in block.steps:
                 written = {to: self._flow(term, flows, to) for to, term in step.assignments}
-                written |= self._effect(step, flows)
+                written |= self._effect(step, flows, constants)
+                _fold(step, constants)
                 flows |= written
                 self._written |= {(step, to): flow for to, flow in written.items()}
             if isinstance(block.terminator, Return):
@@ -112,23 +123,28 @@ class Usage:
                 results = [old | new for old, new in zip(results, returned, strict=False)]
         return results
 
-    def _effect(self, step: Step, flows: dict[Term, _Flow]) -> dict[Term, _Flow]:
+    def _effect(
+        self, step: Step, flows: dict[Term, _Flow], constants: dict[Term, Term]
+    ) -> dict[Term, _Flow]:
         match effect := step.effect:
             case Load(space, address, results):
                 buffers = self._buffers_at(self._flow(address, flows))
                 loaded = {}
-                for slot in results:
+                for slot, cell in zip(results, _cells(effect, results, constants), strict=True):
                     width = slot.bits.width
                     loaded[slot.bits] = _union(_whole(buffer, width) for buffer in buffers)
-                    loaded[slot.bits] |= _NOTHING if buffers else self._scratch[space]
+                    if not buffers:
+                        loaded[slot.bits] = self._cells.get(cell, self._scratch[space])
                     for buffer in buffers:
                         buffer.element_bits = min(buffer.element_bits, width)
                 return loaded
             case Store(space, address, values):
-                stored = _union(self._flow(slot.bits, flows) for slot in values)
-                self._note_stored(self._flow(address, flows), stored)
+                stored = [self._flow(slot.bits, flows) for slot in values]
+                self._note_stored(self._flow(address, flows), _union(stored))
+                cells = zip(_cells(effect, values, constants), stored, strict=True)
+                self._cells |= {cell: flow for cell, flow in cells if cell[0] is Space.LOCAL}
                 if space in (Space.SHARED, Space.LOCAL):
-                    self._scratch[space] = _union([self._scratch[space], stored])
+                    self._scratch[space] = _union([self._scratch[space], *stored])
             case Atomic(_, address, _, update):
                 self._note_stored(self._flow(address, flows), self._flow(update, flows))
             case Shuffle(values, _, results):
@@ -167,6 +183,28 @@ class Usage:
                 _note_reading(term, args)
                 found[term] = _through(term, args)
         return found[root]
+
+
+def _fold(step: Step, constants: dict[Term, Term]) -> None:
+    """Keep track of the registers that hold constants."""
+    values = substitute([term for _, term in step.assignments], constants)
+    for (register, _), value in zip(step.assignments, values, strict=True):
+        constants.pop(register, None)
+        constants |= {} if value.value is None else {register: value}
+    for register in writes(step.effect, False) if step.effect else ():
+        constants.pop(register, None)
+
+
+def _cells(
+    access: Load | Store, slots: Sequence[Slot], constants: dict[Term, Term]
+) -> list[tuple[Space, int]]:
+    """Where each slot is, if that is a constant place in the stack or in constant memory."""
+    address = substitute([access.address], constants)[0].value
+    if address is None or access.space is Space.SHARED:
+        return [(Space.GENERIC, 0)] * len(slots)
+    is_local = access.space is Space.LOCAL or address >> 32 == LOCAL_WINDOW >> 32
+    place = (Space.LOCAL, address % (1 << 32)) if is_local else (Space.CONSTANT, address)
+    return [(place[0], place[1] + span.start) for _, span in spans(slots)]
 
 
 def _note_reading(term: Term, args: list[_Flow]) -> None:

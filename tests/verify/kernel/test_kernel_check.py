@@ -76,6 +76,16 @@ def test_an_approximation_does_not_hide_a_wrong_rounding_after_it():
     assert f"line {line_of(wrong, 'cvt.rz')} of the assembly" in verdict.reason
 
 
+def test_an_instruction_that_both_sides_use_leaves_no_room_for_a_reordered_sum():
+    roots = (
+        f"{ROUGH_ROOT.replace('%r', '%a')}\n{ROUGH_ROOT.replace('%r', '%b2').replace('%p', '%q')}"
+    )
+    source = f"{roots}\n%s = fadd float %a, %b2\n%r = fadd float %s, %a"
+    other = f"{roots}\n%s = fadd float %a, %a\n%r = fadd float %s, %b2"
+    assert against("sm_90", source, source).word == "tested"
+    assert against("sm_90", source, other).word == "refuted"
+
+
 def test_an_expansion_passes_within_the_bound_of_the_irs_function():
     source = "%r = call float @llvm.exp2.f32(float %p)"
     assert against("gfx942", source, source).word == "tested"

@@ -20,6 +20,7 @@ from samebits.terms import Term, walk
 from samebits.verify.kernel.history import History, Node, Piece
 from samebits.verify.kernel.picks import NAN_KIND, NAN_KINDS, OFFSET, OpenTerm
 from samebits.verify.kernel.recording import Computed
+from samebits.verify.kernel.search import Hardware
 
 _MOST_VALUES = 48
 _MOST_POINTS = 4096
@@ -31,8 +32,8 @@ _OFFSETS = (0, 1, -1, 2, -2, 3, -3, *(sign << power for sign in (1, -1) for powe
 class Allowed:
     """A set is an array of bits; None is a set that cannot be bounded."""
 
-    def __init__(self, history: History) -> None:
-        self._history = history
+    def __init__(self, history: History, hardware: Hardware) -> None:
+        self._history, self._hardware = history, hardware
         self._images: dict[object, Array | None] = {}
         self._sets: dict[Node, Array | None] = {}
         self._sources: dict[Node, tuple[list[Piece] | None, list[Piece]]] = {}
@@ -99,8 +100,12 @@ class Allowed:
         if len(operands) < len(pieces):
             return None
         recorded = np.array([self._history.bits(node)], np.uint64)
-        if not what.term.freedoms and all(len(each) == 1 for each in operands):
-            return recorded
+        if all(len(each) == 1 for each in operands):
+            if not what.term.freedoms:
+                return recorded
+            decided = self._hardware.decides(what.term, operands, np.array([node.thread]))
+            if decided is not None and decided[1].all():
+                return np.union1d(recorded, decided[0])
         key = (what.term, *(each.tobytes() for each in operands))
         if key not in self._images:
             self._images[key] = _image(what.term, operands)

@@ -55,7 +55,7 @@ def check_kernel(
     for program in (reference, compiled):
         for step in steps_of(program, name):
             if isinstance(step.effect, NotModelled):
-                return Unsupported(f"{step.effect.what} is not modelled", program.file, step.line)
+                return Unsupported(step.effect.what, program.file, step.line)
     kernels = [program.functions[name] for program in (reference, compiled)]
     widths = [[slot.bits.width for slot in kernel.inputs] for kernel in kernels]
     if widths[0] != widths[1] or not kernels[1].is_kernel:
@@ -190,7 +190,7 @@ class _Check:
         pointers = self._inputs.pointers.items()
         self.card.launch(launch, inputs.lanes, {n: target.outputs[at].data for n, at in pointers})
         self._tally.on_card += 1
-        comparison = Comparison(inputs, source, target, {}, self._inputs.types)
+        comparison = Comparison(inputs, source, target, {}, self._inputs.types, is_modelled=False)
         agrees = comparison.agrees_plainly()
         found = None if agrees else self._search(comparison, trial, is_thorough=False)
         if found and found.is_wrong:

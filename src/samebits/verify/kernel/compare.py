@@ -4,7 +4,7 @@ An element agrees only if some run that the IR allows gives its very bits, NaNs 
 open aside. It is wrong only if the IR cannot give them. Anything between stays undecided.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -19,12 +19,13 @@ from samebits.verify.kernel.history import History
 from samebits.verify.kernel.picks import NAN_KIND, NEGATIVE_MARKED_NAN, PLAIN_NAN, Picks
 from samebits.verify.kernel.races import reordering_error
 from samebits.verify.kernel.recording import ElementType, Inputs, Picker, Recording, Side, TooLong
-from samebits.verify.kernel.search import ByChance, Guided, SeenValues
+from samebits.verify.kernel.search import ByChance, Guided, Hardware, OnHardware, SeenValues
 from samebits.verify.kernel.trails import numbers_of
 
-_QUICK_SEARCHES = 3
+_QUICK_SEARCHES = 4
 _FRUITLESS_SEARCHES = 40
 _MOST_SEARCHES = 200
+_MOST_SEARCHED_EVENTS = 200_000
 _SUSPECTS = 6
 _GROSS_SHARE = 0.02
 
@@ -122,8 +123,13 @@ class Comparison:
         target: Recording,
         world: Picks,
         types: Mapping[str, ElementType],
+        *,
+        is_modelled: bool = True,
     ) -> None:
-        """`world` has the picks that both sides share; `types`, each output's element type."""
+        """`world` has the picks that both sides share; `types`, each output's element type.
+
+        Unless `is_modelled`, the target's buffers come from a GPU, with approximations of its own.
+        """
         self._inputs, self._source, self._target, self._world = inputs, source, target, world
         self._buffers = [
             _Buffer(n, *types[each.name], target) for n, each in enumerate(source.outputs)
@@ -131,6 +137,8 @@ class Comparison:
         self.licensed = 0  # How many elements differ only as fast-math flags permit.
         self.reordered = 0  # How many only as the order of atomic additions does.
         self._seen = SeenValues(target)
+        terms = [each.term for each in target.side.terms.values() if is_modelled]
+        self._hardware = Hardware(world, self._seen, terms)
         self._random = np.random.default_rng(0)
 
     @property
@@ -140,15 +148,16 @@ class Comparison:
     def agrees_plainly(self) -> bool:
         """Whether the run that the IR has already made will do."""
         self._match(self._source)
-        if any((each.unmatched & each.is_nan(each.wanted)).any() for each in self._buffers):
-            self._match_nans()
+        self._match_nans(Picker)
         return not self._unmatched
 
     def difference(
         self, unbounded: Side | None, *, is_ordinary: bool, is_thorough: bool
     ) -> Difference | None:
         """Search the IR's other runs for what `agrees_plainly` left."""
-        closest = self._run(Guided(self._world, self._seen)) or self._source
+        closest = self._search(Guided(self._world, self._seen)) or self._source
+        self._match_nans(lambda picks: Guided(picks, self._seen))
+        self._match_nans(lambda picks: Picker(picks, choice=-1))
         searches = self._searches()
         for _ in range(_QUICK_SEARCHES):
             if self._unmatched:
@@ -160,11 +169,11 @@ class Comparison:
             return None
 
         source, target = History(closest), History(self._target)
-        allowed = Allowed(source)
+        allowed = Allowed(source, self._hardware)
         wrong = self._find_wrong(allowed, source, target)
         if wrong is None and is_thorough:
             fruitless = 0
-            for _ in range(_MOST_SEARCHES):
+            for _ in range(min(_MOST_SEARCHES, _MOST_SEARCHED_EVENTS // len(closest.events))):
                 before = self._unmatched
                 next(searches)
                 fruitless = 0 if self._unmatched < before else fruitless + 1
@@ -183,11 +192,15 @@ class Comparison:
         self.licensed = sum(each.license(self._source, run, is_ordinary) for each in self._buffers)
 
     def _searches(self) -> Iterator[object]:
+        yield self._search(Guided(self._world, self._seen, takes_last=True))
         yield self._run(Picker(self._world, choice=-1))
-        yield self._run(Picker({}))
+        yield self._search(Picker({}))
         while True:
-            yield self._run(Guided(self._world, self._seen, self._random))
-            yield self._run(ByChance(self._world, self._random))
+            yield self._search(Guided(self._world, self._seen, random=self._random))
+            yield self._search(ByChance(self._world, self._random))
+
+    def _search(self, picker: Picker) -> Recording | None:
+        return self._run(OnHardware(self._hardware, picker))
 
     def _run(self, picker: Picker) -> Recording | None:
         try:
@@ -201,9 +214,11 @@ class Comparison:
         for buffer in self._buffers:
             buffer.match(run)
 
-    def _match_nans(self) -> None:
+    def _match_nans(self, picker: Callable[[Picks], Picker]) -> None:
+        if not any((each.unmatched & each.is_nan(each.wanted)).any() for each in self._buffers):
+            return
         kinds = (PLAIN_NAN, NEGATIVE_MARKED_NAN)
-        plain, marked = (self._run(Picker({**self._world, NAN_KIND: kind})) for kind in kinds)
+        plain, marked = (self._run(picker({**self._world, NAN_KIND: kind})) for kind in kinds)
         if plain and marked:
             for buffer in self._buffers:
                 buffer.match_nans(plain, marked)

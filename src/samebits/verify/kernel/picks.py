@@ -36,7 +36,8 @@ class OpenTerm:
         self.operands = variables([term])
         self.choices = [node for node in nodes if node.op is Op.CHOICE]
         self.undefined = [choice for choice in self.choices if choice.width > 1]  # Any bits at all.
-        self.is_approximate = any(node.op is Op.APPROX for node in nodes)
+        self.approximations = {node.params for node in nodes if node.op is Op.APPROX}
+        self.is_approximate = bool(self.approximations)
         self.picks_nan = any(node.op is Op.NAN and not node.params[2].is_fixed for node in nodes)
         self.is_float = any(map(is_float_operator, nodes))
         self.fuses = bool(self.choices) and any(node.op is Op.FMA for node in nodes)

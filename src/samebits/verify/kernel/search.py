@@ -4,44 +4,48 @@ The IR allows many results: it may fuse, approximate, or ignore a zero's sign. T
 registers show which it took, so the guided picker prefers a value that the same thread computed.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from samebits.machine.launch import Array
 from samebits.verify.kernel.picks import NAN_KIND, NAN_KINDS, OFFSET, OpenTerm, Picks
-from samebits.verify.kernel.recording import Moved, Picker, Recording
+from samebits.verify.kernel.recording import MOST_EVENTS, Moved, Picker, Recording
 
 _NEAR = (1, -1, 2, -2, 3, -3)
+_TIME_BITS = MOST_EVENTS.bit_length() + 1
+_LATEST = (1 << _TIME_BITS) - 1
 
 
 class SeenValues:
-    """The values that each thread of a run held. Those of 64 bits go by their low half."""
+    """The values that each thread of a run held, and when. Those of 64 bits go by halves."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         self._tables: dict[int, Array] = {}
 
-    def holds(self, threads: Array, values: Array) -> Array:
+    def last_seen(self, threads: Array, values: Array) -> Array:
+        """The last event, counted from 1, in which each thread computed its value; else 0."""
         table, keys = self._table(values), _keys(threads, values)
-        found: Array = table[table.searchsorted(keys)] == keys
-        return found
+        found = table[table.searchsorted(keys | _LATEST) - 1] - keys
+        return np.where(found > 0, found, 0)
 
     def distances(self, threads: Array, values: Array) -> list[Array]:
         """How far the bits are from the next that the thread held, above and below."""
         table, keys = self._table(values), _keys(threads, values)
-        above = table.searchsorted(keys)
-        return [np.clip(table[at] - keys, -(1 << 24), 1 << 24) for at in (above, above - 1)]
+        places = (table.searchsorted(keys | _LATEST), table.searchsorted(keys) - 1)
+        return [np.clip(table[at] - keys >> _TIME_BITS, -(1 << 24), 1 << 24) for at in places]
 
     def _table(self, like: Array) -> Array:
         size = 2 if like.itemsize <= 2 else 4
         if size not in self._tables:
             keys = [np.array([-1, np.iinfo(np.int64).max])]
-            for event in self._recording.events:
+            for time, event in enumerate(self._recording.events, 1):
                 for value in () if isinstance(event.what, Moved) else event.written.values():
                     if value.itemsize >= size:
                         pieces = value.view(f"u{size}").reshape(len(value), -1)
-                        keys.append(_keys(event.threads[:, None], pieces).reshape(-1))
+                        keys.append(_keys(event.threads[:, None], pieces).reshape(-1) | time)
             self._tables[size] = np.concatenate(keys)
             self._tables[size].sort()
         return self._tables[size]
@@ -49,18 +53,30 @@ class SeenValues:
 
 def _keys(threads: Array, values: Array) -> Array:
     keys: Array = threads.astype(np.int64, copy=False) << 32 | values.astype(np.uint32, copy=False)
-    return keys
+    return keys << _TIME_BITS
 
 
 class Guided(Picker):
-    """Where no value is seen it picks as usual, or with a `random` generator, by chance."""
+    """Where no value is seen it picks as usual, or with a `random` generator, by chance.
+
+    An expansion refines an estimate, so several values within an approximation's bound may be
+    seen. Then it takes the usual one, or with `takes_last` the one that was computed last.
+    """
 
     def __init__(
-        self, picks: Picks, seen: SeenValues, random: np.random.Generator | None = None
+        self,
+        picks: Picks,
+        seen: SeenValues,
+        *,
+        takes_last: bool = False,
+        random: np.random.Generator | None = None,
     ) -> None:
         super().__init__(picks)
         self._seen = seen
         self._fallback = Picker(picks) if random is None else ByChance(picks, random)
+        self._takes_last: dict[OpenTerm, bool] = defaultdict(
+            lambda: takes_last if random is None else random.random() < 0.5
+        )
 
     def value(self, term: OpenTerm, operands: Sequence[Array], threads: Array) -> Array:
         value = self._fallback.value(term, operands, threads)
@@ -69,21 +85,27 @@ class Guided(Picker):
 
         def tried(picks: Picks) -> tuple[Array, Array]:
             candidate = term(operands, {**self.picks, **picks}, len(threads))
-            return candidate, self._seen.holds(threads, candidate)
+            return candidate, self._seen.last_seen(threads, candidate)
 
         # A compiler makes one choice for all threads, so the commonest match is no coincidence.
         ranked = sorted(
             ((picks, *tried(picks)) for picks in term.combinations),
             key=lambda each: -np.count_nonzero(each[2]),
         )
-        candidates = [(candidate, found) for _, candidate, found in ranked]
-        best, usual, found = ranked[0]
-        if term.is_approximate and not found.all():
+        candidates = [(candidate, times) for _, candidate, times in ranked]
+        best, usual, times = ranked[0]
+        takes_last = term.is_approximate and self._takes_last[term]
+        if term.is_approximate and (takes_last or not times.all()):
             distances = self._seen.distances(threads, usual)
             offsets: list[Array | int] = [*_NEAR, *distances, *(-each for each in distances)]
             candidates += [tried({**best, OFFSET: offset}) for offset in offsets]
-        for candidate, found in reversed(candidates):
-            value = np.where(found, candidate, value)
+        latest = np.zeros(len(threads), np.int64)
+        for candidate, times in candidates:
+            is_better = (times > latest) & (takes_last | (latest == 0))
+            value, latest = (
+                np.where(is_better, candidate, value),
+                np.where(is_better, times, latest),
+            )
         return value
 
 
@@ -101,3 +123,42 @@ class ByChance(Picker):
         if term.picks_nan:
             picks[NAN_KIND] = self._random.choice(np.array([0, *NAN_KINDS], np.uint8), count)
         return term(operands, picks, count)
+
+
+class Hardware:
+    """The approximate instructions of the assembly, which give one result for one input.
+
+    Where the IR names such an instruction and the assembly has its result, the IR has no choice.
+    """
+
+    def __init__(self, world: Picks, seen: SeenValues, terms: Iterable[OpenTerm]) -> None:
+        self._world, self._seen = world, seen
+        self._instructions = {each for term in terms for each in term.approximations}
+
+    def decides(
+        self, term: OpenTerm, operands: Sequence[Array], threads: Array
+    ) -> tuple[Array, Array] | None:
+        """The hardware's value, and the threads in which it binds."""
+        if not (term.approximations and term.approximations <= self._instructions):
+            return None
+        value = term(operands, self._world, len(threads))
+        return value, self._seen.last_seen(threads, value) > 0
+
+
+class OnHardware(Picker):
+    """Leaves to another picker only what the hardware does not decide."""
+
+    def __init__(self, hardware: Hardware, free: Picker) -> None:
+        super().__init__(free.picks)
+        self._hardware, self._free = hardware, free
+
+    def value(self, term: OpenTerm, operands: Sequence[Array], threads: Array) -> Array:
+        decided = self._hardware.decides(term, operands, threads)
+        if decided is None:
+            return self._free.value(term, operands, threads)
+        value, binds = decided
+        return (
+            value
+            if binds.all()
+            else np.where(binds, value, self._free.value(term, operands, threads))
+        )

@@ -39,7 +39,8 @@ def infer_launch(
     read = {which for function in (kernel, *callees) for which in function.specials}
     if block is None:
         total = min(kernel.max_block_threads or 256, 256)
-        y, z = (4 if which in read and total >= 32 else 1 for which in THREAD_IDS[1:])
+        z = 4 if THREAD_IDS[2] in read and total >= 64 else 1
+        y = 1 << ((total // z).bit_length() - 1) // 2 if THREAD_IDS[1] in read else 1
         block = kernel.required_block or (total // (y * z), y, z)
     if grid is None:
         y, z = (2 if which in read else 1 for which in BLOCK_IDS[1:])
