@@ -25,12 +25,12 @@ BLOCK = re.compile(r"^```(console|sh|python)\n(.*?)^```", re.MULTILINE | re.DOTA
 
 
 def steps(language, block):
-    """Each command with the lines that it must print."""
+    """Each command with the lines that it must print; None where the page shows no output."""
     if language == "python":
         return []
     block = block.replace("\\\n", " ")
     if language == "sh":
-        return [(line, []) for line in block.splitlines() if line.startswith("samebits")]
+        return [(line, None) for line in block.splitlines() if line.startswith("samebits")]
     sessions = (session.splitlines() for session in re.split(r"(?m)^\$ ", block)[1:])
     return [(command, shown) for command, *shown in sessions if "pip install" not in command]
 
@@ -64,6 +64,9 @@ def test_the_page_is_true(page, tmp_path, tool):
             command, shell=True, cwd=tmp_path, env=environment, text=True, capture_output=True
         )
         output = done.stdout + done.stderr
+        if shown is None:
+            assert done.returncode in (0, 1) and "Traceback" not in output, f"{command}\n{output}"
+            return
         shows_failure = re.search("refuted|error:|unsupported", "".join(shown))
         assert bool(done.returncode) == bool(shows_failure), f"{command}\n{output}"
         assert [line for line in shown if line and not is_printed(line, output)] == [], output
