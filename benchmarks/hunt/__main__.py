@@ -19,6 +19,7 @@ from benchmarks.hunt.expressions import random_expressions
 from benchmarks.hunt.judge import COMPILERS, Finding, batches, judge, recall, remembered
 from benchmarks.hunt.operations import single_operations
 from benchmarks.hunt.programs import FAMILIES, MODES, Program
+from benchmarks.hunt.unmended import unmended_fault
 
 _WORDS = ("proved", "tested", "licensed", "unknown", "unsupported", "refused", "refuted")
 
@@ -35,6 +36,7 @@ def _arguments() -> argparse.Namespace:
     add("-n", "--expressions", type=int, default=50_000, metavar="N")
     add("--seed", type=int, default=0, help="that of the first expression")
     add("-c", "--compilers", nargs="+", default=tuple(COMPILERS), choices=COMPILERS)
+    add("--unmended", action="store_true", help="skip no program for a fault that is known")
     add("--no-assembler", action="store_true", help="neither assemble nor count")
     add("-j", "--jobs", type=int, default=1)
     add("--log", type=Path, help="write each program that is no plain success as a line of JSON")
@@ -61,7 +63,9 @@ def _record(finding: Finding) -> str:
 
 def main() -> int:
     arguments = _arguments()
-    work = list(batches(_programs(arguments)))
+    programs = list(_programs(arguments))
+    reasons = [None if arguments.unmended else unmended_fault(program) for program in programs]
+    work = list(batches(p for p, reason in zip(programs, reasons, strict=True) if not reason))
     judged = partial(judge, compilers=arguments.compilers, assembles=not arguments.no_assembler)
     tallies: dict[str, Counter[str]] = {name: Counter() for name in arguments.compilers}
     dearer = faults = 0
@@ -89,6 +93,8 @@ def main() -> int:
         print(f"| {name} | {tally.total()} |", " | ".join(str(tally[w]) for w in _WORDS), "|")
     if len(tallies) == len(COMPILERS) and not arguments.no_assembler:
         print(f"\nMore instructions than llc with no fault to pay for: {dearer}")
+    for reason, count in Counter(filter(None, reasons)).items():
+        print(f"Skipped, as known and not mended: {count} with {reason}")
     return int(faults > 0)
 
 

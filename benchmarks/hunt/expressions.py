@@ -38,8 +38,8 @@ def random_expressions(
         random = Random(seed)
         target, (mode,) = random.choice(targets), random.choices(modes, weights)
         (lanes,) = random.choices(widths, [1 / width**2 for width in widths])
-        expression = _Expression(Random(~seed), Builder(lanes))
-        yield expression.builder.finish(expression.grow(), f"seed {seed}", target, mode)
+        expression = _Expression(Random(~seed), Builder(lanes, target))
+        yield expression.builder.finish(expression.grow(), f"seed {seed}", mode)
 
 
 class _Expression:

@@ -39,9 +39,9 @@ def single_operations(
     """With `library`, those that need libdevice or ocml in place of all the others."""
     for target, mode, lanes, format in product(targets, modes, widths, FORMATS):
         for name, write in _library_functions(format) if library else _operations(format, lanes):
-            builder = Builder(lanes)
+            builder = Builder(lanes, target)
             label = f"{name} {format}" + f"x{lanes}" * (lanes > 1)
-            yield builder.finish(write(builder), label, target, mode)
+            yield builder.finish(write(builder), label, mode)
 
 
 def _by_arity(format: Format, *groups: Sequence[str]) -> Iterator[tuple[str, _Write]]:

@@ -52,6 +52,7 @@ class Builder:
     """Writes a function in which every value has the same number of lanes."""
 
     lanes: int
+    target: str
     parameters: list[Value] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
 
@@ -94,12 +95,12 @@ class Builder:
         both = self.emit(second, f"call {type} @{name}({operand})", type)
         return self.emit((operand.lane, second)[index], f"extractvalue {both}, {index}")
 
-    def finish(self, result: Value, label: str, target: str, mode: str) -> Program:
+    def finish(self, result: Value, label: str, mode: str) -> Program:
         if result.lane == 1:
             result = self.apply("zext", result, to=32)
         body = "".join(f"  {line}\n" for line in (*self.lines, f"ret {result}"))
         header = f"{result.type} @f({', '.join(map(str, self.parameters))}) {MODES[mode]}".rstrip()
-        return Program(label, target, mode, f"define {header} {{\n{body}}}\n")
+        return Program(label, self.target, mode, f"define {header} {{\n{body}}}\n")
 
 
 def _scalar(lane: Lane) -> str:

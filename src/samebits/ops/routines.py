@@ -53,7 +53,7 @@ def ptx(mnemonic: str, to: Type | None = None) -> Callable[..., Expr]:
     """One PTX instruction, to which LLVM can add no `.ftz`."""
 
     def build(*operands: Expr) -> Expr:
-        result = I1 if mnemonic.startswith("setp") else to or operands[0].type
+        result = I1 if mnemonic.startswith("setp") else to or operands[0].type.scalar
         types = (result, *(operand.type for operand in operands))
         registers = (
             _PTX_REGISTERS[type.format] if type.bits != 32 or type.format else "r" for type in types

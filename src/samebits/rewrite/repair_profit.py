@@ -359,10 +359,12 @@ def becomes_wrong_extremum(graph: Graph, node: Node) -> bool:
     if not has_no_nan and may_be(graph, on_nan, FloatClass.NAN):
         return False
     on_number = if_false if on_nan is if_true else if_true
-    if graph.target.has(Feature.IEEE_MODE_BIT) and has_no_nan and not graph.has_flag(test, "nnan"):
-        # The select's nnan does not cover the arm that it leaves, but LLVM no longer quiets that.
-        if may_be(graph, on_number, FloatClass.SIGNALING_NAN):
-            return True
+    # The select's nnan does not cover the arm that it leaves, but LLVM no longer quiets that.
+    signals = (
+        has_no_nan and not graph.has_flag(test, "nnan") and graph.target.has(Feature.IEEE_MODE_BIT)
+    )
+    if signals and may_be(graph, on_number, FloatClass.SIGNALING_NAN):
+        return True
     on_tie, other = (if_true, if_false) if predicate[2] == "e" else (if_false, if_true)
     if (
         any(_flushing(graph, node, _format(node)))
@@ -544,3 +546,12 @@ def returns_compared_nan(graph: Graph, node: Node) -> bool:
         x.op is CONSTANT and x in node.args and may_be(graph, x, FloatClass.NORMAL)
         for x in test.args
     )
+
+
+def may_skip_scaling(graph: Graph, node: Node) -> bool:
+    """This exp2 of a widened f16 may give a subnormal that is used."""
+    x = node.args[0]
+    if x.op is not ir.fpext or _format(x) != F16 or graph.has_flag(node, "afn"):
+        return False
+    is_narrowed = all(user.op is ir.fptrunc and user.type.format == F16 for user in node.users)
+    return facts(graph, x).low < F32.min_exponent and not is_narrowed

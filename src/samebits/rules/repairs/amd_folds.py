@@ -14,6 +14,7 @@ from samebits.rewrite.repair_profit import (
     may_lose_minus_zero,
     may_narrow_product,
     may_show_infinity,
+    may_skip_scaling,
 )
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import IN_ANY_MODE, hidden
@@ -96,3 +97,10 @@ def fence_in_a_word(x: Expr) -> Rewrite:
     """A 16-bit fence on 32 bits, since LLVM aborts on it where it has no 16-bit registers."""
     word = ir.bits_of(fence(from_bits(ir.zext(ir.bits_of(x), to=I32), F32)))
     return Rewrite(fence(x), from_bits(ir.trunc(word, to=I16), x.format))
+
+
+@rule(Phase.REPAIR, on=Feature.AMDGCN)
+def exp2_keeps_its_scaling(x: Expr) -> Rewrite:
+    """An operand hidden: LLVM takes one that is never subnormal for a result that is never so."""
+    match = ir.exp2(x)
+    return Rewrite(match, ir.exp2(hidden(x)), when=(at(match, may_skip_scaling),), keeps_flags=True)

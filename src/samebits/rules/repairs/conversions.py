@@ -105,3 +105,13 @@ def narrow_by_bits(x: Expr, *, to: Format, rounding: Rounding, mode: Environment
     if to == x.format:
         return None
     return Rewrite(_rounding(x, to, rounding), narrowed(as_read(x, mode), to, rounding))
+
+
+@rule(
+    Phase.REPAIR, formats=(F32, F64), on=Feature.AMDGCN, without=(Feature.F16_MATH,), **IN_ANY_MODE
+)
+def round_to_bf16_by_bits(x: Expr, *, mode: Environment) -> Rewrite:
+    """fptrunc to bf16 on integers, since LLVM truncates where it has no 16-bit registers."""
+    return Rewrite(
+        ir.fptrunc(x, to=BFLOAT), narrowed(as_read(x, mode), BF16, Rounding.NEAREST_EVEN)
+    )

@@ -4,7 +4,7 @@ NVPTX has one switch, which flushes operands and results of f32 and f16 and no o
 vendors compute most of bf16 in f32, whose mode then applies to it.
 """
 
-from collections.abc import Callable
+import math
 from functools import reduce
 
 from samebits.formats import (
@@ -19,7 +19,7 @@ from samebits.formats import (
     Format,
     Rounding,
 )
-from samebits.ir.types import BFLOAT, DOUBLE, I32, floating
+from samebits.ir.types import BFLOAT, DOUBLE, FLOAT, I32, floating
 from samebits.ops import ir, routines
 from samebits.ops.op import Expr, Op, bits
 from samebits.ops.routines import from_bits, is_nan, magnitude, ptx
@@ -33,13 +33,12 @@ from samebits.rewrite.repair_profit import (
     leaves_subnormal,
     tests_class_by_comparing,
 )
-from samebits.rewrite.rule import EVERY_MODE, Phase, Rewrite, rule
+from samebits.rewrite.rule import EVERY_MODE, FLUSH_F32, Phase, Rewrite, rule
 from samebits.rules.repairs.missing import scaled_in_wider
 from samebits.rules.repairs.steps import (
     ENVIRONMENTS,
     IN_ANY_MODE,
     INPUT_MODES,
-    MIXED_INPUT_MODES,
     MUST_FLUSH,
     ODD_F32_MODES,
     as_read,
@@ -148,7 +147,7 @@ def bf16_without_ftz(a: Expr, b: Expr, c: Expr, *, op: Op, mode: Environment) ->
     if op is ir.fma:
         return None
     operands = _operands(op, a, b, c)
-    wide = _without_ftz(op, *(ir.widen(as_read(x, mode)) for x in operands))
+    wide = _without_ftz(op, *(ir.widen(flushed(x, mode.general.input)) for x in operands))
     return _kept(op, operands, wide if op in COMPARES else nearest_bf16(wide))
 
 
@@ -161,7 +160,7 @@ def nearest_bf16_in_hardware(x: Expr) -> Rewrite:
 @rule(Phase.REPAIR, formats=(BF16, F32), on=Feature.PTX, **_UNDER_FTZ)
 def widen_without_ftz(x: Expr, *, mode: Environment) -> Rewrite:
     """A conversion to f64 without the `.ftz` that LLVM would add."""
-    read, match = as_read(x, mode), ir.fpext(x, to=DOUBLE)
+    read, match = flushed(x, mode.general.input), ir.fpext(x, to=DOUBLE)
     emit = ptx("cvt.f64.f32", DOUBLE)(ir.widen(read) if x.format == BF16 else read)
     return Rewrite(match, emit, when=(at(match, flushes_too_much),))
 
@@ -170,7 +169,9 @@ def widen_without_ftz(x: Expr, *, mode: Environment) -> Rewrite:
 def widen_bf16_past_f32(x: Expr, *, mode: Environment) -> Rewrite:
     """bf16 to f64 with no f32 instruction, which would flush."""
     match = ir.fpext(x, to=DOUBLE)
-    return Rewrite(match, bf16_as_f64(as_read(x, mode)), when=(at(match, flushes_too_much),))
+    return Rewrite(
+        match, bf16_as_f64(flushed(x, mode.general.input)), when=(at(match, flushes_too_much),)
+    )
 
 
 @rule(Phase.REPAIR, formats=(F64,), **_UNDER_F32_FLUSHING)
@@ -213,8 +214,7 @@ def exponent_in_f64(x: Expr, n: Expr, *, op: Op) -> Rewrite:
     formats=(BF16,),
     over={"op": (ir.exp2, ir.exp, ir.exp10)},
     on=Feature.AMDGCN,
-    only_in=_F32_FLUSHES,
-    modes=MIXED_INPUT_MODES,
+    modes=(FLUSH_F32,),
     any_output_mode=True,
 )
 def bf16_exponential_by_squaring(x: Expr, *, op: Op) -> Rewrite:
@@ -227,6 +227,27 @@ def bf16_exponential_by_squaring(x: Expr, *, op: Op) -> Rewrite:
 def divide_in_f64(a: Expr, b: Expr) -> Rewrite:
     """Division in f64: LLVM's f32 one is right only where all subnormals are kept or none."""
     return Rewrite(ir.fdiv(a, b), _in_f64(ir.fdiv, (a, b)).emit)
+
+
+_LOG_OF_TWO = {ir.log2: 1.0, ir.log: math.log(2), ir.log10: math.log10(2)}
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(BF16,),
+    over={"op": tuple(_LOG_OF_TWO)},
+    on=Feature.AMDGCN,
+    modes=(FLUSH_F32,),
+    any_output_mode=True,
+)
+def bf16_logarithm_by_scaling(x: Expr, *, op: Op) -> Rewrite:
+    """The logarithm of a subnormal from that of its fraction, which is a normal f32."""
+    size, wide = ir.zext(magnitude(x), to=I32), ir.widen(x)
+    is_tiny = ir.icmp["ult"](size, BF16.min_normal)
+    scaled = ir.select(is_tiny, ir.copysign(ir.uitofp(size, to=FLOAT), wide), wide)
+    offset = F32.encode((BF16.min_exponent - BF16.fraction_bits) * _LOG_OF_TWO[op])
+    result = ir.fadd(op(scaled), ir.select(is_tiny, bits(FLOAT, offset), ir.zero(FLOAT)))
+    return _kept(op, (x,), ir.fptrunc(result, to=BFLOAT))
 
 
 _BY_COMPARE = (
@@ -295,13 +316,6 @@ _FLUSHING_MODES = tuple(mode for mode in INPUT_MODES if mode.general.input in MU
 _EXPLICITLY = {"modes": _FLUSHING_MODES, "any_output_mode": True, "only_in": _READS_ZERO}
 
 
-def _reading(
-    operation: Callable[..., Expr], operands: tuple[Expr, ...], mode: Environment
-) -> Rewrite:
-    match, emit = operation(*operands), operation(*(as_read(x, mode) for x in operands))
-    return Rewrite(match, emit, when=(at(match, flushes_too_little),))
-
-
 @rule(
     Phase.REPAIR,
     formats=FORMATS,
@@ -317,7 +331,9 @@ def flush_operands(
         return None
     if op in ir.TO_INTEGRAL and op not in _SENSITIVE and mode.general.input is Flush.PRESERVE_SIGN:
         return None
-    return _reading(op, (a, n) if op is ir.ldexp else _operands(op, a, b, c), mode)
+    operands = (a, n) if op is ir.ldexp else _operands(op, a, b, c)
+    match, emit = op(*operands), op(*(as_read(x, mode) for x in operands))
+    return Rewrite(match, emit, when=(at(match, flushes_too_little),))
 
 
 @rule(Phase.REPAIR, formats=FORMATS, over={"to": FORMATS}, **_EXPLICITLY)
@@ -327,4 +343,6 @@ def flush_before_converting(x: Expr, *, to: Format, mode: Environment) -> Rewrit
     if to.bits == x.format.bits or vanishes:
         return None
     convert = ir.fpext if to.bits > x.format.bits else ir.fptrunc
-    return _reading(lambda operand: convert(operand, to=floating(to)), (x,), mode)
+    # Not canonicalize: a conversion keeps the payload of the NaN that it may make.
+    match, emit = (convert(v, to=floating(to)) for v in (x, flushed(x, mode.general.input)))
+    return Rewrite(match, emit, when=(at(match, flushes_too_little),))

@@ -8,7 +8,12 @@ from samebits.ops.routines import from_bits
 from samebits.ops.routines_with_loops import exact_frem, exact_powi, power, remainder
 from samebits.rewrite.profit import IsConstant
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.repairs.steps import IN_ANY_MODE, MIXED_INPUT_MODES, ODD_F32_MODES, as_read
+from samebits.rules.repairs.steps import (
+    IN_ANY_MODE,
+    MIXED_INPUT_MODES,
+    ODD_F32_MODES,
+    flushed,
+)
 from samebits.targets import Feature
 
 _TO_NEAREST = {ir.lround: ir.round_, ir.llround: ir.round_, ir.lrint: ir.rint, ir.llrint: ir.rint}
@@ -84,7 +89,7 @@ def ldexp_f16_in_f32(x: Expr, n: Expr) -> Rewrite:
 @rule(Phase.LOWER, formats=FORMATS, leaves={"n": I32}, **IN_ANY_MODE)
 def powi_exactly(x: Expr, n: Expr, *, mode: Environment) -> Rewrite:
     """powi with a variable exponent, which NVPTX lacks and AMD gets wrong for a negative base."""
-    emit = exact_powi(x.format)(as_read(x, mode), n)
+    emit = exact_powi(x.format)(flushed(x, mode.general.input), n)
     return Rewrite(ir.powi(x, n), emit, unless=(IsConstant(n),))
 
 
@@ -95,7 +100,7 @@ def powi_by_squaring(x: Expr, n: Expr) -> Rewrite:
 
 
 def _exact_frem(a: Expr, b: Expr, mode: Environment) -> Rewrite:
-    x, y = as_read(a, mode), as_read(b, mode)
+    x, y = (flushed(each, mode.mode(a.format).input) for each in (a, b))
     if a.format == BF16:
         result = ir.high_half(ir.bits_of(exact_frem(F32)(ir.widen(x), ir.widen(y))))
     elif a.format == F16:

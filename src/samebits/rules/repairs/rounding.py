@@ -1,12 +1,12 @@
 """16-bit arithmetic that LLVM does in f32 and then rounds twice, or loses the subnormals of."""
 
 from samebits.formats import BF16, F16, Environment, Rounding
-from samebits.ir.types import DOUBLE
+from samebits.ir.types import DOUBLE, FLOAT
 from samebits.ops import ir, nvvm
-from samebits.ops.op import Expr
+from samebits.ops.op import Expr, Op
 from samebits.rewrite.conditions import Between
-from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.repairs.steps import IN_ANY_MODE, as_read, nearest_bf16
+from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, IEEE, Phase, Rewrite, rule
+from samebits.rules.repairs.steps import IN_ANY_MODE, flushed, nearest_bf16
 from samebits.targets import Feature
 
 _INAUDIBLE = 2.0**-30
@@ -23,7 +23,7 @@ _INAUDIBLE = 2.0**-30
 )
 def fma_rounded_to_odd(a: Expr, b: Expr, c: Expr, *, mode: Environment) -> Rewrite:
     """A bf16 fma by way of the odd one of its two f32 neighbours, so that it rounds once."""
-    operands = [ir.widen(as_read(x, mode)) for x in (a, b, c)]
+    operands = [ir.widen(flushed(x, mode.general.input)) for x in (a, b, c)]
     below, above = (
         nvvm.fma_f32(rounding, saturates=False)(*operands)
         for rounding in (Rounding.DOWN, Rounding.UP)
@@ -73,3 +73,19 @@ def exp2_with_subnormal_results(x: Expr) -> Rewrite:
     """exp2 of a bf16 in f32, since the bf16 instruction always flushes."""
     emit = nearest_bf16(nvvm.ex2_approx(ir.widen(x)))
     return Rewrite(ir.exp2(x), emit, unless=(Between(x, BF16.min_exponent, float("inf")),))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F16,),
+    over={"op": (ir.fadd, ir.fsub, ir.fmul, ir.fdiv, ir.sqrt)},
+    modes=(IEEE, FLUSH_F32, FLUSH_ALL),
+    any_output_mode=True,
+    on=Feature.AMDGCN,
+    without=(Feature.F16_MATH,),
+)
+def round_each_f16_step(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """f16 arithmetic in f32 and rounded, which LLVM puts off where it has no f16 registers."""
+    operands = (a,) if op is ir.sqrt else (a, b)
+    wide = op(*(ir.fpext(x, to=FLOAT) for x in operands))
+    return Rewrite(op(*operands), ir.fptrunc(wide, to=a.type))

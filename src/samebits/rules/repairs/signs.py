@@ -11,13 +11,23 @@ from samebits.rules.repairs.steps import IN_ANY_MODE, as_read
 from samebits.targets import Feature
 
 
+def _masked(x: Expr, op: Op) -> tuple[Expr, Expr]:
+    mask = x.format.magnitude_mask if op is ir.and_ else x.format.sign_mask
+    change = {ir.xor: ir.fneg(x), ir.and_: ir.fabs(x), ir.or_: ir.fneg(ir.fabs(x))}[op]
+    return from_bits(op(ir.bits_of(x), mask), x.format), change
+
+
 @rule(Phase.REPAIR, formats=FORMATS, over={"op": (ir.xor, ir.and_, ir.or_)}, on=Feature.PTX)
 def mask_as_sign_change(x: Expr, *, op: Op) -> Rewrite:
     """A mask on the sign bit as the fneg or fabs that LLVM would make of it, to be repaired."""
-    format = x.format
-    mask = format.magnitude_mask if op is ir.and_ else format.sign_mask
-    emit = {ir.xor: ir.fneg(x), ir.and_: ir.fabs(x), ir.or_: ir.fneg(ir.fabs(x))}[op]
-    return Rewrite(from_bits(op(ir.bits_of(x), mask), format), emit)
+    return Rewrite(*_masked(x, op))
+
+
+@rule(Phase.REPAIR, over={"op": (ir.xor, ir.or_)}, on=(Feature.AMDGCN, Feature.PACKED_F32))
+def packed_mask_as_negation(x: Expr, *, op: Op) -> Rewrite:
+    """A mask on the sign bits of a vector as the fneg that LLVM would make, to be repaired."""
+    match, emit = _masked(x, op)
+    return Rewrite(match, emit, when=(at(match, negates_by_adding),))
 
 
 @rule(Phase.REPAIR, formats=FORMATS, over={"op": (ir.fneg, ir.fabs, ir.copysign)}, on=Feature.PTX)
