@@ -14,6 +14,7 @@ fence = intrinsic("arithmetic.fence.{0}", obeys_mode=False)
 freeze = instruction("freeze", Form.UNARY, obeys_mode=False)
 leading_zeros = intrinsic("ctlz.{0}", scalar_operands=(1,))
 fract = intrinsic("amdgcn.fract.{0}")
+scalar_canonicalize = ir.by_lanes(ir.canonicalize)
 
 _extract = Op("extractvalue", Form.BINARY, "extractvalue")
 _PTX_REGISTERS = {F16: "h", BF16: "h", F32: "f", F64: "d", None: "b"}

@@ -185,24 +185,39 @@ def _is_foldable(node: Node) -> bool:
     )
 
 
+def _constant_size(node: Node) -> int | None:
+    format = node.type.format
+    return int(node.value) & format.magnitude_mask if format and node.op is CONSTANT else None
+
+
 def _may_fold(graph: Graph, node: Node) -> bool:
     """Whether LLVM may find that the operation gives one of its operands, or a constant."""
-    op, operands = node.op, [_unsigned(arg) for arg in node.args]
+    op, operands, format = node.op, [_unsigned(arg) for arg in node.args], _format(node)
     if op is ir.fptrunc or op is ir.fpext:
         return operands[0].op in (ir.fpext, ir.fptrunc) or _is_foldable(node)
-    if op in (ir.ldexp, ir.powi) and operands[1].op is CONSTANT:
-        return int(operands[1].value) in (0, 1)
-    if op in EXTREMA and (operands[0] is operands[1] or any(x.op in EXTREMA for x in operands)):
+    if op is ir.ldexp and operands[1].op is CONSTANT and not operands[1].value:
         return True
-    for operand in operands:
-        if (format := operand.type.format) and operand.op is CONSTANT:
-            size = int(operand.value) & format.magnitude_mask
-            is_neutral = size >= format.max_finite if op in EXTREMA else size in (0, format.one)
-            if (is_neutral and op not in COMPARES) or 0 < size < format.min_normal:
-                return True
-        elif operand.type.format and _is_foldable(operand):
-            return True
-    return False
+    sizes = list(map(_constant_size, operands))
+    if any(size and size < format.min_normal for size in sizes):
+        return True
+    if any(x.type.format and x.op is not CONSTANT and _is_foldable(x) for x in operands):
+        return True
+    if op in EXTREMA:
+        # max(x, x), max(min(x, y), x) and max(x, -inf)
+        inner = [_unsigned(arg) for x in operands if x.op in EXTREMA for arg in x.args]
+        variables = [x for x in (*operands, *inner) if x.op is not CONSTANT]
+        repeats = len(set(variables)) < len(variables)
+        return repeats or any(size and size >= format.max_finite for size in sizes)
+    if op in (ir.fadd, ir.fsub):
+        return 0 in sizes or (
+            graph.has_flag(node, "nnan")
+            and any(
+                x.op in (ir.fsub, ir.fmul) and 0 in map(_constant_size, x.args) for x in operands
+            )
+        )
+    if op is ir.fma:
+        return 0 in sizes[:2] or (sizes[2] == 0 and format.one in sizes[:2])
+    return (op is ir.fmul and format.one in sizes) or (op is ir.fdiv and sizes[1] == format.one)
 
 
 def _is_flushed(graph: Graph, node: Node) -> bool:
@@ -231,6 +246,8 @@ def _shows_subnormals(graph: Graph, node: Node) -> bool:
     def shows(user: Node, _: Node) -> bool:
         if user.op in _MOVES:
             return False
+        if user.op in (ir.canonicalize, routines.scalar_canonicalize):
+            return graph.environment.mode(_format(user)).input not in _MUST_FLUSH
         if user.op in (ir.fptosi, ir.fptoui) or (user.op is ir.fptrunc and user.type.format == F16):
             return graph.environment.mode(_format(user)).input is Flush.POSITIVE_ZERO
         is_math = user.op in _ARITHMETIC or user.op in COMPARES
@@ -497,7 +514,9 @@ def may_narrow_product(graph: Graph, node: Node) -> bool:
         return not is_fused
     if x.op is ir.fdiv:
         is_loose = any(flag in ("afn", "arcp") or flag[0] == "!" for flag in x.flags)
-        return is_loose or _is_foldable(x.args[1])
+        size = _constant_size(x.args[1])
+        is_power = _is_foldable(x.args[1]) if size is None else not size & F32.fraction_mask
+        return is_loose or is_power
     if x.op is OPAQUE:
         return x.site.statement.opcode == "freeze" or "reduce.fmul" in x.site.statement.text
     may_vanish = x.op is ir.canonicalize or (x.op in _ARITHMETIC and _may_fold(graph, x))
@@ -537,15 +556,20 @@ def is_wide_integer(graph: Graph, node: Node) -> bool:
 
 def returns_compared_nan(graph: Graph, node: Node) -> bool:
     """The select gives the constant that a value equals, or fails to differ from as a NaN."""
+    if graph.target.isa is Isa.PTX:
+        return False
     test = node.args[0]
     while test.op is ir.xor:
         test = test.args[0]
     if test.op not in (ir.fcmp["one"], ir.fcmp["ueq"]) or graph.has_flag(test, "nnan"):
         return False
-    return any(
-        x.op is CONSTANT and x in node.args and may_be(graph, x, FloatClass.NORMAL)
-        for x in test.args
-    )
+    arms = node.args[1:]
+    for compared in test.args:
+        is_arm = compared in arms or (_is_foldable(compared) and any(map(_is_foldable, arms)))
+        may_be_constant = any(map(_is_foldable, _origins(compared, (*_MOVES, *EXTREMA))))
+        if is_arm and may_be_constant and may_be(graph, compared, FloatClass.NORMAL):
+            return True
+    return False
 
 
 def may_skip_scaling(graph: Graph, node: Node) -> bool:
@@ -555,3 +579,9 @@ def may_skip_scaling(graph: Graph, node: Node) -> bool:
         return False
     is_narrowed = all(user.op is ir.fptrunc and user.type.format == F16 for user in node.users)
     return facts(graph, x).low < F32.min_exponent and not is_narrowed
+
+
+def is_native_ldexp(graph: Graph, node: Node) -> bool:
+    """AMD has an instruction for an f16 and a 16-bit exponent."""
+    has_it = graph.target.has(Feature.AMDGCN, Feature.F16_MATH)
+    return has_it and _format(node) == F16 and node.args[1].type.bits == 16

@@ -147,7 +147,7 @@ def bf16_without_ftz(a: Expr, b: Expr, c: Expr, *, op: Op, mode: Environment) ->
     if op is ir.fma:
         return None
     operands = _operands(op, a, b, c)
-    wide = _without_ftz(op, *(ir.widen(flushed(x, mode.general.input)) for x in operands))
+    wide = _without_ftz(op, *(ir.widen(as_read(x, mode)) for x in operands))
     return _kept(op, operands, wide if op in COMPARES else nearest_bf16(wide))
 
 
@@ -303,13 +303,10 @@ def canonicalize_by_bits(x: Expr, *, mode: Environment) -> Rewrite:
     )
 
 
-_scalar_canonicalize = ir.by_lanes(ir.canonicalize)
-
-
 @rule(Phase.REPAIR, formats=(F16, F32), modes=EVERY_MODE, on=Feature.PTX)
 def canonicalize_by_lanes(x: Expr) -> Rewrite:
     """canonicalize one lane at a time, since NVPTX aborts on a pair."""
-    return Rewrite(ir.canonicalize(x), _scalar_canonicalize(x))
+    return Rewrite(ir.canonicalize(x), routines.scalar_canonicalize(x))
 
 
 _FLUSHING_MODES = tuple(mode for mode in INPUT_MODES if mode.general.input in MUST_FLUSH)

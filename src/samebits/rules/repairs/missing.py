@@ -7,6 +7,7 @@ from samebits.ops.op import LEAF, Expr, Op
 from samebits.ops.routines import from_bits
 from samebits.ops.routines_with_loops import exact_frem, exact_powi, power, remainder
 from samebits.rewrite.profit import IsConstant
+from samebits.rewrite.repair_profit import at, is_native_ldexp
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import (
     IN_ANY_MODE,
@@ -59,7 +60,8 @@ def ldexp_by_i32(x: Expr, *, given: Type) -> Rewrite:
         word = ir.trunc(ir.smin(ir.smax(n, -(1 << 15)), (1 << 15) - 1), to=I32)
     else:
         word = ir.sext(n, to=I32)
-    return Rewrite(ir.ldexp(x, n), ir.ldexp(x, word))
+    match = ir.ldexp(x, n)
+    return Rewrite(match, ir.ldexp(x, word), unless=(at(match, is_native_ldexp),))
 
 
 def scaled_in_wider(x: Expr, n: Expr, wide: Type) -> Rewrite:

@@ -5,7 +5,7 @@ from samebits.ir.types import I1
 from samebits.ops import ir
 from samebits.ops.op import Expr
 from samebits.ops.routines import fence, from_bits
-from samebits.rewrite.profit import IsConstant
+from samebits.rewrite.profit import IsConstant, MadeBy, one_of
 from samebits.rewrite.repair_profit import Test, at, becomes_wrong_extremum, returns_compared_nan
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
@@ -25,15 +25,16 @@ def select_is_no_extremum(test: Expr, a: Expr, b: Expr, *, first: bool) -> Rewri
     return _hiding_constant(test, a, b, first, becomes_wrong_extremum)
 
 
-@rule(Phase.REPAIR, formats=FORMATS, leaves={"test": I1})
-def select_by_bits(test: Expr, a: Expr, b: Expr) -> Rewrite:
-    """A select of two variables on integers, so that LLVM sees no min or max."""
-    match = ir.select(test, a, b)
-    emit = from_bits(ir.select(test, ir.bits_of(a), ir.bits_of(b)), a.format)
-    return Rewrite(match, emit, when=(at(match, becomes_wrong_extremum),))
-
-
 @rule(Phase.REPAIR, on=Feature.AMDGCN, **_SELECTS)
 def select_keeps_its_constant(test: Expr, a: Expr, b: Expr, *, first: bool) -> Rewrite:
     """A constant arm hidden, or LLVM would put the value that it was compared with, NaN or not."""
     return _hiding_constant(test, a, b, first, returns_compared_nan)
+
+
+@rule(Phase.REPAIR, formats=FORMATS, leaves={"test": I1})
+def select_by_bits(test: Expr, a: Expr, b: Expr) -> Rewrite:
+    """Where there is no constant to hide, the select is one of integers."""
+    match = ir.select(test, a, b)
+    emit = from_bits(ir.select(test, ir.bits_of(a), ir.bits_of(b)), a.format)
+    risks = one_of(at(match, becomes_wrong_extremum), at(match, returns_compared_nan))
+    return Rewrite(match, emit, when=(risks,), unless=(MadeBy(a, (fence,)), MadeBy(b, (fence,))))
