@@ -279,8 +279,8 @@ def test_a_dask_cluster_runs_the_shards():
     distributed = pytest.importorskip("distributed")
     text = pair(
         "half",
-        "%r = fdiv T %a, 3.0",
-        "%w = fpext T %a to float; %q = fmul float %w, 0x3FD5555560000000;"
+        "%r = fdiv T %a, 5.0",
+        "%w = fpext T %a to float; %q = fmul float %w, 0x3FC99999A0000000;"
         "%r = fptrunc float %q to T",
     )
     local = {"processes": False, "n_workers": 1, "dashboard_address": None, "protocol": "inproc"}

@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="sweep up to 2^N inputs (default: 32)",
     )
+    add("--list", action="store_true", help="list the rules as Markdown, and prove nothing")
     add("--dask", metavar="ADDRESS", help="run sweeps on the Dask scheduler at this address")
 
 
@@ -56,7 +57,18 @@ def _cluster(address: str | None) -> Iterator[Executor | None]:
         yield client.get_executor(pure=False)
 
 
+def _list(patterns: list[str], target: str | None) -> int:
+    from samebits.targets import find_target
+    from samebits.verify.catalogue import catalogue
+    from samebits.verify.rule_proofs import select_rules
+
+    print(catalogue(select_rules(patterns, find_target(target) if target else None)), end="")
+    return 0
+
+
 def execute(arguments: argparse.Namespace) -> int:
+    if arguments.list:
+        return _list(arguments.subjects, arguments.target)
     from samebits.api.prove import prove
     from samebits.cli.progress import TerminalObserver
     from samebits.codegen.source import read_stream

@@ -83,7 +83,7 @@ def _as_bits(values: Bits | int, dtype: np.dtype[Any]) -> Bits:
 def _address(array: Bits) -> int:
     # The buffer protocol is three times as quick as NumPy's `ctypes`, but wants to write.
     if array.flags.writeable:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
     return array.ctypes.data
 
 

@@ -21,7 +21,7 @@ def with_operands(term: Term, args: list[Term]) -> Term:
         case Op.SHL | Op.LSHR | Op.ASHR:
             return simplify.shift(op, *args)
         case Op.EQ | Op.ULT | Op.SLT:
-            return simplify.compare(op, *args)
+            return simplify.compare(op, args[0], args[1])
         case Op.CLZ | Op.POPCOUNT:
             return simplify.fold(op, term.width, tuple(args))
         case Op.SELECT:

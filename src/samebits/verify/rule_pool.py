@@ -46,7 +46,7 @@ def prove_in_processes(
     """The proofs, in the order of the names. Closing the iterator stops the workers."""
     context = multiprocessing.get_context("spawn")
     cancelled = context.Event()
-    setup = (target and target.name, Search(search.effort, search.deadline), cancelled)
+    setup = (target.name if target else None, Search(search.effort, search.deadline), cancelled)
     with ProcessPoolExecutor(processes, context, _start_worker, setup) as pool:
         try:
             yield from pool.map(_prove, names)

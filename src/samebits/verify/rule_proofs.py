@@ -88,11 +88,11 @@ def _needless_condition(instances: Sequence[RuleInstance], search: Search) -> Ve
         for condition in instance.needs:
             weakened[str(condition)].append(instance.without(condition))
     searches = (replace(search, effort=Effort.QUICK), search)
-    for condition, trials in weakened.items():
+    for wording, trials in weakened.items():
         verdicts = (_attempt(trial, each)[0] for each in searches for trial in trials)
         if not any(isinstance(verdict, Refuted) for verdict in verdicts):
             search.check_time()
-            return Unknown(f"no instance is refuted without the condition that {condition}")
+            return Unknown(f"no instance is refuted without the condition that {wording}")
     return None
 
 
