@@ -9,6 +9,7 @@ rcp, rsq, sqrt, exp2, log = (
     for name in ("rcp", "rsq", "sqrt", "exp2", "log")
 )
 sin, cos = (intrinsic(f"amdgcn.{name}.{{0}}", transcendental=True) for name in ("sin", "cos"))
+fract = intrinsic("amdgcn.fract.{0}")
 frexp_mant = intrinsic("amdgcn.frexp.mant.{0}")
 fmed3 = intrinsic("amdgcn.fmed3.{0}")
 perm = intrinsic("amdgcn.perm")

@@ -18,7 +18,7 @@ _NEVER_PACKED = frozenset(
     {ir.fdiv, ir.sqrt, ir.exp2, ir.log2, ir.ldexp, ir.select, *ir.TO_INTEGRAL, *ir.fcmp.values()}
     | {ir.fpext, ir.fptosi, ir.fptoui, ir.sitofp, ir.uitofp}
     | {amdgcn.rcp, amdgcn.rsq, amdgcn.sqrt, amdgcn.exp2, amdgcn.log, amdgcn.div_fixup}
-    | {amdgcn.sin, amdgcn.cos, amdgcn.frexp_mant}
+    | {amdgcn.sin, amdgcn.cos, amdgcn.fract, amdgcn.frexp_mant}
 )
 _PACKED_FROM_GFX9 = frozenset(
     {ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fneg, ir.fabs, ir.copysign, ir.canonicalize}

@@ -18,7 +18,7 @@ from samebits.rewrite.profit import IsConstant, MayBeApproximate, not_
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import (
     CONVERTS,
-    beats_approximation,
+    beats_llvm,
     choose,
     down,
     down_without_ties,
@@ -159,7 +159,7 @@ def reciprocal_of_bf16(x: Expr, *, converts: bool, sign: int, scales: bool) -> R
         match=quotient,
         emit=down_without_ties(careful if scales else plain, converts),
         needs=() if scales else (_is_in_range(x),),
-        when=(where_it_converts(x, converts), beats_approximation(quotient)),
+        when=(where_it_converts(x, converts), *beats_llvm(quotient)),
     )
 
 
@@ -180,5 +180,5 @@ def divide_bf16_by_reciprocal(a: Expr, b: Expr, *, converts: bool, scales: bool)
     else:
         emit = _down_near_ties(ir.fmul(wide_a, amdgcn.rcp(wide_b)))
     quotient = ir.fdiv(a, b)
-    when = where_it_converts(a, converts), beats_approximation(quotient), not_(Trivial(quotient))
+    when = where_it_converts(a, converts), *beats_llvm(quotient), not_(Trivial(quotient))
     return Rewrite(quotient, emit, needs=needs, when=when)

@@ -40,7 +40,11 @@ def _is_open(limited: Expr) -> Condition:
 @rule(Phase.SIMPLIFY, formats=(BF16,), over={"op": tuple(NUMBER_WINS)}, on=Feature.AMDGCN)
 def number_wins(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """minnum and maxnum may drop a signaling NaN too; then no later step has to guard for it."""
-    return Rewrite(op(a, b), NUMBER_WINS[op](a, b), keeps_flags=True)
+    limited = op(a, b)
+    # Only where we go on to select it: LLVM's own code for these is longer.
+    is_ours = one_of(Has(a, Feature.CVT_PACKED, False), InF32(limited))
+    when = is_ours, _is_open(limited)
+    return Rewrite(limited, NUMBER_WINS[op](a, b), when=when, keeps_flags=True)
 
 
 @rule(Phase.SELECT, formats=(BF16,), over={"op": _ALL}, on=Feature.AMDGCN)
@@ -82,7 +86,7 @@ def _by_integers(op: Op, a: Expr, b: Expr) -> Expr:
 @rule(
     Phase.SELECT,
     formats=(BF16,),
-    over={"op": _DEFINITE},
+    over={"op": _ALL},
     modes=(FLUSH_F32,),
     only_in=(FLUSH_F32,),
     on=Feature.AMDGCN,
@@ -119,7 +123,7 @@ def other_than_the_loser(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     )
 
 
-@rule(Phase.PACK, formats=(BF16,), over={"op": (ir.maximum, ir.maximumnum)}, **_PAIRS)
+@rule(Phase.PACK, formats=(BF16,), over={"op": ir.MAXIMA}, **_PAIRS)
 def relu_by_integers(x: Expr, *, op: Op) -> Rewrite:
     """max(x, 0) as a mask from one saturating add."""
     word = ir.bits_of(x)
@@ -133,7 +137,9 @@ def relu_by_integers(x: Expr, *, op: Op) -> Rewrite:
 def limit_bf16_by_integers(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """A bf16 min or max of two lanes in five integer instructions."""
     limited = op(a, b)
-    return Rewrite(limited, _by_integers(op, a, b), when=(_is_open(limited),))
+    # With a constant, a conversion in hardware makes LLVM's f32 code as short.
+    pays = one_of(Has(a, Feature.CVT_PACKED, False), not_(one_of(IsConstant(a), IsConstant(b))))
+    return Rewrite(limited, _by_integers(op, a, b), when=(pays, _is_open(limited)))
 
 
 @rule(Phase.PACK, formats=(F16,), over={"op": _PASS_NAN}, without=(Feature.MAXIMUM,), **_PAIRS)

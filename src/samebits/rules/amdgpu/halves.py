@@ -12,7 +12,6 @@ from samebits.formats import F16
 from samebits.ir.types import HALF, I16, I32, Type, vector
 from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.op import GATHER, LEAF, Expr, Op, bits, number
-from samebits.ops.routines import fract
 from samebits.rewrite.amd_profit import Has
 from samebits.rewrite.amd_registers import (
     Apart,
@@ -63,7 +62,7 @@ _UNARY = (
     _of(amdgcn.sin, "v_sin_f16"),
     _of(amdgcn.cos, "v_cos_f16"),
     _of(amdgcn.frexp_mant, "v_frexp_mant_f16"),
-    _of(fract, "v_fract_f16"),
+    _of(amdgcn.fract, "v_fract_f16"),
     _of(ir.sitofp, "v_cvt_f16_i16", source=I16),
     _of(ir.uitofp, "v_cvt_f16_u16", source=I16),
     _of(ir.fptosi, "v_cvt_i16_f16", result=I16),

@@ -6,8 +6,8 @@ operands makes no other.
 
 from typing import Any
 
-from samebits.formats import BF16
-from samebits.ir.types import BFLOAT, I1, I32, vector
+from samebits.formats import BF16, F16
+from samebits.ir.types import BFLOAT, FLOAT, I1, I32, vector
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, Op, bits
 from samebits.rewrite.amd_profit import Has, OnlySharedNans, Shared
@@ -19,13 +19,24 @@ from samebits.rules.amdgpu.steps import HIGH_HALF, as_float, down, to_even, vari
 from samebits.targets import Feature
 
 _IN_SOFTWARE: dict[str, Any] = {"on": Feature.AMDGCN, "without": (Feature.CVT_PACKED,)}
-
-
 _OPERAND_PLACES = (
     *((op, 0) for op in (ir.fadd, ir.fsub, ir.fmul, ir.fdiv, ir.fma)),
     *((op, 1) for op in (ir.fsub, ir.fdiv)),
     (ir.fma, 2),
 )
+
+
+@rule(
+    Phase.SIMPLIFY,
+    formats=(F16, BF16),
+    over={"op": (ir.fneg, ir.fabs, ir.copysign)},
+    on=Feature.AMDGCN,
+)
+def change_sign_without_widening(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """A change of sign between widening and narrowing needs neither."""
+    operands = (a, b) if op is ir.copysign else (a,)
+    wide = op(*(ir.fpext(operand, to=FLOAT) for operand in operands))
+    return Rewrite(ir.fptrunc(wide, to=a.type), op(*operands))
 
 
 @rule(Phase.SIMPLIFY, over={"place": _OPERAND_PLACES}, **_IN_SOFTWARE)

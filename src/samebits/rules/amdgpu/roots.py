@@ -9,7 +9,7 @@ from samebits.rewrite.profit import MayBeApproximate
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import (
     CONVERTS,
-    beats_approximation,
+    beats_llvm,
     choose,
     down,
     down_without_ties,
@@ -30,7 +30,7 @@ def root_of_bf16(x: Expr, *, converts: bool, scales: bool) -> Rewrite:
         match=root,
         emit=down_without_ties(careful if scales else amdgcn.sqrt(wide), converts),
         needs=() if scales else (Never(x, FloatClass.SUBNORMAL),),
-        when=(where_it_converts(x, converts), beats_approximation(root)),
+        when=(where_it_converts(x, converts), *beats_llvm(root)),
     )
 
 
@@ -40,7 +40,7 @@ def power_of_two_bf16(x: Expr, *, converts: bool) -> Rewrite:
     root = amdgcn.exp2(ir.fmul(up(x), 0.5))
     emit = down_without_ties(ir.fmul(root, root), converts)
     power = ir.exp2(x)
-    return Rewrite(power, emit, when=(where_it_converts(x, converts), beats_approximation(power)))
+    return Rewrite(power, emit, when=(where_it_converts(x, converts), *beats_llvm(power)))
 
 
 @rule(

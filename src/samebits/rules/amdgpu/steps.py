@@ -21,10 +21,13 @@ def varies(x: Expr) -> Condition:
     return not_(Uniform(x))
 
 
-def beats_approximation(result: Expr) -> Condition:
+def beats_llvm(result: Expr) -> tuple[Condition, ...]:
     """LLVM's approximate code is shorter, but for its rounding of many lanes in software."""
-    is_cheaper = one_of(Has(result, Feature.CVT_PACKED), not_(InVector(result)))
-    return one_of(not_(MayBeApproximate(result)), not_(is_cheaper))
+    is_cheaper = one_of(Has(result, Feature.CVT_PACKED), not_(InVector(result)), Uniform(result))
+    # From gfx12 on, the scalar unit does even LLVM's exact code.
+    in_vector_unit = one_of(varies(result), Has(result, Feature.IEEE_MODE_BIT))
+    is_allowed = one_of(not_(MayBeApproximate(result)), not_(is_cheaper))
+    return in_vector_unit, is_allowed
 
 
 def where_it_converts(x: Expr, converts: bool) -> Condition:

@@ -25,6 +25,7 @@ from samebits.rules.amdgpu.steps import (
 )
 from samebits.targets import Feature
 
+_DROP_NAN = (*NUMBER_WINS, *NUMBER_WINS.values())
 _NARROW: dict[str, Any] = {"formats": (BF16,), "on": Feature.AMDGCN}
 
 
@@ -99,19 +100,21 @@ def number_wins_before_rounding(x: Expr, c: Expr, *, op: Op) -> Rewrite:
 @rule(
     Phase.SIMPLIFY,
     leaves={"c": BFLOAT},
-    over={"op": (ir.maximumnum, ir.minimumnum)},
+    over={"op": _DROP_NAN},
     on=Feature.AMDGCN,
 )
 def open_coded_rounding_with_limit(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     """The same rounding, after LLVM has folded a following min or max into its select."""
     limited = _if_nan(x, c, op(_unguarded(x), c))
-    return Rewrite(limited, op(down(x), c), needs=(never_nan(c),), when=(varies(limited),))
+    return Rewrite(
+        limited, NUMBER_WINS.get(op, op)(down(x), c), needs=(never_nan(c),), when=(varies(limited),)
+    )
 
 
-@rule(Phase.SIMPLIFY, over={"op": (ir.minimumnum, ir.maximumnum)}, **_NARROW)
+@rule(Phase.SIMPLIFY, over={"op": _DROP_NAN}, **_NARROW)
 def fixed_nan_before_limit(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     """A min or max with a number drops a quiet NaN, whatever its payload."""
-    return Rewrite(op(with_fixed_nan(x), c), op(x, c), needs=(never_nan(c),))
+    return Rewrite(op(with_fixed_nan(x), c), NUMBER_WINS.get(op, op)(x, c), needs=(never_nan(c),))
 
 
 @rule(
