@@ -41,7 +41,9 @@ def _functions(instance: RuleInstance) -> dict[str, str]:
     return {name: text.replace("#0", attributes) for name, text in texts.items()}
 
 
-def verdicts(instances: Sequence[RuleInstance]) -> Iterator[tuple[str, Verdict]]:
+def verdicts(
+    instances: Sequence[RuleInstance], *, emits: bool = True
+) -> Iterator[tuple[str, Verdict]]:
     """The instances must be for one processor."""
     labels, references, programs = {}, {}, {}
     for number, instance in enumerate(instances):
@@ -49,7 +51,7 @@ def verdicts(instances: Sequence[RuleInstance]) -> Iterator[tuple[str, Verdict]]
         match, emit = functions.pop("@src"), functions.pop("@tgt")
         references |= functions
         programs |= functions
-        for side, text in (("match", match), ("emit", emit)):
+        for side, text in (("match", match), ("emit", emit))[: 1 + emits]:
             labels[name := f"{side}{number}"] = f"{instance} {side}"
             references[name] = re.sub(r"@src\b", f"@{name}", match)
             programs[name] = re.sub(r"@(src|tgt)\b", f"@{name}", text)
@@ -58,14 +60,15 @@ def verdicts(instances: Sequence[RuleInstance]) -> Iterator[tuple[str, Verdict]]
         assembly = samebits.compile("\n".join(programs.values()), target).text
         report = samebits.check(reference, assembly, target=target, effort="quick")
     except SamebitsError as error:
-        if len(instances) == 1:
-            # The processor lacks an intrinsic that the rule matches, so it never meets one.
-            lacking = re.search(r"Cannot select: intrinsic %(\S+)", error.message)
-            if not (lacking and f"@{lacking[1]}(" in references["match0"]):
-                yield str(instances[0]), Unknown(f"it does not compile: {error}")
-        else:
+        lacking = re.search(r"Cannot select: intrinsic %(\S+)", error.message)
+        if len(instances) > 1:
             yield from verdicts(instances[: len(instances) // 2])
             yield from verdicts(instances[len(instances) // 2 :])
+        elif emits:
+            # A rule may hold back on a processor that lacks what it emits; the match shows that.
+            yield from verdicts(instances, emits=False)
+        elif not (lacking and f"@{lacking[1]}(" in references["match0"]):
+            yield str(instances[0]), Unknown(f"it does not compile: {error}")
     else:
         yield from ((labels[name], verdict) for name, verdict in report.results.items())
 

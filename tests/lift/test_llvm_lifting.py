@@ -208,3 +208,15 @@ def test_a_kernel_shares_memory_through_a_generic_pointer():
     assert lift(text, find_target("sm_80")).functions["reverse"].required_block == (4, 1, 1)
     result = samebits.run(text, np.arange(4, dtype="f4"), target="sm_80", grid=1, block=4)
     assert result.buffers[0].tolist() == [3, 2, 1, 0]
+
+
+def test_a_kernel_reads_a_struct_that_is_passed_by_reference():
+    text = """define amdgpu_kernel void @second(
+        ptr addrspace(4) byref({ i8, float }) %s, ptr addrspace(1) %out) {
+      %field = getelementptr i8, ptr addrspace(4) %s, i32 4
+      %x = load float, ptr addrspace(4) %field
+      store float %x, ptr addrspace(1) %out
+      ret void
+    }"""
+    result = samebits.run(text, "7,2.5", np.zeros(1, "f4"), target="gfx942", grid=1, block=1)
+    assert result.buffers[1].tolist() == [2.5]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import islice
 
 from samebits.errors import InputError, SamebitsError, Unsupported
 from samebits.ir import body
@@ -23,10 +24,11 @@ from samebits.lift.program import (
     Scalar,
     Signature,
     Slot,
+    Space,
 )
 from samebits.semantics import llvm
 from samebits.semantics.llvm import Operand
-from samebits.terms import bv
+from samebits.terms import Term, bv
 
 _COMMENT_OR_ATTACHMENT = re.compile(r'("[^"]*")|;[^\n]*|,\s*!dbg\s*!\d+')
 _WITH_EFFECTS: dict[str, Callable[[Scope, Instruction], Lanes]] = {
@@ -54,6 +56,7 @@ class FunctionLifter:
         self._blocks = {block.label: block for block in self._function.blocks}
         self._phis: dict[str, list[tuple[str, Instruction]]] = {}
         self._reached: set[str] = set()
+        self._presets: list[tuple[int, Term]] = []
 
     def lift(self) -> Function:
         function, builder = self._function, self._builder
@@ -78,6 +81,7 @@ class FunctionLifter:
             builder.frame_bytes,
             required_block=required_block,
             max_block_threads=max_block_threads,
+            presets=tuple(self._presets),
         )
 
     def _enter(self) -> tuple[Signature, list[Slot]]:
@@ -90,7 +94,9 @@ class FunctionLifter:
             if not self._takes_poison:
                 slots, lanes = [Slot(s.bits) for s in slots], [Operand(lane.bits) for lane in lanes]
             inputs += slots
-            if pointee:
+            if pointee and scope.pointers.space(type.address_space) is Space.CONSTANT:
+                lanes = [self._copy_to_constant(lanes, pointee, type)]
+            elif pointee:
                 lanes = [self._copy_to_frame(lanes, pointee, type)]
             scope.bind(name, calls.restrict(scope, lanes, type, words))
         signature = Signature(tuple(parameters), self._scalars(header.result))
@@ -106,6 +112,17 @@ class FunctionLifter:
         space = scope.pointers.space(pointer.address_space)
         memory.write(scope, memory.Place(space, copy.bits, align), pointee, lanes)
         return copy
+
+    def _copy_to_constant(self, lanes: Lanes, pointee: Type, pointer: Type) -> Operand:
+        """A kernel's `byref` argument lies in the argument segment, which the launch fills."""
+        layout, remaining = self._scope.layout, iter(lanes)
+        name = f"argument of {self._function.name}"
+        address = self._scope.outer.memory.place(name, Space.CONSTANT, layout.size(pointee))
+        for offset, part in layout.parts(pointee):
+            words = [lane.bits for lane in islice(remaining, part.lanes)]
+            words = [bv.concat(*words)] if words[0].width % 8 else words
+            self._presets += [(address + offset + n * w.width // 8, w) for n, w in enumerate(words)]
+        return Operand(bv.const(address, layout.width(pointer)))
 
     def _scalars(self, type: Type) -> tuple[Scalar, ...]:
         scalars = []

@@ -84,7 +84,7 @@ def _with_launch_facts(function: Function, outer: ModuleScope) -> Function:
         specials={s: r for s, r in specials.items() if r in read or s in function.specials},
         shared_bytes=outer.shared[1],
         has_dynamic_shared=outer.has_dynamic_shared,
-        presets=tuple(outer.presets),
+        presets=(*function.presets, *outer.presets),
     )
 
 
