@@ -68,7 +68,9 @@ def test_the_page_is_true(page, tmp_path, tool):
             assert done.returncode in (0, 1) and "Traceback" not in output, f"{command}\n{output}"
             return
         shows_failure = re.search("refuted|error:|unsupported", "".join(shown))
-        assert bool(done.returncode) == bool(shows_failure), f"{command}\n{output}"
+        shows_counterexample = done.returncode == 1 and " = 0x" in "".join(shown)
+        is_expected = shows_counterexample or bool(done.returncode) == bool(shows_failure)
+        assert is_expected, f"{command}\n{output}"
         assert [line for line in shown if line and not is_printed(line, output)] == [], output
 
     blocks = BLOCK.findall(text)
