@@ -217,6 +217,7 @@ FAULTS = (
         "%r = fmul <2 x half> %a, %b",
         _F32,
     ),
+    _call("f16_maximum_in_f32", "sm_75", _HH, "maximum", _F32),
     _call("maximum_without_ftz", "sm_80", _HH, "maximum", _F32),
     Fault(
         "bf16_without_ftz nearest_bf16_in_hardware", "sm_80", _BB, "%r = fadd bfloat %a, %b", _F32
@@ -273,6 +274,22 @@ FAULTS = (
         "i1(bfloat, bfloat)",
         "%r = fcmp olt bfloat %a, %b",
         _F32,
+        "refused",
+    ),
+    Fault(
+        "subnormal_bound_is_hidden",
+        "gfx1100",
+        "<3 x half>(<3 x half>)",
+        "%r = call <3 x half> @llvm.minimumnum(<3 x half> splat (half 0xH0001), <3 x half> %a)",
+        "dynamic",
+        "refused",
+    ),
+    Fault(
+        "bf16_extremum_without_nan",
+        "gfx942",
+        _BB,
+        "%r = call nnan bfloat @llvm.minimum(bfloat %a, bfloat %b)",
+        "dynamic",
         "refused",
     ),
     Fault(

@@ -5,8 +5,9 @@ from samebits.ir.types import HALF, I16, I32
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, Op, bits, number
 from samebits.ops.routines import fence, from_bits
-from samebits.rewrite.repair_profit import (
-    at,
+from samebits.rewrite.profit import InVector
+from samebits.rewrite.risks.folds import (
+    crashes_on_constant,
     looks_like_clamp,
     may_be_modifier,
     may_be_negated,
@@ -16,6 +17,7 @@ from samebits.rewrite.repair_profit import (
     may_show_infinity,
     may_skip_scaling,
 )
+from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import IN_ANY_MODE, hidden
 from samebits.targets import Feature
@@ -104,3 +106,17 @@ def exp2_keeps_its_scaling(x: Expr) -> Rewrite:
     """An operand hidden: LLVM takes one that is never subnormal for a result that is never so."""
     match = ir.exp2(x)
     return Rewrite(match, ir.exp2(hidden(x)), when=(at(match, may_skip_scaling),), keeps_flags=True)
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F16,),
+    over={"op": (*ir.MINIMA, *ir.MAXIMA)},
+    on=(Feature.AMDGCN, Feature.PACKED_F16),
+    **IN_ANY_MODE,
+)
+def subnormal_bound_is_hidden(x: Expr, bound: Expr, *, op: Op) -> Rewrite:
+    """A subnormal constant hidden from a vector's min or max, on which LLVM would crash."""
+    match = op(x, bound)
+    when = at(bound, crashes_on_constant), InVector(match)
+    return Rewrite(match, op(x, fence(bound)), when=when)

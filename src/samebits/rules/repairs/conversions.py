@@ -6,7 +6,8 @@ from samebits.ops import ir, routines
 from samebits.ops.op import LEAF, Expr, Op, bits, number
 from samebits.ops.routines import ptx
 from samebits.rewrite.profit import InVector
-from samebits.rewrite.repair_profit import at, is_wide_integer
+from samebits.rewrite.risks.folds import is_wide_integer
+from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import IN_ANY_MODE, as_read, narrowed
 from samebits.targets import Feature

@@ -20,26 +20,22 @@ from samebits.formats import (
     Rounding,
 )
 from samebits.ir.types import BFLOAT, DOUBLE, FLOAT, I32, floating
-from samebits.ops import ir, routines
+from samebits.ops import ir, nvvm, routines
 from samebits.ops.op import Expr, Op, bits
 from samebits.ops.routines import from_bits, is_nan, magnitude, ptx
-from samebits.rewrite.repair_profit import (
-    COMPARES,
-    EXTREMA,
-    SUMS_AND_PRODUCTS,
-    at,
+from samebits.rewrite.risks.flushing import (
     flushes_too_little,
     flushes_too_much,
     leaves_subnormal,
     tests_class_by_comparing,
 )
+from samebits.rewrite.risks.walks import COMPARES, EXTREMA, MUST_FLUSH, SUMS_AND_PRODUCTS, at
 from samebits.rewrite.rule import EVERY_MODE, FLUSH_F32, Phase, Rewrite, rule
 from samebits.rules.repairs.missing import scaled_in_wider
 from samebits.rules.repairs.steps import (
     ENVIRONMENTS,
     IN_ANY_MODE,
     INPUT_MODES,
-    MUST_FLUSH,
     ODD_F32_MODES,
     as_read,
     bf16_as_f64,
@@ -112,6 +108,20 @@ def instruction_without_ftz(
         return None
     operands = _operands(op, a, b, c)
     return _kept(op, operands, _without_ftz(op, *(as_read(x, mode) for x in operands)))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F16,),
+    over={"op": tuple(_NAN_WINS)},
+    on=Feature.PTX,
+    without=(Feature.MAXIMUM,),
+    **_UNDER_FTZ,
+)
+def f16_maximum_in_f32(a: Expr, b: Expr, *, op: Op, mode: Environment) -> Rewrite:
+    """minimum and maximum in f32, since LLVM makes them of f16 compares with `.ftz`."""
+    wide = _without_ftz(op, *(nvvm.exact_fpext(as_read(x, mode)) for x in (a, b)))
+    return _kept(op, (a, b), ptx("cvt.rn.f16.f32", a.type)(wide))
 
 
 _PACKED = {

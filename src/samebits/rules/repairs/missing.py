@@ -6,8 +6,10 @@ from samebits.ops import ir, routines
 from samebits.ops.op import LEAF, Expr, Op
 from samebits.ops.routines import from_bits
 from samebits.ops.routines_with_loops import exact_frem, exact_powi, power, remainder
+from samebits.rewrite.conditions import Flagged
 from samebits.rewrite.profit import IsConstant
-from samebits.rewrite.repair_profit import at, is_native_ldexp
+from samebits.rewrite.risks.folds import is_native_ldexp
+from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import (
     IN_ANY_MODE,
@@ -19,6 +21,7 @@ from samebits.targets import Feature
 
 _TO_NEAREST = {ir.lround: ir.round_, ir.llround: ir.round_, ir.lrint: ir.rint, ir.llrint: ir.rint}
 _NEAREST_INTEGERS = {"op": tuple(_TO_NEAREST), "to": (I32, I64)}
+_NUMBER_WINS = {ir.minimum: ir.minimumnum, ir.maximum: ir.maximumnum}
 _FARTHEST_SCALE = {F16: 60, BF16: 400, F32: 400}
 """A power of two that takes every number out of the format's range."""
 
@@ -143,3 +146,17 @@ def frem_in_odd_modes(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
 def frem_by_long_division(a: Expr, b: Expr) -> Rewrite:
     """The exact remainder, twenty or more bits of the quotient at a time."""
     return Rewrite(exact_frem(a.format)(a, b), remainder(a.format)(a, b))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(BF16,),
+    over={"op": tuple(_NUMBER_WINS)},
+    on=Feature.AMDGCN,
+    **IN_ANY_MODE,
+)
+def bf16_extremum_without_nan(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """minimum and maximum with nnan, of which LLVM makes a node that it cannot select."""
+    match = op(a, b)
+    has_nnan = Flagged(match, "nnan")
+    return Rewrite(match, _NUMBER_WINS[op](a, b), needs=(has_nnan,), when=(has_nnan,))

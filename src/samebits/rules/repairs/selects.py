@@ -6,7 +6,8 @@ from samebits.ops import ir
 from samebits.ops.op import Expr
 from samebits.ops.routines import fence, from_bits
 from samebits.rewrite.profit import IsConstant, MadeBy, one_of
-from samebits.rewrite.repair_profit import Test, at, becomes_wrong_extremum, returns_compared_nan
+from samebits.rewrite.risks.moves import becomes_wrong_extremum, returns_compared_nan
+from samebits.rewrite.risks.walks import Test, at
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 

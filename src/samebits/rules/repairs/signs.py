@@ -5,7 +5,8 @@ from samebits.ir.types import DOUBLE, I16
 from samebits.ops import ir
 from samebits.ops.op import Expr, Op, bits
 from samebits.ops.routines import fence, from_bits
-from samebits.rewrite.repair_profit import at, changes_more_than_sign, negates_by_adding
+from samebits.rewrite.risks.moves import changes_more_than_sign, negates_by_adding
+from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import IN_ANY_MODE, as_read
 from samebits.targets import Feature

@@ -8,13 +8,13 @@ from samebits.ops import ir
 from samebits.ops.op import Expr, bits
 from samebits.ops.registry import composite
 from samebits.ops.routines import fence, from_bits, is_nan, magnitude
+from samebits.rewrite.risks.walks import MUST_FLUSH
 
 _MODES = tuple(DenormalMode(*flushes) for flushes in product(Flush, Flush))
 ENVIRONMENTS = tuple(Environment(*modes) for modes in product(_MODES, _MODES))
 ODD_F32_MODES = frozenset(
     e for e in ENVIRONMENTS if e.f32.input is not e.f32.output or Flush.POSITIVE_ZERO in e.f32
 )
-MUST_FLUSH = (Flush.PRESERVE_SIGN, Flush.POSITIVE_ZERO)
 
 
 def _reading(general: Flush, f32: Flush) -> Environment:

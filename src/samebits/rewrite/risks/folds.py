@@ -1,0 +1,186 @@
+"""Where a pattern of AMD's back end, or a conversion, would go wrong."""
+
+from samebits.formats import BF16, F16, F32, FloatClass, Flush
+from samebits.ops import amdgcn, ir
+from samebits.ops.op import CONSTANT, GATHER, LANE
+from samebits.rewrite.analysis import facts
+from samebits.rewrite.graph import OPAQUE, Graph, Node
+from samebits.rewrite.risks.walks import (
+    ARITHMETIC,
+    EXTREMA,
+    MOVES,
+    constant_size,
+    is_foldable,
+    may_be,
+    may_fold,
+    operand_format,
+    past_signs,
+    reaches,
+)
+from samebits.targets import Feature
+
+
+def may_be_modifier(graph: Graph, node: Node) -> bool:
+    """A user would take 0 - x for a negation, which differs for +0."""
+    if graph.has_flag(node, "nsz") or not may_be(
+        graph,
+        next((x for x in node.args if x.op is not CONSTANT), node),
+        FloatClass.ZERO | FloatClass.SUBNORMAL,
+    ):
+        return False
+    return node.type.format == BF16 or reaches(
+        node,
+        (LANE, GATHER),
+        lambda user, _: user.op not in (LANE, GATHER) and not _is_plain_use(user),
+    )
+
+
+def _is_plain_use(user: Node) -> bool:
+    return user.op is OPAQUE and user.site.statement.opcode in ("ret", "store")
+
+
+def looks_like_clamp(graph: Graph, node: Node) -> bool:
+    """Under a clamp, LLVM takes the max of one register and its negation for the clamp alone."""
+    one, other = node.args
+    if one is other or past_signs(one) is not past_signs(other):
+        return False
+    return reaches(
+        node,
+        (ir.fneg, ir.canonicalize),
+        lambda user, _: user.op in (*EXTREMA, ir.select, amdgcn.fmed3),
+    )
+
+
+def may_be_negated(graph: Graph, node: Node) -> bool:
+    """LLVM would push a negation into the operands of a median, which a NaN makes lopsided."""
+    if not any(may_be(graph, arg, FloatClass.NAN) for arg in node.args):
+        return False
+    passes = (*MOVES, *ARITHMETIC, ir.canonicalize, amdgcn.fmed3, ir.bitcast)
+    return reaches(
+        node,
+        passes,
+        lambda user, _: (
+            user.op in (ir.fneg, ir.copysign, ir.xor, ir.or_)
+            or (
+                user.op in (ir.fsub, ir.fmul, ir.fdiv, ir.fma)
+                and any(a.op is CONSTANT for a in user.args)
+            )
+        ),
+    )
+
+
+def may_show_infinity(graph: Graph, node: Node) -> bool:
+    """The fraction of an infinity may be used."""
+    difference = next(arg for arg in node.args if arg.op is ir.fsub)
+    x = difference.args[0]
+    if graph.has_flag(difference, "nnan") or not may_be(graph, x, FloatClass.INFINITY):
+        return False
+
+    def screens(user: Node, value: Node) -> bool:
+        test = user.args[0] if user.op is ir.select else user
+        if test.op is ir.fcmp["oeq"] and test.args[0].op is ir.fabs:
+            is_infinity = (
+                test.args[1].op is CONSTANT and test.args[1].value == operand_format(test).infinity
+            )
+            return is_infinity and test.args[0].args[0] is x and user.args[1] is not value
+        return False
+
+    while len(node.users) == 1 and (user := next(iter(node.users))).op is ir.select:
+        if screens(user, node):
+            return False
+        node = user
+    return True
+
+
+def may_lose_minus_zero(graph: Graph, node: Node) -> bool:
+    """LLVM would narrow this product to f16 with a mix instruction that adds +0."""
+    if graph.has_flag(node, "nsz"):
+        return False
+    negated = any(user.op is ir.fneg for user in node.users)
+    if not may_be(graph, node, FloatClass.ZERO if negated else FloatClass.NEGATIVE_ZERO):
+        return False
+    return reaches(
+        node,
+        (ir.fneg,),
+        lambda user, _: (
+            user.op is ir.fptrunc and user.type.format == F16 and not graph.has_flag(user, "nsz")
+        ),
+    )
+
+
+def may_narrow_product(graph: Graph, node: Node) -> bool:
+    """LLVM may make a multiply of the operand, and narrow that with a mix that adds +0."""
+    is_fused = graph.target.has(Feature.FMA_MIX)
+    if not is_fused and graph.environment.f32.input is not Flush.PRESERVE_SIGN:
+        return False
+    x = node.args[0]
+    if graph.has_flag(node, "nsz") or not may_be(graph, x, FloatClass.NEGATIVE_ZERO):
+        return False
+    while x.op is ir.fneg:
+        x = x.args[0]
+    if graph.has_flag(x, "nsz") and x.op is not ir.fsub:
+        return False
+    if x.op is ir.fmul:
+        return not is_fused
+    if x.op is ir.fdiv:
+        is_loose = any(flag in ("afn", "arcp") or flag[0] == "!" for flag in x.flags)
+        size = constant_size(x.args[1])
+        is_power = is_foldable(x.args[1]) if size is None else not size & F32.fraction_mask
+        return is_loose or is_power
+    if x.op is OPAQUE:
+        return x.site.statement.opcode == "freeze" or "reduce.fmul" in x.site.statement.text
+    may_vanish = x.op is ir.canonicalize or (x.op in ARITHMETIC and may_fold(graph, x))
+    if x.op is ir.select:
+        may_vanish = x.args[1] is x.args[2] or is_foldable(
+            x.args[0].args[-1] if x.args[0].args else x
+        )
+    products = (ir.fmul, ir.fdiv)
+    return x.op is ir.powi or (
+        may_vanish and (x.op is ir.fma or any(past_signs(arg).op in products for arg in x.args))
+    )
+
+
+def may_join_signalling(graph: Graph, node: Node) -> bool:
+    """An operand may be a signaling NaN, and LLVM may join this with another min or max."""
+    if graph.has_flag(node, "nnan"):
+        return False
+    is_joined = any(other.op in EXTREMA for other in (*node.args, *node.users))
+    raw = (
+        arg
+        for arg in node.args
+        if past_signs(arg).op not in ARITHMETIC or past_signs(arg).op is ir.fpext
+    )
+    return is_joined and any(may_be(graph, arg, FloatClass.SIGNALING_NAN) for arg in raw)
+
+
+def is_wide_integer(graph: Graph, node: Node) -> bool:
+    """The integer may have more digits than an f32."""
+    if node.op in (ir.zext, ir.sext):
+        return node.args[0].type.bits > F32.precision
+    if node.op is ir.and_:
+        return not any(a.op is CONSTANT and int(a.value) < 1 << F32.precision for a in node.args)
+    if node.op in (ir.lshr, ir.ashr) and node.args[1].op is CONSTANT:
+        return node.type.bits - int(node.args[1].value) > F32.precision
+    return node.op is not CONSTANT
+
+
+def may_skip_scaling(graph: Graph, node: Node) -> bool:
+    """This exp2 of a widened f16 may give a subnormal that is used."""
+    x = node.args[0]
+    if x.op is not ir.fpext or operand_format(x) != F16 or graph.has_flag(node, "afn"):
+        return False
+    is_narrowed = all(user.op is ir.fptrunc and user.type.format == F16 for user in node.users)
+    return facts(graph, x).low < F32.min_exponent and not is_narrowed
+
+
+def is_native_ldexp(graph: Graph, node: Node) -> bool:
+    """AMD has an instruction for an f16 and a 16-bit exponent."""
+    has_it = graph.target.has(Feature.AMDGCN, Feature.F16_MATH)
+    return has_it and operand_format(node) == F16 and node.args[1].type.bits == 16
+
+
+def crashes_on_constant(graph: Graph, node: Node) -> bool:
+    """LLVM crashes making a subnormal lane canonical where it does not know how."""
+    mode = graph.environment.general
+    is_known = mode.input is mode.output and mode.input in (Flush.IEEE, Flush.PRESERVE_SIGN)
+    return not is_known and 0 < (constant_size(node) or 0) < F16.min_normal

@@ -1,0 +1,40 @@
+"""The collected faults of LLVM, with the right bits from MPFR."""
+
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import samebits
+from samebits.codegen.binary import assemble_object
+from samebits.ir.module import Module
+
+_FOLDERS = sorted((Path(__file__).parents[2] / "data" / "cases").iterdir())
+# The vendors' libraries mend these.
+_LINKED = ("abort-amd-log-f64", "abort-nv-exp", "abort-nv-sin", "amd-pow-negative")
+
+
+def _cases(kind):
+    for folder in _FOLDERS:
+        case = tomllib.loads((folder / "case.toml").read_text())
+        if case["kind"] == kind and folder.name not in _LINKED:
+            yield pytest.param(folder / "input.ll", case, id=folder.name)
+
+
+@pytest.mark.parametrize(("source", "case"), _cases("wrong-code"))
+def test_our_output_gives_the_expected_bits(source, case):
+    (function,) = Module(source.read_text()).definitions
+    parameters = ", ".join(str(type) for type, _, _ in function.header.parameters)
+    signature = f"{function.header.result}({parameters})"
+    assembly = samebits.compile(source, case["target"]).text
+    result = samebits.run(assembly, *case["args"], function="f", signature=signature)
+    assert int(str(result).split()[0], 16) == int(case["expected"], 16)
+
+
+@pytest.mark.parametrize(("source", "case"), _cases("abort"))
+def test_what_aborts_llvm_compiles_and_assembles(source, case, tool):
+    tool("ptxas" if case["target"].startswith("sm_") else "llvm-mc-22")
+    assembly = samebits.compile(source, case["target"]).text
+    assert assemble_object(assembly)
+    verdict = samebits.check(source, assembly, target=case["target"], effort="quick").verdict
+    assert verdict.word in ("proved", "tested")
