@@ -256,7 +256,8 @@ def is_nan(fmt: Format, a: Term, depth: int = _DEPTH) -> Term:
         elif a.op is Op.SELECT and depth:
             return a.remember(("nan", fmt.name), partial(_picks_nan, fmt, a, depth - 1))
         else:
-            return fold(Op.IS_NAN, 1, (a,), (fmt,))
+            # Remembered, so that what is learnt about the test lives as long as the value.
+            return a.remember(("is nan", fmt.name), partial(fold, Op.IS_NAN, 1, (a,), (fmt,)))
 
 
 def _picks_nan(fmt: Format, a: Term, depth: int) -> Term:

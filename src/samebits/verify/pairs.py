@@ -33,6 +33,7 @@ from samebits.verify.verdicts import (
 _FLAGS = ("contract", "reassoc", "arcp", "afn")
 _NOT_CODE = re.compile(r';.*|"[^"]*"|%[-\w.$]+')
 _ORDINARY_INPUTS = 31
+_DEFINED = "the source's preconditions hold, so that it has no undefined behaviour"
 
 
 def pair_names(module: Module) -> Iterator[tuple[str, str]]:
@@ -145,9 +146,14 @@ class FunctionPair:
         except errors.Unsupported as error:
             return Unsupported(error.message, error.file or self._file, error.line)
         ours, theirs = (self._module.functions[f"@{name}"].environment for name in self._names)
-        if ours != theirs and isinstance(verdict, Proved):
+        if not isinstance(verdict, Proved):
+            return verdict
+        if ours != theirs:
             return Unknown("the bits agree, but no rewrite may change a function's denormal mode")
-        return verdict
+        modes = f"the denormal mode is {ours.general}" + f", and {ours.f32} for f32" * (
+            ours.f32 != ours.general
+        )
+        return replace(verdict, assumptions=(modes, *verdict.assumptions))
 
     def _in_every_mode(self, search: Search) -> Verdict:
         """Constrained intrinsics read the rounding mode, which is then one more input."""
@@ -169,7 +175,8 @@ class FunctionPair:
             return verdict
         if both.unexplored is not bv.FALSE:
             return Unknown("it holds as far as the loops were followed, but they may run longer")
-        return replace(verdict, assumptions=(*verdict.assumptions, *both.assumptions))
+        defined = [_DEFINED] * (both.source.undefined is not bv.FALSE)
+        return replace(verdict, assumptions=(*defined, *verdict.assumptions, *both.assumptions))
 
     def _prove(self, search: Search) -> Verdict:
         ours, theirs = (licences_in(self._code(name)) for name in self._names)
