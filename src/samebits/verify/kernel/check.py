@@ -23,7 +23,7 @@ from samebits.verify.kernel.tally import Tally, steps_of
 from samebits.verify.kernel.trials import InputMaker, infer_launch
 from samebits.verify.verdicts import Counterexample, Refuted, Tested, Unknown, Unsupported, Verdict
 
-# No new trial starts after this many recorded events: about half a minute.
+# No new trial starts after this much work: about half a minute.
 _MOST_WORK = 1_000_000
 _ADVICE = "give a launch with --grid and --block, and the arguments with --args"
 

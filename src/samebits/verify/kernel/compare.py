@@ -25,9 +25,10 @@ from samebits.verify.kernel.trails import numbers_of
 _QUICK_SEARCHES = 4
 _FRUITLESS_SEARCHES = 40
 _MOST_SEARCHES = 200
-_MOST_SEARCHED_EVENTS = 200_000
+_MOST_WORK = 500_000
 _SUSPECTS = 6
 _GROSS_SHARE = 0.02
+_INTEGER_SHARE = 0.25  # A rounding error seldom changes an integer.
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ class _Buffer:
                 gross = free & np.isfinite(ours) & ~(np.abs(ours - theirs) <= tolerance)
             if np.count_nonzero(gross) > _GROSS_SHARE * np.count_nonzero(free):
                 free &= ~gross
+        elif is_ordinary and (free & self.unmatched).sum() > _INTEGER_SHARE * free.sum():
+            return 0
         return self._pass(free)
 
     def match_sums(self, run: Recording) -> int:
@@ -155,39 +158,47 @@ class Comparison:
         self, unbounded: Side | None, *, is_ordinary: bool, is_thorough: bool
     ) -> Difference | None:
         """Search the IR's other runs for what `agrees_plainly` left."""
+        limit = self._work + _MOST_WORK
         closest = self._search(Guided(self._world, self._seen)) or self._source
         self._match_nans(lambda picks: Guided(picks, self._seen))
         self._match_nans(lambda picks: Picker(picks, choice=-1))
-        searches = self._searches()
-        for _ in range(_QUICK_SEARCHES):
-            if self._unmatched:
-                next(searches)
         self.reordered = sum(buffer.match_sums(closest) for buffer in self._buffers)
         if self._unmatched and unbounded:
             self._license(unbounded, is_ordinary)
+        searches = self._searches()
+
+        def search(most: int) -> None:
+            fruitless = 0
+            for _ in range(most):
+                before = self._unmatched
+                if not before or fruitless == _FRUITLESS_SEARCHES or self._work > limit:
+                    return
+                next(searches)
+                fruitless = 0 if self._unmatched < before else fruitless + 1
+
+        search(_QUICK_SEARCHES)
         if not self._unmatched:
             return None
-
         source, target = History(closest), History(self._target)
         allowed = Allowed(source, self._hardware)
         wrong = self._find_wrong(allowed, source, target)
         if wrong is None and is_thorough:
-            fruitless = 0
-            for _ in range(min(_MOST_SEARCHES, _MOST_SEARCHED_EVENTS // len(closest.events))):
-                before = self._unmatched
-                next(searches)
-                fruitless = 0 if self._unmatched < before else fruitless + 1
-                if not self._unmatched:
-                    return None
-                if fruitless == _FRUITLESS_SEARCHES:
-                    break
+            search(_MOST_SEARCHES)
+            if not self._unmatched:
+                return None
             wrong = self._find_wrong(allowed, source, target)
         element = wrong or self._suspects()[0]
         return Difference(element, source, target, wrong is not None, self._unmatched)
 
+    @property
+    def _work(self) -> int:
+        return self._source.side.work + self._target.side.work
+
     def _license(self, unbounded: Side, is_ordinary: bool) -> None:
         run = None
-        with suppress(Fault):  # A result without a bound chose a branch, so any may change.
+        with suppress(
+            Fault, TooLong
+        ):  # A result without a bound chose a branch, so any may change.
             run = Recording(unbounded, self._inputs, Picker(self._world))
         self.licensed = sum(each.license(self._source, run, is_ordinary) for each in self._buffers)
 

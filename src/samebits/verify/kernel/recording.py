@@ -22,7 +22,7 @@ from samebits.machine.usage import Usage
 from samebits.terms import Term
 from samebits.verify.kernel.picks import OpenTerm, Picks
 
-_MOST_VALUES = 60_000_000
+_MOST_VALUES = 24_000_000
 MOST_EVENTS = 100_000
 
 
@@ -97,7 +97,7 @@ class Side:
         self.kernel = program.functions[name]
         self.machine = Machine(program, poison, stepwise=True)
         self.terms: dict[Compute, Computed] = {}
-        self.work = 0  # Events so far, over all runs.
+        self.work = 0  # Over all runs, in units of what one short event costs.
 
     @cached_property
     def usage(self) -> Usage:
@@ -120,7 +120,7 @@ class Recording(Watcher):
         self.side, self._picker = side, picker
         self.batch = replace(inputs.batch, warp_size=side.program.warp_size)
         self.events: list[Event] = []
-        self._values = 0
+        self.values = 0
         self.memory = Memory(side.program, inputs.buffers)
         # What a launch leaves behind, in the same order on both sides.
         variables = {region.name: region for region in self.memory.variables}
@@ -128,7 +128,7 @@ class Recording(Watcher):
         try:
             run_blocks(side.machine, side.kernel, self.batch, inputs.lanes, self.memory, self)
         finally:
-            side.work += len(self.events)
+            side.work += len(self.events) + self.values // 2000
 
     def compute(self, group: Group, operation: Compute) -> Sequence[Array]:
         what = self.side.terms.get(operation)
@@ -166,14 +166,14 @@ class Recording(Watcher):
         written: Mapping[Term, Array],
     ) -> None:
         self.events.append(Event(what, group.threads, len(group.frames) - 1, read, written))
-        self._values += len(group.threads) * len(written)
-        if self._values > _MOST_VALUES or len(self.events) > MOST_EVENTS:
+        self.values += len(group.threads) * len(written)
+        if self.values > _MOST_VALUES or len(self.events) > MOST_EVENTS:
             raise TooLong
 
     @property
     def is_short(self) -> bool:
         """Whether any sane translation of this run would fit in a recording too."""
-        return 20 * self._values < _MOST_VALUES and 20 * len(self.events) < MOST_EVENTS
+        return 20 * self.values < _MOST_VALUES and 20 * len(self.events) < MOST_EVENTS
 
     def accesses(self) -> list[Access]:
         """Every access to memory, in order."""

@@ -27,6 +27,7 @@ class SeenValues:
 
     def last_seen(self, threads: Array, values: Array) -> Array:
         """The last event, counted from 1, in which each thread computed its value; else 0."""
+        self._recording.side.work += 2 + len(threads) // 100
         table, keys = self._table(values), _keys(threads, values)
         found = table[table.searchsorted(keys | _LATEST) - 1] - keys
         return np.where(found > 0, found, 0)

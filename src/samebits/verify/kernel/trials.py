@@ -24,6 +24,7 @@ _DYNAMIC_SHARED = 48 << 10  # The most that a CUDA launch gets without asking.
 _FIRST_BUFFER_BYTES = 1 << 16
 _MOST_BUFFER_BYTES = 16 << 20
 _BUFFER_ROUNDING = 64  # A back end may widen a load up to its alignment.
+_ROOMY_RUN = 8_000_000  # Values. A run that computes more is made again on fewer blocks.
 _LONG_RUN = 5000  # Events. A count that takes more is tried once only.
 
 
@@ -55,7 +56,7 @@ class InputMaker:
 
     def __init__(self, side: Side, launch: Launch, arguments: Sequence[Argument]) -> None:
         self._side, self._lanes = side, _input_lanes(side)
-        self._batch = _sample_blocks(launch, side.program.warp_size)
+        self._batch = self._whole = _sample_blocks(launch, side.program.warp_size)
         self._usable: list[int] = []
         self._given: Inputs | None = None
         self._buffers = [lane for lane in self._lanes if lane.buffer]
@@ -85,13 +86,20 @@ class InputMaker:
 
     def start(self, trial: Trial, picker: Picker) -> tuple[Inputs, Recording]:
         """The trial's inputs, and the IR's run on them. Raises what that run raises."""
+        make = self._refilled if self._given else self._invented
+        self._batch = self._whole
         try:
-            inputs, run = (self._refilled if self._given else self._invented)(trial, picker)
+            inputs, run = make(trial, picker)
+            fitting = len(self._batch.blocks) * _ROOMY_RUN // max(run.values, 1)
         except TooLong:
             if self._usable or len(self._batch.blocks) == 1:
                 raise
-            self._batch = replace(self._batch, blocks=self._batch.blocks[:1])
-            return self.start(trial, picker)
+            fitting = 1
+        if max(fitting, 1) < len(self._batch.blocks):
+            self._batch = replace(self._batch, blocks=self._batch.blocks[: max(fitting, 1)])
+            inputs, run = make(trial, picker)
+        if not self._usable:
+            self._whole = self._batch
         if not self._usable or len(run.events) < _LONG_RUN:
             self._usable.append(trial.count)
         return inputs, run
