@@ -147,3 +147,45 @@ def test_no_packed_f32_multiply_feeds_an_add(product):
     assert "mul.rn.f32x2" not in samebits.compile(text, "sm_100").text
     stored = text.replace("store <2 x float> %r", "store <2 x float> %m")
     assert "f32x2" in samebits.compile(stored, "sm_100").text
+
+
+def two_loops(compared_array):
+    return f"""define float @f(ptr %x, ptr %w, float %s, i32 %n) {{
+entry:
+  br label %peak
+peak:
+  %i = phi i32 [ 0, %entry ], [ %i1, %peak ]
+  %top = phi float [ 0xFFF0000000000000, %entry ], [ %top1, %peak ]
+  %p = getelementptr float, ptr {compared_array}, i32 %i
+  %u = load float, ptr %p
+  %us = fmul contract float %u, %s
+  %top1 = call float @llvm.maxnum.f32(float %top, float %us)
+  %i1 = add i32 %i, 1
+  %more = icmp ult i32 %i1, %n
+  br i1 %more, label %peak, label %shift
+shift:
+  %q = phi ptr [ %x, %peak ], [ %q1, %shift ]
+  %v = load float, ptr %q
+  %vs = fmul contract float %s, %v
+  %d = fsub contract float %vs, %top1
+  store float %d, ptr %q
+  %q1 = getelementptr float, ptr %q, i32 1
+  %again = icmp ult ptr %q1, %w
+  br i1 %again, label %shift, label %done
+done:
+  ret float %d
+}}
+"""
+
+
+def test_a_product_whose_maximum_another_loop_took_is_not_fused():
+    assert fusions(two_loops("%x")) == 0
+    assert fusions(two_loops("%w")) == 1
+
+
+@pytest.mark.parametrize(("flags", "expected"), [("reassoc contract", 2), ("contract", 1)])
+def test_reassoc_lets_a_sum_take_in_one_more_product(flags, expected):
+    body = "%m = fmul {0} $T %a, %b; %n = fmul {0} $T %c, %d; %s = fadd {0} $T %m, %n;"
+    text = lanewise((body + "%r = fadd {0} $T %e, %s").format(flags), "float", arity=5)
+    assert fusions(text) == expected
+    assert result(text, "sm_90", 2.0, 3.0, 5.0, 7.0, 23.0) == 0x42800000

@@ -6,19 +6,24 @@ import pytest
 
 import samebits
 from support.llvm_ir import function
-from support.rewriting import SUFFIXES, assert_right, rewritten, shaped
+from support.rewriting import FLUSH_ALL, FLUSH_F32, SUFFIXES, assert_right, rewritten, shaped
 
 CALLS = {"sqrt": 1, "round": 1, "floor": 1, "fabs": 1, "maximumnum": 2, "copysign": 2, "fma": 3}
+CALLS |= {"maxnum": 2, "minimum": 2, "fmuladd": 3}
+PREDICATES = ("ogt", "olt", "oeq", "one", "uge", "ule", "une", "uno")
 
 
 class Program:
-    """Lane moves, arithmetic, opaque statements and branches over one element type."""
+    """Lane moves, arithmetic, memory, branches and loops over one element type."""
 
     def __init__(self, seed, element):
         self.chance = random.Random(seed)
         self.element = element
         self.width = self.chance.choice((2, 3, 4, 8))
-        self.values = {1: ["%s", "2.0"], self.width: ["%a", "%b", f"splat ({element} 3.0)"]}
+        self.values = {
+            1: ["0.0", "%s", "2.0"],
+            self.width: ["zeroinitializer", "%a", "%b", f"splat ({element} 3.0)"],
+        }
         self.lines, self.block = [], "%entry"
 
     def pick(self, lanes):
@@ -35,9 +40,13 @@ class Program:
         type, chance = shaped(self.element, lanes), self.chance
         if chance.random() < 0.15:
             return self.define(lanes, f"fneg {type} {self.pick(lanes)}")
+        if chance.random() < 0.15:
+            return self.choose(lanes)
+        if chance.random() < 0.2:
+            return self.widened(lanes)
         if chance.random() < 0.65:
             opcode = chance.choice(("fadd", "fsub", "fmul", "fmul", "fdiv"))
-            flags = "contract" * (chance.random() < 0.5)
+            flags = chance.choice(("", "", "contract", "contract", "contract nnan nsz", "ninf"))
             return self.define(
                 lanes, f"{opcode} {flags} {type} {self.pick(lanes)}, {self.pick(lanes)}"
             )
@@ -46,9 +55,28 @@ class Program:
         operands = ", ".join(f"{type} {self.pick(lanes)}" for _ in range(arity))
         return self.define(lanes, f"call {type} @llvm.{name}.{suffix}({operands})")
 
+    def choose(self, lanes):
+        type, x, y = shaped(self.element, lanes), self.pick(lanes), self.pick(lanes)
+        test = self.define("i1", f"fcmp {self.chance.choice(PREDICATES)} {type} {x}, {y}")
+        one, other = self.chance.sample((x, y, self.pick(lanes)), 2)
+        condition = f"{shaped('i1', lanes)} {test}"
+        return self.define(lanes, f"select {condition}, {type} {one}, {type} {other}")
+
+    def widened(self, lanes):
+        chance, type = self.chance, shaped(self.element, lanes)
+        wider = "double" if self.element == "float" else "float"
+        wide, suffix = shaped(wider, lanes), f"v{lanes}" * (lanes > 1) + SUFFIXES[wider]
+        x, y = (self.define(wider, f"fpext {type} {self.pick(lanes)} to {wide}") for _ in "xy")
+        for _ in range(chance.randint(1, 3)):
+            steps = [f"{opcode} {wide} {y}, {x}" for opcode in ("fadd", "fmul", "fdiv")]
+            steps += [f"fneg {wide} {x}", f"call {wide} @llvm.fabs.{suffix}({wide} {x})"]
+            steps += [f"call {wide} @llvm.maximumnum.{suffix}({wide} {x}, {wide} {y})"]
+            x = self.define(wider, chance.choice(steps))
+        return self.define(lanes, f"fptrunc {wide} {x} to {type}")
+
     def step(self):
         chance, width, element = self.chance, self.width, self.element
-        wide, kind = shaped(element, width), chance.randrange(9)
+        wide, kind = shaped(element, width), chance.randrange(12)
         if kind < 3:
             self.compute(chance.choice((1, width)))
         elif kind == 3:
@@ -67,7 +95,37 @@ class Program:
         elif kind == 7:
             self.scalarised()
         else:
-            self.branch()
+            (self.branch, self.loop, self.switch, self.through_memory)[kind - 8]()
+
+    def through_memory(self):
+        wide, slot = shaped(self.element, self.width), "ptr addrspace(5) %slot"
+        self.lines.append(f"store {wide} {self.pick(self.width)}, {slot}")
+        lanes = self.chance.choice((1, self.width))
+        self.define(lanes, f"load {shaped(self.element, lanes)}, {slot}")
+
+    def loop(self):
+        lanes, n = self.chance.choice((1, self.width)), len(self.lines)
+        type, first = shaped(self.element, lanes), self.pick(lanes)
+        self.lines += [f"br label %loop{n}", f"loop{n}:"]
+        self.lines.append(f"%again{n} = phi i1 [ true, {self.block} ], [ false, %loop{n} ]")
+        self.define(lanes, f"phi {type} [ {first}, {self.block} ], [ NEXT, %loop{n} ]")
+        phi = len(self.lines) - 1
+        self.compute(lanes)
+        self.lines[phi] = self.lines[phi].replace("NEXT", self.compute(lanes))
+        self.lines += [f"br i1 %again{n}, label %loop{n}, label %done{n}", f"done{n}:"]
+        self.block = f"%done{n}"
+
+    def switch(self):
+        """Two edges from one block into a phi, and one from a block that is never reached."""
+        lanes, n = self.chance.choice((1, self.width)), len(self.lines)
+        type, value, before = shaped(self.element, lanes), self.compute(lanes), self.block
+        self.lines += [f"switch i1 %c, label %met{n} [ i1 true, label %met{n} ]", f"lost{n}:"]
+        lost = self.compute(lanes)
+        self.values[lanes].remove(lost)
+        self.lines += [f"br label %met{n}", f"met{n}:"]
+        self.block = f"%met{n}"
+        edges = f"[ {value}, {before} ], [ {lost}, %lost{n} ], [ {value}, {before} ]"
+        self.define(lanes, f"phi {type} {edges}")
 
     def scalarised(self):
         wide, element = shaped(self.element, self.width), self.element
@@ -93,7 +151,7 @@ class Program:
         type = shaped(self.element, lanes)
         self.define(lanes, f"phi {type} [ {skipped}, {before} ], [ {taken}, %then{number} ]")
 
-    def text(self, name):
+    def text(self, name, attributes):
         for _ in range(self.chance.randint(3, 8)):
             self.step()
         wide = shaped(self.element, self.width)
@@ -101,25 +159,31 @@ class Program:
         last = f"insertelement {wide} {whole}, {self.element} {lane}"
         body = "\n  ".join([*self.lines, f"%r = {last}, i32 0", f"ret {wide} %r"])
         parameters = f"{wide} %a, {wide} %b, {self.element} %s, i1 %c"
-        return f"define {wide} @{name}({parameters}) {{\nentry:\n  {body}\n}}\n"
+        header = f"define {wide} @{name}({parameters}) {attributes}"
+        return f"{header} {{\nentry:\n  %slot = alloca {wide}, addrspace(5)\n  {body}\n}}\n"
 
 
-def random_module(element, seeds):
-    return "".join(Program(seed, element).text(f"f{seed}") for seed in seeds)
+def random_module(element, seeds, target, attributes=""):
+    text = "".join(Program(seed, element).text(f"f{seed}", attributes) for seed in seeds)
+    if target.startswith("sm_"):
+        return text.replace(", addrspace(5)", "").replace(" addrspace(5)", "")
+    return text
 
 
 @pytest.mark.parametrize(
-    ("element", "target"),
+    ("element", "target", "attributes"),
     [
-        ("half", "sm_90"),
-        ("bfloat", "sm_80"),
-        ("float", "sm_100"),
-        ("half", "gfx942"),
-        ("bfloat", "gfx90a"),
+        ("half", "sm_90", ""),
+        ("half", "sm_80", FLUSH_ALL),
+        ("bfloat", "sm_80", ""),
+        ("bfloat", "sm_90", FLUSH_F32),
+        ("float", "sm_100", ""),
+        ("half", "gfx942", ""),
+        ("bfloat", "gfx90a", ""),
     ],
 )
-def test_random_programs_keep_their_bits(element, target):
-    assert_right(random_module(element, range(12)), target)
+def test_random_programs_keep_their_bits(element, target, attributes):
+    assert_right(random_module(element, range(8), target, attributes), target)
 
 
 def scalar_adds(second):

@@ -125,3 +125,12 @@ def test_facts_say_what_rules_need():
 def test_only_amd_keeps_payloads_short():
     text = function("float", ["bfloat"], "%w = fpext bfloat %a to float; %r = fadd float %w, %w")
     assert (facts_of(text, "gfx942").payload, facts_of(text, "sm_90").payload) == (7, 23)
+
+
+@pytest.mark.parametrize(
+    ("step", "bounds"),
+    [("and i32 %a, 15", (0, 15)), ("lshr i32 %a, 24", (0, 255)), ("and i32 %a, -2", None)],
+)
+def test_a_masked_or_shifted_integer_has_a_range(step, bounds):
+    known = facts_of(function("double", ["i32"], f"%n = {step}; %r = sitofp i32 %n to double"))
+    assert (known.low, known.high) == (bounds or (-(2**31), 2**31 - 1))

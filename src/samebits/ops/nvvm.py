@@ -40,6 +40,18 @@ def mixed_fma(format: Format, rounding: Rounding, *, saturates: bool) -> Op:
     return asm(name, template, "=f,h,h,f", result=FLOAT, takes_vectors=False, obeys_mode=False)
 
 
+@cache
+def negating_mixed_fma(format: Format, *, factor: bool, addend: bool) -> Op:
+    """The same to nearest, with the negations where ptxas folds them."""
+    steps, operands = [".reg .b16 a", ".reg .f32 c"], ["$1", "$2", "$3"]
+    for index, register, type in [(0, "a", format.name)] * factor + [(2, "c", "f32")] * addend:
+        steps.append(f"neg.{type} {register}, {operands[index]}")
+        operands[index] = register
+    name = f"fma.rn.f32.{format.name}"
+    template = "{{ " + "; ".join([*steps, f"{name} $0, {', '.join(operands)}"]) + "; }}"
+    return asm(name, template, "=f,h,h,f", result=FLOAT, takes_vectors=False, obeys_mode=False)
+
+
 def cvt_relu(format: Format) -> Op:
     return named(f"f2{format.name}.rn.relu")
 
@@ -54,6 +66,7 @@ exact_fpext = asm(
 )
 
 
+@cache
 def lop3(table: int) -> Op:
     """Any bitwise function of three words, by its truth table over 0xF0, 0xCC and 0xAA."""
     return asm("lop3", f"lop3.b32 $0, $1, $2, $3, {table:#x};", "=r,r,r,r", obeys_mode=False)
@@ -72,6 +85,15 @@ def negating_fma(*, factor: bool, addend: bool) -> Op:
         operands[index] = register
     steps.append(f"fma.rn.bf16x2 $0, {', '.join(operands)}")
     return asm("fma.bf16x2", "{{ " + "; ".join(steps) + "; }}", "=r,r,r,r", obeys_mode=False)
+
+
+@cache
+def compare_mask(format: Format, predicate: str) -> Op:
+    """All ones in each half of a word where LLVM's `predicate` holds between two words' halves."""
+    ordered, relation = predicate[0] == "o", predicate[1:]
+    test = {"ord": "num", "uno": "nan"}.get(predicate, relation + "u" * (not ordered))
+    name = f"set.{test}.u32.{format.name}x2"
+    return asm(name, f"{name} $0, $1, $2;", "=r,r,r", obeys_mode=False)
 
 
 magnitudes_reach = asm(

@@ -13,9 +13,10 @@ _TYPE_SUFFIXES = re.compile(r"(\.(v\d+)?(i\d+|b?f16|f32|f64|half|bfloat|float|do
 _MIXED_FMA = r"fma\.(r[nzmp])(\.sat)?\.(h|bf)\.f"
 _NVVM_OVERLOADED = r"((?:fabs|ex2\.approx)(?:\.ftz)?)\.(?:b?f16|f32|f64)"
 _NVVM_16_BIT = r"((?:fma|fmin|fmax)[a-z.]*)\.b?f16(?:x2)?"
+_PACKING = {"@llvm.nvvm.ff2f16x2.rn": "f2f16.rn", "@llvm.nvvm.ff2bf16x2.rn": "f2bf16.rn"}
 _NVVM_PLAIN = (
     r"(ceil|floor|trunc|round|fmin|fmax|fma|add|mul|div|rcp|r?sqrt|lg2)[a-z.]*\.[fd]|div\.full"
-    r"|(u?i|u?ll|f|d)2(u?i|u?ll|f|d|h|b?f16)\.r[nzmp](\.relu)?"
+    r"|(u?i|u?ll|f|d)2(u?i|u?ll|f|d|h|b?f16)\.r[nzmp](\.relu|\.ftz)?"
 )
 
 
@@ -26,6 +27,12 @@ def find_op(parsed: Instruction) -> Op | None:
         return None
     constants = (value for value in parsed.operands if isinstance(value, Verbatim))
     return _find_intrinsic(parsed.callee.name, "".join(f", {v.type} {v.text}" for v in constants))
+
+
+def find_packing_op(parsed: Instruction) -> Op | None:
+    """What a conversion of two scalars does to each. The first fills the high lane."""
+    name = parsed.callee.name if isinstance(parsed.callee, Global) else ""
+    return nvvm.named(_PACKING[name]) if name in _PACKING else None
 
 
 @lru_cache(maxsize=1024)

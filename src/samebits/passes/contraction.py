@@ -5,12 +5,13 @@ uses see it rounded differently. No `fmuladd` is left for LLVM to decide.
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from samebits.formats import BF16, F16, Format
 from samebits.ops import ir
-from samebits.passes.numbering import Numbering
+from samebits.passes.numbering import ArrayNumbering, Numbering
 from samebits.passes.options import Options
 from samebits.rewrite.graph import Graph, Node
 from samebits.rewrite.reader import Reading
@@ -18,6 +19,9 @@ from samebits.rewrite.remarks import Remarks
 from samebits.targets import Feature, Target
 
 _NAME = "contract"
+_CROWDED = "a sum that uses the product takes in another"
+_REGROUPING = frozenset({"reassoc", "contract"})
+_COMPARING = frozenset((*ir.MINIMA, *ir.MAXIMA, *ir.fcmp.values()))
 _NEEDS_FOR_FMA = {F16: Feature.F16_MATH, BF16: Feature.BF16_FMA}
 
 
@@ -35,6 +39,8 @@ class Product:
     uses: list[Use] = field(default_factory=list)
     obstacle: str = ""
     """Why it must be rounded for some use."""
+    compared: list[Node] = field(default_factory=list)
+    """The multiplies that go to a maximum, a minimum or a compare."""
 
 
 def contract(reading: Reading, options: Options, remarks: Remarks | None) -> None:
@@ -45,13 +51,17 @@ def contract(reading: Reading, options: Options, remarks: Remarks | None) -> Non
     for multiply in multiplies:
         factors = frozenset(map(numbering.magnitude, multiply.args[:2]))
         _add_uses(products[factors], multiply, options)
+    _keep_apart_what_other_blocks_compare(reading, products.values())
 
     fused: dict[Node, Use] = {}
+    crowded_out: set[Node] = set()
     # A sum can take in one product only, so those with few uses go first: each saves a multiply.
     for product in sorted(products.values(), key=_priority):
         if not product.uses:
             continue
         refusal = _refusal(product, fused, graph.target, options)
+        if refusal == _CROWDED and len(product.uses) == 1 and not product.obstacle:
+            crowded_out.add(product.uses[0].multiply)
         for use in product.uses:
             if not refusal:
                 fused.setdefault(use.sum, use)
@@ -65,6 +75,25 @@ def contract(reading: Reading, options: Options, remarks: Remarks | None) -> Non
     for node in multiplies:
         if node.op is ir.fmuladd and not node.dead:
             _split(graph, node)
+    if crowded_out:
+        _sink_addends(graph, crowded_out, remarks)
+
+
+def _keep_apart_what_other_blocks_compare(reading: Reading, products: Collection[Product]) -> None:
+    """A softmax finds the largest `x[i] * s` in one loop, and subtracts it in the next."""
+    numbering = ArrayNumbering(reading)
+
+    def factors(multiply: Node) -> object:
+        return frozenset(map(numbering.magnitude, multiply.args[:2]))
+
+    blocks: dict[object, set[object]] = defaultdict(set)
+    for multiply in (multiply for product in products for multiply in product.compared):
+        blocks[factors(multiply)].add(multiply.site.block)
+    for product in products if blocks else ():
+        for use in product.uses:
+            comparing = blocks.get(factors(use.multiply), ())
+            if len(comparing) > (use.multiply.site.block in comparing):
+                product.obstacle = "another block compares products of the same arrays"
 
 
 def _priority(product: Product) -> tuple[int, int]:
@@ -86,6 +115,7 @@ def _add_uses(product: Product, multiply: Node, options: Options) -> None:
                 pending.append((user, not negated))
             elif user.op not in (ir.fadd, ir.fsub):
                 product.obstacle = "the product has a use that is no sum"
+                product.compared += [multiply] * (user.op in _COMPARING)
             elif everywhere or "contract" in user.flags & multiply.flags:
                 sides = (side for side, arg in enumerate(user.args) if arg is value)
                 product.uses += (Use(user, multiply, side, negated) for side in sides)
@@ -110,7 +140,7 @@ def _refusal(product: Product, fused: dict[Node, Use], target: Target, options: 
     if len(sums) < len(product.uses):
         return "a sum has the product on both sides"
     if any(sum in fused for sum in sums):
-        return "a sum that uses the product takes in another"
+        return _CROWDED
     return product.obstacle
 
 
@@ -142,3 +172,36 @@ def _split(graph: Graph, node: Node) -> None:
     graph.replace(
         node, graph.add(ir.fadd, node.type, [product, node.args[2]], node.site, node.flags)
     )
+
+
+def _sink_addends(graph: Graph, crowded_out: set[Node], remarks: Remarks | None) -> None:
+    """Under `reassoc`, `fma(a, b, c * d) + e` becomes `fma(a, b, fma(c, d, e))`, at any depth."""
+    for total in graph.nodes():
+        if total.op is not ir.fadd or total.dead or not total.flags >= _REGROUPING:
+            continue
+        for head, addend in (total.args, total.args[::-1]):
+            chain = _chain_from(head, total)
+            if len(chain) > 1 and chain[-1] in crowded_out:
+                # A partial sum may overflow where none did before.
+                flags = total.flags.intersection(*(link.flags for link in chain)) - {"nnan", "ninf"}
+                for link in reversed(chain):
+                    addend = graph.add(
+                        ir.fma, total.type, [*link.args[:2], addend], total.site, flags
+                    )
+                graph.replace(total, addend)
+                if remarks:
+                    remarks.fired(total.site, _NAME, "A sum regrouped to take in one more product.")
+                break
+
+
+def _chain_from(link: Node, user: Node) -> list[Node]:
+    """The fmas that are only each other's addends, and the multiply that they end in."""
+    chain = []
+    while link.users == {user: 1} and link.site.block is user.site.block:
+        if link.op not in (ir.fma, ir.fmul) or "reassoc" not in link.flags:
+            break
+        chain.append(link)
+        if link.op is ir.fmul:
+            break
+        link, user = link.args[2], link
+    return chain

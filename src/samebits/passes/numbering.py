@@ -7,13 +7,14 @@ That is the safe side for its one use, keeping equal products from being rounded
 import re
 
 from samebits.ir.body import LOCAL
-from samebits.ir.literals import canonical_name
+from samebits.ir.literals import NAME, canonical_name
 from samebits.ops import ir
-from samebits.ops.op import CONSTANT
+from samebits.ops.op import CONSTANT, LANE
 from samebits.rewrite.graph import OPAQUE, Node
 from samebits.rewrite.reader import Reading
 
 _REPEATABLE = ("load", "getelementptr", "bitcast", "extractvalue", "addrspacecast", "call")
+_ADDRESS = re.compile(rf"\bptr(?: addrspace\(\d+\))?(?: noundef)? (?:\[ )?(%{NAME})")
 _DECORATION = re.compile(r",\s*(?:!|align\s).*|;.*|\b(?:inbounds|nuw|nusw|tail)\s", re.DOTALL)
 
 
@@ -41,12 +42,16 @@ class Numbering:
                 pending += missing
                 continue
             numbers = [self._numbers[source] for source in inputs]
+            if shape is None:
+                self._numbers[pending.pop()] = numbers[0]
+                continue
             if node.op.mirror is node.op:
                 numbers[:2] = sorted(numbers[:2])
             self._numbers[pending.pop()] = self._keys.setdefault((shape, *numbers), len(self._keys))
         return self._numbers[root]
 
     def _describe(self, node: Node) -> tuple[object, list[Node]]:
+        """A shape and its inputs. With no shape, it counts as its one input."""
         if node.op is not OPAQUE:
             return (node.op, node.type, node.value), node.args
         statement = node.site.statement
@@ -62,3 +67,24 @@ class Numbering:
             return "%" if is_value else match[0]
 
         return _DECORATION.sub("", LOCAL.sub(blank, statement.text)).strip(), inputs
+
+
+class ArrayNumbering(Numbering):
+    """Coarser still: all elements of an array count as one, as two loops over it see them."""
+
+    def _describe(self, node: Node) -> tuple[object, list[Node]]:
+        if node.op is LANE:
+            return None, node.args
+        statement = node.site.statement
+        if node.op is not OPAQUE or statement.opcode not in (*_REPEATABLE, "phi"):
+            return super()._describe(node)
+        if statement.opcode == "extractvalue":
+            names = statement.uses()[-1:]
+        else:
+            names = [canonical_name(name) for name in _ADDRESS.findall(statement.text)]
+        if not names:
+            return super()._describe(node)
+        source = self._opaque.get(names[0])
+        if source is None:
+            return names[0], []
+        return (None, [source]) if source.site.index < node.site.index else (node, [])

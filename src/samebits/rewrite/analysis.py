@@ -76,6 +76,11 @@ def _result(graph: Graph, node: Node, format: Format, given: list[Facts]) -> Fac
 
 
 def _integer_range(node: Node, *, signed: bool) -> tuple[int, int]:
+    if node.op in (ir.and_, ir.lshr) and node.args[1].op is CONSTANT:
+        width, amount = node.type.scalar.bits, int(node.args[1].value)
+        top = amount if node.op is ir.and_ else (1 << width) - 1 >> min(amount, width)
+        if top.bit_length() < min(width, 54):
+            return 0, top
     if node.op is ir.zext or (node.op is ir.sext and signed):
         node, signed = node.args[0], node.op is ir.sext
     width = min(node.type.scalar.bits, 1023)

@@ -23,6 +23,9 @@ def fold(op: Op, type: Type, operands: Sequence[Constant], modes: Environment) -
     if op in _ON_BITS:
         result = _ON_BITS[op](operands[0][0].scalar.bits, *(bits for _, bits in operands))
         return None if result is None else int(result) % (1 << type.scalar.bits)
+    if op is ir.flush and type.format:
+        is_tiny = not operands[0][1] & type.format.infinity
+        return operands[0][1] & (type.format.sign_mask if is_tiny else -1)
     if op not in _ON_NUMBERS or any(_is_uncertain(*operand, modes) for operand in operands):
         return None
     signed = op is not ir.uitofp
@@ -31,7 +34,9 @@ def fold(op: Op, type: Type, operands: Sequence[Constant], modes: Environment) -
         return None
     if type.format is None:
         width = type.scalar.bits
-        offset = 1 << width - 1 if op is ir.fptosi else 0
+        offset = 1 << width - 1 if op in (ir.fptosi, ir.fptosi_sat) else 0
+        if op in (ir.fptosi_sat, ir.fptoui_sat):
+            value = math.trunc(max(-offset, min(value, (1 << width) - 1 - offset)))
         return value % (1 << width) if 0 <= value + offset < 1 << width else None
     result = type.format.encode(value)
     return None if _is_uncertain(type, result, modes) else result
@@ -132,6 +137,7 @@ _ON_NUMBERS: dict[Op, Callable[..., Any]] = {
     **dict.fromkeys(ir.MINIMA, lambda a, b: min(a, b, key=_signed_order)),
     **dict.fromkeys(ir.MAXIMA, lambda a, b: max(a, b, key=_signed_order)),
     **dict.fromkeys((ir.fpext, ir.fptrunc, ir.sitofp, ir.uitofp, ir.canonicalize), lambda x: x),
+    **dict.fromkeys((ir.fptosi_sat, ir.fptoui_sat), lambda x: x),
     **dict.fromkeys((ir.fptosi, ir.fptoui), lambda x: math.trunc(x) if math.isfinite(x) else None),
     **{op: getattr(operator, p[1:]) for p, op in ir.fcmp.items() if p not in ("ord", "uno")},
 }

@@ -1,22 +1,30 @@
 """Conditions on a value's surroundings. They tell where a rule pays; no proof assumes them."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from samebits.ops import ir
-from samebits.ops.op import GATHER, LANE, Op
+from samebits.ops.op import CONSTANT, GATHER, LANE, Form, Op
 from samebits.rewrite.conditions import Bindings, Condition, describe
 from samebits.rewrite.graph import OPAQUE, Graph, Node
+from samebits.targets import Feature
 
+_NEARBY = 32
+"""How many users of a value are looked at, so that time stays linear."""
 _MOVES = (LANE, GATHER, ir.fneg, ir.bitcast)
+_MAY_BE_IDLE = frozenset((*_MOVES, ir.select, *ir.MINIMA, *ir.MAXIMA))
+_NEVER_IDLE = frozenset(
+    (ir.fptrunc, ir.fptosi, ir.fptoui, ir.sqrt, ir.exp2, *ir.TO_INTEGRAL, *ir.fcmp.values())
+)
 
 
-def consumers(node: Node) -> Iterator[Node]:
+def consumers(node: Node, past: Container[Op] = _MOVES) -> Iterator[Node]:
     """The users of a value, past the moves and negations that cost no instruction."""
     pending, seen = [node], {node}
     while pending:
         for user in pending.pop().users:
-            if user.op not in _MOVES:
+            if user.op not in past:
                 yield user
             elif user not in seen:
                 seen.add(user)
@@ -70,6 +78,38 @@ class MayBeApproximate(Condition):
 
 
 @dataclass(frozen=True)
+class InApproximateRsqrt(Condition):
+    """A root that may be approximate and is divided by: LLVM has one instruction for the two."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        root = bound[self.subject]
+        if root.op is not ir.sqrt or "afn" not in root.flags:
+            return False
+        users = consumers(root, _MOVES if root.site.is_vector else (*_MOVES, ir.fpext))
+        return any(user.op is ir.fdiv and "arcp" in user.flags for user in users)
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} may be part of an approximate reciprocal root"
+
+
+@dataclass(frozen=True)
+class WidenedByLlvm(Condition):
+    """A bf16 that LLVM holds in f32 lanes anyway, for an operation that the target lacks."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        users = {user.op for user in islice(node.users, _NEARBY)}
+        if graph.target.has(Feature.BF16_FMA):
+            is_compared = not users.isdisjoint(ir.fcmp.values())
+            return is_compared and not graph.target.has(Feature.BF16_MATH)
+        is_computed = node.op.form is not Form.STRUCTURE and node.op is not ir.bitcast
+        return is_computed or not users <= {ir.fpext, ir.widen, LANE, OPAQUE}
+
+    def __str__(self) -> str:
+        return f"LLVM widens {describe(self.subject)} for another operation"
+
+
+@dataclass(frozen=True)
 class OnlyFeeds(Condition):
     ops: tuple[Op, ...]
 
@@ -81,11 +121,32 @@ class OnlyFeeds(Condition):
 
 
 @dataclass(frozen=True)
+class OnlyFactorOfMixedFma(Condition):
+    """A widened variable that goes only to fmas whose factors are both widened or constant."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        users = islice(consumers(node), _NEARBY)
+        return not node.is_constant and all(
+            user.op is ir.fma and user.args[2] is not node and all(map(_is_narrow, user.args[:2]))
+            for user in users
+        )
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} is needed for nothing else"
+
+
+def _is_narrow(node: Node) -> bool:
+    return (node.args[0] if node.op is ir.fneg else node).op in (ir.fpext, CONSTANT)
+
+
+@dataclass(frozen=True)
 class MayReachSum(Condition):
     """Once later compilers have dropped what does nothing, an add may be among the users."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
-        return not all(_stops_product(graph, user) for user in consumers(bound[self.subject]))
+        users = [*islice(consumers(bound[self.subject], _MAY_BE_IDLE), _NEARBY)]
+        return len(users) == _NEARBY or not all(_stops_product(graph, user) for user in users)
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} may go to an add"
@@ -100,7 +161,14 @@ def _stops_product(graph: Graph, user: Node) -> bool:
         )
     if user.op in (ir.fmul, ir.fma):
         return not any(factor.is_constant for factor in user.args[:2])
-    return user.op is ir.fptrunc or user.op.name.startswith("nvvm.")
+    if user.op.name.endswith(ir.fdiv.name):
+        return _is_real_division(user)
+    return user.op in _NEVER_IDLE or user.op.name.startswith("nvvm.")
+
+
+def _is_real_division(node: Node) -> bool:
+    divisor, format = node.args[1], node.type.format
+    return bool(format and divisor.op is CONSTANT and int(divisor.value) & format.fraction_mask)
 
 
 @dataclass(frozen=True)

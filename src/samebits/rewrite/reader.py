@@ -16,7 +16,7 @@ from samebits.ir.types import Type
 from samebits.ir.values import Aggregate, Constant, Instruction, Local, Undefined, Value, Verbatim
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, Op
-from samebits.ops.reading import find_op
+from samebits.ops.reading import find_op, find_packing_op
 from samebits.ops.spelling import NO_FLAGS, Flags
 from samebits.rewrite.facts import unknown
 from samebits.rewrite.folding import fold
@@ -115,6 +115,8 @@ class _Reader:
         site.is_vector = parsed.type.is_vector
         if parsed.opcode in _LANE_MOVES:
             lanes = self._move_lanes(parsed)
+        elif op := find_packing_op(parsed):
+            lanes = self._pack_lanes(op, parsed, site)
         else:
             lanes = self._compute_lanes(parsed, values, site)
         if lanes is None:
@@ -165,6 +167,16 @@ class _Reader:
         if parsed.opcode == "extractelement":
             return [sources[0][index]]
         return sources[0][:index] + sources[1] + sources[0][index + 1 :]
+
+    def _pack_lanes(self, op: Op, parsed: Instruction, site: Site) -> list[Node] | None:
+        if self._has_special_meaning(parsed):
+            return None
+        high, low = (
+            self.graph.add(op, parsed.type.scalar, self._lanes(value), site)
+            for value in parsed.operands
+        )
+        self.graph.natural_pairs.append((low, high))
+        return [low, high]
 
     def _compute_lanes(
         self, parsed: Instruction, values: Sequence[Value], site: Site

@@ -11,16 +11,18 @@ from collections.abc import Callable
 from samebits.ir.body import LOCAL, Statement
 from samebits.ir.flags import without_flags
 from samebits.ir.literals import canonical_name
-from samebits.ops import spelling
+from samebits.ops import ir, spelling
 from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Form
 from samebits.ops.spelling import Operand, Speller
 from samebits.rewrite.graph import OPAQUE, Node, Site
 from samebits.rewrite.hazards import wait_before
 from samebits.rewrite.reader import Reading, is_debug
 
+_CONTRACT = frozenset({"contract"})
+
 
 def write(reading: Reading, speller: Speller, stays_paired: Callable[[Node], bool]) -> str:
-    """The new body. It has no `contract` flag, so nothing after us may fuse."""
+    """The new body. No multiply or add has `contract`, so nothing after us may fuse."""
     return _Writer(reading, speller, stays_paired).write()
 
 
@@ -52,7 +54,10 @@ class _Writer:
     def _text(self, statement: Statement) -> str:
         if statement.name in self.stale:
             return ""
-        text = without_flags(statement.text, ("contract",))
+        text = statement.text
+        lifted = self.reading.lifted.get(statement.name or "")
+        if not (lifted and _may_join_rsqrt(lifted.lanes[0])):
+            text = without_flags(text, _CONTRACT)
         return LOCAL.sub(self._rename, text) if self.stale else text
 
     def _rename(self, match: re.Match[str]) -> str:
@@ -139,7 +144,7 @@ class _Writer:
             op,
             node.type,
             operands,
-            node.flags and node.flags - {"contract"},
+            node.flags if not node.flags or _may_join_rsqrt(node) else node.flags - _CONTRACT,
             by_lanes=node.type.is_vector and not self.stays_paired(node),
             asm_prefix=wait_before(self.reading.graph, node) if op.form is Form.ASM else "",
         )
@@ -153,6 +158,16 @@ class _Writer:
                 kept = self.operands.get(lifted.lanes[0].current())
                 is_whole = kept is not None and kept.type is lifted.type
                 self.new_names[name] = (kept.text if kept and is_whole else "") or "poison"
+
+
+def _may_join_rsqrt(node: Node) -> bool:
+    """LLVM makes one approximate instruction of a root and a division only under `contract`."""
+    if "afn" not in node.flags:
+        return False
+    root = node.args[1] if node.op is ir.fdiv else node
+    while root.op in (LANE, GATHER, ir.fpext):
+        root = root.args[0]
+    return root.op is ir.sqrt
 
 
 def _is_local_use(user: Node, block: object) -> bool:

@@ -138,3 +138,32 @@ def test_mixed_fma_is_selected_where_fusing_is_exact_or_allowed(
     assert ("fma.rn.f32." in rewritten(text, "sm_100", fp_contract=mode).text) == selected
     assert "fma.rn.f32." not in rewritten(text, "sm_90", fp_contract=mode).text
     assert_right(text, "sm_100", fp_contract=mode)
+
+
+@pytest.mark.parametrize("attributes", ["", FLUSH_F32])
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("float @llvm.nvvm.ceil.ftz.f(float 1.5)", "0x4000000000000000"),
+        ("float @llvm.nvvm.round.f(float 2.5)", "0x4000000000000000"),
+        ("float @llvm.nvvm.fmax.f(float 1.0, float 2.0)", "0x4000000000000000"),
+        ("float @llvm.nvvm.i2f.rn(i32 2)", "0x4000000000000000"),
+    ],
+)
+def test_constants_fold_in_either_mode(call, expected, attributes):
+    text = function("float", [], f"%r = call {call}", attributes)
+    assert f"ret float {expected}" in rewritten(text, "sm_90").text
+
+
+@pytest.mark.parametrize(
+    ("type", "call", "expected"),
+    [
+        ("float", "floor.ftz.f(float 0xB6A0000000000000)", "0x8000000000000000"),
+        ("float", "floor.f(float 0xB6A0000000000000)", "0xBFF0000000000000"),
+        ("i32", "f2i.rz(float 0x41F0000000000000)", "2147483647"),
+        ("i32", "f2ui.rn(float -3.0)", "0"),
+    ],
+)
+def test_constants_flush_and_saturate_as_the_instruction_does(type, call, expected):
+    text = function(type, [], f"%r = call {type} @llvm.nvvm.{call}")
+    assert f"ret {type} {expected}" in rewritten(text, "sm_90").text

@@ -112,3 +112,14 @@ def test_conversions_take_the_clamp_from_either_side(element, lanes, flags, fuse
         instruction = f"cvt.rn.relu.{SUFFIXES[element]}{'x2' * (lanes > 1)}.f32"
         assert (instruction in samebits.compile(text, "sm_80").text) == fused
         assert_right(text, "sm_80")
+
+
+@pytest.mark.parametrize(("element", "name"), [("half", "f16"), ("bfloat", "bf16")])
+def test_a_clamp_joins_a_packing_conversion(element, name):
+    body = f"%t = call $T @llvm.nvvm.ff2{name}x2.rn(float %a, float %b);"
+    body += "%r = call nsz $T @llvm.maximum.$S($T %t, $T zeroinitializer)"
+    text = lanewise(body, element, 2).replace(
+        f"<2 x {element}> %a, <2 x {element}> %b", "float %a, float %b"
+    )
+    assert f"cvt.rn.relu.{name}x2.f32" in samebits.compile(text, "sm_80").text
+    assert_right(text, "sm_80")

@@ -1,5 +1,7 @@
 import pytest
 
+import samebits
+from benchmarks.counts import baseline_count, count
 from support.rewriting import FLUSH_ALL, FLUSH_F32, assert_right, fired, lanewise
 
 SQRT = "call $T @llvm.sqrt.$S($T %a)"
@@ -102,5 +104,98 @@ def test_a_sigmoid_needs_no_range_scaling(addend, fires):
         f"%e = call $T @llvm.nvvm.ex2.approx.f32($T %a); %d = fadd $T %e, {addend};"
         "%r = call $T @llvm.nvvm.div.full($T 1.0, $T %d)"
     )
-    expected = {"exp2_added_to_one", "reciprocal_of_large"} if fires else set()
+    expected = {"exp2_added_to_one", "reciprocal_of_large", "scale_with_sum"} if fires else set()
     assert fired(on_lanes(body, "float", 1), "sm_90") == expected
+
+
+SIGMOID = "%e = call $T @llvm.nvvm.ex2.approx.f32($T %a); %d = fadd $T %e, {}; %r = fdiv $T 1.0, %d"
+
+
+@pytest.mark.parametrize(
+    ("body", "element", "rule", "fires"),
+    [
+        ("%r = fdiv $T %a, 255.0", "float", "divide_f32_by_constant", True),
+        ("%r = fdiv $T %a, 6.0", "float", "divide_f32_by_constant", False),
+        ("%r = fdiv afn $T %a, 3.0", "float", "divide_f32_by_constant", False),
+        (SIGMOID.format("1.0"), "float", "reciprocal_f32", True),
+        (SIGMOID.format("0.0"), "float", "reciprocal_f32", False),
+        (WIDE + "%r = fdiv $F %x, %y", "half", "divide_widened_f16_exactly", True),
+        (WIDE + "%r = fdiv $F %x, %y", "bfloat", "divide_widened_f16_exactly", False),
+    ],
+)
+def test_an_f32_division_needs_no_branch_where_its_operands_allow(body, element, rule, fires):
+    text = on_lanes(body, element, 1, result="F")
+    assert (rule in fired(text, "sm_90")) == fires
+    assert_right(text, "sm_90")
+
+
+@pytest.mark.parametrize(
+    ("element", "target", "masked"),
+    [("half", "sm_75", True), ("bfloat", "sm_90", True), ("bfloat", "sm_80", False)],
+)
+@pytest.mark.parametrize("predicate", ["olt", "uge", "une", "ord"])
+def test_a_pair_is_selected_by_a_mask(element, target, masked, predicate):
+    body = f"%t = fcmp {predicate} $T %a, %b; %r = select $B %t, $T %c, $T %a"
+    text = lanewise(body, element, 2)
+    assert ("lop3" in samebits.compile(text, target).text) == masked
+    assert "lop3" not in samebits.compile(lanewise(body, element, 1), target).text
+    assert_right(text, target)
+
+
+@pytest.mark.parametrize("element", ["half", "bfloat"])
+@pytest.mark.parametrize("change", ["fneg $F %y", "call $F @llvm.fabs.$W($F %y)"])
+def test_a_change_of_sign_does_not_keep_an_operation_wide(element, change):
+    body = WIDE + f"%n = {change}; %m = fmul $F %x, %n; %r = fptrunc $F %m to $T"
+    assert "fpext" not in samebits.compile(on_lanes(body, element), "sm_80", emit="llvm").text
+    assert_right(on_lanes(body, element), "sm_80")
+
+
+@pytest.mark.parametrize("element", ["half", "bfloat", "float"])
+@pytest.mark.parametrize(("flags", "joined"), [("fast", True), ("contract", False)])
+def test_an_approximate_reciprocal_root_stays_one_instruction(element, flags, joined):
+    body = f"%s = call {flags} $T @llvm.sqrt.$S($T %a); %r = fdiv {flags} $T {ONE}, %s"
+    text = on_lanes(body, element, 2)
+    if element == "float":
+        assert ("v_sqrt" not in samebits.compile(text, "gfx942").text) == joined
+    else:
+        assert (not fired(text, "sm_90")) == joined
+
+
+def test_a_bf16_constant_divisor_needs_no_newer_conversion_where_f32_is_flushed():
+    text = on_lanes("%r = fdiv $T %a, splat (bfloat 10.0)", "bfloat", attributes=FLUSH_F32)
+    for target in ("sm_75", "sm_80"):
+        assert_right(text, target)
+
+
+def in_kernel(body, element, lanes):
+    """`body` between three loads and a store."""
+    loads = "".join(f"%{name} = load $T, ptr addrspace(1) %p{name};" for name in "abc")
+    text = lanewise(f"{loads} {body}; store $T %r, ptr addrspace(1) %pa", element, lanes)
+    pointers = ", ".join(f"ptr addrspace(1) %p{name}" for name in "abc")
+    statements = "".join(text.splitlines(keepends=True)[1:-2])
+    return f"define ptx_kernel void @k({pointers}) {{\n{statements}  ret void\n}}\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "element", "lanes", "target"),
+    [
+        ("%q = fdiv $T %a, %b; %r = call $T @llvm.floor.$S($T %q)", "bfloat", 8, "sm_75"),
+        (
+            "%m = fmul $T %a, %b; %t = fcmp olt $T %m, %c; %r = select $B %t, $T %m, $T %b",
+            "float",
+            4,
+            "sm_100",
+        ),
+        (
+            WIDE + "%z = fpext $T %c to $F; %m = fmul $F %x, %z; %n = fneg $F %m;"
+            "%s = call $F @llvm.fma.$W($F %x, $F %y, $F %n); %r = fptrunc $F %s to $T",
+            "bfloat",
+            1,
+            "sm_100",
+        ),
+    ],
+)
+def test_no_more_instructions_than_llc(tool, body, element, lanes, target):
+    tool("ptxas"), tool("llc-22")
+    text = in_kernel(body, element, lanes)
+    assert count(text, target).instructions <= baseline_count(text, target).instructions

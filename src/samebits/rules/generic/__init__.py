@@ -1,3 +1,11 @@
 """Rules for both vendors."""
 
-MODULES: tuple[str, ...] = ("fusion", "narrowing", "division", "integers", "rounding", "min_max")
+MODULES: tuple[str, ...] = (
+    "signs",
+    "fusion",
+    "narrowing",
+    "division",
+    "integers",
+    "rounding",
+    "min_max",
+)

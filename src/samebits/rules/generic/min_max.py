@@ -8,7 +8,7 @@ from samebits.ops import ir
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.amd_profit import Gathered
 from samebits.rewrite.conditions import Flagged, Never, never_nan
-from samebits.rewrite.profit import IsConstant
+from samebits.rewrite.profit import IsConstant, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -29,9 +29,8 @@ def _select_as_clamp(x: Expr, limit: Expr, predicate: str) -> Rewrite:
         emit=(ir.maximumnum if is_maximum else ir.minimumnum)(x, limit),
         needs=(never_nan(limit), Never(limit, wrong_zero)),
         single_use=(test,),
-        when=(IsConstant(limit),),
         # With these flags there are better rules.
-        unless=(Flagged(test, "nnan"), Flagged(chosen, "nsz")),
+        when=(IsConstant(limit), not_(Flagged(test, "nnan")), not_(Flagged(chosen, "nsz"))),
     )
 
 

@@ -3,6 +3,8 @@
 f32 has more than twice the digits of either format, so rounding first to f32 changes nothing.
 """
 
+from collections.abc import Callable
+
 from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT
 from samebits.ops import ir
@@ -35,3 +37,38 @@ def narrow_f16(a: Expr, b: Expr, *, op: Op) -> Rewrite:
 def narrow_bf16(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """An f32 operation between widening and narrowing, in bf16."""
     return _narrowed(op, a, b) if op in _BINARY else _narrowed(op, a)
+
+
+_SIGNED = ("-a*b", "|a|*b", "|a|+b", "-a/b", "a/|b|")
+
+
+def _signed(shape: str, a: Expr, b: Expr, then: Callable[[Expr], Expr]) -> Expr:
+    """`shape`, with `then` applied to each operand after its change of sign."""
+    op = next(op for mark, op in (("*", ir.fmul), ("+", ir.fadd), ("/", ir.fdiv)) if mark in shape)
+    left = ir.fneg(a) if "-a" in shape else ir.fabs(a) if "|a|" in shape else a
+    return op(then(left), then(ir.fabs(b) if "|b|" in shape else b))
+
+
+def _sign_before_widening(a: Expr, b: Expr, shape: str) -> Rewrite:
+    def widen(x: Expr) -> Expr:
+        return ir.fpext(x, to=FLOAT)
+
+    wide = _signed(shape, widen(a), widen(b), lambda x: x)
+    return Rewrite(
+        match=ir.fptrunc(wide, to=a.type),
+        emit=ir.fptrunc(_signed(shape, a, b, widen), to=a.type),
+        single_use=(wide,),
+        unless=(MayBeApproximate(wide),) if "/" in shape else (),
+    )
+
+
+@rule(Phase.SIMPLIFY, formats=(F16,), over={"shape": _SIGNED}, on=Feature.F16_MATH)
+def narrow_sign_f16(a: Expr, b: Expr, *, shape: str) -> Rewrite:
+    """A change of sign moves ahead of the widening, so that the operation can be narrowed."""
+    return _sign_before_widening(a, b, shape)
+
+
+@rule(Phase.SIMPLIFY, formats=(BF16,), over={"shape": _SIGNED}, on=Feature.BF16_FMA)
+def narrow_sign_bf16(a: Expr, b: Expr, *, shape: str) -> Rewrite:
+    """A change of sign moves ahead of the widening, so that the operation can be narrowed."""
+    return _sign_before_widening(a, b, shape)

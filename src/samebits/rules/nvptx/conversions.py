@@ -4,7 +4,7 @@ from samebits.formats import BF16, F16, F32
 from samebits.ir.types import BFLOAT, FLOAT, HALF, I8, I16, I32, vector
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op
-from samebits.rewrite.profit import InOneRegister
+from samebits.rewrite.profit import InOneRegister, WidenedByLlvm
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import flip, round_to_bf16
 from samebits.targets import Feature
@@ -15,7 +15,12 @@ def widen_bf16_pair(x: Expr, *, op: Op) -> Rewrite:
     """Two bf16 widened with one shift and one AND."""
     word = ir.reinterpret(x, I32)
     low, high = (ir.bitcast(w, to=FLOAT) for w in (ir.shl(word, 16), ir.and_(word, 0xFFFF0000)))
-    return Rewrite(op(x, to=FLOAT), ir.pair(low, high), when=(InOneRegister(x),))
+    return Rewrite(
+        match=op(x, to=FLOAT),
+        emit=ir.pair(low, high),
+        when=(InOneRegister(x),),
+        unless=(WidenedByLlvm(x),),
+    )
 
 
 @rule(Phase.LOWER, on=Feature.CVT_PACKED)

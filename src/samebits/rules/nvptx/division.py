@@ -10,9 +10,9 @@ from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
 from samebits.rewrite.conditions import Condition, Evaluates, Excepted, Never, Sized
-from samebits.rewrite.profit import InVector, IsConstant, MayBeApproximate
-from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.nvptx.wide import MODES, down, flip, times, toward_one, up
+from samebits.rewrite.profit import InApproximateRsqrt, InVector, IsConstant, MayBeApproximate
+from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
+from samebits.rules.nvptx.wide import MODES, corrected_quotient, down, flip, times, toward_one, up
 from samebits.targets import Feature
 
 _TIE_PRONE_FRACTIONS = frozenset(
@@ -32,7 +32,8 @@ def _reciprocal(c: Expr) -> Expr:
 @rule(Phase.SELECT, formats=(F16,), modes=MODES, on=Feature.PTX)
 def reciprocal_f16(x: Expr) -> Rewrite:
     """1 / x as the approximate reciprocal, narrowed."""
-    return Rewrite(_reciprocal(x), ir.fptrunc(nvvm.rcp_approx(up(x)), to=HALF))
+    emit = ir.fptrunc(nvvm.rcp_approx(up(x)), to=HALF)
+    return Rewrite(_reciprocal(x), emit, unless=(InApproximateRsqrt(x),))
 
 
 @rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
@@ -40,7 +41,7 @@ def reciprocal_bf16(x: Expr, *, mode: Environment) -> Rewrite:
     """1 / x as the approximate reciprocal, scaled clear of the subnormals that it flushes."""
     scale = toward_one(x)
     reciprocal = times(nvvm.rcp_approx(up(ir.fmul(x, scale))), up(scale), mode)
-    return Rewrite(_reciprocal(x), down(reciprocal, BFLOAT, mode))
+    return Rewrite(_reciprocal(x), down(reciprocal, BFLOAT, mode), unless=(InApproximateRsqrt(x),))
 
 
 @rule(Phase.SELECT, formats=(F16, BF16), on=Feature.F16_MIN_MAX)
@@ -61,9 +62,7 @@ def divide_by_odd_integer(x: Expr, c: Expr) -> Rewrite:
     )
 
 
-@rule(Phase.SELECT, formats=(F16, BF16), modes=MODES, on=Feature.PTX)
-def divide_by_constant(x: Expr, c: Expr, *, mode: Environment) -> Rewrite:
-    """x / c as one f32 multiply by the rounded reciprocal."""
+def _times_reciprocal(x: Expr, c: Expr, mode: Environment) -> Rewrite:
     quotient = ir.fdiv(x, c)
     if x.format == F16:
         safe: Condition = Excepted(c, F16.fraction_mask, _TIE_PRONE_FRACTIONS)
@@ -78,6 +77,18 @@ def divide_by_constant(x: Expr, c: Expr, *, mode: Environment) -> Rewrite:
         when=(IsConstant(c), Never(c, _SPECIAL)),
         unless=(MayBeApproximate(quotient),),
     )
+
+
+@rule(Phase.SELECT, formats=(F16, BF16), modes=MODES, on=Feature.PTX)
+def divide_by_constant(x: Expr, c: Expr, *, mode: Environment) -> Rewrite | None:
+    """x / c as one f32 multiply by the rounded reciprocal."""
+    return _times_reciprocal(x, c, mode) if x.format == F16 or mode == IEEE else None
+
+
+@rule(Phase.SELECT, formats=(BF16,), modes=(FLUSH_F32,), on=(Feature.PTX, Feature.CVT_PACKED))
+def divide_by_constant_past_flush(x: Expr, c: Expr) -> Rewrite:
+    """The same for bf16 where f32 is flushed, which takes a conversion that keeps subnormals."""
+    return _times_reciprocal(x, c, FLUSH_F32)
 
 
 @rule(Phase.SELECT, formats=(F16,), on=Feature.PTX)
@@ -100,13 +111,8 @@ def divide_by_tie_prone_constant(x: Expr, c: Expr) -> Rewrite:
 @rule(Phase.SELECT, formats=(F16,), modes=MODES, on=Feature.PTX)
 def divide_f16(a: Expr, b: Expr) -> Rewrite:
     """a / b as a times the approximate reciprocal, corrected once by the remainder."""
-    quotient, wide_a, wide_b = ir.fdiv(a, b), up(a), up(b)
-    reciprocal = nvvm.rcp_approx(wide_b)
-    rough = ir.fmul(wide_a, reciprocal)
-    remainder = ir.fma(ir.fneg(wide_b), rough, wide_a)
-    # With a zero or an infinity about, the remainder is 0 or NaN and the rough result is right.
-    is_inexact = ir.fcmp["one"](remainder, 0.0)
-    best = ir.select(is_inexact, ir.fma(remainder, reciprocal, rough), rough)
+    quotient, wide_b = ir.fdiv(a, b), up(b)
+    best = corrected_quotient(up(a), wide_b, nvvm.rcp_approx(wide_b))
     return Rewrite(quotient, ir.fptrunc(best, to=HALF), unless=(MayBeApproximate(quotient),))
 
 

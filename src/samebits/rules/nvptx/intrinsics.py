@@ -5,13 +5,13 @@ folds only in the mode that agrees with it. The f32 `fabs`, `round`, `sqrt.rn`, 
 `rcp.rn`, and every `add.rn` and `mul.rn`, pin down an instruction and fold only on constants.
 """
 
-from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment, Rounding
+from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment, FloatClass, Rounding
 from samebits.ir.types import DOUBLE, FLOAT, HALF, I16, I32, I64, Type, floating
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op, number
-from samebits.rewrite.conditions import Between, never_nan
+from samebits.rewrite.conditions import Between, Never, never_nan
 from samebits.rewrite.profit import IsConstant
-from samebits.rewrite.rule import FLUSH_ALL, IEEE, Phase, Rewrite, rule
+from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.targets import Feature
 
 _MODES = (IEEE, FLUSH_ALL)
@@ -125,6 +125,40 @@ def nvvm_constant(a: Expr, b: Expr, *, name: str) -> Rewrite:
     return Rewrite(*_rounded_to_nearest(name, a, b), when=constants)
 
 
+_ONE_OPERAND = {"ceil": ir.ceil, "floor": ir.floor, "trunc": ir.ftrunc, "round": ir.roundeven}
+_TWO_OPERANDS = {"fmin": ir.minimumnum, "fmax": ir.maximumnum}
+
+
+@rule(Phase.SIMPLIFY, over={"name": (*_ONE_OPERAND, *_TWO_OPERANDS)}, modes=_MODES, on=Feature.PTX)
+def nvvm_without_subnormals(a: Expr, b: Expr, *, name: str, mode: Environment) -> Rewrite:
+    """An intrinsic whose flushing differs from the function's, where nothing is subnormal."""
+    operands = (a,) if name in _ONE_OPERAND else (a, b)
+    return Rewrite(
+        match=nvvm.named(f"{name}{nvvm.ftz(mode == IEEE)}.f")(*operands),
+        emit=(_ONE_OPERAND | _TWO_OPERANDS)[name](*operands),
+        needs=tuple(Never(x, FloatClass.SUBNORMAL) for x in operands),
+        when=(IsConstant(a),) if name == "round" else (),
+    )
+
+
+@rule(
+    Phase.SIMPLIFY,
+    over={"name": (*_ONE_OPERAND, *_TWO_OPERANDS, "add", "mul", "fma")},
+    on=Feature.PTX,
+)
+def nvvm_flushing_constant(a: Expr, b: Expr, c: Expr, *, name: str) -> Rewrite:
+    """A flushing intrinsic, worked out on constants."""
+    exact = _ONE_OPERAND | _TWO_OPERANDS
+    op = (exact | {"add": ir.fadd, "mul": ir.fmul, "fma": ir.fma})[name]
+    operands = (a,) if name in _ONE_OPERAND else (a, b, c) if op is ir.fma else (a, b)
+    result = op(*map(ir.flush, operands))
+    return Rewrite(
+        match=nvvm.named(f"{name}{'.rn' * (name not in exact)}.ftz.f")(*operands),
+        emit=ir.flush(result),
+        when=tuple(map(IsConstant, operands)),
+    )
+
+
 def _from_integer(n: Expr, type: Type, source: str, rounding: Rounding) -> Rewrite:
     convert = ir.sitofp if _INTEGERS[source][1] else ir.uitofp
     intrinsic = nvvm.named(f"{source}2{_letter(type)}.{rounding.value}")
@@ -136,6 +170,7 @@ def _from_integer(n: Expr, type: Type, source: str, rounding: Rounding) -> Rewri
     leaves={"word": I32, "long": I64},
     formats=(F32, F64),
     over={"source": tuple(_INTEGERS), "rounding": tuple(Rounding)},
+    modes=_MODES,
     on=Feature.PTX,
 )
 def nvvm_from_integer(
@@ -169,15 +204,40 @@ def nvvm_to_integer(x: Expr, *, result: str, rounding: Rounding) -> Rewrite:
     )
 
 
-@rule(Phase.SIMPLIFY, formats=(F64,), on=Feature.PTX)
-def nvvm_narrow_f64(x: Expr) -> Rewrite:
+@rule(
+    Phase.SIMPLIFY,
+    formats=(F32, F64),
+    over={"result": tuple(_INTEGERS), "rounding": tuple(Rounding)},
+    on=Feature.PTX,
+)
+def nvvm_saturating_constant(x: Expr, *, result: str, rounding: Rounding) -> Rewrite:
+    """A conversion to an integer, worked out on a constant that is out of range."""
+    type, signed = _INTEGERS[result]
+    return Rewrite(
+        match=nvvm.named(f"{_letter(x.type)}2{result}.{rounding.value}")(x, to=type),
+        emit=(ir.fptosi_sat if signed else ir.fptoui_sat)(_TO_INTEGRAL[rounding](x), to=type),
+        needs=(never_nan(x),),
+        when=(IsConstant(x),),
+    )
+
+
+@rule(Phase.SIMPLIFY, formats=(F64,), modes=(IEEE, FLUSH_F32), on=Feature.PTX)
+def nvvm_narrow_f64(x: Expr, *, mode: Environment) -> Rewrite:
     """nvvm.d2f.rn as fptrunc."""
-    return Rewrite(nvvm.named("d2f.rn")(x, to=FLOAT), ir.fptrunc(x, to=FLOAT))
+    intrinsic = nvvm.named(f"d2f.rn{nvvm.ftz(mode != IEEE)}")
+    return Rewrite(intrinsic(x, to=FLOAT), ir.fptrunc(x, to=FLOAT))
 
 
-@rule(Phase.SIMPLIFY, over={"name": ("f2f16", "f2bf16", "f2h")}, on=Feature.PTX)
-def nvvm_narrow_f32(x: Expr, *, name: str) -> Rewrite:
+@rule(
+    Phase.SIMPLIFY,
+    over={"name": ("f2f16", "f2bf16", "f2h")},
+    modes=(IEEE, FLUSH_F32),
+    on=Feature.PTX,
+)
+def nvvm_narrow_f32(x: Expr, *, name: str, mode: Environment) -> Rewrite | None:
     """The f32 to f16 and bf16 conversions that round to nearest, as fptrunc."""
+    if name == "f2bf16" and mode != IEEE:
+        return None
     intrinsic = nvvm.named(f"{name}.rn")
     if name == "f2h":
         return Rewrite(intrinsic(x, to=I16), ir.bits_of(ir.fptrunc(x, to=HALF)))

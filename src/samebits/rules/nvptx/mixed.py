@@ -4,7 +4,7 @@ from samebits.formats import BF16, F16, Rounding
 from samebits.ir.types import FLOAT
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr
-from samebits.rewrite.profit import InVector, OnlyFeeds, not_, one_of
+from samebits.rewrite.profit import InVector, OnlyFactorOfMixedFma, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -55,17 +55,22 @@ def mixed_fma_of_intrinsic(
     Phase.SELECT,
     formats=(F16, BF16),
     leaves={"c": FLOAT},
-    over={"negated": (False, True)},
+    over={"negated": ("ac", "a", "c", "")},
     on=Feature.MIXED_PRECISION,
 )
-def mixed_fma_of_widened(a: Expr, b: Expr, c: Expr, *, negated: bool) -> Rewrite:
+def mixed_fma_of_widened(a: Expr, b: Expr, c: Expr, *, negated: str) -> Rewrite:
     """fma(fpext(a), fpext(b), c) without the widening."""
     wide_a, wide_b = ir.fpext(a, to=FLOAT), ir.fpext(b, to=FLOAT)
-    total = ir.fma(ir.fneg(wide_a) if negated else wide_a, wide_b, c)
+    factor, addend = "a" in negated, "c" in negated
+    total = ir.fma(ir.fneg(wide_a) if factor else wide_a, wide_b, ir.fneg(c) if addend else c)
+    if negated:
+        emit = nvvm.negating_mixed_fma(a.format, factor=factor, addend=addend)(a, b, c)
+    else:
+        emit = _instruction(a, b, c, Rounding.NEAREST_EVEN, False)
     # Two lanes of f32 take one instruction, so for a vector a widening has to go away.
-    goes_away = (OnlyFeeds(wide, (ir.fma,)) for wide in (wide_a, wide_b))
+    goes_away = (OnlyFactorOfMixedFma(wide) for wide in (wide_a, wide_b))
     return Rewrite(
         match=total,
-        emit=_instruction(ir.fneg(a) if negated else a, b, c, Rounding.NEAREST_EVEN, False),
+        emit=emit,
         when=(one_of(not_(InVector(total)), *goes_away),),
     )

@@ -8,7 +8,7 @@ from samebits.ir.types import FLOAT, HALF
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op, number
 from samebits.rewrite.conditions import Between, Never, Sized
-from samebits.rewrite.profit import IsConstant
+from samebits.rewrite.profit import Feeds, IsConstant
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import MODES, down, times, up
 from samebits.targets import Feature
@@ -33,9 +33,22 @@ def divide_in_range(a: Expr, b: Expr) -> Rewrite:
 @rule(Phase.SELECT, on=Feature.PTX)
 def reciprocal_of_large(b: Expr) -> Rewrite:
     """`div.full` of 1 by what is at least 1, as in a sigmoid, needs only a fixed scaling."""
-    emit = ir.fmul(nvvm.div_approx(number(b.type, 1), ir.fmul(b, 0.125)), 0.125)
+    emit = ir.fmul(nvvm.rcp_approx(ir.fmul(b, 0.125)), 0.125)
     return Rewrite(
         nvvm.div_full(number(b.type, 1), b), emit, needs=(Between(b, 1.0, float("inf")),)
+    )
+
+
+@rule(Phase.LOWER, over={"scale": (0.125, 0.25)}, on=Feature.PTX, fuses=True)
+def scale_with_sum(x: Expr, *, scale: float) -> Rewrite:
+    """The scaling of 1 + x before a reciprocal, in the same instruction as the sum."""
+    total = ir.fadd(x, 1.0)
+    scaled = ir.fmul(total, scale)
+    return Rewrite(
+        match=scaled,
+        emit=ir.fma(x, scale, scale),
+        single_use=(total,),
+        when=(Feeds(scaled, (nvvm.rcp_approx,)),),
     )
 
 

@@ -4,6 +4,7 @@ from samebits.formats import BF16, F16, Environment
 from samebits.ir.types import BFLOAT, HALF
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, number
+from samebits.rewrite.profit import InApproximateRsqrt, InVector, MayBeApproximate, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import MODES, down, round_to_bf16, toward_one, up
 from samebits.targets import Feature
@@ -27,6 +28,7 @@ def reciprocal_sqrt_bf16(x: Expr, *, mode: Environment) -> Rewrite:
         match=ir.fdiv(number(BFLOAT, 1), root),
         emit=ir.fmul(reciprocal, _root_of_scale(scale, inverted=False)),
         single_use=(root,),
+        unless=(InApproximateRsqrt(root),),
     )
 
 
@@ -35,7 +37,14 @@ def sqrt_bf16(x: Expr, *, mode: Environment) -> Rewrite:
     """sqrt(x) as the approximate root, scaled clear of the subnormals that it flushes."""
     scale = toward_one(x)
     root = down(nvvm.sqrt_approx(up(ir.fmul(x, scale))), BFLOAT, mode)
-    return Rewrite(ir.sqrt(x), ir.fmul(root, _root_of_scale(scale, inverted=True)))
+    match = ir.sqrt(x)
+    return Rewrite(
+        match=match,
+        emit=ir.fmul(root, _root_of_scale(scale, inverted=True)),
+        # On one lane, the scaling costs more than that of LLVM's approximation.
+        when=(one_of(InVector(match), not_(MayBeApproximate(match))),),
+        unless=(InApproximateRsqrt(match),),
+    )
 
 
 @rule(Phase.SELECT, formats=(F16,), modes=MODES, on=Feature.PTX)
@@ -43,4 +52,5 @@ def sqrt_f16(x: Expr) -> Rewrite:
     """sqrt(x) as the approximate root of a shade less than x."""
     # Just under a power of four the root is just under a tie; no root is that close above one.
     root = nvvm.sqrt_approx(ir.fmul(up(x), 1 - 2.0**-22))
-    return Rewrite(ir.sqrt(x), ir.fptrunc(root, to=HALF))
+    match = ir.sqrt(x)
+    return Rewrite(match, ir.fptrunc(root, to=HALF), unless=(InApproximateRsqrt(match),))

@@ -19,7 +19,7 @@ def convert_clamped_without_trunc(x: Expr, limit: Expr, *, to: Type) -> Rewrite:
     Phase.LOWER,
     formats=(BF16,),
     over={"op": (ir.floor, ir.ceil, ir.ftrunc, ir.roundeven, ir.rint, ir.nearbyint)},
-    on=Feature.PTX,
+    on=(Feature.PTX, Feature.CVT_PACKED),
     without=(Feature.BF16_MATH,),
 )
 def integral_bf16_in_f32(x: Expr, *, op: Op) -> Rewrite:

@@ -27,6 +27,15 @@ def times(x: Expr, factor: Expr | float, mode: Environment) -> Expr:
     return (ir.fmul if mode == IEEE else nvvm.named("mul.rn.f"))(x, factor)
 
 
+def corrected_quotient(a: Expr, b: Expr, reciprocal: Expr) -> Expr:
+    """a times the reciprocal of b, corrected once by the remainder."""
+    rough = ir.fmul(a, reciprocal)
+    remainder = ir.fma(ir.fneg(b), rough, a)
+    # With a zero or an infinity about, the remainder is 0 or NaN and the rough result is right.
+    is_inexact = ir.fcmp["one"](remainder, 0.0)
+    return ir.select(is_inexact, ir.fma(remainder, reciprocal, rough), rough)
+
+
 @composite(obeys_mode=False)
 def flip(x: Expr, mask: Expr, base: Expr) -> Expr:
     """The bits of `base`, flipped where both `x` and `mask` are set: a scale in one instruction."""

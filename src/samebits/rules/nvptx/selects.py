@@ -1,0 +1,32 @@
+"""A compare and select on two 16-bit lanes, as a mask and a merge.
+
+LLVM takes the pair apart for the select, and packs it again.
+"""
+
+from samebits.formats import BF16, F16
+from samebits.ir.types import I32
+from samebits.ops import ir, nvvm
+from samebits.ops.op import Expr
+from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.targets import Feature
+
+_PREDICATES = {"predicate": ("oeq", "ogt", "oge", "one", "ueq", "ugt", "uge", "une", "ord", "uno")}
+
+
+def _masked(a: Expr, b: Expr, x: Expr, y: Expr, predicate: str) -> Rewrite:
+    left, right, one, other = (ir.reinterpret(operand, I32) for operand in (a, b, x, y))
+    mask = nvvm.compare_mask(a.format, predicate)(left, right)
+    merged = nvvm.lop3(0xF0 & 0xCC | ~0xF0 & 0xAA)(mask, one, other)
+    return Rewrite(ir.select(ir.fcmp[predicate](a, b), x, y), ir.reinterpret(merged, x.type))
+
+
+@rule(Phase.PACK, formats=(F16,), over=_PREDICATES, lanes=(2,), on=(Feature.LOP3, Feature.F16_MATH))
+def packed_select_f16(a: Expr, b: Expr, x: Expr, y: Expr, *, predicate: str) -> Rewrite:
+    """Two compares and selects as one `set` and one `lop3`."""
+    return _masked(a, b, x, y, predicate)
+
+
+@rule(Phase.PACK, formats=(BF16,), over=_PREDICATES, lanes=(2,), on=Feature.BF16_MATH)
+def packed_select_bf16(a: Expr, b: Expr, x: Expr, y: Expr, *, predicate: str) -> Rewrite:
+    """Two compares and selects as one `set` and one `lop3`."""
+    return _masked(a, b, x, y, predicate)
