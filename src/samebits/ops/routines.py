@@ -13,7 +13,6 @@ fence = intrinsic("arithmetic.fence.{0}", obeys_mode=False)
 """The value itself, at no cost, but LLVM's patterns and folds do not see through it."""
 freeze = instruction("freeze", Form.UNARY, obeys_mode=False)
 leading_zeros = intrinsic("ctlz.{0}", scalar_operands=(1,))
-fract = intrinsic("amdgcn.fract.{0}")
 scalar_canonicalize = ir.by_lanes(ir.canonicalize)
 
 _extract = Op("extractvalue", Form.BINARY, "extractvalue")

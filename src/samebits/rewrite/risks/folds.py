@@ -7,6 +7,7 @@ from samebits.rewrite.analysis import facts
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.risks.walks import (
     ARITHMETIC,
+    COMPARES,
     EXTREMA,
     MOVES,
     constant_size,
@@ -19,24 +20,21 @@ from samebits.rewrite.risks.walks import (
 )
 from samebits.targets import Feature
 
+_SPECIAL = FloatClass.NAN | FloatClass.INFINITY
+
 
 def may_be_modifier(graph: Graph, node: Node) -> bool:
     """A user would take 0 - x for a negation, which differs for +0."""
-    if graph.has_flag(node, "nsz") or not may_be(
-        graph,
-        next((x for x in node.args if x.op is not CONSTANT), node),
-        FloatClass.ZERO | FloatClass.SUBNORMAL,
-    ):
+    x = node.args[node.args[0].op is CONSTANT]
+    if graph.has_flag(node, "nsz") or not may_be(graph, x, FloatClass.ZERO | FloatClass.SUBNORMAL):
         return False
-    return node.type.format == BF16 or reaches(
-        node,
-        (LANE, GATHER),
-        lambda user, _: user.op not in (LANE, GATHER) and not _is_plain_use(user),
-    )
+    # The user of a bf16 difference is its own narrowing.
+    return node.type.format == BF16 or reaches(node, (LANE, GATHER), _may_take_modifier)
 
 
-def _is_plain_use(user: Node) -> bool:
-    return user.op is OPAQUE and user.site.statement.opcode in ("ret", "store")
+def _may_take_modifier(user: Node, _: Node) -> bool:
+    leaves = user.op is OPAQUE and user.site.statement.opcode in ("ret", "store")
+    return user.op not in (LANE, GATHER) and not leaves
 
 
 def looks_like_clamp(graph: Graph, node: Node) -> bool:
@@ -51,27 +49,30 @@ def looks_like_clamp(graph: Graph, node: Node) -> bool:
     )
 
 
+def _may_negate(user: Node, _: Node) -> bool:
+    if user.op in (ir.fneg, ir.copysign, ir.xor, ir.or_):
+        return True
+    sizes = set(map(constant_size, user.args))
+    if user.op in (ir.fmul, ir.fdiv, ir.fma):
+        return operand_format(user).one in sizes
+    return user.op is ir.fsub and 0 in sizes
+
+
 def may_be_negated(graph: Graph, node: Node) -> bool:
     """LLVM would push a negation into the operands of a median, which a NaN makes lopsided."""
-    if not any(may_be(graph, arg, FloatClass.NAN) for arg in node.args):
+    bounds = {int(arg.value) for arg in node.args if arg.op is CONSTANT}
+    is_clamp = bounds == {0, operand_format(node).one}
+    if is_clamp or not any(may_be(graph, arg, FloatClass.NAN) for arg in node.args):
         return False
     passes = (*MOVES, *ARITHMETIC, ir.canonicalize, amdgcn.fmed3, ir.bitcast)
-    return reaches(
-        node,
-        passes,
-        lambda user, _: (
-            user.op in (ir.fneg, ir.copysign, ir.xor, ir.or_)
-            or (
-                user.op in (ir.fsub, ir.fmul, ir.fdiv, ir.fma)
-                and any(a.op is CONSTANT for a in user.args)
-            )
-        ),
-    )
+    return reaches(node, passes, _may_negate)
 
 
 def may_show_infinity(graph: Graph, node: Node) -> bool:
     """The fraction of an infinity may be used."""
-    difference = next(arg for arg in node.args if arg.op is ir.fsub)
+    difference = next((arg for arg in node.args if arg.op is ir.fsub), None)
+    if difference is None or difference.args[1].op is not ir.floor:
+        return False
     x = difference.args[0]
     if graph.has_flag(difference, "nnan") or not may_be(graph, x, FloatClass.INFINITY):
         return False
@@ -129,15 +130,22 @@ def may_narrow_product(graph: Graph, node: Node) -> bool:
         return is_loose or is_power
     if x.op is OPAQUE:
         return x.site.statement.opcode == "freeze" or "reduce.fmul" in x.site.statement.text
-    may_vanish = x.op is ir.canonicalize or (x.op in ARITHMETIC and may_fold(graph, x))
-    if x.op is ir.select:
-        may_vanish = x.args[1] is x.args[2] or is_foldable(
-            x.args[0].args[-1] if x.args[0].args else x
-        )
-    products = (ir.fmul, ir.fdiv)
-    return x.op is ir.powi or (
-        may_vanish and (x.op is ir.fma or any(past_signs(arg).op in products for arg in x.args))
-    )
+    has_product = x.op is ir.fma or any(past_signs(a).op in (ir.fmul, ir.fdiv) for a in x.args)
+    return x.op is ir.powi or (has_product and _may_vanish(graph, x))
+
+
+def _may_vanish(graph: Graph, node: Node) -> bool:
+    if node.op is ir.select:
+        test, if_true, if_false = node.args
+        return if_true is if_false or (test.op in COMPARES and _may_be_decided(graph, test))
+    return node.op is ir.canonicalize or (node.op in ARITHMETIC and may_fold(graph, node))
+
+
+def _may_be_decided(graph: Graph, test: Node) -> bool:
+    """Whether LLVM may know the outcome of a compare."""
+    left, right = test.args
+    is_special = any(x.op is CONSTANT and may_be(graph, x, _SPECIAL) for x in test.args)
+    return left is right or is_special or is_foldable(test.args[left.op is CONSTANT])
 
 
 def may_join_signalling(graph: Graph, node: Node) -> bool:

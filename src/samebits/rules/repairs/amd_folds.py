@@ -48,10 +48,9 @@ def median_keeps_its_signs(a: Expr, b: Expr, c: Expr) -> Rewrite:
 
 
 @rule(Phase.REPAIR, formats=(F16, F32, F64), over={"op": (ir.minnum, ir.minimumnum)}, **_AMD)
-def fraction_of_infinity(x: Expr, *, op: Op) -> Rewrite:
+def fraction_of_infinity(difference: Expr, *, op: Op) -> Rewrite:
     """min(x - floor(x), 1 - ulp) keeps its min: v_fract gives NaN for an infinity."""
-    below_one = bits(x.type, x.format.one - 1)
-    difference = ir.fsub(x, ir.floor(x))
+    below_one = bits(difference.type, difference.format.one - 1)
     match = op(difference, below_one)
     return Rewrite(match, op(difference, fence(below_one)), when=(at(match, may_show_infinity),))
 
@@ -82,7 +81,7 @@ def mad_mix_adds_minus_zero(x: Expr) -> Rewrite:
 
 @rule(
     Phase.REPAIR,
-    formats=(F16, F32, F64),
+    formats=(F16, F32),
     over={"op": (ir.minimumnum, ir.maximumnum)},
     on=Feature.IEEE_MODE_BIT,
     **IN_ANY_MODE,

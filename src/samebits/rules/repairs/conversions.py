@@ -1,7 +1,7 @@
 """Conversions that LLVM rounds twice, inverts or cannot select."""
 
 from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment, Format, Rounding
-from samebits.ir.types import BFLOAT, I1, I8, I32, I64, Type, floating, integer
+from samebits.ir.types import BFLOAT, I1, I8, I32, I64, Type, floating
 from samebits.ops import ir, routines
 from samebits.ops.op import LEAF, Expr, Op, bits, number
 from samebits.ops.routines import ptx
@@ -43,7 +43,7 @@ def byte_lane_through_word(x: Expr, *, op: Op) -> Rewrite:
 
 @rule(
     Phase.SIMPLIFY,
-    over={"op": (ir.sitofp, ir.uitofp), "source": (I32, I64, integer(128))},
+    over={"op": (ir.sitofp, ir.uitofp), "source": (I32, I64)},
     without=(Feature.BF16_MATH,),
     any_output_mode=True,
 )
