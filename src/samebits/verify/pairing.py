@@ -19,8 +19,12 @@ def _unsigned(term: Term) -> Term:
     return view[0] if (view := bare.signed_view(term)) else term
 
 
+def _sliced(term: Term) -> Term:
+    return term.args[0] if term.op is Op.EXTRACT else term
+
+
 class Pairing:
-    """`choices` maps each source choice to a constant or a target choice, perhaps inverted."""
+    """`choices` maps each source choice to a constant, or to bits of the target's choices."""
 
     def __init__(self, source: Sequence[Term], target: Sequence[Term]) -> None:
         self._source = source
@@ -38,10 +42,21 @@ class Pairing:
                 self._switches.setdefault(skeleton.args[1:], skeleton.args[0])
             elif skeleton.op in (Op.AND, Op.XOR):
                 for choice, gate in (skeleton.args, skeleton.args[::-1]):
-                    if choice.op is Op.CHOICE:
+                    if _sliced(choice).op is Op.CHOICE:
                         self._switches.setdefault((gate,), choice)
         self._place = {term: place for place, term in enumerate(walk(self._alike))}
+        self._pair_slices()
         transform(source, self._visit)
+
+    def _pair_slices(self) -> None:
+        """Pair a register that is frozen whole with lanes that are frozen one by one."""
+        for term in (term for term in walk(self._source) if term.op is Op.XOR):
+            for part, gate in (term.args, term.args[::-1]):
+                choice = _sliced(part)
+                is_own = choice.op is Op.CHOICE and choice not in self._theirs
+                if is_own and choice is not part and (gate,) in self._switches:
+                    whole = self.choices.get(choice, bv.const(0, choice.width))
+                    self.choices[choice] = bv.insert(whole, part.params[0], self._switches[gate,])
 
     def _visit(self, term: Term, args: list[Term]) -> Term:
         for index, arg in enumerate(term.args):
