@@ -11,6 +11,7 @@ from samebits.ir.types import FLOAT, HALF, I16, I32
 from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.op import LEAF, Expr, number
 from samebits.ops.registry import composite
+from samebits.ops.routines import freeze
 from samebits.rewrite.amd_profit import IsOne, Trivial
 from samebits.rewrite.amd_registers import Packed
 from samebits.rewrite.conditions import Condition, Evaluates, Sized
@@ -44,7 +45,7 @@ def _makes_no_ties(c: Expr) -> Condition:
 @composite(scalar_operands=(1,))
 def _scaled(x: Expr, factor: Expr) -> Expr:
     """An f16 times an f32 constant, as an f16. It may be rounded to f32 on the way, or not."""
-    word = amdgcn_asm.scale_word(ir.zext(ir.bits_of(x), to=I32), factor)
+    word = amdgcn_asm.scale_word(ir.zext(ir.bits_of(freeze(x)), to=I32), factor)
     return ir.bitcast(ir.trunc(word, to=I16), to=HALF)
 
 
