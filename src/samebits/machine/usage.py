@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from samebits.formats import BF16, F32, Format
-from samebits.lift.order import reconverging_order
+from samebits.lift.order import reconverging_order, successors
 from samebits.lift.program import (
     LOCAL_WINDOW,
     Atomic,
+    Block,
     Call,
     Function,
     Load,
@@ -76,7 +77,7 @@ def float_result(term: Term) -> Format | None:
 
 
 class Usage:
-    """One pass over the blocks in order, following bits through moves, memory and calls."""
+    """Follows bits through moves, memory and calls, and twice around each loop."""
 
     def __init__(self, program: Program, function: Function) -> None:
         self.inputs = [Use() for _ in function.inputs]
@@ -111,13 +112,26 @@ class Usage:
         if Special.FRAME in function.specials:
             constants[function.specials[Special.FRAME]] = bv.const(self._calls << 16, 32)
         results = [_NOTHING] * len(function.signature.result)
-        for block in reconverging_order(function.blocks):
+        blocks = reconverging_order(function.blocks)
+        place = {block.label: number for number, block in enumerate(blocks)}
+        loops = any(place[to] <= place[each.label] for each in blocks for to in successors(each))
+        merged = _written_in_several(blocks, flows)
+        arriving: dict[str, dict[Term, _Flow]] = defaultdict(dict)
+        arriving[blocks[0].label] = dict(flows)
+        for block in blocks * (1 + loops):
+            flows |= {each: arriving[block.label].get(each, _NOTHING) for each in merged}
             for step in block.steps:
                 written = {to: self._flow(term, flows, to) for to, term in step.assignments}
                 written |= self._effect(step, flows, constants)
                 _fold(step, constants)
                 flows |= written
                 self._written |= {(step, to): flow for to, flow in written.items()}
+            for state in (arriving[label] for label in successors(block)):
+                state |= {
+                    each: _union([flows[each], state.get(each, _NOTHING)])
+                    for each in merged
+                    if flows[each]
+                }
             if isinstance(block.terminator, Return):
                 returned = [self._flow(slot.bits, flows) for slot in block.terminator.values]
                 results = [old | new for old, new in zip(results, returned, strict=False)]
@@ -183,6 +197,16 @@ class Usage:
                 _note_reading(term, args)
                 found[term] = _through(term, args)
         return found[root]
+
+
+def _written_in_several(blocks: Sequence[Block], inputs: Iterable[Term]) -> list[Term]:
+    """The registers whose content depends on the path taken. Flags carry no floats."""
+    counts = Counter(inputs)
+    for block in blocks:
+        written = {to for step in block.steps for to, _ in step.assignments}
+        written.update(*(writes(step.effect, False) for step in block.steps if step.effect))
+        counts.update(written)
+    return [register for register, count in counts.items() if count > 1 and register.width > 1]
 
 
 def _fold(step: Step, constants: dict[Term, Term]) -> None:

@@ -231,6 +231,26 @@ end:"""
     assert check(ir, target, assembly(wrong, target), grid=2).word == "refuted"
 
 
+def test_a_sum_that_a_loop_carries_may_be_any_nan():
+    body = """
+  br label %loop
+loop:
+  %k = phi i32 [0, %entry], [%next, %add]
+  %sum = phi float [0.0, %entry], [%more, %add]
+  %done = icmp eq i32 %k, 4
+  br i1 %done, label %end, label %add
+add:
+  %at = getelementptr [4 x float], G %x, i32 %i, i32 %k
+  %v = load float, G %at
+  %more = fadd float %sum, %v
+  %next = add i32 %k, 1
+  br label %loop
+end:
+  %to = getelementptr float, G %y, i32 %i
+  store float %sum, G %to"""
+    assert check(kernel("sm_90", body), "sm_90").word == "tested"
+
+
 def test_a_large_grid_is_sampled_at_both_ends():
     body = """
   %at = getelementptr i32, G %x, i32 %t
