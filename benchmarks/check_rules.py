@@ -60,17 +60,21 @@ def verdicts(
         assembly = samebits.compile("\n".join(programs.values()), target).text
         report = samebits.check(reference, assembly, target=target, effort="quick")
     except SamebitsError as error:
-        lacking = re.search(r"Cannot select: intrinsic %(\S+)", error.message)
         if len(instances) > 1:
             yield from verdicts(instances[: len(instances) // 2])
             yield from verdicts(instances[len(instances) // 2 :])
         elif emits:
             # A rule may hold back on a processor that lacks what it emits; the match shows that.
             yield from verdicts(instances, emits=False)
-        elif not (lacking and f"@{lacking[1]}(" in references["match0"]):
+        elif not _is_lacking(error, references["match0"]):
             yield str(instances[0]), Unknown(f"it does not compile: {error}")
     else:
         yield from ((labels[name], verdict) for name, verdict in report.results.items())
+
+
+def _is_lacking(error: SamebitsError, match: str) -> bool:
+    """Whether the processor lacks a vendor's intrinsic that the rule matches."""
+    return "Cannot select" in error.message and bool(re.search(r"@llvm\.(nvvm|amdgcn)\.", match))
 
 
 def failures(found: Iterable[tuple[str, Verdict]]) -> list[str]:
