@@ -214,7 +214,7 @@ class Memory:
             )
         if request.align > 1 and int(np.bitwise_or.reduce(offsets)) % request.align:
             cause = f"is misaligned: it needs a multiple of {request.align}"
-            raise fault(FaultKind.MISALIGNED, np.not_equal(offsets % request.align, 0), cause)
+            raise fault(FaultKind.MISALIGNED, (offsets % request.align).astype(bool), cause)
         if request.writes and region.read_only:
             raise fault(FaultKind.READ_ONLY, offsets >= 0, "writes constant memory")
 

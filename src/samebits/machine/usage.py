@@ -201,7 +201,7 @@ class Usage:
 
 def _written_in_several(blocks: Sequence[Block], inputs: Iterable[Term]) -> list[Term]:
     """The registers whose content depends on the path taken. Flags carry no floats."""
-    counts = Counter(inputs)
+    counts = Counter(list(inputs))
     for block in blocks:
         written = {to for step in block.steps for to, _ in step.assignments}
         written.update(*(writes(step.effect, False) for step in block.steps if step.effect))
