@@ -185,6 +185,7 @@ def scale_by_power_in_place(x: Expr, *, exponent: Type) -> Rewrite:
     """The same for ldexp, whose instruction reads 16 bits of its exponent."""
     n = Expr(LEAF, vector(2, exponent), value="n")
     result = ir.ldexp(x, n)
+    at_hand: Condition
     if exponent is I16:
         emit, at_hand = amdgcn_asm.ldexp_pair(x, n), Packed(n, is_strict=True)
     else:
