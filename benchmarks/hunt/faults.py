@@ -101,6 +101,18 @@ FAULTS = (
         "%c = fcmp nnan olt float %a, %b; %r = select nnan i1 %c, float %a, float %b",
     ),
     Fault(
+        "extremum_forgets_nnan",
+        "sm_75",
+        "<2 x bfloat>(<2 x bfloat>, <2 x bfloat>)",
+        "%r = call nnan <2 x bfloat> @llvm.maxnum(<2 x bfloat> %a, <2 x bfloat> %b)",
+    ),
+    Fault(
+        "minus_zero_lane_is_hidden",
+        "gfx942",
+        "<2 x half>(<2 x half>)",
+        "%r = insertelement <2 x half> %a, half -0.0, i32 1",
+    ),
+    Fault(
         "select_keeps_its_constant",
         "gfx942",
         _FF,
@@ -155,6 +167,13 @@ FAULTS = (
         "gfx942",
         "float(float, float, float)",
         "%m = call float @llvm.maximumnum(float %a, float %b); %r = call float @llvm.maximumnum(float %m, float %c)",
+    ),
+    Fault(
+        "widened_bf16_may_signal",
+        "gfx942",
+        "float(bfloat)",
+        "%w = fpext bfloat %a to float; %r = call float @llvm.maximumnum(float %w, float 0.0)",
+        "dynamic",
     ),
     Fault(
         "exp2_keeps_its_scaling",

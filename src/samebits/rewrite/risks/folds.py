@@ -2,7 +2,7 @@
 
 from samebits.formats import BF16, F16, F32, FloatClass, Flush
 from samebits.ops import amdgcn, ir
-from samebits.ops.op import CONSTANT, GATHER, LANE
+from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED
 from samebits.rewrite.analysis import facts
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.risks.walks import (
@@ -192,3 +192,20 @@ def crashes_on_constant(graph: Graph, node: Node) -> bool:
     mode = graph.environment.general
     is_known = mode.input is mode.output and mode.input in (Flush.IEEE, Flush.PRESERVE_SIGN)
     return not is_known and 0 < (constant_size(node) or 0) < F16.min_normal
+
+
+def has_minus_zero_lane(graph: Graph, node: Node) -> bool:
+    """LLVM would pack a constant -0 and a variable as if the constant were +0."""
+    for pair in zip(node.args[::2], node.args[1::2], strict=False):
+        constants = [lane for lane in pair if is_foldable(lane)]
+        is_mixed = len(constants) == 1 and not any(lane.op is UNDEFINED for lane in pair)
+        if is_mixed and may_be(graph, constants[0], FloatClass.NEGATIVE_ZERO):
+            return True
+    return False
+
+
+def must_be_quieted(graph: Graph, node: Node) -> bool:
+    """A user would skip the quieting of a signaling NaN, trusting a shift to have done it."""
+    quieting = (ir.minimumnum, ir.maximumnum, ir.canonicalize)
+    may_signal = may_be(graph, node.args[0], FloatClass.SIGNALING_NAN)
+    return may_signal and reaches(node, MOVES, lambda user, _: user.op in quieting)

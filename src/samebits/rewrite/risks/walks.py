@@ -8,7 +8,7 @@ from samebits.ops import ir, routines
 from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Expr, Op
 from samebits.rewrite.analysis import facts
 from samebits.rewrite.conditions import Bindings, Condition
-from samebits.rewrite.graph import Graph, Node
+from samebits.rewrite.graph import OPAQUE, Graph, Node
 
 Test = Callable[[Graph, Node], bool]
 SUMS_AND_PRODUCTS = (ir.fadd, ir.fsub, ir.fmul, ir.fma)
@@ -29,6 +29,7 @@ ARITHMETIC = frozenset(
 )
 SIGN_MOVES = (ir.fneg, ir.fabs, ir.copysign)
 MOVES = (*SIGN_MOVES, ir.select, LANE, GATHER, routines.fence)
+_FOLDED = (*SIGN_MOVES, ir.select, LANE, GATHER, *ARITHMETIC)
 MUST_FLUSH = (Flush.PRESERVE_SIGN, Flush.POSITIVE_ZERO)
 _FARTHEST = 64
 """How many values a search looks at before it says yes, which keeps compile time linear."""
@@ -100,9 +101,16 @@ def past_signs(node: Node) -> Node:
 
 def is_foldable(node: Node) -> bool:
     """Whether it may turn out to be a constant."""
-    return all(
-        origin.op in (CONSTANT, UNDEFINED) for origin in origins_of(node, (*MOVES, *ARITHMETIC))
-    )
+    return all(map(_is_constant, origins_of(node, _FOLDED)))
+
+
+def _is_constant(node: Node) -> bool:
+    statement = node.site.statement
+    if node.op is OPAQUE and statement.opcode == "freeze":
+        operands = (origin for arg in node.args for origin in origins_of(arg, _FOLDED))
+        is_known = len(statement.uses()) == len(node.args)
+        return is_known and all(origin.op in (CONSTANT, UNDEFINED) for origin in operands)
+    return node.op in (CONSTANT, UNDEFINED)
 
 
 def constant_size(node: Node) -> int | None:

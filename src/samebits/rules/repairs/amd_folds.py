@@ -1,13 +1,14 @@
 """Patterns that AMD's back end folds into an instruction that means something else."""
 
-from samebits.formats import BF16, F16, F32, F64, FORMATS
-from samebits.ir.types import HALF, I16, I32
+from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment
+from samebits.ir.types import FLOAT, HALF, I16, I32, vector
 from samebits.ops import amdgcn, ir
-from samebits.ops.op import Expr, Op, bits, number
+from samebits.ops.op import GATHER, LEAF, Expr, Op, bits, number
 from samebits.ops.routines import fence, from_bits
 from samebits.rewrite.profit import InVector
 from samebits.rewrite.risks.folds import (
     crashes_on_constant,
+    has_minus_zero_lane,
     looks_like_clamp,
     may_be_modifier,
     may_be_negated,
@@ -16,10 +17,11 @@ from samebits.rewrite.risks.folds import (
     may_narrow_product,
     may_show_infinity,
     may_skip_scaling,
+    must_be_quieted,
 )
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.repairs.steps import IN_ANY_MODE, hidden
+from samebits.rules.repairs.steps import IN_ANY_MODE, flushed, hidden
 from samebits.targets import Feature
 
 _AMD = {"on": Feature.AMDGCN, **IN_ANY_MODE}
@@ -119,3 +121,25 @@ def subnormal_bound_is_hidden(x: Expr, bound: Expr, *, op: Op) -> Rewrite:
     match = op(x, bound)
     when = at(bound, crashes_on_constant), InVector(match)
     return Rewrite(match, op(x, fence(bound)), when=when)
+
+
+@rule(
+    Phase.PACK,
+    formats=(F16, BF16),
+    lanes=(2,),
+    over={"count": (2, 3, 4, 8, 16)},
+    on=(Feature.AMDGCN, Feature.PACKED_F16),
+)
+def minus_zero_lane_is_hidden(model: Expr, *, count: int) -> Rewrite:
+    """The lanes of a vector hidden, since LLVM packs a constant -0 as +0."""
+    lane, type = model.type.scalar, vector(count, model.type.scalar)
+    lanes = tuple(Expr(LEAF, lane, value=f"x{index}") for index in range(count))
+    match, emit = Expr(GATHER, type, lanes), Expr(GATHER, type, tuple(map(hidden, lanes)))
+    return Rewrite(match, emit, when=(at(match, has_minus_zero_lane),))
+
+
+@rule(Phase.REPAIR, formats=(BF16,), on=Feature.AMDGCN, **IN_ANY_MODE)
+def widened_bf16_may_signal(x: Expr, *, mode: Environment) -> Rewrite:
+    """fpext from bf16 as the shift that it is, which LLVM otherwise takes to quiet a NaN."""
+    match, emit = ir.fpext(x, to=FLOAT), ir.widen(flushed(x, mode.general.input))
+    return Rewrite(match, emit, when=(at(match, must_be_quieted),))

@@ -1,14 +1,16 @@
 """Selects that LLVM takes for something that differs in a zero, a NaN or a subnormal."""
 
-from samebits.formats import FORMATS
+from samebits.formats import BF16, F16, FORMATS
 from samebits.ir.types import I1
 from samebits.ops import ir
-from samebits.ops.op import Expr
+from samebits.ops.op import Expr, Op
 from samebits.ops.routines import fence, from_bits
-from samebits.rewrite.profit import IsConstant, MadeBy, one_of
+from samebits.rewrite.conditions import Flagged
+from samebits.rewrite.profit import InVector, IsConstant, MadeBy, one_of
 from samebits.rewrite.risks.moves import becomes_wrong_extremum, returns_compared_nan
 from samebits.rewrite.risks.walks import Test, at
 from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.repairs.steps import IN_ANY_MODE
 from samebits.targets import Feature
 
 _SELECTS = {"formats": FORMATS, "leaves": {"test": I1}, "over": {"first": (True, False)}}
@@ -39,3 +41,18 @@ def select_by_bits(test: Expr, a: Expr, b: Expr) -> Rewrite:
     emit = from_bits(ir.select(test, ir.bits_of(a), ir.bits_of(b)), a.format)
     risks = one_of(at(match, becomes_wrong_extremum), at(match, returns_compared_nan))
     return Rewrite(match, emit, when=(risks,), unless=(MadeBy(a, (fence,)), MadeBy(b, (fence,))))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F16, BF16),
+    over={"op": (ir.minnum, ir.maxnum, ir.minimumnum, ir.maximumnum)},
+    on=Feature.PTX,
+    without=(Feature.F16_MIN_MAX,),
+    **IN_ANY_MODE,
+)
+def extremum_forgets_nnan(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """A 16-bit min or max without its nnan, with which LLVM makes a select that ignores -0."""
+    match = op(a, b)
+    when = Flagged(match, "nnan"), InVector(match)
+    return Rewrite(match, op(a, b), when=when, unless=(Flagged(match, "nsz"),))
