@@ -1,6 +1,7 @@
 """`samebits.run` on values and arrays."""
 
 import tomllib
+from contextlib import nullcontext
 from pathlib import Path
 
 import ml_dtypes
@@ -152,6 +153,15 @@ def test_a_kernel_changes_the_callers_arrays_only_in_place():
 def test_a_buffer_is_its_array_in_c_order_and_little_endian():
     x = np.arange(64, dtype=">i2").reshape(8, 8).T
     assert np.array_equal(launch(FORMS[0], COPY, x, np.zeros((8, 8), "<i2"))[1], x)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "is_taken"), [("f4", True), ("u4", True), ("f8", False), ("f2", False), ("U1", False)]
+)
+def test_a_buffer_of_another_float_format_is_refused(dtype, is_taken):
+    body = "%v = load float, G %x\n%w = fadd float %v, 1.0\nstore float %w, G %x"
+    with nullcontext() if is_taken else pytest.raises(InputError, match="argument 1 of k"):
+        assert launch(FORMS[1], body, np.zeros(2, dtype), block=1)[0].view("f4")[0] == 1
 
 
 def test_one_array_passed_twice_is_one_buffer():

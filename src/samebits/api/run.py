@@ -63,7 +63,7 @@ def run(
         arguments = tuple(as_registers(arguments)[: len(entry.signature.parameters)])
     watcher = Tracer(trace_thread) if trace else Approximations()
     try:
-        binding = bind(loaded.machine.plan(entry.name), loaded.usage.inputs, arguments)
+        binding = bind(loaded.machine.plan(entry.name), loaded.usage, arguments)
         buffers = [(f"argument {n + 1}", bytes_of(a, in_place)) for n, a in binding.buffers.items()]
         memory = Memory(loaded.machine.program, buffers)
         device: OnCpu | OnGpu = OnCpu(loaded.machine, entry, memory, watcher)

@@ -19,7 +19,7 @@ from samebits.lift.program import Function, Scalar, Space
 from samebits.machine.launch import Array
 from samebits.machine.memory import BUFFER_SPACING
 from samebits.machine.plan import Plan
-from samebits.machine.usage import Use
+from samebits.machine.usage import Usage, Use
 
 Argument: TypeAlias = "str | float | np.generic | Array | Sequence[str | float] | None"
 
@@ -38,15 +38,15 @@ class Binding:
     pointers: dict[int, int] = field(default_factory=dict)  # By lane, the place of its buffer.
 
 
-def bind(plan: Plan, uses: Sequence[Use], arguments: Sequence[Argument]) -> Binding:
-    """`uses` has one entry for each input lane. Unused pointers at the end may be left out."""
+def bind(plan: Plan, usage: Usage, arguments: Sequence[Argument]) -> Binding:
+    """Unused pointers at the end may be left out."""
     function = plan.function
     parameters = function.signature.parameters
     binding = Binding()
     if len(arguments) > len(parameters):
         raise _miscount(function, len(arguments))
     for number, parameter in enumerate(parameters):
-        own = uses[len(binding.lanes) : len(binding.lanes) + len(parameter.lanes)]
+        own = usage.inputs[len(binding.lanes) : len(binding.lanes) + len(parameter.lanes)]
         first = parameter.lanes[0]
         may_point = len(own) == 1 and (first.pointer is not None or first == Scalar(64))
         is_read = function.inputs[len(binding.lanes)].bits in plan.stages[0].needs
@@ -58,6 +58,7 @@ def bind(plan: Plan, uses: Sequence[Use], arguments: Sequence[Argument]) -> Bind
             if may_point and argument is None:
                 binding.lanes.append(np.zeros((), dtype_of(first.width)))
             elif points and isinstance(argument, np.ndarray):
+                _check_elements(argument, usage.buffers[own[0]])
                 binding.lanes.append(_point_at(argument, first, number, binding))
             else:
                 binding.lanes += _value(argument, parameter.lanes, own, function.is_kernel)
@@ -114,9 +115,21 @@ def _miscount(function: Function, given: int) -> InputError:
     return InputError(f"{function.name}({', '.join(types)}) takes {count}, not {given}")
 
 
+def _check_elements(array: Array, use: Use) -> None:
+    """Refuse floats of one format where the code reads or writes only another."""
+    if array.dtype.hasobject or array.dtype.kind in "SUTmM":
+        raise InputError(f"a buffer holds numbers or their bits, not {array.dtype}")
+    wanted = use.format
+    is_certain = (0, wanted) in use.floats and all(fmt == wanted for _, fmt in use.floats)
+    given = array.dtype.name
+    if wanted and is_certain and given in DTYPE_NAMES.values() and given != DTYPE_NAMES[wanted]:
+        raise InputError(
+            f"the code takes this buffer for {DTYPE_NAMES[wanted]}, but it holds {given}; "
+            "to pass its bytes all the same, view it as integers"
+        )
+
+
 def _point_at(array: Array, lane: Scalar, number: int, binding: Binding) -> Array:
-    if array.dtype.hasobject:
-        raise InputError("an array of Python objects has no bits")
     if lane.width < 64 or lane.pointer in (Space.SHARED, Space.LOCAL):
         raise InputError("a buffer needs a 64-bit pointer to global memory")
     key = next((key for key, other in binding.buffers.items() if other is array), number)

@@ -183,7 +183,7 @@ class Usage:
 
     def _note_stored(self, address: _Flow, stored: _Flow) -> None:
         for buffer in self._buffers_at(address):
-            buffer.floats.update((0, fmt) for fmt in self._known(stored).values())
+            buffer.floats.update(self._known(stored).items())
 
     def _flow(self, root: Term, flows: dict[Term, _Flow], to: Term | None = None) -> _Flow:
         found: dict[Term, _Flow] = {}

@@ -251,6 +251,51 @@ end:
     assert check(kernel("sm_90", body), "sm_90").word == "tested"
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_threshold_is_tried_at_its_very_value(target):
+    operations = "%c = fcmp {} float %p, 20.25\n%r = select i1 %c, float %p, float %q"
+    assert against(target, operations.format("ogt"), operations.format("oge")).word == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("slt i32 %i, %n", "slt i32 %i, %m"),
+        ("slt i32 %i, %n", "ult i32 %i, %n"),
+        ("slt i32 %t, 2000", "ne i32 %t, 700"),
+        ("sge i32 %b, 0", "slt i32 %b, 100"),
+    ],
+)
+def test_the_integers_the_block_and_the_grid_all_vary(right, wrong):
+    body = """
+  %c = icmp {}
+  %v = zext i1 %c to i32
+  %at = getelementptr [1024 x i32], G %x, i32 0, i32 %i
+  store i32 %v, G %at"""
+    ir, other = (kernel("sm_90", body.format(c), "G %x, i32 %n, i32 %m") for c in (right, wrong))
+    assert check(ir, "sm_90", grid=None, block=None).word == "tested"
+    assert check(ir, "sm_90", assembly(other, "sm_90"), grid=None, block=None).word == "refuted"
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_dropped_barrier_is_refuted_though_no_value_shows_it(target):
+    body = """
+  %mine = getelementptr i32, ptr addrspace(3) @s, i32 %t
+  store volatile i32 %t, ptr addrspace(3) %mine
+  $barrier
+  %other = xor i32 %t, 64
+  %theirs = getelementptr i32, ptr addrspace(3) @s, i32 %other
+  %v = load volatile i32, ptr addrspace(3) %theirs
+  %to = getelementptr i32, G %x, i32 %t
+  store i32 %v, G %to"""
+    shared = "@s = internal addrspace(3) global [128 x i32] undef"
+    ir, bare = (kernel(target, b, before=shared) for b in (body, body.replace("$barrier", "")))
+    assert check(ir, target, grid=1, block=128).word == "tested"
+    assert (
+        "barrier is missing" in check(ir, target, assembly(bare, target), grid=1, block=128).reason
+    )
+
+
 def test_a_large_grid_is_sampled_at_both_ends():
     body = """
   %at = getelementptr i32, G %x, i32 %t

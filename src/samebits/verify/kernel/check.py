@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from samebits import errors
 from samebits.lift.program import Ballot, NotModelled, Program, Shuffle, Space
-from samebits.machine import Fault, FaultKind, Launch
+from samebits.machine import Fault, FaultKind
 from samebits.machine.arguments import Argument
 from samebits.machine.gpu import Runner
 from samebits.machine.launch import dimensions
@@ -17,10 +17,10 @@ from samebits.verify.kernel.blame import explain
 from samebits.verify.kernel.compare import Comparison, Difference
 from samebits.verify.kernel.contents import Style, Trial
 from samebits.verify.kernel.picks import WOBBLE
-from samebits.verify.kernel.races import has_race
+from samebits.verify.kernel.races import has_race, missing_barrier
 from samebits.verify.kernel.recording import Inputs, Picker, Recording, Side, TooLong
-from samebits.verify.kernel.tally import Tally, steps_of
-from samebits.verify.kernel.trials import InputMaker, infer_launch
+from samebits.verify.kernel.tally import Tally, constants_of, steps_of
+from samebits.verify.kernel.trials import InputMaker, Openings, infer_launch
 from samebits.verify.verdicts import Counterexample, Refuted, Tested, Unknown, Unsupported, Verdict
 
 # No new trial starts after this much work: about half a minute.
@@ -79,7 +79,9 @@ def check_kernel(
     theirs = {(each.name, each.size) for each in compiled.variables if each.space is Space.GLOBAL}
     variables = [each.name for each in reference.variables if (each.name, each.size) in theirs]
     source = Side(reference, name, variables, poison=True)
-    check = _Check(source, Side(compiled, name, variables, poison=False), launch, arguments)
+    openings = Openings(grid is None, block is None, constants_of([reference, compiled], name))
+    inputs = InputMaker(source, launch, arguments, openings)
+    check = _Check(source, Side(compiled, name, variables, poison=False), inputs)
     if licence is not None:
         check.flags, check.unbounded = (
             licence.flags,
@@ -97,11 +99,8 @@ class _Check:
     unbounded: Side | None = None
     card: Runner | None = None
 
-    def __init__(
-        self, source: Side, target: Side, launch: Launch, arguments: Sequence[Argument]
-    ) -> None:
-        self._source, self._target = source, target
-        self._inputs = InputMaker(source, launch, arguments)
+    def __init__(self, source: Side, target: Side, inputs: InputMaker) -> None:
+        self._source, self._target, self._inputs = source, target, inputs
         self._tally = Tally(source, self._inputs.types)
         self._has_orderly_run = self._has_racy_difference = False
         self._doubt: str | None = None
@@ -123,7 +122,8 @@ class _Check:
             return Unknown(f"no launch that was tried suits it ({self._obstacle}); {_ADVICE}")
         if not tally.stored:
             return Unknown(f"no run stored a value; {_ADVICE}")
-        notes = [f"{tally.runs} runs of {self._inputs.spell_launch()}", tally.coverage()]
+        launch = self._inputs.spell_launch(is_usual=True)
+        notes = [f"{tally.runs} runs, from {launch}", tally.coverage()]
         if tally.licensed:
             flags = ", ".join(self.flags)
             notes.append(f"{tally.licensed:,} elements differ, which is licensed by {flags}")
@@ -160,6 +160,11 @@ class _Check:
             self._obstacle = self._obstacle or "the assembly runs too long"
             return None
 
+        if race := missing_barrier(source, target):
+            step = race.act.step
+            reason = f"a barrier is missing: warps race at line {step.line} of the assembly"
+            example = Counterexample(self._inputs.scalars(inputs), (), (), notes=tuple(notes))
+            return Refuted(example, f"{reason}: {' '.join(step.text.split())}")
         comparison = Comparison(inputs, source, target, world, self._inputs.types)
         agrees = comparison.agrees_plainly()
         if not (agrees and self._has_orderly_run):

@@ -7,11 +7,11 @@ from enum import Enum, auto
 import numpy as np
 
 from samebits.evaluate import evaluate
-from samebits.formats import F64, Format
+from samebits.formats import F64, FORMATS, Format
 from samebits.lift.program import Scalar
-from samebits.machine.launch import Array
+from samebits.machine.launch import Array, Launch
 from samebits.machine.usage import Use
-from samebits.terms import bv, fp
+from samebits.terms import Term, bv, fp
 from samebits.verify import samples
 
 _AIMED_ROWS = 1 << 14
@@ -26,13 +26,18 @@ class Style(Enum):
     SPRINKLED = auto()  # Ordinary with a rare edge, which a whole row can survive.
     WIDE = auto()  # Any finite number; each run of elements has an exponent of its own.
     EDGES = auto()  # Edges, ties and cancellation between the same elements of the buffers.
+    CONSTANTS = auto()  # The constants of the code and their neighbours, among ordinary numbers.
+    EVERY = auto()  # Every pattern of a 16-bit format, as far as the buffer goes.
 
 
 @dataclass(frozen=True)
 class Trial:
-    count: int  # The value of every integer argument.
+    count: int  # The value of the integer arguments,
     style: Style
     seed: int
+    step: int = 0  # which grows by this much from one argument to the next.
+    launch: Launch | None = None  # If not the usual one.
+    constants: tuple[Term, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -67,13 +72,21 @@ def fill(
         count = -(-size // lane.element_type[0])
         if lane.buffer.format and trial.style is Style.EDGES:
             values = np.resize(next(aimed)[order], count)
+        elif lane.element_type[0] == 2 and lane.buffer.format and trial.style is Style.EVERY:
+            values = np.resize(random.permutation(1 << 16).astype(np.uint16), count)
         elif lane.buffer.format:
             values = _floats(lane.buffer.format, count, trial.style, random)
         elif lane.buffer.as_address:
             kind = f"u{lane.buffer.element_bits // 8}"
             values = random.integers(0, min(trial.count, 256), count).astype(kind)
         else:
-            values = np.frombuffer(random.bytes(size), np.uint8)
+            values = np.frombuffer(random.bytes(count * lane.element_type[0]), np.uint8)
+        if trial.constants and not lane.buffer.as_address:
+            pool = _near(trial.constants, *lane.element_type)
+            values = values.view(pool.dtype)
+            values = np.where(
+                random.random(len(values)) < 0.6, random.choice(pool, len(values)), values
+            )
         data = values.view(np.uint8)[:size]
         data.flags.writeable = False
         buffers.append((lane.name, data))
@@ -81,13 +94,36 @@ def fill(
 
 
 def scalar(lane: InputLane, trial: Trial, number: int) -> int:
+    """`number` counts the lanes before this one that are of its type."""
     random = np.random.default_rng([trial.seed, number, 1])
     if lane.type.format is None:
-        count = trial.count if lane.type.width > 1 else trial.seed
+        count = trial.count + number * trial.step if lane.type.width > 1 else trial.seed
         return 0 if lane.type.pointer else count & (1 << lane.type.width) - 1
     if trial.style is Style.COARSE:
         return lane.type.format.encode(int(random.integers(1, 12)) / 4)
     return lane.type.format.encode(random.uniform(0.1, 1))
+
+
+def _near(constants: Sequence[Term], size: int, fmt: Format | None) -> Array:
+    """The constants as elements, read in every format they might have, and their neighbours."""
+    centres = {0}
+    for constant in constants:
+        bits = constant.value or 0
+        centres.add(bits)
+        if fmt is not None:
+            centres.update(
+                fmt.convert(bits >> low & (1 << other.bits) - 1, other)
+                for other in FORMATS
+                for low in range(0, constant.width - other.bits + 1, other.bits)
+            )
+    sign = 1 << 8 * size - 1
+    near = {
+        (each + step ^ flip) % (2 * sign)
+        for each in centres
+        for step in (-1, 0, 1)
+        for flip in (0, sign)
+    }
+    return np.array(sorted(near), f"u{size}")
 
 
 def _floats(fmt: Format, count: int, style: Style, random: np.random.Generator) -> Array:

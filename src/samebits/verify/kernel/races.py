@@ -7,7 +7,7 @@ from samebits.lift.program import Atomic
 from samebits.machine.launch import Array
 from samebits.machine.memory import Region
 from samebits.terms import Op, walk
-from samebits.verify.kernel.recording import Recording
+from samebits.verify.kernel.recording import Access, Recording
 from samebits.verify.kernel.trails import numbers_of
 
 
@@ -16,9 +16,28 @@ def has_race(recording: Recording) -> bool:
 
     Threads that store to one place in one instruction count as the last of them.
     """
-    stride = recording.batch.stride
+    return _first_race(recording, recording.outputs, 1) is not None
+
+
+def missing_barrier(source: Recording, target: Recording) -> Access | None:
+    """An access at which the target's warps race, where the source's pass more barriers and do not.
+
+    The machine runs warps side by side, so this fault would show in no value.
+    """
+
+    def race(run: Recording) -> Access | None:
+        return _first_race(run, [run.memory.shared, *run.outputs], run.batch.warp_size)
+
+    if target.barriers() >= source.barriers() or race(source):
+        return None
+    return race(target)
+
+
+def _first_race(recording: Recording, regions: list[Region], together: int) -> Access | None:
+    """Each run of `together` threads counts as one."""
+    stride = recording.batch.stride // together
     every = recording.accesses()
-    for region in recording.outputs:
+    for region in regions:
         accesses = [each for each in every if each.part.region is region]
         if not any(access.writes for access in accesses):
             continue
@@ -28,15 +47,15 @@ def has_race(recording: Recording) -> bool:
             if isinstance(access.act.effect, Atomic):
                 continue
             places = access.part.offsets[:, None] + np.arange(access.size)
-            threads = access.threads[:, None]
+            threads = access.threads[:, None] // together
             for thread, epoch in last if access.writes else last[1:]:
                 other = thread[places]
                 unordered = (epoch[places] == access.epoch) | (other // stride != threads // stride)
                 if ((other >= 0) & (other != threads) & unordered).any():
-                    return True
+                    return access
             last[int(access.writes), 0, places] = threads
             last[int(access.writes), 1, places] = access.epoch
-    return False
+    return None
 
 
 def reordering_error(recording: Recording, region: Region, fmt: Format) -> Array | None:

@@ -23,7 +23,7 @@ from samebits.terms import Term
 from samebits.verify.kernel.picks import OpenTerm, Picks
 
 _MOST_VALUES = 24_000_000
-MOST_EVENTS = 100_000
+_MOST_EVENTS = 100_000
 
 
 # The size in bytes and the format of a buffer's elements.
@@ -167,13 +167,17 @@ class Recording(Watcher):
     ) -> None:
         self.events.append(Event(what, group.threads, len(group.frames) - 1, read, written))
         self.values += len(group.threads) * len(written)
-        if self.values > _MOST_VALUES or len(self.events) > MOST_EVENTS:
+        if self.values > _MOST_VALUES or len(self.events) > _MOST_EVENTS:
             raise TooLong
 
     @property
     def is_short(self) -> bool:
         """Whether any sane translation of this run would fit in a recording too."""
-        return 20 * self.values < _MOST_VALUES and 20 * len(self.events) < MOST_EVENTS
+        return 20 * self.values < _MOST_VALUES and 20 * len(self.events) < _MOST_EVENTS
+
+    def barriers(self) -> int:
+        acts = (event.what.act for event in self.events if isinstance(event.what, Acted))
+        return sum(isinstance(act.effect, Barrier) for act in acts)
 
     def accesses(self) -> list[Access]:
         """Every access to memory, in order."""

@@ -11,10 +11,10 @@ import numpy as np
 
 from samebits.machine.launch import Array
 from samebits.verify.kernel.picks import NAN_KIND, NAN_KINDS, OFFSET, OpenTerm, Picks
-from samebits.verify.kernel.recording import MOST_EVENTS, Moved, Picker, Recording
+from samebits.verify.kernel.recording import Moved, Picker, Recording
 
 _NEAR = (1, -1, 2, -2, 3, -3)
-_TIME_BITS = MOST_EVENTS.bit_length() + 1
+_TIME_BITS = 14  # With 32 of value, that leaves 17 for the thread.
 _LATEST = (1 << _TIME_BITS) - 1
 
 
@@ -26,7 +26,7 @@ class SeenValues:
         self._tables: dict[int, Array] = {}
 
     def last_seen(self, threads: Array, values: Array) -> Array:
-        """The last event, counted from 1, in which each thread computed its value; else 0."""
+        """When each thread last computed its value, from 1 up; 0 if it never did."""
         self._recording.side.work += 2 + len(threads) // 100
         table, keys = self._table(values), _keys(threads, values)
         found = table[table.searchsorted(keys | _LATEST) - 1] - keys
@@ -42,7 +42,9 @@ class SeenValues:
         size = 2 if like.itemsize <= 2 else 4
         if size not in self._tables:
             keys = [np.array([-1, np.iinfo(np.int64).max])]
-            for time, event in enumerate(self._recording.events, 1):
+            events = self._recording.events
+            for index, event in enumerate(events):
+                time = 1 + index * (_LATEST - 1) // len(events)
                 for value in () if isinstance(event.what, Moved) else event.written.values():
                     if value.itemsize >= size:
                         pieces = value.view(f"u{size}").reshape(len(value), -1)

@@ -1,16 +1,18 @@
 """How much a kernel's trials have done: what they stored, and which code they reached."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from samebits.lift.order import reconverging_order
 from samebits.lift.program import Call, Program, Step
 from samebits.machine.cells import is_visible
+from samebits.terms import Term, walk
 from samebits.verify.kernel.picks import OpenTerm
 from samebits.verify.kernel.recording import Computed, ElementType, Recording, Side
 
 _MOST_LISTED = 8
+_MOST_CONSTANTS = 200
 
 
 class Tally:
@@ -48,6 +50,16 @@ class Tally:
         note += f" ({100 * reached // len(lines)}%)" if lines else ""
         listed = ", ".join(map(str, missed[:_MOST_LISTED])) + ", ..." * (len(missed) > _MOST_LISTED)
         return f"{note}; not line{'s' * (len(missed) > 1)} {listed}" if missed else note
+
+
+def constants_of(programs: Iterable[Program], name: str) -> tuple[Term, ...]:
+    """The first few hundred constants in a function's versions that might be numbers."""
+    found: dict[Term, None] = {}
+    for program in programs:
+        terms = (term for step in steps_of(program, name) for _, term in step.assignments)
+        own = [term for term in walk(terms) if term.value and term.width in (16, 32, 64)]
+        found |= dict.fromkeys(own[:_MOST_CONSTANTS])
+    return tuple(found)
 
 
 def steps_of(program: Program, name: str) -> Iterator[Step]:

@@ -1,11 +1,12 @@
 """Invent launches and inputs for a kernel that says nothing of either.
 
-Every integer argument gets one common value, which suits a length, a row's width, a stride and a
+At first every integer argument gets one value, which suits a length, a row's width, a stride and a
 loop's count alike. Buffers grow until the IR stays within them.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,17 +15,21 @@ from samebits.machine import Fault, FaultKind, Launch
 from samebits.machine.arguments import Argument, bind, bytes_of
 from samebits.machine.launch import BLOCK_IDS, THREAD_IDS, Batch, Dimensions, spell
 from samebits.machine.memory import BUFFER_SPACING
+from samebits.terms import Term
 from samebits.verify.kernel.contents import InputLane, Style, Trial, fill, scalar
 from samebits.verify.kernel.recording import ElementType, Inputs, Picker, Recording, Side, TooLong
 from samebits.verify.verdicts import Value
 
 _THREADS = 2048
+_MOST_THREADS = 1 << 17
+_OTHER_BLOCKS = (192, 1024)  # Whole waves, since a part of one leaves lanes undefined.
 _COUNTS = (16, 1, 37, 1008, 1 << 16)  # Small ones first: their differences are easier to read.
 _DYNAMIC_SHARED = 48 << 10  # The most that a CUDA launch gets without asking.
 _FIRST_BUFFER_BYTES = 1 << 16
 _MOST_BUFFER_BYTES = 16 << 20
 _BUFFER_ROUNDING = 64  # A back end may widen a load up to its alignment.
 _ROOMY_RUN = 8_000_000  # Values. A run that computes more is made again on fewer blocks.
+_ROOMY_ELEMENTS = 1 << 18
 _LONG_RUN = 5000  # Events. A count that takes more is tried once only.
 
 
@@ -51,19 +56,32 @@ def infer_launch(
     return Launch(grid, block, shared or dynamic)
 
 
+class Openings(NamedTuple):
+    """What the trials may vary, beyond the first launch."""
+
+    grid: bool
+    block: bool
+    constants: tuple[Term, ...]
+
+
 class InputMaker:
     """The trials of one kernel. Given `arguments`, only the floats in their buffers vary."""
 
-    def __init__(self, side: Side, launch: Launch, arguments: Sequence[Argument]) -> None:
+    def __init__(
+        self, side: Side, launch: Launch, arguments: Sequence[Argument], openings: Openings
+    ) -> None:
+        self._launch, self._openings = launch, openings
+        self._largest = 0  # The most elements that a buffer has had.
+        self._load = 0.0  # The largest share of its limits that a run has used.
         self._side, self._lanes = side, _input_lanes(side)
-        self._batch = self._whole = _sample_blocks(launch, side.program.warp_size)
+        self._batch = self._whole = _sample_blocks(launch, side.program.warp_size, 2 * _THREADS)
         self._usable: list[int] = []
         self._given: Inputs | None = None
         self._buffers = [lane for lane in self._lanes if lane.buffer]
         # By input lane, the place of its buffer.
         self.pointers = {self._lanes.index(lane): at for at, lane in enumerate(self._buffers)}
         if arguments:
-            binding = bind(side.machine.plan(side.kernel.name), side.usage.inputs, arguments)
+            binding = bind(side.machine.plan(side.kernel.name), side.usage, arguments)
             buffers = [(f"argument {n + 1}", bytes_of(a)) for n, a in binding.buffers.items()]
             self._given = Inputs(self._batch, [int(each.item()) for each in binding.lanes], buffers)
             self.pointers = binding.pointers
@@ -71,23 +89,50 @@ class InputMaker:
         self.types |= {lane.name: lane.element_type for lane in self._lanes}
 
     def trials(self) -> Iterator[Trial]:
+        constants = self._openings.constants
         if self._given:
-            yield from (Trial(1, style, seed) for seed, style in enumerate(Style))
+            for seed, style in enumerate(Style):
+                yield Trial(1, style, seed, constants=constants * (style is Style.CONSTANTS))
             return
-        has_count = any(not (lane.type.format or lane.type.pointer) for lane in self._lanes)
-        counts = _COUNTS if has_count else _COUNTS[:1]
+        integers = sum(not (lane.type.format or lane.type.pointer) for lane in self._lanes)
+        counts = _COUNTS if integers else _COUNTS[:1]
         yield from (Trial(count, Style.ORDINARY, seed) for seed, count in enumerate(counts))
-        if self._usable:
-            small, large = self._usable[0], max(self._usable)
-            ragged = large - 16 * (large > 16)
-            aimed = [(large, Style.EDGES), (large, Style.COARSE), (ragged, Style.WIDE)]
-            aimed += [(ragged, Style.SPRINKLED), (small, Style.EDGES), (small, Style.WIDE)]
-            yield from (Trial(*each, seed) for seed, each in enumerate(aimed, len(counts)))
+        if not self._usable:
+            return
+        small, large = self._usable[0], max(self._usable)
+        ragged = large - 16 * (large > 16)
+        aimed = [(large, Style.EDGES), (large, Style.COARSE), (ragged, Style.WIDE)]
+        aimed += [(ragged, Style.SPRINKLED), (small, Style.EDGES), (small, Style.WIDE)]
+        later = [Trial(count, style, 0) for count, style in aimed]
+        later.append(Trial(large, Style.CONSTANTS, 0, constants=constants))
+        later += [Trial(48, Style.ORDINARY, 0, step) for step in (16, -16) if integers > 1]
+        later += [Trial(count, Style.ORDINARY, 0) for count in (0, -1) if integers]
+        later += self._other_launches(large)
+        yield from (replace(trial, seed=seed) for seed, trial in enumerate(later, len(counts)))
+
+    def _other_launches(self, count: int) -> Iterator[Trial]:
+        launch, kernel = self._launch, self._side.kernel
+        is_free = self._openings.block and not kernel.required_block and launch.block[1:] == (1, 1)
+        for size in _OTHER_BLOCKS if is_free else ():
+            if size <= (kernel.max_block_threads or size):
+                other = replace(launch, block=(size, 1, 1))
+                if self._openings.grid:
+                    other = replace(other, grid=(min(launch.grid[0], 3), *launch.grid[1:]))
+                yield Trial(count, Style.ORDINARY, 0, launch=other)
+        threads = launch.blocks * launch.stride(self._side.program.warp_size)
+        times = min(int(1 / max(self._load, 1e-3)), _MOST_THREADS // threads)
+        if self._openings.grid and launch.grid[0] > 1 and times > 1:
+            wide = replace(launch, grid=(launch.grid[0] * times, *launch.grid[1:]))
+            # A count that reached beyond every buffer is a length, and must do so again.
+            yield Trial(16 * count if count > self._largest else count, Style.EVERY, 0, launch=wide)
 
     def start(self, trial: Trial, picker: Picker) -> tuple[Inputs, Recording]:
         """The trial's inputs, and the IR's run on them. Raises what that run raises."""
         make = self._refilled if self._given else self._invented
         self._batch = self._whole
+        if trial.launch:
+            threads = _MOST_THREADS if self._openings.grid else 2 * _THREADS
+            self._batch = _sample_blocks(trial.launch, self._side.program.warp_size, threads)
         try:
             inputs, run = make(trial, picker)
             fitting = len(self._batch.blocks) * _ROOMY_RUN // max(run.values, 1)
@@ -102,6 +147,9 @@ class InputMaker:
             self._whole = self._batch
         if not self._usable or len(run.events) < _LONG_RUN:
             self._usable.append(trial.count)
+            sizes = {name: len(data) for name, data in inputs.buffers}
+            self._largest = max([self._largest, *(sizes[n] // self.types[n][0] for n in sizes)])
+            self._load = max(self._load, run.values / _ROOMY_RUN, self._largest / _ROOMY_ELEMENTS)
         return inputs, run
 
     def scalars(self, inputs: Inputs) -> tuple[Value, ...]:
@@ -111,8 +159,10 @@ class InputMaker:
             if number not in self.pointers
         )
 
-    def spell_launch(self) -> str:
-        launch, ran = self._batch.launch, len(self._batch.blocks)
+    def spell_launch(self, *, is_usual: bool = False) -> str:
+        """The launch of the last trial, or that of most."""
+        batch = self._whole if is_usual else self._batch
+        launch, ran = batch.launch, len(batch.blocks)
         words = f"--grid {spell(launch.grid)} --block {spell(launch.block)}"
         return words + f" ({ran} of its blocks)" * (ran < launch.blocks)
 
@@ -128,7 +178,9 @@ class InputMaker:
 
     def _invented(self, trial: Trial, picker: Picker) -> tuple[Inputs, Recording]:
         lanes = [
-            (self.pointers[n] + 1) * BUFFER_SPACING if lane.buffer else scalar(lane, trial, n)
+            (self.pointers[n] + 1) * BUFFER_SPACING
+            if lane.buffer
+            else scalar(lane, trial, [each.type for each in self._lanes[:n]].count(lane.type))
             for n, lane in enumerate(self._lanes)
         ]
         size = _FIRST_BUFFER_BYTES
@@ -179,9 +231,9 @@ def _input_lanes(side: Side) -> list[InputLane]:
     return found
 
 
-def _sample_blocks(launch: Launch, warp_size: int) -> Batch:
+def _sample_blocks(launch: Launch, warp_size: int, threads: int) -> Batch:
     """All of a small grid; of a large one, the first blocks and the last."""
-    most = max(1, 2 * _THREADS // launch.stride(warp_size))
+    most = max(1, threads // launch.stride(warp_size))
     first = np.arange(min(launch.blocks, (most + 1) // 2))
     last = launch.blocks - 1 - np.arange(min(launch.blocks, most // 2))
     return Batch(launch, np.union1d(first, last), warp_size)
