@@ -19,6 +19,9 @@ class Register(NamedTuple):
     half: Literal["l", "h"] | None = None
 
 
+RETURN_LINK = Register("s", 30, 2)
+
+
 class Symbol(NamedTuple):
     """A label, a keyword such as `off`, or an expression."""
 
@@ -72,6 +75,14 @@ class Function:
     """The position in `instructions` that each label stands before."""
     scratch_bytes: int | None = None
     """The stack that it and its callees need, from LLVM's `; ScratchSize:` comment."""
+
+    def successors(self, position: int) -> list[int]:
+        """The positions of the instructions that may run right after this one."""
+        instruction = self.instructions[position]
+        found = [position + 1] if instruction.falls_through else []
+        if instruction.branch_target:
+            found.append(self.labels[instruction.branch_target])
+        return [each for each in found if each < len(self.instructions)]
 
 
 @dataclass(slots=True)

@@ -1,7 +1,7 @@
 """Audit AMDGCN assembly for missing wait states, and insert them.
 
 Every path into an instruction counts, branches and loops included. After `insert_waits`, `audit`
-finds nothing.
+finds only reads of loads that have not arrived: to wait for its own loads is the asm's business.
 """
 
 from collections import defaultdict
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from samebits.asm.amdgcn import hazards
 from samebits.asm.amdgcn.access import EXEC, VECTORS, Access, Unit, access
+from samebits.asm.amdgcn.counters import early_reads
 from samebits.asm.amdgcn.processor import Processor
 from samebits.asm.amdgcn.reader import parse
 from samebits.asm.amdgcn.syntax import Function, Instruction, Module
@@ -43,7 +44,9 @@ class MissingWait:
         )
 
 
-def audit(source: str | Module, processor: str | None = None) -> list[MissingWait]:
+def audit(
+    source: str | Module, processor: str | None = None, *, loads: bool = True
+) -> list[MissingWait]:
     """The waits that are missing. `processor` defaults to the file's `.amdgcn_target`."""
     module = parse(source) if isinstance(source, str) else source
     chosen = Processor.named(processor) if processor else module.processor
@@ -51,17 +54,24 @@ def audit(source: str | Module, processor: str | None = None) -> list[MissingWai
         raise InputError("the assembly names no processor; give a target")
     found: list[MissingWait] = []
     for function in module.functions.values():
+        examined = _Audit(function, chosen)
         if chosen.major <= 9:
-            found += _Audit(function, chosen).missing_nops()
+            found += examined.missing_nops()
         elif (chosen.major, chosen.minor) == (11, 0):
-            found += _Audit(function, chosen).missing_drains()
+            found += examined.missing_drains()
+        if loads:
+            cause = "it uses a load that may not have arrived"
+            found += (
+                MissingWait(function.name, reader, load, 1, cause, (wait,))
+                for reader, load, wait in early_reads(function, examined.accesses, chosen.major)
+            )
     return found
 
 
 def insert_waits(text: str, processor: str | None = None) -> str:
     """The same assembly with each missing wait put right before the instruction that needs it."""
     lines = text.split("\n")
-    for wait in audit(text, processor):
+    for wait in audit(text, processor, loads=False):
         line = lines[wait.line - 1]
         # A label on the same line must stay before the wait.
         start = max(line.find(wait.instruction.text), 0)
@@ -76,11 +86,9 @@ class _Audit:
         self.processor = processor
         self.accesses = [access(instruction, processor) for instruction in function.instructions]
         self.before: dict[int, list[int]] = defaultdict(list)
-        for position, instruction in enumerate(function.instructions):
-            if instruction.falls_through:
-                self.before[position + 1].append(position)
-            if instruction.branch_target:
-                self.before[function.labels[instruction.branch_target]].append(position)
+        for position in range(len(function.instructions)):
+            for successor in function.successors(position):
+                self.before[successor].append(position)
 
     def missing_nops(self) -> Iterator[MissingWait]:
         has_matrix = any(item.unit is Unit.MATRIX for item in self.accesses)

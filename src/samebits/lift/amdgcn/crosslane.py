@@ -90,6 +90,8 @@ def _read_lane(wave: Wave, instruction: Instruction) -> None:
     elif (register_of(source).first, lane.value) in wave.setting.spill_lanes:
         value = wave.get(_spill_slot(wave, source, lane))
     else:
+        if any(lane.value == spilled for _, spilled in wave.setting.spill_lanes):
+            wave.need_whole_wave()  # The spilled lanes may have moved to this register.
         value = wave.read(source)
     wave.emit(wave.write(register_of(destination), value))
 

@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 from samebits.asm.amdgcn import syntax
 from samebits.asm.amdgcn.access import access, registers
-from samebits.asm.amdgcn.syntax import EXEC, TTMP, Operand, Register
+from samebits.asm.amdgcn.syntax import EXEC, RETURN_LINK, TTMP, Operand, Register
 from samebits.errors import Unsupported
 from samebits.formats import F32, F64, Environment, Flush
 from samebits.ir import module as ir
 from samebits.ir.types import Kind, Type
 from samebits.lift import program
-from samebits.lift.amdgcn.flow import LINK, RETURN_ADDRESS, RETURN_LABEL, lift_body
+from samebits.lift.amdgcn import preserved
+from samebits.lift.amdgcn.divergence import lines_that_mix_lanes
+from samebits.lift.amdgcn.flow import RETURN_ADDRESS, RETURN_LABEL, lift_body
 from samebits.lift.amdgcn.launch import BLOCK, THREAD
 from samebits.lift.amdgcn.symbols import Symbols
 from samebits.lift.amdgcn.wave import SCRATCH_RESOURCE, Setting, Wave, variable
@@ -31,6 +33,8 @@ _STACK_POINTER = 32
 _BLOCK_INDEX = 12
 _SCALAR_ARGUMENTS = 30
 _UNSTATED_FRAME_BYTES = 1024
+_ARGUMENTS = registers((Operand(Register("v", 0, _ARGUMENT_REGISTERS)),))
+_OWN_CONVENTION = frozenset({"internal", "private", "amdgpu_gfx"})
 _UNSUPPORTED_PASSING = ("byval", "byref", "inalloca")
 
 
@@ -70,31 +74,42 @@ def lift_device_function(
         constants=symbols.constants,
         finds_macros=any("div_scale" in opcode for opcode in opcodes),
         spill_lanes=frozenset(_spill_lanes(instructions)),
+        mixing_lines=frozenset(
+            lines_that_mix_lanes(function, mode.processor, _ARGUMENTS) if declared else ()
+        ),
     )
     if any("exec" in opcode or "cmpx" in opcode or "lane" in opcode for opcode in opcodes):
         mode.assumptions.add("all lanes of the wave call the function with the same arguments")
     wave = Wave.entering(setting, function.line)
     wave.emit(wave.write(wave.mask_register(EXEC), bv.const(-1, size)))
-    wave.emit([*wave.write(LINK, RETURN_ADDRESS), (variable("s", _STACK_POINTER), bv.const(0, 32))])
+    wave.emit(wave.write(RETURN_LINK, RETURN_ADDRESS))
+    wave.emit([(variable("s", _STACK_POINTER), bv.const(0, 32))])
     if not mode.processor.has_architected_scratch:
         wave.emit((variable("s", n), word) for n, word in enumerate(SCRATCH_RESOURCE))
     specials = _pass_indices(wave, instructions)
     inputs, stack_bytes = _pass_arguments(wave, signature, declared)
     result = _result(mode, signature, declared)
+    copies = preserved.remember(wave, instructions) if _has_unknown_callers(declared) else {}
     uses_stack = any(opcode.startswith(("scratch_", "buffer_")) for opcode in opcodes)
     frame_bytes = function.scratch_bytes
     if frame_bytes is None:
         frame_bytes = _UNSTATED_FRAME_BYTES * uses_stack
     last_line = function.instructions[-1].line if function.instructions else function.line
+    ending = Block(RETURN_LABEL, preserved.checks(copies, last_line), result, last_line)
     return program.Function(
         function.name,
         signature,
         inputs,
-        (*lift_body(wave, symbols, function), Block(RETURN_LABEL, (), result, last_line)),
+        (*lift_body(wave, symbols, function), ending),
         function.line,
         specials=specials,
         frame_bytes=frame_bytes + stack_bytes,
     )
+
+
+def _has_unknown_callers(declared: ir.Function | None) -> bool:
+    """LLVM may agree on a convention of its own with the callers that it sees."""
+    return declared is not None and _OWN_CONVENTION.isdisjoint(declared.header.words)
 
 
 def _spill_lanes(instructions: list[syntax.Instruction]) -> Iterator[tuple[int, int]]:

@@ -8,7 +8,7 @@ import heapq
 from dataclasses import replace
 from functools import partial
 
-from samebits.asm.amdgcn.syntax import EXEC, VCC, Function, Instruction, Register
+from samebits.asm.amdgcn.syntax import EXEC, RETURN_LINK, VCC, Function, Instruction
 from samebits.errors import Unsupported
 from samebits.lift.amdgcn.instructions import describe, lift_instruction
 from samebits.lift.amdgcn.macros import with_integer_reciprocals
@@ -20,7 +20,6 @@ from samebits.terms import Term, bv
 
 MAX_LIFTED_INSTRUCTIONS = 1_000_000
 RETURN_LABEL = "return"
-LINK = Register("s", 30, 2)
 RETURN_ADDRESS = bv.const(0x7D00_0000_0000, 64)
 
 # The position in each function of the call stack, outermost first. It sorts in program order.
@@ -83,6 +82,9 @@ class _Flow:
                 self.lifted += 1
                 if self.lifted > MAX_LIFTED_INSTRUCTIONS:
                     raise Unsupported(f"over {MAX_LIFTED_INSTRUCTIONS} instructions, calls inlined")
+                if instruction.line in self.setting.mixing_lines:
+                    wave.begin(instruction)
+                    wave.need_whole_wave()
                 if instruction.opcode.startswith(_TRANSFERS):
                     wave.begin(instruction)
                     return self._transfer(wave, here, function, instruction)
@@ -121,7 +123,7 @@ class _Flow:
         address = wave.read(target, Type(64))
         callee = self.symbols.functions.get(address.value or 0)
         if callee is None:
-            if calls or not (address is RETURN_ADDRESS or target.value == LINK):
+            if calls or not (address is RETURN_ADDRESS or target.value == RETURN_LINK):
                 raise Unsupported("a jump whose target is not one known function")
             if len(here) == 1:
                 return Jump(RETURN_LABEL)

@@ -1,7 +1,8 @@
 """Guess a device function's signature from its code, for when nobody gives one.
 
 The arguments are the vector registers that it reads before writing them, and the result is what
-it last wrote to v0. Only widths and the way values are printed depend on the guess.
+it last wrote to v0, and to the next registers if nothing reads that. Only widths and the way
+values are printed depend on the guess.
 """
 
 from contextlib import suppress
@@ -23,7 +24,7 @@ _V0 = registers((Operand(Register("v", 0)),))
 
 def infer_signature(function: Function, processor: Processor, mask_words: int) -> Signature:
     arguments: dict[int, Scalar] = {}
-    result, written = _WORD, 0
+    result, written, unread = _WORD, 0, 0
     for instruction in function.instructions:
         used = access(instruction, processor)
         sources, outcome = _types(instruction, processor, mask_words)
@@ -33,11 +34,18 @@ def infer_signature(function: Function, processor: Processor, mask_words: int) -
         if used.writes & _V0:
             result = outcome
         written |= used.writes
+        unread = unread & ~used.reads | used.writes
     parameters, number = [], 0
     while number <= max(arguments, default=-1):
         lane = arguments.get(number, _WORD)
         parameters.append(Parameter(f"v{number}", (lane,)))
         number += (lane.width + 31) // 32
+    words = 1
+    while words < _ARGUMENT_REGISTERS and unread & _V0 << 2 * words:
+        words += 1
+    if 32 * words > max(result.width, 32):
+        lane = result if result.width >= 32 and 32 * words % result.width == 0 else _WORD
+        return Signature(tuple(parameters), (lane,) * (32 * words // lane.width))
     return Signature(tuple(parameters), (result,))
 
 

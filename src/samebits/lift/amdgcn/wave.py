@@ -99,6 +99,8 @@ class Setting:
     finds_macros: bool = False
     spill_lanes: frozenset[tuple[int, int]] = frozenset()
     """The vector registers, each with a lane, that v_writelane writes."""
+    mixing_lines: frozenset[int] = frozenset()
+    """The lines of a device function where one lane's argument would decide for all lanes."""
 
 
 class Wave:
@@ -240,6 +242,8 @@ class Wave:
         if bit is not None:
             return bit
         bits = self.read(operand, Type(self.setting.size))
+        if any(word.value is not None for word in bv.split(bits, 32)):
+            self.need_whole_wave()  # It picks lanes by their numbers.
         return bv.bit(bv.lshr(bits, LANE) if self.setting.whole_wave else bits, 0)
 
     def with_shadow(self, register: Register, bit: Term) -> Assignments:
