@@ -105,7 +105,7 @@ def _outcomes(compiled: Compiled) -> Iterator[tuple[str, Outcome]]:
             )
     for name, key in keys.items():
         count = compiled.counts.get(name)
-        yield name, _checked[key]._replace(instructions=count and count.instructions)
+        yield name, _checked[key]._replace(instructions=count.instructions if count else None)
 
 
 def _key(program: Program, statements: Sequence[str]) -> str:

@@ -69,7 +69,8 @@ def _operations(format: Format, lanes: int) -> Iterator[tuple[str, _Write]]:
     yield "llvm.powi", partial(_powi, format)
     for width in (16, 32, 64):
         yield f"llvm.ldexp i{width}", partial(_apply, "llvm.ldexp", [format, width], format)
-    for (name, second), index in product((("llvm.frexp", 32), ("llvm.modf", format)), (0, 1)):
+    seconds: dict[str, Lane] = {"llvm.frexp": 32, "llvm.modf": format}
+    for (name, second), index in product(seconds.items(), (0, 1)):
         yield f"{name} {index}", partial(_field, name, format, second, index)
     for name in _REDUCTIONS if lanes > 1 else ():
         yield f"llvm.vector.reduce.{name}", partial(_reduce, name, format)

@@ -10,6 +10,7 @@ from samebits.rewrite.risks.walks import (
     COMPARES,
     EXTREMA,
     MOVES,
+    MUST_FLUSH,
     constant_size,
     is_foldable,
     may_be,
@@ -184,7 +185,8 @@ def may_skip_scaling(graph: Graph, node: Node) -> bool:
 def is_native_ldexp(graph: Graph, node: Node) -> bool:
     """AMD has an instruction for an f16 and a 16-bit exponent."""
     has_it = graph.target.has(Feature.AMDGCN, Feature.F16_MATH)
-    return has_it and operand_format(node) == F16 and node.args[1].type.bits == 16
+    keeps = graph.environment.general.input not in MUST_FLUSH
+    return has_it and keeps and operand_format(node) == F16 and node.args[1].type.bits == 16
 
 
 def crashes_on_constant(graph: Graph, node: Node) -> bool:

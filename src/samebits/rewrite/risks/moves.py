@@ -2,8 +2,8 @@
 
 from samebits.formats import BF16, F64, FloatClass, Flush
 from samebits.ops import ir
-from samebits.ops.op import CONSTANT, GATHER, LANE, Form
-from samebits.rewrite.graph import OPAQUE, Graph, Node
+from samebits.ops.op import CONSTANT, Form
+from samebits.rewrite.graph import Graph, Node
 from samebits.rewrite.risks.flushing import (
     flushing_of,
     has_ftz,
@@ -47,17 +47,8 @@ def _shows_nan(node: Node) -> bool:
 
 def _has_any_nan(node: Node) -> bool:
     """Whether it is arithmetic, whose NaN has any sign and payload, and no other user sees that."""
-    return node.op in ARITHMETIC and (len(node.users) == 1 or not _shows_nan_twice(node))
-
-
-def _shows_nan_twice(node: Node) -> bool:
-    return (
-        sum(
-            not user.op.obeys_mode or user.op is OPAQUE or user.op in (LANE, GATHER)
-            for user in node.users
-        )
-        > 1
-    )
+    watching = (u for u in node.users if not u.op.obeys_mode or u.op.form is Form.STRUCTURE)
+    return node.op in ARITHMETIC and node.op is not ir.fpext and len(list(watching)) < 2
 
 
 def _has_known_sign(node: Node) -> bool:
@@ -134,9 +125,9 @@ def becomes_wrong_extremum(graph: Graph, node: Node) -> bool:
 
 def _may_equal(compared: Node, arm: Node) -> bool:
     """As LLVM matches them: past conversions, and with either zero."""
-    if compared.op is CONSTANT and arm.op is CONSTANT and compared.type.format and arm.type.format:
-        values = (x.type.format.to_float(int(x.value)) for x in (compared, arm))
-        return len(set(values)) == 1
+    one, other = compared.type.format, arm.type.format
+    if compared.op is CONSTANT and arm.op is CONSTANT and one and other:
+        return one.to_float(int(compared.value)) == other.to_float(int(arm.value))
     return arm is compared or (arm.op in (ir.fpext, ir.fptrunc) and arm.args[0] is compared)
 
 

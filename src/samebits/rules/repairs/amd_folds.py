@@ -1,5 +1,7 @@
 """Patterns that AMD's back end folds into an instruction that means something else."""
 
+from typing import Any
+
 from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment
 from samebits.ir.types import FLOAT, HALF, I16, I32, vector
 from samebits.ops import amdgcn, ir
@@ -24,7 +26,7 @@ from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import IN_ANY_MODE, flushed, hidden
 from samebits.targets import Feature
 
-_AMD = {"on": Feature.AMDGCN, **IN_ANY_MODE}
+_AMD: dict[str, Any] = {"on": Feature.AMDGCN, **IN_ANY_MODE}
 
 
 @rule(Phase.REPAIR, formats=FORMATS, over={"spelling": ("0 - x", "x + 0")}, **_AMD)

@@ -6,6 +6,7 @@ vendors compute most of bf16 in f32, whose mode then applies to it.
 
 import math
 from functools import reduce
+from typing import Any
 
 from samebits.formats import (
     BF16,
@@ -48,10 +49,10 @@ from samebits.targets import Feature
 _READS_ZERO = frozenset(e for e in ENVIRONMENTS if any(m.input in MUST_FLUSH for m in e))
 _F32_FLUSHES = frozenset(e for e in ENVIRONMENTS if Flush.PRESERVE_SIGN in e.f32)
 _HAS_FTZ = frozenset(e for e in ENVIRONMENTS if e.f32.output is Flush.PRESERVE_SIGN)
-_UNDER_FTZ = {"only_in": _HAS_FTZ, **IN_ANY_MODE}
-_UNDER_F32_FLUSHING = {"only_in": _F32_FLUSHES, **IN_ANY_MODE}
+_UNDER_FTZ: dict[str, Any] = {"only_in": _HAS_FTZ, **IN_ANY_MODE}
+_UNDER_F32_FLUSHING: dict[str, Any] = {"only_in": _F32_FLUSHES, **IN_ANY_MODE}
 
-_UNARY = (ir.sqrt, *ir.TO_INTEGRAL, *routines.FREXP, ir.log, ir.log2, ir.log10)
+_UNARY = (ir.sqrt, *ir.TO_INTEGRAL, *routines.FREXP)
 _MNEMONICS = {
     **{op: f"{op.name.removeprefix('f')}.rn" for op in (ir.fadd, ir.fsub, ir.fmul, ir.fdiv)},
     **{op: f"{op.name}.rn" for op in (ir.fma, ir.sqrt)},
@@ -320,7 +321,11 @@ def canonicalize_by_lanes(x: Expr) -> Rewrite:
 
 
 _FLUSHING_MODES = tuple(mode for mode in INPUT_MODES if mode.general.input in MUST_FLUSH)
-_EXPLICITLY = {"modes": _FLUSHING_MODES, "any_output_mode": True, "only_in": _READS_ZERO}
+_EXPLICITLY: dict[str, Any] = {
+    "modes": _FLUSHING_MODES,
+    "any_output_mode": True,
+    "only_in": _READS_ZERO,
+}
 
 
 @rule(

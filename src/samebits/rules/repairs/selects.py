@@ -1,5 +1,7 @@
 """Selects that LLVM takes for something that differs in a zero, a NaN or a subnormal."""
 
+from typing import Any
+
 from samebits.formats import BF16, F16, FORMATS
 from samebits.ir.types import I1
 from samebits.ops import ir
@@ -13,7 +15,11 @@ from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import IN_ANY_MODE
 from samebits.targets import Feature
 
-_SELECTS = {"formats": FORMATS, "leaves": {"test": I1}, "over": {"first": (True, False)}}
+_SELECTS: dict[str, Any] = {
+    "formats": FORMATS,
+    "leaves": {"test": I1},
+    "over": {"first": (True, False)},
+}
 
 
 def _hiding_constant(test: Expr, a: Expr, b: Expr, first: bool, risk: Test) -> Rewrite:

@@ -1,6 +1,7 @@
 """Steps that the repairs share. They work on integers where a denormal mode must not touch them."""
 
 from itertools import product
+from typing import Any
 
 from samebits.formats import BF16, F32, DenormalMode, Environment, Flush, Format, Rounding
 from samebits.ir.types import BFLOAT, DOUBLE, I32, I64, integer
@@ -24,7 +25,7 @@ def _reading(general: Flush, f32: Flush) -> Environment:
 INPUT_MODES = tuple(_reading(flush, flush) for flush in Flush)
 MIXED_INPUT_MODES = tuple(_reading(*flushes) for flushes in product(Flush, Flush))
 """For a rule that reads both f32 and another format."""
-IN_ANY_MODE = {"modes": INPUT_MODES, "any_output_mode": True}
+IN_ANY_MODE: dict[str, Any] = {"modes": INPUT_MODES, "any_output_mode": True}
 
 
 @composite(obeys_mode=False)
