@@ -308,3 +308,20 @@ def test_many_rules_are_proved_in_processes(monkeypatch):
     monkeypatch.setattr("samebits.api.prove._FEW_RULES", 1)
     names = ("packed_cvt_relu", "nvvm_sqrt")
     assert samebits.prove(*names, processes=2) == samebits.prove(*names)
+
+
+def test_a_licence_does_not_cover_another_function_of_negative_numbers():
+    target = "%m = call T @llvm.fabs.f32(T %b); %r = fdiv T %a, %m"
+    assert isinstance(verdict_on("float", "%r = fdiv afn T %a, %b", target), Refuted)
+
+
+@pytest.mark.parametrize("type", ["half", "bfloat", "float"])
+def test_reassociation_may_undo_a_cancellation(type):
+    source = "%s = fadd reassoc nsz T %a, %b; %r = fsub reassoc nsz T %s, %a"
+    assert isinstance(verdict_on(type, source, "%r = bitcast T %b to T"), Licensed)
+
+
+@pytest.mark.parametrize(("predicate", "verdict"), [("oeq", Proved), ("olt", Unknown)])
+def test_a_precondition_that_nothing_meets_proves_nothing(predicate, verdict):
+    source = f"%k = fcmp {predicate} T %a, %a; call void @llvm.assume(i1 %k); %r = fneg T %a"
+    assert isinstance(verdict_on("half", source, "%r = fsub T -0.0, %a"), verdict)

@@ -1,8 +1,9 @@
 """Proving that `@tgt` refines `@src`, and telling a proof from a change that flags only permit."""
 
+import math
 import re
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from samebits import errors
@@ -13,10 +14,10 @@ from samebits.lift.llvm import lift
 from samebits.lift.program import Program
 from samebits.semantics.llvm import Rewrites
 from samebits.targets import Target
-from samebits.terms import Interpreter, bv, substitute
+from samebits.terms import Interpreter, bv, substitute, walk
 from samebits.verify import samples
 from samebits.verify.obligation import Failure
-from samebits.verify.refinement import decide, refutation
+from samebits.verify.refinement import can_be_defined, decide, refutation
 from samebits.verify.search import Effort, Search
 from samebits.verify.sides import Sides, sides
 from samebits.verify.verdicts import (
@@ -32,7 +33,8 @@ from samebits.verify.verdicts import (
 
 _FLAGS = ("contract", "reassoc", "arcp", "afn")
 _NOT_CODE = re.compile(r';.*|"[^"]*"|%[-\w.$]+')
-_ORDINARY_INPUTS = 31
+_REGIONS = 16
+_POINTS_PER_REGION = 7
 _DEFINED = "the source's preconditions hold, so that it has no undefined behaviour"
 
 
@@ -57,30 +59,38 @@ def licences_in(code: str) -> tuple[str, ...]:
     return (*flags, *words & {"llvm.powi"})
 
 
+def _gap(formats: Sequence[Format], values: Sequence[int]) -> float:
+    """How far the second value is from the first, beside the largest of all but the second."""
+    ours, theirs, *steps = (fmt.to_float(bits) for fmt, bits in zip(formats, values, strict=True))
+    if not all(map(math.isfinite, (ours, *steps))):
+        return 0
+    return abs(ours - theirs) / max(1, *map(abs, (ours, *steps))) if math.isfinite(theirs) else 1
+
+
 def differs_grossly(both: Sides) -> Verdict | None:
-    """A refutation, if the sides differ by more than rounding on most ordinary inputs.
+    """A refutation, if the sides differ by more than rounding in some region of ordinary inputs.
 
     Flags permit algebra and approximation, not another function.
     """
     formats = {lane.bits: lane.format for lane in both.inputs}
+    steps = [(step.bits, step.format) for step in both.source.steps if step.format]
     for ours, theirs in zip(both.source.results, both.target.results, strict=True):
         if not (fmt := ours.format):
             continue
-        run = Interpreter([ours.bits, theirs.bits, ours.poison | both.source.undefined])
-        gaps = []
-        for point in samples.ordinary(run.inputs, formats, _ORDINARY_INPUTS):
-            *results, excluded = run(point)
-            a, b = map(fmt.to_float, results)
-            if not excluded and fmt.is_finite(results[0]):
-                gaps.append(
-                    (abs(a - b) / max(abs(a), 1) if fmt.is_finite(results[1]) else 1, point)
-                )
-        tolerance = 2 ** -min(fmt.precision / 2, 8)
-        if gaps and statistics.median(gap for gap, _ in gaps) > tolerance:
-            point = max(gaps, key=lambda each: each[0])[1]
-            verdict = refutation(both.source, both.target, both.inputs, Failure(point, {}, {}))
-            reason = "the results differ by more than any fast-math flag explains"
-            return replace(verdict, reason=reason) if isinstance(verdict, Refuted) else verdict
+        own = set(walk([ours.bits]))
+        lanes = [(ours.bits, fmt), (theirs.bits, fmt), *(each for each in steps if each[0] in own)]
+        terms, kinds = zip(*lanes, strict=True)
+        run = Interpreter([ours.poison | both.source.undefined, *terms])
+        for region in range(_REGIONS):
+            points = samples.ordinary(run.inputs, formats, _POINTS_PER_REGION, region)
+            gaps = [
+                0 if excluded else _gap(kinds, values) for excluded, *values in map(run, points)
+            ]
+            if statistics.median(gaps) > 2 ** -min(fmt.precision / 2, 8):
+                failure = Failure(points[gaps.index(max(gaps))], {}, {})
+                verdict = refutation(both.source, both.target, both.inputs, failure)
+                reason = "the results differ by more than any fast-math flag explains"
+                return replace(verdict, reason=reason) if isinstance(verdict, Refuted) else verdict
     return None
 
 
@@ -148,6 +158,11 @@ class FunctionPair:
         ours, theirs = (self._module.functions[f"@{name}"].environment for name in self._names)
         if not isinstance(verdict, Proved):
             return verdict
+        if not any(
+            can_be_defined(replace(each.source, results=()), each.inputs)
+            for each in self._known.values()
+        ):
+            return Unknown("it is vacuous: no input meets the source's preconditions")
         if ours != theirs:
             return Unknown("the bits agree, but no rewrite may change a function's denormal mode")
         modes = f"the denormal mode is {ours.general}" + f", and {ours.f32} for f32" * (

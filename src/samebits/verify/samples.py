@@ -182,16 +182,23 @@ def picks(count: int, size: int, rng: np.random.Generator) -> Bits:
 
 
 def ordinary(
-    inputs: Sequence[Term], formats: Mapping[Term, Format | None], count: int
+    inputs: Sequence[Term], formats: Mapping[Term, Format | None], count: int, region: int = 0
 ) -> list[dict[Term, int]]:
-    """Points at which nothing special happens: floats between 1 and 3, and small integers."""
-    rng = random.Random(0)
+    """Points at which nothing special happens, with small integers.
 
-    def value(term: Term) -> int:
-        fmt = formats.get(term)
-        return fmt.encode(rng.uniform(1.2, 3)) if fmt else rng.randint(2, 4) * (term.width > 2)
+    In region 0 floats are between 1 and 3. In others each has a sign, and later a size, of its own.
+    """
+    rng = random.Random(region)
 
-    return [{term: value(term) for term in inputs} for _ in range(count)]
+    def column(term: Term) -> list[int]:
+        if not (fmt := formats.get(term)):
+            return [rng.randint(2, 4) * (term.width > 2) for _ in range(count)]
+        sign = (1, -1)[region] if region < 2 else rng.choice((1, -1))
+        power = rng.choice((-1, 0, 1)) * min(fmt.bias // 10, 12) if region > 5 else 0
+        return [fmt.encode(math.ldexp(sign * rng.uniform(1.2, 3), power)) for _ in range(count)]
+
+    values = {term: column(term) for term in inputs}
+    return [{term: values[term][row] for term in inputs} for row in range(count)]
 
 
 def formats_by_use(roots: Iterable[Term]) -> dict[Term, Format]:

@@ -35,7 +35,11 @@ class Value:
     def decimal(self) -> str:
         if self.bits is None:
             return "poison"
-        return shortest_decimal(self.format, self.bits) if self.format else str(self.bits)
+        if self.format:
+            return shortest_decimal(self.format, self.bits)
+        # An integer type does not say whether it is signed.
+        may_be_negative = self.width > 1 and self.bits >> (self.width - 1)
+        return f"{self.bits} or {self.bits - 2**self.width}" if may_be_negative else str(self.bits)
 
     def __str__(self) -> str:
         return self.hex if self.bits is None else f"{self.hex} ({self.decimal})"
