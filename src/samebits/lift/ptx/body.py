@@ -116,7 +116,7 @@ class Body:
         except Unsupported as error:
             del context.steps[done:]
             context.begin(instruction)
-            context.step(NotModelled(error.message))
+            context.step(NotModelled(f"not modelled: {error.message}"))
 
     def _check_available(self, form: Form) -> None:
         if self._capability is not None and self._capability < int(form.since.rstrip("a")):

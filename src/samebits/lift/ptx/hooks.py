@@ -35,11 +35,11 @@ def lift_intrinsic(call: TargetCall) -> Sequence[Term]:
     )
     text = intrinsic_text(call.name, use)
     if text is None:
-        raise Unsupported(call.name)
+        raise Unsupported(f"{call.name} is not modelled")
     try:
         outputs = _run(call, text, [*map(freedom.any_bits, widths), *arguments], len(widths))
     except Unsupported:
-        raise Unsupported(call.name) from None
+        raise Unsupported(f"{call.name} is not modelled") from None
     except InputError:
         raise InputError(f"{call.name} does not have these types") from None
     return call.unpack(bv.concat(*outputs)) if outputs else ()
