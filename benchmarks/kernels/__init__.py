@@ -12,10 +12,15 @@ from samebits.codegen.tools import find_tool
 from samebits.targets import find_target
 
 CLANG_SOURCE = Path(__file__).with_name("clang_kernels.cu")
+FRESH_SOURCE = Path(__file__).with_name("fresh_kernels.cu")
 TRITON_SOURCES = [Path(__file__).with_name(f"triton_{part}.py") for part in ("kernels", "build")]
 CLANG_KERNELS = (
     "adam_bf16", "biasrelu_f16", "dequantize_bf16", "dot_f16", "fmarelu_bf16", "fmarelu_f16",
     "quantize_f16", "residual_bf16", "rope_f16", "silu_f16",
+)  # fmt: skip
+FRESH_KERNELS = (
+    "batchnorm_bf16", "batchnorm_f16", "distance_f16", "fakequant_f16", "glu_bf16", "lion_bf16",
+    "shrink_f16",
 )  # fmt: skip
 TRITON_KERNELS = (
     "adam_f32", "attention_bf16", "biasrelu_bf16", "biasrelu_f16", "cast_bf16", "clamp_f16",
@@ -45,6 +50,7 @@ def is_nvidia(target: str) -> bool:
 
 def clang_kernel(name: str, target: str) -> Kernel:
     function, element = name.split("_")
+    group, source = ("fresh", FRESH_SOURCE) if name in FRESH_KERNELS else ("clang", CLANG_SOURCE)
     language = (
         [
             "-xcuda",
@@ -62,12 +68,12 @@ def clang_kernel(name: str, target: str) -> Kernel:
         f"-DK_{function}",
         f"-DT={'__bf16' if element == 'bf16' else '_Float16'}",
     ]
-    command = [find_tool("clang-22"), *flags, CLANG_SOURCE.name]
+    command = [find_tool("clang-22"), *flags, source.name]
     ir = cached(
-        (version_of("clang-22"), flags, CLANG_SOURCE.read_text()),
+        (version_of("clang-22"), flags, CLANG_SOURCE.read_text(), source.read_text()),
         lambda: subprocess.check_output(command, cwd=CLANG_SOURCE.parent, text=True),
     )
-    return Kernel("clang", name, target, ir)
+    return Kernel(group, name, target, ir)
 
 
 def triton_kernel(name: str, target: str) -> Kernel:
@@ -80,7 +86,11 @@ def triton_kernel(name: str, target: str) -> Kernel:
     return Kernel("triton", name, _as_triton_names_it(target), cached(key, build))
 
 
-PRODUCERS = {"clang": (CLANG_KERNELS, clang_kernel), "triton": (TRITON_KERNELS, triton_kernel)}
+PRODUCERS = {
+    "clang": (CLANG_KERNELS, clang_kernel),
+    "triton": (TRITON_KERNELS, triton_kernel),
+    "fresh": (FRESH_KERNELS, clang_kernel),
+}
 
 
 def folder_kernels(folder: Path, target: str) -> Iterator[Kernel]:

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 
 import numpy as np
 import pytest
@@ -17,10 +18,11 @@ from samebits.targets import find_target
 from support import mpfr
 from support.engines import FORMATS
 from support.llvm_ir import function, summary_of
-from support.rewriting import FLUSH_ALL, SUFFIXES
+from support.rewriting import FLUSH_ALL, FLUSH_F32, SUFFIXES
 
 UNARY = ("fabs", "sqrt", "floor", "ceil", "trunc", "round", "rint", "exp2", "canonicalize")
 BINARY = ("minnum", "maxnum", "minimum", "maximum", "minimumnum", "maximumnum", "copysign")
+MODES = (FLUSH_ALL, FLUSH_F32, '"denormal-fp-math"="positive-zero,ieee"')
 CONSTANTS = (0.0, -0.0, 1.0, -1.0, 0.5, 3.0, -127.0, 2.0**-14, 1000.0, math.inf, -math.inf)
 
 
@@ -59,6 +61,7 @@ def random_expression(chance, type):
                     f"{chance.choice(('fsub', 'fdiv'))} {type} {y}, {x}",
                     f"fmul {type} {x}, {x}",
                     f"fneg {type} {x}",
+                    f"fadd {type} {x}, {x}",
                     f"select i1 %e, {type} {x}, {type} {y}",
                     f"call {type} @llvm.{chance.choice(UNARY)}.{suffix}({type} {x})",
                     f"call {type} @llvm.{chance.choice(BINARY)}.{suffix}({type} {x}, {type} {y})",
@@ -66,8 +69,11 @@ def random_expression(chance, type):
                 )
             )
         )
+        if chance.random() < 0.2:
+            flag = chance.choice(("nnan", "ninf", "nsz"))
+            lines[-1] = re.sub(r"= (\w+)", rf"= \1 {flag}", lines[-1])
     lines[-1] = "%r =" + lines[-1].partition("=")[2]
-    attributes = FLUSH_ALL if chance.random() < 0.2 else ""
+    attributes = chance.choice(MODES) if chance.random() < 0.3 else ""
     return function(type, ["half", "bfloat", "i8", "float", "i1"], ";".join(lines), attributes)
 
 
@@ -102,7 +108,8 @@ def check_random_expressions(type, seeds):
     for seed in seeds:
         text = random_expression(random.Random(seed), type)
         inputs, summary = summary_of(text, target=find_target("gfx942"))
-        (results,) = evaluate([summary.results[0].bits], dict(zip(inputs, columns, strict=True)))
+        results, poison = evaluate(summary.results[0], dict(zip(inputs, columns, strict=True)))
+        results = np.broadcast_to(results, 1500)[~np.broadcast_to(poison, 1500)]
         known = facts_of(text)
         for bits in np.unique(results).tolist():
             assert not violation(known, bits), f"{violation(known, bits)} {bits:#x} {known}\n{text}"

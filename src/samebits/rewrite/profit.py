@@ -1,12 +1,14 @@
 """Conditions on a value's surroundings. They tell where a rule pays; no proof assumes them."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from samebits.ir.types import Type
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Form, Op
 from samebits.rewrite.conditions import Bindings, Condition, describe
+from samebits.rewrite.facts import of_constant
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.targets import Feature
 
@@ -86,7 +88,7 @@ class InApproximateRsqrt(Condition):
         if root.op is not ir.sqrt or "afn" not in root.flags:
             return False
         users = consumers(root, _MOVES if root.site.is_vector else (*_MOVES, ir.fpext))
-        return any(user.op is ir.fdiv and "arcp" in user.flags for user in users)
+        return any(user.op is ir.fdiv and "arcp" in user.flags for user in islice(users, _NEARBY))
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} may be part of an approximate reciprocal root"
@@ -114,7 +116,7 @@ class OnlyFeeds(Condition):
     ops: tuple[Op, ...]
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
-        return all(user.op in self.ops for user in consumers(bound[self.subject]))
+        return all(user.op in self.ops for user in islice(consumers(bound[self.subject]), _NEARBY))
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} goes only to {' or '.join(op.name for op in self.ops)}"
@@ -138,6 +140,37 @@ class OnlyFactorOfMixedFma(Condition):
 
 def _is_narrow(node: Node) -> bool:
     return (node.args[0] if node.op is ir.fneg else node).op in (ir.fpext, CONSTANT)
+
+
+@dataclass(frozen=True)
+class NarrowsFreely(Condition):
+    """A narrowing that can move back through its operands until it cancels their widenings."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        return _narrows(node.args[0], node.type, (ir.MINIMA, ir.MAXIMA, (ir.fneg, ir.fabs)))
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} cancels widenings"
+
+
+def _narrows(node: Node, type: Type, passable: Sequence[tuple[Op, ...]]) -> bool:
+    """No rule applies to its own work, so each family in `passable` is passed once on a path."""
+    if node.op is CONSTANT or _is_widened(node, type):
+        return True
+    if len(node.users) > 1:
+        return False
+    if node.op in (ir.fadd, ir.fsub, ir.fmul, *ir.TO_INTEGRAL):
+        return all(_is_widened(arg, type) for arg in node.args)
+    rest = [family for family in passable if node.op not in family]
+    return len(rest) < len(passable) and all(_narrows(arg, type, rest) for arg in node.args)
+
+
+def _is_widened(node: Node, type: Type) -> bool:
+    wide, narrow = node.type.format, type.format
+    if node.op is CONSTANT and wide and narrow:
+        return of_constant(wide, int(node.value)).fits(narrow)
+    return node.op is ir.fpext and node.args[0].type is type
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ def test_only_what_means_the_same_is_folded(name, types, folds):
         ("sqrt.rn.f", "float", "2.25", "float 0x3FF8000000000000"),
         ("add.rn.f", "float", "1.0 2.0", "float 0x4008000000000000"),
         ("f2i.rn", "i32", "-3.5", "i32 -4"),
-        ("f2ui.rz", "i32", "-3.5", "i32 %r"),
+        ("f2ui.rz", "i32", "-3.5", "i32 0"),
     ],
 )
 def test_constants_are_worked_out(name, result, operands, expected):

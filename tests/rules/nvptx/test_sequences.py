@@ -199,3 +199,43 @@ def test_no_more_instructions_than_llc(tool, body, element, lanes, target):
     tool("ptxas"), tool("llc-22")
     text = in_kernel(body, element, lanes)
     assert count(text, target).instructions <= baseline_count(text, target).instructions
+
+
+@pytest.mark.parametrize(("first", "dropped"), [("floor", True), ("sqrt", False)])
+def test_a_whole_number_is_not_rounded_again(first, dropped):
+    body = f"%w = call $T @llvm.{first}.$S($T %a); %r = call $T @llvm.round.$S($T %w)"
+    assert ("already_whole" in fired(on_lanes(body, "half"), "sm_90")) == dropped
+
+
+CLAMP = "%m = call $F @llvm.maxnum.$W($F {}, $F %y); %k = call $F @llvm.minnum.$W($F %m, $F %x);"
+NARROW = "%r = fptrunc $F %k to $T"
+
+
+@pytest.mark.parametrize("element", ["half", "bfloat"])
+@pytest.mark.parametrize(
+    ("body", "narrowed"),
+    [
+        ("%s = fadd $F %x, %y;" + CLAMP.format("%s"), True),
+        ("%s = fadd $F %x, 0x3FB99999A0000000;" + CLAMP.format("%s"), False),
+        ("%s = fsub $F %x, %y; %k = call $F @llvm.fabs.$W($F %s);", True),
+        ("%k = call $F @llvm.nvvm.div.rn.f($F %x, $F %y);", True),
+        ("%k = call $F @llvm.nvvm.div.rz.f($F %x, $F %y);", False),
+        ("%k = call $F @llvm.nvvm.sqrt.rn.f($F %x);", True),
+    ],
+)
+def test_a_chain_between_widening_and_narrowing_is_done_in_16_bits(element, body, narrowed):
+    text = on_lanes(WIDE + body + NARROW, element, 1)
+    assert any(rule.startswith("narrow_") for rule in fired(text, "sm_90")) == narrowed
+    assert_right(text, "sm_90")
+
+
+@pytest.mark.parametrize("element", ["half", "bfloat"])
+@pytest.mark.parametrize(("dividend", "fires"), [("%x", True), ("%y", False)])
+def test_a_silu_needs_no_range_scaling(element, dividend, fires):
+    body = (
+        "%t = fmul $F %x, 0xBFF7154760000000; %e = call $F @llvm.nvvm.ex2.approx.f32($F %t);"
+        f"%d = fadd $F %e, 1.0; %r = call $F @llvm.nvvm.div.full($F {dividend}, $F %d)"
+    )
+    text = on_lanes(WIDE + body, element, 1, result="F")
+    assert ("silu_of_widened" in fired(text, "sm_90")) == fires
+    assert_right(text, "sm_90")

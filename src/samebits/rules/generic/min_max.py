@@ -6,7 +6,7 @@ from samebits.formats import BF16, F16, F32, FloatClass
 from samebits.ir.types import FLOAT
 from samebits.ops import ir
 from samebits.ops.op import Expr, Op
-from samebits.rewrite.amd_profit import Gathered
+from samebits.rewrite.amd_profit import Gathered, Uniform
 from samebits.rewrite.conditions import Flagged, Never, never_nan
 from samebits.rewrite.profit import IsConstant, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
@@ -48,7 +48,8 @@ def select_as_clamp_nvidia(x: Expr, limit: Expr, *, predicate: str) -> Rewrite:
 )
 def select_as_clamp_amd(x: Expr, limit: Expr, *, predicate: str) -> Rewrite:
     """A compare and select that turns NaN into the limit, as a minimum or maximum."""
-    return _select_as_clamp(x, limit, predicate)
+    rewrite = _select_as_clamp(x, limit, predicate)
+    return replace(rewrite, when=(*rewrite.when, not_(Uniform(rewrite.match))))
 
 
 def _clamp_after_narrowing(x: Expr, limit: Expr, clamp: Op) -> Rewrite:
@@ -76,4 +77,5 @@ def clamp_after_narrowing_nvidia(x: Expr, limit: Expr, *, clamp: Op) -> Rewrite:
 def clamp_after_narrowing_amd(x: Expr, limit: Expr, *, clamp: Op) -> Rewrite:
     """A clamp moves after the narrowing, where it takes two lanes at a time."""
     rewrite = _clamp_after_narrowing(x, limit, clamp)
-    return replace(rewrite, when=(*rewrite.when, Gathered(rewrite.match)))
+    pays = Gathered(rewrite.match), not_(Uniform(rewrite.match))
+    return replace(rewrite, when=(*rewrite.when, *pays))

@@ -2,7 +2,8 @@
 
 from samebits.formats import BF16, F16, F32
 from samebits.ops import ir
-from samebits.ops.op import Expr, bits
+from samebits.ops.op import Expr, Op, bits
+from samebits.rewrite.conditions import Integral
 from samebits.rewrite.profit import OnlyFeeds
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.generic.integers import TOWARD_INTEGER
@@ -14,6 +15,12 @@ _MODES = (IEEE, FLUSH_F32)
 def _half_away(x: Expr) -> Expr:
     under_half = bits(x.type, x.format.encode(0.5) - 1)
     return ir.ftrunc(ir.fadd(x, ir.copysign(under_half, x)))
+
+
+@rule(Phase.SIMPLIFY, formats=(F16, BF16, F32), over={"op": ir.TO_INTEGRAL})
+def already_whole(x: Expr, *, op: Op) -> Rewrite:
+    """Rounding what has no fraction changes nothing."""
+    return Rewrite(op(x), x, needs=(Integral(x),))
 
 
 @rule(Phase.SIMPLIFY, formats=(F16, F32))

@@ -2,6 +2,7 @@
 
 MODULES: tuple[str, ...] = (
     "intrinsics",
+    "narrowing",
     "relu",
     "mixed",
     "roots",
