@@ -203,7 +203,7 @@ def test_a_rule_needs_its_conditions_and_no_others():
     assert isinstance(rule_verdict(self_minimum), Proved)
     assert isinstance(rule_verdict(unconditional), Refuted)
     assert "without the condition" in rule_verdict(overcautious).reason
-    assert "never match" in rule_verdict(unmatchable).reason
+    assert "no input meets" in rule_verdict(unmatchable).reason
 
 
 RIGHT = pair("half", "%r = fmul T %a, 2.0", "%r = fadd T %a, %a")

@@ -33,6 +33,8 @@ from samebits.verify.verdicts import (
 
 # The formats whose instructions flush their results in a function that lets them.
 _SURE_FLUSHES = {Isa.PTX: frozenset({F16, F32}), Isa.AMDGCN: frozenset({F16, F32, F64})}
+# A rule that is only tested gets the long test once; its other instances get this one.
+_LATER_SAMPLES = 1 << 25
 _FLUSHES = "the target's instructions flush their results where the denormal mode lets them"
 
 
@@ -111,6 +113,9 @@ def prove_rule(
             if isinstance(verdict, Refuted | Unknown | Unsupported):
                 return replace(verdict, reason=f"in {instance}, {verdict.reason}")
             verdicts.append(verdict)
+            if isinstance(verdict, Tested):
+                fewer = min(search.effort.last_samples, _LATER_SAMPLES)
+                search = replace(search, effort=replace(search.effort, last_samples=fewer))
         return _needless_condition(instances, search) or combined(verdicts)
     except OutOfTime:
         return OUT_OF_TIME
