@@ -232,6 +232,52 @@ def test_a_fault_in_a_late_turn_of_a_loop_is_found():
     assert verdict.counterexample.inputs[0].bits > 100
 
 
+def pointers(*instructions):
+    """`f(p, q)` in PTX, which returns %r."""
+    text = ptx(
+        ".reg .b64 %p, %q; ld.param.b64 %p, [pa]; ld.param.b64 %q, [pb];",
+        *instructions,
+        parameters=2,
+    )
+    return text.replace(".param .b32 p", ".param .b64 p")
+
+
+@pytest.mark.parametrize(("attribute", "kind"), [("", Refuted), ("noalias", Proved)])
+def test_a_load_may_pass_a_store_only_under_noalias(attribute, kind):
+    source = function(
+        "i32", [f"ptr {attribute}", "ptr"], "store i32 1, ptr %a; %r = load i32, ptr %b"
+    )
+    assembly = pointers("ld.b32 %r, [%q];", "st.b32 [%p], 1;")
+    assert isinstance(samebits.check(source, assembly).verdict, kind)
+
+
+@pytest.mark.parametrize(("attribute", "kind"), [("", Refuted), ("align 8", Proved)])
+def test_a_wide_load_needs_its_alignment(attribute, kind):
+    source = function("i32", [f"ptr {attribute}", "ptr"], "%r = load i32, ptr %a")
+    verdict = samebits.check(source, pointers("ld.v2.b32 {%r, %t}, [%p];")).verdict
+    assert isinstance(verdict, kind)
+    assert kind is Proved or "misaligned" in verdict.reason
+
+
+def test_an_atomic_update_must_stay_one():
+    source = function("i32", ["ptr", "ptr"], "%r = atomicrmw add ptr %a, i32 1 monotonic")
+    assert isinstance(samebits.check(source, pointers("atom.add.u32 %r, [%p], 1;")).verdict, Proved)
+    plain = pointers("ld.b32 %r, [%p];", "add.u32 %t, %r, 1;", "st.b32 [%p], %t;")
+    assert isinstance(samebits.check(source, plain).verdict, Unknown)
+
+
+def test_a_bare_approximate_sine_is_no_library_sine():
+    source = floats("%r = call float @llvm.sin.f32(float %a)", 1)
+    assembly = ptx("sin.approx.f32 %r, %a;", parameters=1)
+    assert isinstance(samebits.check(source, assembly, effort="quick").verdict, Refuted)
+
+
+def test_a_local_function_without_callers_is_checked():
+    source = STRICT.replace("define", "define internal") + "define void @g() {\n  ret void\n}\n"
+    report = samebits.check(source, FUSED + ".visible .func g()\n{\nret;\n}\n")
+    assert isinstance(report.results["f"], Refuted)
+
+
 def test_two_targets_are_compared():
     targets = ["sm_90", "gfx942"]
     assert isinstance(samebits.check(STRICT, target=targets).verdict, Proved)

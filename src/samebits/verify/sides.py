@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from samebits.errors import InputError
 from samebits.formats import Format
 from samebits.lift.llvm.scope import poison_register
-from samebits.lift.program import Atomic, Call, Function, Load, Program, Scalar, Store
+from samebits.lift.program import Atomic, Call, Function, Load, Program, Scalar, Space, Store
 from samebits.lift.symbolic import OPEN_TURNS, Summary, World, argument_address, summarize
 from samebits.lift.symbolic.memory import changing_variables, flat_address
 from samebits.machine.usage import float_result
@@ -19,6 +19,8 @@ from samebits.verify.behaviour import Behaviour, Named
 from samebits.verify.samples import formats_by_use
 
 SEPARATE_BUFFERS = "each pointer argument is the start of an aligned buffer of its own"
+FAULT = "undefined, since "
+"""Starts the name of the steps, after all others, that say why a side is undefined."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Sides:
     unexplored: Term
     assumptions: tuple[str, ...]
     summaries: tuple[Summary, Summary]
+    buffers: Mapping[str, int]  # Where each pointer that may be followed points, before any move.
+    spaces: Mapping[str, Space]
 
 
 def sides(
@@ -42,15 +46,19 @@ def sides(
     extension: str | None = None,
     open_turns: int = OPEN_TURNS,
     ir: Program | None = None,
+    moves: Mapping[str, int] | None = None,
 ) -> Sides:
     """The inputs get the source's names and types; those in `fixed` are constants.
 
     With an `extension`, signext or zeroext, the target returns the source's integer in 32 bits.
     Where the source is assembly too, `ir` is what both were made from.
+    Each pointer starts a buffer of its own, unless `moves` has a distance to add to it.
     Raises Unsupported for what has no model.
     """
     function, world = source[1], World(changing_variables(ir or source[0]))
-    inputs, arguments, buffers = _arguments(function, poison_inputs, fixed or {})
+    inputs, arguments, buffers, spaces = _arguments(
+        function, poison_inputs, fixed or {}, moves or {}
+    )
     first = summarize(*source, arguments, world, open_turns)
     if _shape(function, extension) != _shape(target[1], extension):
         message = f"{target[1].name} does not have the signature of {function.name}"
@@ -61,7 +69,8 @@ def sides(
         for ours, theirs in zip(first.results, second.results, strict=True)
     ]
 
-    bases = buffers | {world.address_of(name): f"@{name}" for name in world.changing}
+    bases = {at + (moves or {}).get(name, 0): name for name, at in reversed(buffers.items())}
+    bases |= {world.address_of(name): f"@{name}" for name in world.changing}
     formats = {each.bits: each.format for each in inputs if each.format}
     scalars = function.signature.result
     places = [*_lane_names("result", scalars)]
@@ -95,7 +104,16 @@ def sides(
         *[SEPARATE_BUFFERS][: len(buffers)],
     )
     assumptions = tuple(dict.fromkeys(assumptions))
-    return Sides(tuple(inputs), source_side, target_side, unexplored, assumptions, (first, second))
+    return Sides(
+        tuple(inputs),
+        source_side,
+        target_side,
+        unexplored,
+        assumptions,
+        (first, second),
+        buffers,
+        spaces,
+    )
 
 
 def _shape(function: Function, extension: str | None) -> tuple[list[int], list[int]]:
@@ -108,20 +126,21 @@ def _lane_names(name: str, lanes: Sequence[Scalar]) -> list[str]:
 
 
 def _arguments(
-    function: Function, poison_inputs: bool, fixed: Mapping[str, int]
-) -> tuple[list[Named], list[Lane], dict[int, str]]:
+    function: Function, poison_inputs: bool, fixed: Mapping[str, int], moves: Mapping[str, int]
+) -> tuple[list[Named], list[Lane], dict[str, int], dict[str, Space]]:
     """A pointer is any address, unless the function might follow it."""
     effects = (step.effect for block in function.blocks for step in block.steps)
     uses_memory = any(isinstance(effect, Load | Store | Atomic | Call) for effect in effects)
     inputs, arguments = [], []
-    buffers: dict[int, str] = {}
+    buffers: dict[str, int] = {}
+    spaces = {}
     for parameter in function.signature.parameters:
         names = _lane_names(f"%{parameter.name}", parameter.lanes)
         for name, scalar in zip(names, parameter.lanes, strict=True):
             if scalar.pointer and uses_memory:
                 address = argument_address(len(buffers) + 1, scalar.pointer)
-                buffers[flat_address(scalar.pointer, address)] = name
-                arguments.append(Lane(bv.const(address, scalar.width)))
+                buffers[name], spaces[name] = flat_address(scalar.pointer, address), scalar.pointer
+                arguments.append(Lane(bv.const(address + moves.get(name, 0), scalar.width)))
                 continue
             poison = bv.var(f"{name} is poison", 1) if poison_inputs else bv.FALSE
             bits = (
@@ -129,7 +148,7 @@ def _arguments(
             )
             arguments.append(Lane(bits, poison))
             inputs.append(Named(name, *arguments[-1], scalar.format))
-    return inputs, arguments, buffers
+    return inputs, arguments, buffers, spaces
 
 
 def _written(first: Summary, second: Summary) -> Iterator[tuple[int, int]]:
@@ -172,3 +191,5 @@ def _steps(summary: Summary, formats: Mapping[Term, Format]) -> Iterator[Named]:
         if not register.name.startswith("$"):
             poison = flags.get((step, poison_register(register.name)), bv.FALSE)
             yield Named(register.name, value, poison, format_of(value, formats), step.line, reached)
+    for condition, line, reason in summary.faults:
+        yield Named(FAULT + reason, bv.TRUE, line=line, reached=condition)

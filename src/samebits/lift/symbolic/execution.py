@@ -46,6 +46,9 @@ class Summary:
     unexplored: Term = bv.FALSE  # Where this holds, the rest says nothing.
     written: dict[int, Byte] = field(default_factory=dict)  # Outside its own frame.
     steps: list[Executed] = field(default_factory=list)
+    faults: list[tuple[Term, int, str]] = field(default_factory=list)  # When, the line, and why.
+    alignments: dict[int, int] = field(default_factory=dict)  # What each address must have.
+    atomic_words: set[int] = field(default_factory=set)  # Addresses outside the frame, over 8.
 
     def final(self, address: int, width: int) -> Lane:
         return self.memory.read(self.written, address, width)
@@ -101,6 +104,7 @@ class _Activation:
         self._memory = run.summary.memory
         self._function = function
         self._frame = frame
+        self._line = function.line
         self._stack = (*callers, function.name)
         self._unset: dict[Term, Term] = {}
         self._returned = [
@@ -172,7 +176,7 @@ class _Activation:
                     return [(if_false, path)]
                 return [(if_true, path.turn(taken)), (if_false, path.turn(~taken))]
             case form.Exit():
-                self._summary.undefined |= path.condition
+                self._fault(path.condition, "it ends its thread")
         return []
 
     @cached_property
@@ -208,6 +212,7 @@ class _Activation:
         return list(map(Lane, values[: len(slots)], values[len(slots) :]))
 
     def _step(self, step: Step, path: Path) -> None:
+        self._line = step.line
         guard = bv.TRUE if step.guard is None else step.guard
         guard, *values = self._values([guard, *(term for _, term in step.assignments)], path)
         destinations: Sequence[Slot] = ()
@@ -238,14 +243,16 @@ class _Activation:
                 )
             case form.Atomic(space, address, old, update):
                 places = self._places(space, address, old.width, old.width // 8, guard, path)
+                outside = (at for _, at in places if not memory.is_in_frame(at))
+                self._summary.atomic_words.update(at // 8 for at in outside)
                 loaded = self._load(places, [old.width], path)
                 seeing = Path(path.turns, path.registers | {old: loaded[0].bits}, {})
                 self._store(places, self._lanes([Slot(update)], seeing), guard, path)
                 return [Slot(old)], loaded
             case form.Call(callee, arguments, results):
                 return results, self._call(callee, self._lanes(arguments, path), guard, path)
-            case form.Undefined() | form.Trap():
-                self._summary.undefined |= path.condition & guard
+            case form.Undefined(reason) | form.Trap(reason):
+                self._fault(path.condition & guard, reason)
             case form.NotModelled(what):
                 raise Unsupported(what if " " in what else f"{what} is not modelled")
             case _:
@@ -261,10 +268,20 @@ class _Activation:
         choices, is_whole = self._memory.places(space, address, bits // 8, align)
         elsewhere = path.condition & guard & ~bv.any_of(condition for condition, _ in choices)
         if is_whole:
-            self._summary.undefined |= elsewhere
+            self._fault(elsewhere, "an access is out of bounds")
         else:
             self._summary.unexplored |= elsewhere
+        for condition, at in choices:
+            if not memory.is_in_frame(at):
+                self._summary.alignments[at] = max(align, self._summary.alignments.get(at, 1))
+                if at % align:
+                    self._fault(path.condition & guard & condition, "an access is misaligned")
         return choices
+
+    def _fault(self, condition: Term, reason: str) -> None:
+        if condition is not bv.FALSE:
+            self._summary.undefined |= condition
+            self._summary.faults.append((condition, self._line, reason))
 
     def _load(self, places: list[tuple[Term, int]], widths: list[int], path: Path) -> list[Lane]:
         lanes, offset = [], 0

@@ -12,18 +12,24 @@ from samebits.terms.rebuild import with_operands
 from samebits.verify.behaviour import Behaviour
 from samebits.verify.check import loops
 from samebits.verify.check.parting import Parted, explain, is_only_in_nans
+from samebits.verify.check.placements import placements
 from samebits.verify.check.subjects import Assembly, Lifted, Reference
 from samebits.verify.pairs import differs_grossly
 from samebits.verify.refinement import decide
 from samebits.verify.search import Effort, Search
-from samebits.verify.sides import Sides, sides
-from samebits.verify.verdicts import Licensed, Proved, Refuted, Tested, Verdict
+from samebits.verify.sides import SEPARATE_BUFFERS, Sides, sides
+from samebits.verify.verdicts import Licensed, Proved, Refuted, Tested, Unknown, Verdict, combined
 
 _FEW_TURNS = 3  # Long loops make large terms, and the machine runs them far sooner.
+_TURNS_IN_MEMORY = 12  # The machine does not run these.
+_MOST_IDEALISED_STEPS = 8
+_PLACED = "pointer arguments are equal or far apart, and no other thread touches their memory"
 _ONLY_AT_BEST = (
     "with the assembly's approximations rounded correctly;"
     " at their documented limits, the result can leave the IR's bound"
 )
+
+Moves = dict[str, int] | None
 
 
 class FunctionCheck:
@@ -54,19 +60,41 @@ class FunctionCheck:
             return unbounded if unbounded.exit_status else Licensed(flags, verdict.counterexample)
         return self._with_hints(verdict, Rewrites.CHOICES)
 
-    def sides(self, rewrites: Rewrites, fixed: dict[str, int] | None = None) -> Sides:
+    def sides(
+        self, rewrites: Rewrites, fixed: dict[str, int] | None = None, moves: Moves = None
+    ) -> Sides:
         source = self._reference.lifted(self._name, rewrites)
-        turns = OPEN_TURNS if fixed or self._search.effort is Effort.PROOF else _FEW_TURNS
+        lanes = (lane for parameter in source[1].signature.parameters for lane in parameter.lanes)
+        turns = _TURNS_IN_MEMORY if any(lane.pointer for lane in lanes) else _FEW_TURNS
         return sides(
             source,
             self._target,
             fixed=fixed,
             extension=self._reference.extension(self._name),
-            open_turns=turns,
+            open_turns=OPEN_TURNS if fixed or self._search.effort is Effort.PROOF else turns,
+            moves=moves,
         )
 
     def _under(self, rewrites: Rewrites) -> Verdict:
         both = self.sides(rewrites)
+        verdicts = [self._placed(rewrites, both)]
+        for words, moves in placements(both, self._reference.definitions[self._name]):
+            if isinstance(verdicts[-1], Refuted):
+                break
+            verdict = self._placed(rewrites, self.sides(rewrites, moves=moves))
+            if isinstance(verdict, Refuted):
+                verdicts.append(replace(verdict, reason=f"{words}, {verdict.reason}"))
+            elif not isinstance(verdict, Unknown):  # The IR may rule this placement out.
+                verdicts.append(verdict)
+        if both.summaries[0].atomic_words - both.summaries[1].atomic_words:
+            verdicts.append(Unknown("the IR updates memory atomically, and the assembly does not"))
+        verdict = combined(verdicts) if verdicts[1:] else verdicts[0]
+        if isinstance(verdict, Proved):
+            taken = (_PLACED if each == SEPARATE_BUFFERS else each for each in verdict.assumptions)
+            return replace(verdict, assumptions=tuple(taken))
+        return verdict
+
+    def _placed(self, rewrites: Rewrites, both: Sides) -> Verdict:
         verdict = self._refines(both)
         if both.unexplored is bv.FALSE or isinstance(verdict, Refuted):
             return verdict
@@ -104,7 +132,7 @@ class FunctionCheck:
         if verdict.counterexample and is_only_in_nans(verdict.counterexample):
             worse = self._refines(self.sides(rewrites), nans_equal=True)
             if not isinstance(worse, Refuted):
-                return replace(verdict, reason="the results differ in a NaN's sign or payload")
+                return replace(verdict, reason=f"{verdict.reason} in a NaN's sign or payload")
             verdict = worse
         if not isinstance(verdict, Parted):
             return verdict
@@ -123,11 +151,12 @@ def _approximates(side: Behaviour) -> bool:
 
 
 def _at_best(side: Behaviour) -> Behaviour:
-    """The side with each approximation rounded correctly."""
+    """The side with each approximation that is within a few ulp rounded correctly."""
 
     def rebuild(term: Term, operands: list[Term]) -> Term:
         rebuilt = with_operands(term, operands)
-        return nearest(rebuilt) if rebuilt.op is Op.APPROX else rebuilt
+        reach = rebuilt.params[2].reach(rebuilt.params[0]) if rebuilt.op is Op.APPROX else None
+        return rebuilt if reach is None or reach > _MOST_IDEALISED_STEPS else nearest(rebuilt)
 
     lanes = [*side.results, *side.steps]
     *bits, undefined = transform([*(lane.bits for lane in lanes), side.undefined], rebuild)

@@ -26,6 +26,7 @@ TOO_LONG = Unknown("its loops run longer than is followed")
 
 _STEP_LIMIT = 1 << 17
 _INPUTS = 1024
+_MOST_TURNS = 10_000
 _MOST_REPLAYS = 4
 
 Settle = Callable[[dict[str, int]], Verdict]
@@ -42,33 +43,45 @@ def complete(
     if not has_only_arguments or any(each.written for each in both.summaries):
         note = f"only where its loops are short, and indices into buffers below {BUFFER_PLACES}"
         return as_tested(verdict, both, note)
-    columns = _samples(both)
+    constants = [term for term in _terms(source, target) if term.value is not None]
+    columns = _samples(both, constants)
     # An integer is often a count of turns, and the largest would never end.
+    counts = [not each.format and each.bits.width > 8 for each in both.inputs]
     small = [
-        column if each.format or each.bits.width <= 8 else column % 251
-        for each, column in zip(both.inputs, columns, strict=True)
+        column % 251 if is_count else column
+        for column, is_count in zip(columns, counts, strict=True)
+    ]
+    limits = sorted({term.value or 0 for term in constants} & set(range(251, _MOST_TURNS)))[:8]
+    aimed = np.resize([limit + step for limit in limits for step in (-1, 0, 1, 2)] or 0, _INPUTS)
+    at_limits = [
+        aimed.astype(c.dtype) if is_count else c for c, is_count in zip(small, counts, strict=True)
     ]
     changed = np.any([a != b for a, b in zip(small, columns, strict=True)], axis=0)
     long = _holds(both.summaries[0].unexplored, both, columns)
-    wanted = (
-        _holds(both.unexplored, both, small),
-        _holds(both.unexplored, both, columns) & changed & ~long,
+    trials = (
+        (small, np.ones(_INPUTS, bool)),
+        (columns, changed & ~long),
+        (at_limits, np.arange(_INPUTS) < 4 * len(limits) * any(counts)),
     )
-    if not np.any(wanted):
+    rest = Tested(0)
+    for trial, allowed in trials:
+        if not (wanted := _holds(both.unexplored, both, trial) & allowed).any():
+            continue
+        try:
+            more = _compare(source, target, both, [column[wanted] for column in trial], settle)
+        except Fault as fault:
+            return Unknown(
+                f"the assembly runs on where the IR ends: line {fault.line}: {fault.cause}"
+            )
+        if not isinstance(more, Tested):
+            return more
+        rest = Tested(rest.count + more.count, tuple(dict.fromkeys(rest.notes + more.notes)))
+    if rest == Tested(0):
         return as_tested(verdict, both, "on none of which its loops ran long")
-    rows = [
-        np.concatenate([a[wanted[0]], b[wanted[1]]]) for a, b in zip(small, columns, strict=True)
-    ]
-    try:
-        rest = _compare(source, target, both, rows, settle)
-    except Fault as fault:
-        return Unknown(f"a loop was not run to its end: line {fault.line}: {fault.cause}")
-    if not isinstance(rest, Tested):
-        return rest
     short = as_tested(verdict, both)
     if isinstance(short, Tested):
         return Tested(short.count + rest.count, rest.notes)
-    is_all_long = _holds(both.source.undefined, both, columns).all()
+    is_all_long = _holds(both.source.undefined, both, _samples(both)).all()
     return short if not is_all_long else rest if rest.count else TOO_LONG
 
 
@@ -80,8 +93,16 @@ def as_tested(verdict: Verdict, both: Sides, *notes: str) -> Verdict:
     return Tested(verdict.count, notes + verdict.notes) if isinstance(verdict, Tested) else verdict
 
 
-def _samples(both: Sides) -> list[Bits]:
-    return samples.columns([each.format or each.bits.width for each in both.inputs], _INPUTS)
+def _terms(*lifted: Lifted) -> list[Term]:
+    """All that the functions, and those that they call, compute."""
+    from samebits.verify.kernel.tally import steps_of
+
+    steps = (step for program, function in lifted for step in steps_of(program, function.name))
+    return walk(term for step in steps for _, term in step.assignments)
+
+
+def _samples(both: Sides, near: Sequence[Term] = ()) -> list[Bits]:
+    return samples.columns([each.format or each.bits.width for each in both.inputs], _INPUTS, near)
 
 
 def _holds(condition: Term, both: Sides, columns: list[Bits]) -> Bits:
@@ -130,9 +151,7 @@ def _compare(
 
 
 def _has_choices(lifted: Lifted) -> bool:
-    steps = (s for f in lifted[0].functions.values() for block in f.blocks for s in block.steps)
-    terms = walk(term for step in steps for _, term in step.assignments)
-    return any(term.op in (Op.CHOICE, Op.APPROX) for term in terms)
+    return any(term.op in (Op.CHOICE, Op.APPROX) for term in _terms(lifted))
 
 
 def _example(both: Sides, point: dict[str, int], *runs: tuple[CallResult, int]) -> Counterexample:

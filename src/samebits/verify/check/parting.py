@@ -17,7 +17,7 @@ from samebits.terms import Interpreter, Term, variables, walk
 from samebits.verify import samples
 from samebits.verify.behaviour import Behaviour, Named
 from samebits.verify.search import Point
-from samebits.verify.sides import Sides
+from samebits.verify.sides import FAULT, Sides
 from samebits.verify.verdicts import Counterexample, Refuted, Value
 
 _ORDINARY_INPUTS = 16
@@ -69,7 +69,7 @@ class _Side:
         self.shown: dict[int, Value] = {}
         visible = (i for i, each in enumerate(self.executed) if each.register.name[0] != "$")
         remaining = list(reversed(shown))
-        for index, named in zip(visible, behaviour.steps, strict=True):
+        for index, named in zip(visible, behaviour.steps, strict=False):
             if remaining and (remaining[-1].name, remaining[-1].line) == (named.name, named.line):
                 self.shown[index] = remaining.pop()
         run = Interpreter(
@@ -110,6 +110,10 @@ def explain(verdict: Refuted, both: Sides, files: Sequence[str | None]) -> Refut
     if example is None or sum(len(each.steps) for each in both.summaries) > _MOST_STEPS:
         return verdict
     wrong = _wrong_lanes(example)
+    if fault := next((step for step in example.target_steps if step.name.startswith(FAULT)), None):
+        place = Place(files[1], fault.line or 0, fault.name.removeprefix(FAULT))
+        example = replace(example, source_steps=(), target_steps=())
+        return Parted(example, f"{verdict.reason}: {place.text}", None, place)
     if not wrong:
         return verdict
     lane = min(wrong, key=wrong.__getitem__)

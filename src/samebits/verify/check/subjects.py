@@ -46,10 +46,14 @@ class Reference:
         return self._programs[rewrites], self._programs[rewrites].functions[name]
 
     def entry_points(self, compiled: "Assembly") -> Iterator[str]:
-        """A local function has no fixed convention, so it is checked as part of its callers."""
+        """A local function has no fixed convention, so it is checked in its callers, if any."""
         words = {name: set(each.header.words) for name, each in self.definitions.items()}
         visible = [name for name in words if not words[name] & _LOCAL_LINKAGES]
-        for name in visible or words:
+        called = {bare_name(each.name) for name in visible for each in self.reached_from(name)[1:]}
+        for name in [
+            *visible,
+            *(n for n in words if words[n] & _LOCAL_LINKAGES and n not in called),
+        ]:
             if name in compiled.names or not words[name] & (_OPTIONAL_LINKAGES | _LOCAL_LINKAGES):
                 yield name
 
