@@ -3,6 +3,7 @@
 from samebits.formats import BF16, F16, F32, F64, FloatClass, Flush, Format
 from samebits.ops import ir, routines
 from samebits.ops.op import Op
+from samebits.rewrite.analysis import facts
 from samebits.rewrite.graph import Graph, Node
 from samebits.rewrite.risks.walks import (
     ARITHMETIC,
@@ -62,7 +63,7 @@ def flushes_too_much(graph: Graph, node: Node) -> bool:
         operands = (arg for arg in node.args if arg.type.format == format)
         if any(may_be(graph, arg, FloatClass.SUBNORMAL) for arg in operands):
             return True
-    if node.type.format != format:
+    if node.type.format != format or facts(graph, node).least > format.to_float(format.min_normal):
         return False
     # A bf16 result is the operand of an f32 instruction on its way out.
     if not outputs and not (inputs and format == BF16):
@@ -81,12 +82,11 @@ def surely_flushes(graph: Graph, node: Node) -> bool:
         return True
     if op is ir.fptrunc or op not in (*ARITHMETIC, *COMPARES):
         return False
-    if graph.target.isa is Isa.AMDGCN and op in EXTREMA:
-        # Before gfx9 they ignore the mode, and without an instruction they are selects.
-        is_selected = op in (ir.minimum, ir.maximum) and not graph.target.has(Feature.MAXIMUM)
-        if not graph.target.has(Feature.PACKED_F16) or format == BF16 or is_selected:
+    if graph.target.isa is Isa.AMDGCN:
+        # Before gfx9, min and max ignore the mode.
+        if op in EXTREMA and (format == BF16 or not graph.target.has(Feature.PACKED_F16)):
             return False
-    if op in (ir.minimum, ir.maximum) and not graph.target.has(Feature.MAXIMUM):
+    elif op in (ir.minimum, ir.maximum) and not graph.target.has(Feature.MAXIMUM):
         return False
     if format == BF16 and op is ir.fpext:
         return False

@@ -16,6 +16,7 @@ from samebits.rewrite.risks.walks import (
     COMPARES,
     EXTREMA,
     MOVES,
+    SUMS_AND_PRODUCTS,
     is_foldable,
     may_be,
     operand_format,
@@ -48,7 +49,7 @@ def _shows_nan(node: Node) -> bool:
 def _has_any_nan(node: Node) -> bool:
     """Whether it is arithmetic, whose NaN has any sign and payload, and no other user sees that."""
     watching = (u for u in node.users if not u.op.obeys_mode or u.op.form is Form.STRUCTURE)
-    return node.op in ARITHMETIC and node.op is not ir.fpext and len(list(watching)) < 2
+    return node.op in ARITHMETIC and len(list(watching)) < 2
 
 
 def _has_known_sign(node: Node) -> bool:
@@ -79,7 +80,10 @@ def changes_more_than_sign(graph: Graph, node: Node) -> bool:
 
 def negates_by_adding(graph: Graph, node: Node) -> bool:
     """LLVM would negate two f32 with a packed add, which is arithmetic."""
-    return node.site.is_vector and _shows_nan(node)
+    is_free = (
+        node.op is ir.fneg and node.args[0].op in SUMS_AND_PRODUCTS and _has_any_nan(node.args[0])
+    )
+    return node.site.is_vector and not is_free and _shows_nan(node)
 
 
 def becomes_wrong_extremum(graph: Graph, node: Node) -> bool:

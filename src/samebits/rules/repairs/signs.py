@@ -31,21 +31,25 @@ def packed_mask_as_negation(x: Expr, *, op: Op) -> Rewrite:
     return Rewrite(match, emit, when=(at(match, negates_by_adding),))
 
 
-@rule(Phase.REPAIR, formats=FORMATS, over={"op": (ir.fneg, ir.fabs, ir.copysign)}, on=Feature.PTX)
-def sign_by_bits(x: Expr, sign: Expr, *, op: Op) -> Rewrite:
+@rule(
+    Phase.REPAIR,
+    formats=FORMATS,
+    over={"change": ("-|x|", "-x", "|x|", "copysign")},
+    on=Feature.PTX,
+)
+def sign_by_bits(x: Expr, sign: Expr, *, change: str) -> Rewrite:
     """A change of sign by hidden masks, since PTX's neg and abs replace a NaN and may flush."""
     format, word = x.format, ir.bits_of(x)
     top, rest = (
         ir.bits_of(fence(bits(x.type, mask))) for mask in (format.sign_mask, format.magnitude_mask)
     )
+    signed = ir.or_(ir.and_(word, rest), ir.and_(ir.bits_of(sign), top))
     match, emit = {
-        ir.fneg: (ir.fneg(x), ir.xor(word, top)),
-        ir.fabs: (ir.fabs(x), ir.and_(word, rest)),
-        ir.copysign: (
-            ir.copysign(x, sign),
-            ir.or_(ir.and_(word, rest), ir.and_(ir.bits_of(sign), top)),
-        ),
-    }[op]
+        "-|x|": (ir.fneg(ir.fabs(x)), ir.or_(word, top)),
+        "-x": (ir.fneg(x), ir.xor(word, top)),
+        "|x|": (ir.fabs(x), ir.and_(word, rest)),
+        "copysign": (ir.copysign(x, sign), signed),
+    }[change]
     return Rewrite(match, from_bits(emit, format), when=(at(match, changes_more_than_sign),))
 
 
