@@ -311,3 +311,20 @@ def test_the_command(tmp_path, capsys):
     assert report["parting"]["target"]["line"] == 8
     assert main(["check", str(source), str(assembly), "--fp-contract", "fast"]) == 0
     assert main(["check", str(source), str(tmp_path / "none.ptx")]) == 2
+
+
+def test_a_fault_too_rare_for_testing_is_found_with_the_effort_that_the_verdict_names():
+    source = """define half @f(half %a, half %b) {
+      %r = fdiv half %a, %b
+      ret half %r
+    }"""
+    quotient = "cvt.f32.f16 %t, x; cvt.f32.f16 %u, y; div.rn.f32 %t, %t, %u;"
+    code = ptx(
+        ".reg .b16 x, y; .reg .pred rare; cvt.u16.u32 x, %a; cvt.u16.u32 y, %b;",
+        quotient,
+        "mul.lo.u32 %u, %t, 77777; setp.eq.b32 rare, %u, 645987001; selp.b32 %t, 0, %t, rare;",
+        "cvt.rn.f16.f32 x, %t; cvt.u32.u16 %r, x;",
+        parameters=2,
+    )
+    assert "--effort thorough" in str(samebits.check(source, code).verdict)
+    assert isinstance(samebits.check(source, code, effort="thorough").verdict, Refuted)

@@ -92,6 +92,15 @@ class FunctionCheck:
         if isinstance(verdict, Proved):
             taken = (_PLACED if each == SEPARATE_BUFFERS else each for each in verdict.assumptions)
             return replace(verdict, assumptions=tuple(taken))
+        bits = sum(lane.bits.width for lane in both.inputs)
+        can_sweep = bits <= Effort.PROOF.sweep_bits and self._search.effort is Effort.NORMAL
+        if (
+            isinstance(verdict, Tested)
+            and can_sweep
+            and both.unexplored is bv.FALSE
+            and not verdict.notes
+        ):
+            return replace(verdict, notes=(f"--effort thorough tries for a proof on all 2^{bits}",))
         return verdict
 
     def _placed(self, rewrites: Rewrites, both: Sides) -> Verdict:
