@@ -227,7 +227,7 @@ class Memory:
             written = _read(region.written, indices, request.size)
             if not written.all():
                 raise fault(
-                    FaultKind.UNINITIALISED, ~written.all(axis=1), "reads uninitialised bytes"
+                    FaultKind.UNINITIALISED, written.min(axis=1) == 0, "reads uninitialised bytes"
                 )
         return indices
 
