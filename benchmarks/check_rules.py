@@ -69,7 +69,7 @@ def verdicts(
         elif not _is_lacking(error, references["match0"]):
             yield str(instances[0]), Unknown(f"it does not compile: {error}")
     else:
-        yield from ((labels[name], verdict) for name, verdict in report.results.items())
+        yield from ((label, report.results[name]) for name, label in labels.items())
 
 
 def _is_lacking(error: SamebitsError, match: str) -> bool:
