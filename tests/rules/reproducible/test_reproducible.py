@@ -63,6 +63,8 @@ def test_each_vendors_approximation_becomes_the_same_function():
         ("%r = fdiv fast $T %a, %b", "float"),
         ("%r = call nsz $T @llvm.maxnum.$S($T %a, $T %b)", "half"),
         ("%n = fptosi $T %a to i8; %r = sitofp i8 %n to $T", "float"),
+        ("%n = call i32 @llvm.lrint.i32.$S($T %a); %r = sitofp i32 %n to $T", "double"),
+        ("%n = call i64 @llvm.llround.i64.$S($T %a); %r = sitofp i64 %n to $T", "float"),
     ],
 )
 def test_freedoms_are_settled_alike(body, element):

@@ -4,6 +4,8 @@ Rounding keeps order and sign, so it moves ahead of a minimum, a maximum or a ch
 it meets the widening or an operation that narrows.
 """
 
+from typing import Any
+
 from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT
 from samebits.ops import ir, nvvm
@@ -13,7 +15,11 @@ from samebits.rewrite.profit import IsConstant, NarrowsFreely
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
-_CHAINS = {"formats": (F16, BF16), "leaves": {"a": FLOAT, "b": FLOAT}, "on": Feature.F16_MIN_MAX}
+_CHAINS: dict[str, Any] = {
+    "formats": (F16, BF16),
+    "leaves": {"a": FLOAT, "b": FLOAT},
+    "on": Feature.F16_MIN_MAX,
+}
 
 
 def _narrowed_first(like: Expr, op: Op, *operands: Expr) -> Rewrite:

@@ -11,6 +11,7 @@ from samebits.rules.reproducible.functions import portable
 from samebits.targets import Feature
 
 _SATURATING = {ir.fptosi: ir.fptosi_sat, ir.fptoui: ir.fptoui_sat}
+_ROUNDING = {ir.lround: ir.round_, ir.llround: ir.round_, ir.lrint: ir.rint, ir.llrint: ir.rint}
 _NVIDIA = {"exp2": "ex2", "log2": "lg2", "rsqrt": "rsqrt"}
 _AMD = {"exp2": amdgcn.exp2, "log2": amdgcn.log, "rsqrt": amdgcn.rsq}
 
@@ -28,6 +29,12 @@ def saturating_conversion(x: Expr, *, op: Op, to: Type) -> Rewrite:
     in_range = Between(x, -limit * (op is ir.fptosi), limit * (1 - 2.0**-53))
     may_not_fit = one_of(not_(in_range), not_(never_nan(x)))
     return Rewrite(op(x, to=to), _SATURATING[op](x, to=to), when=(may_not_fit,))
+
+
+@rule(Phase.RESOLVE, formats=FORMATS, over={"op": tuple(_ROUNDING), "to": (I32, I64)})
+def saturating_rounded_conversion(x: Expr, *, op: Op, to: Type) -> Rewrite:
+    """lround and lrint saturate too, and give 0 for NaN."""
+    return Rewrite(op(x, to=to), ir.fptosi_sat(_ROUNDING[op](x), to=to))
 
 
 @rule(
