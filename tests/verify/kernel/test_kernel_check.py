@@ -86,6 +86,16 @@ def test_an_instruction_that_both_sides_use_leaves_no_room_for_a_reordered_sum()
     assert against("sm_90", source, other).word == "refuted"
 
 
+def test_a_flushing_approximation_passes_where_the_sum_hides_the_flush():
+    source = """%e = call float @llvm.nvvm.ex2.approx.f32(float %p)
+  %f = call float @llvm.nvvm.ex2.approx.f32(float %q)
+  %s = fadd float %e, 1.0
+  %u = fadd float %f, -2.0
+  %r = fmul float %s, %u"""
+    assert against("sm_90", source, source.replace("approx.", "approx.ftz.")).word == "tested"
+    assert against("sm_90", source, source.replace("1.0", "1.5")).word == "refuted"
+
+
 def test_an_expansion_passes_within_the_bound_of_the_irs_function():
     source = "%r = call float @llvm.exp2.f32(float %p)"
     assert against("gfx942", source, source).word == "tested"
@@ -206,7 +216,7 @@ def test_a_gather_gets_indices_that_stay_in_bounds():
   %w = fmul float %v, 3.0
   %to = getelementptr float, G %z, i32 %i
   store float %w, G %to"""
-    assert check(kernel("sm_90", body, PARAMETERS), "sm_90").word == "tested"
+    assert check(kernel("sm_90", body, f"{PARAMETERS}, i32 %n"), "sm_90").word == "tested"
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -262,6 +272,7 @@ def test_a_threshold_is_tried_at_its_very_value(target):
     [
         ("slt i32 %i, %n", "slt i32 %i, %m"),
         ("slt i32 %i, %n", "ult i32 %i, %n"),
+        ("eq i32 %m, 3", "eq i32 %m, 5"),
         ("slt i32 %t, 2000", "ne i32 %t, 700"),
         ("sge i32 %b, 0", "slt i32 %b, 100"),
     ],

@@ -19,7 +19,7 @@ from samebits.verify.kernel.contents import Style, Trial
 from samebits.verify.kernel.picks import WOBBLE
 from samebits.verify.kernel.races import has_race, missing_barrier
 from samebits.verify.kernel.recording import Inputs, Picker, Recording, Side, TooLong
-from samebits.verify.kernel.tally import Tally, constants_of, steps_of
+from samebits.verify.kernel.tally import Tally, cases_of, constants_of, steps_of
 from samebits.verify.kernel.trials import InputMaker, Openings, infer_launch
 from samebits.verify.verdicts import Counterexample, Refuted, Tested, Unknown, Unsupported, Verdict
 
@@ -79,7 +79,12 @@ def check_kernel(
     theirs = {(each.name, each.size) for each in compiled.variables if each.space is Space.GLOBAL}
     variables = [each.name for each in reference.variables if (each.name, each.size) in theirs]
     source = Side(reference, name, variables, poison=True)
-    openings = Openings(grid is None, block is None, constants_of([reference, compiled], name))
+    openings = Openings(
+        grid is None,
+        block is None,
+        constants_of([reference, compiled], name),
+        cases_of(reference, name),
+    )
     inputs = InputMaker(source, launch, arguments, openings)
     check = _Check(source, Side(compiled, name, variables, poison=False), inputs)
     if licence is not None:

@@ -7,6 +7,7 @@ open aside. It is wrong only if the IR cannot give them. Anything between stays 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -84,7 +85,7 @@ class _Buffer:
             ours, theirs = (numbers_of(self.format, bits) for bits in (self.of(usual), self.wanted))
             with np.errstate(invalid="ignore"):
                 typical = np.median(np.abs(ours[free & self.unmatched]))
-                tolerance = (np.abs(ours) + typical) * 2 ** -min(self.format.precision / 2, 8)
+                tolerance = (np.abs(ours) + typical) * 2 ** -min(self.format.precision / 2, 16)
                 gross = free & np.isfinite(ours) & ~(np.abs(ours - theirs) <= tolerance)
             if np.count_nonzero(gross) > _GROSS_SHARE * np.count_nonzero(free):
                 free &= ~gross
@@ -140,8 +141,7 @@ class Comparison:
         self.licensed = 0  # How many elements differ only as fast-math flags permit.
         self.reordered = 0  # How many only as the order of atomic additions does.
         self._seen = SeenValues(target)
-        terms = [each.term for each in target.side.terms.values() if is_modelled]
-        self._hardware = Hardware(world, self._seen, terms)
+        self._is_modelled = is_modelled
         self._random = np.random.default_rng(0)
 
     @property
@@ -189,6 +189,10 @@ class Comparison:
             wrong = self._find_wrong(allowed, source, target)
         element = wrong or self._suspects()[0]
         return Difference(element, source, target, wrong is not None, self._unmatched)
+
+    @cached_property
+    def _hardware(self) -> Hardware:
+        return Hardware(self._world, self._target.events if self._is_modelled else ())
 
     @property
     def _work(self) -> int:

@@ -62,23 +62,29 @@ def fill(
     pointers: Sequence[InputLane], sizes: Sequence[int], trial: Trial
 ) -> list[tuple[str, Array]]:
     """Read-only bytes for each buffer."""
-    formats = [lane.buffer.format for lane in pointers if lane.buffer and lane.buffer.format]
-    aimed = iter(samples.columns(formats, _AIMED_ROWS) if trial.style is Style.EDGES else ())
+    kinds = {
+        lane.name: lane.buffer.format or 8 * lane.element_type[0]
+        for lane in pointers
+        if trial.style is Style.EDGES
+        and lane.buffer
+        and (lane.buffer.format or not lane.buffer.as_address)
+    }
+    aimed = dict(zip(kinds, samples.columns(list(kinds.values()), _AIMED_ROWS), strict=True))
     order = np.random.default_rng(trial.seed).permutation(_AIMED_ROWS)
     buffers = []
     for number, (lane, size) in enumerate(zip(pointers, sizes, strict=True)):
         assert lane.buffer is not None
         random = np.random.default_rng([trial.seed, number])
         count = -(-size // lane.element_type[0])
-        if lane.buffer.format and trial.style is Style.EDGES:
-            values = np.resize(next(aimed)[order], count)
+        if lane.name in aimed:
+            values = np.resize(aimed[lane.name][order], count)
         elif lane.element_type[0] == 2 and lane.buffer.format and trial.style is Style.EVERY:
             values = np.resize(random.permutation(1 << 16).astype(np.uint16), count)
         elif lane.buffer.format:
             values = _floats(lane.buffer.format, count, trial.style, random)
         elif lane.buffer.as_address:
             kind = f"u{lane.buffer.element_bits // 8}"
-            values = random.integers(0, min(trial.count, 256), count).astype(kind)
+            values = random.integers(0, min(max(trial.count, 1), 256), count).astype(kind)
         else:
             values = np.frombuffer(random.bytes(count * lane.element_type[0]), np.uint8)
         if trial.constants and not lane.buffer.as_address:

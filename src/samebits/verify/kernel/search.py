@@ -11,7 +11,7 @@ import numpy as np
 
 from samebits.machine.launch import Array
 from samebits.verify.kernel.picks import NAN_KIND, NAN_KINDS, OFFSET, OpenTerm, Picks
-from samebits.verify.kernel.recording import Moved, Picker, Recording
+from samebits.verify.kernel.recording import Computed, Event, Moved, Picker, Recording
 
 _NEAR = (1, -1, 2, -2, 3, -3)
 _TIME_BITS = 14  # With 32 of value, that leaves 17 for the thread.
@@ -131,21 +131,37 @@ class ByChance(Picker):
 class Hardware:
     """The approximate instructions of the assembly, which give one result for one input.
 
-    Where the IR names such an instruction and the assembly has its result, the IR has no choice.
+    Where the same thread put the same operands through such an instruction and got the result
+    that the IR's would give, the IR has no other choice.
     """
 
-    def __init__(self, world: Picks, seen: SeenValues, terms: Iterable[OpenTerm]) -> None:
-        self._world, self._seen = world, seen
-        self._instructions = {each for term in terms for each in term.approximations}
+    def __init__(self, world: Picks, events: Iterable[Event]) -> None:
+        self._world = world
+        self._instructions: set[object] = set()
+        marks = [np.array([np.iinfo(np.uint64).max], np.uint64)]
+        for what, threads, _, read, written in events:
+            if isinstance(what, Computed) and what.term.is_approximate:
+                self._instructions |= what.term.approximations
+                marks += [_marks(threads, each, written[what.cell]) for each in read.values()]
+        self._marks = np.sort(np.concatenate(marks))
 
     def decides(
         self, term: OpenTerm, operands: Sequence[Array], threads: Array
     ) -> tuple[Array, Array] | None:
         """The hardware's value, and the threads in which it binds."""
-        if not (term.approximations and term.approximations <= self._instructions):
+        if not (operands and term.approximations and term.approximations <= self._instructions):
             return None
         value = term(operands, self._world, len(threads))
-        return value, self._seen.last_seen(threads, value) > 0
+        marks = np.array([_marks(threads, operand, value) for operand in operands])
+        return value, (self._marks[self._marks.searchsorted(marks)] == marks).all(axis=0)
+
+
+def _marks(threads: Array, operand: Array, result: Array) -> Array:
+    """A hash of the three."""
+    mark = threads.astype(np.uint64)
+    for part in (operand, result):
+        mark = mark * np.uint64(0x9E37_79B9_7F4A_7C15) + part.astype(np.uint64)
+    return mark
 
 
 class OnHardware(Picker):

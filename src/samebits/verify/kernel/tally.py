@@ -7,11 +7,12 @@ import numpy as np
 from samebits.lift.order import reconverging_order
 from samebits.lift.program import Call, Program, Step
 from samebits.machine.cells import is_visible
-from samebits.terms import Term, walk
+from samebits.terms import Op, Term, walk
 from samebits.verify.kernel.picks import OpenTerm
 from samebits.verify.kernel.recording import Computed, ElementType, Recording, Side
 
 _MOST_LISTED = 8
+_MOST_CASES = 4
 _MOST_CONSTANTS = 200
 
 
@@ -60,6 +61,13 @@ def constants_of(programs: Iterable[Program], name: str) -> tuple[Term, ...]:
         own = [term for term in walk(terms) if term.value and term.width in (16, 32, 64)]
         found |= dict.fromkeys(own[:_MOST_CONSTANTS])
     return tuple(found)
+
+
+def cases_of(program: Program, name: str) -> tuple[int, ...]:
+    """The first few small integers that a function tests a value against, as a mode is."""
+    terms = [term for step in steps_of(program, name) for _, term in step.assignments]
+    tested = (term.args[1].value or 0 for term in walk(terms) if term.op is Op.EQ)
+    return tuple(dict.fromkeys(value for value in tested if 1 < value < 16))[:_MOST_CASES]
 
 
 def steps_of(program: Program, name: str) -> Iterator[Step]:

@@ -61,7 +61,8 @@ class Openings(NamedTuple):
 
     grid: bool
     block: bool
-    constants: tuple[Term, ...]
+    constants: tuple[Term, ...]  # For the buffers.
+    cases: tuple[int, ...]  # For the integer arguments.
 
 
 class InputMaker:
@@ -106,7 +107,9 @@ class InputMaker:
         later = [Trial(count, style, 0) for count, style in aimed]
         later.append(Trial(large, Style.CONSTANTS, 0, constants=constants))
         later += [Trial(48, Style.ORDINARY, 0, step) for step in (16, -16) if integers > 1]
-        later += [Trial(count, Style.ORDINARY, 0) for count in (0, -1) if integers]
+        later += [
+            Trial(count, Style.ORDINARY, 0) for count in (0, -1, *self._openings.cases) if integers
+        ]
         later += self._other_launches(large)
         yield from (replace(trial, seed=seed) for seed, trial in enumerate(later, len(counts)))
 
