@@ -8,38 +8,34 @@ from samebits.ir.types import HALF, I32
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
-from samebits.rewrite.conditions import Between, Flagged, Sized
+from samebits.rewrite.conditions import Between, Flagged
 from samebits.rewrite.profit import MayBeApproximate
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import choose, clamp, varies
+from samebits.rules.generic.quotients import (
+    USUAL_DIVISORS,
+    is_not_tiny,
+    leaves_no_tie,
+    refined_reciprocal,
+)
 from samebits.targets import Feature
-
-_LARGEST = F32.to_float(F32.max_finite)
-_USUAL_DIVISORS = (3, 5, 6, 7, 10, 127, 255)
-"""Each takes a sweep of its own: no proof is known to cover a whole family of f32 divisors."""
 
 
 @rule(Phase.SELECT, on=Feature.AMDGCN)
 def reciprocal_of_normal(y: Expr) -> Rewrite:
     """1 / y for y that is not tiny, as in a sigmoid: two Newton steps, the second rounding."""
     quotient = ir.fdiv(number(y.type, 1), y)
-    # A quarter of y has a normal reciprocal. The constants that are just off a power of two came
-    # from a search: they put the last step on the right side of every midpoint.
-    quarter = ir.fmul(y, 0.25)
-    rough = amdgcn.rcp(quarter)
-    fine = ir.fma(ir.fma(ir.fneg(quarter), rough, 1 - 2**-24), rough, rough)
-    near = ir.fmul(fine, 0.25 * (1 + 2**-22))
-    nearest = ir.fma(ir.fma(ir.fneg(quarter), near, 0.25), fine, near)
+    nearest, _ = refined_reciprocal(y, amdgcn.rcp)
     return Rewrite(
         match=quotient,
         emit=amdgcn.div_fixup(nearest, y, 1.0),
-        needs=(Sized(y, 2.0**-124, _LARGEST),),
+        needs=(is_not_tiny(y),),
         when=(varies(quotient),),
         unless=(MayBeApproximate(quotient),),
     )
 
 
-@rule(Phase.SELECT, over={"c": _USUAL_DIVISORS}, on=Feature.AMDGCN)
+@rule(Phase.SELECT, over={"c": USUAL_DIVISORS}, on=Feature.AMDGCN)
 def divide_f32_by_usual_constant(x: Expr, *, c: int) -> Rewrite:
     """x / c as a product, corrected once by the remainder."""
     quotient, reciprocal = ir.fdiv(x, c), bits(x.type, F32.encode(Fraction(1, c)))
@@ -48,8 +44,7 @@ def divide_f32_by_usual_constant(x: Expr, *, c: int) -> Rewrite:
     return Rewrite(
         match=quotient,
         emit=amdgcn.div_fixup(best, c, x),
-        # An even divisor can leave a subnormal quotient on a tie.
-        needs=() if c % 2 else (Sized(x, 2.0**-120, _LARGEST),),
+        needs=leaves_no_tie(x, c),
         when=(varies(quotient),),
         unless=(MayBeApproximate(quotient),),
     )
