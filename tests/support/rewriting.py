@@ -1,10 +1,9 @@
 """Build small functions, and see what the rewriter makes of them."""
 
-from support.llvm_ir import function
-
 import samebits
 from samebits.passes import Options, transform
 from samebits.targets import find_target
+from support.llvm_ir import function
 
 SUFFIXES = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64"}
 FLUSH_F32 = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'
