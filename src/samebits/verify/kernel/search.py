@@ -116,13 +116,15 @@ class ByChance(Picker):
     def __init__(self, picks: Picks, random: np.random.Generator) -> None:
         super().__init__(picks)
         self._random = random
+        self._spread = random.choice([1.3, 4, 1e6])  # The widest puts each at a limit of its bound.
 
     def value(self, term: OpenTerm, operands: Sequence[Array], threads: Array) -> Array:
         count, picks = len(threads), dict(self.picks)
         for choice in term.choices:
             picks[choice] = self._random.integers(-1, 1, count)
         if term.is_approximate:
-            picks[OFFSET] = np.rint(self._random.normal(0, 1.3, count)).astype(np.int32)
+            offsets = self._random.normal(0, self._spread, count)
+            picks[OFFSET] = np.rint(offsets).astype(np.int32)
         if term.picks_nan:
             picks[NAN_KIND] = self._random.choice(np.array([0, *NAN_KINDS], np.uint8), count)
         return term(operands, picks, count)
