@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from samebits.terms import Term, bv, fingerprint, interpret, substitute, variables, walk
+from samebits.terms import Op, Term, bv, fingerprint, interpret, substitute, variables, walk
 from samebits.verify.reductions import (
     ARITHMETIC,
     HARD,
@@ -35,6 +35,11 @@ class Advice(NamedTuple):
     approximated: Sequence[Term]  # Values that perhaps need only equal themselves.
     # A condition that makes the goal much simpler, and a stronger one that still usually holds.
     likely: Sequence[Term] = ()
+
+
+def _is_hard(term: Term) -> bool:
+    scales = term.op is Op.FMUL and not (term.args[1].value or 1) & term.params[0].fraction_mask
+    return term.op in HARD and not scales
 
 
 class Strategy:
@@ -120,7 +125,7 @@ class Strategy:
                 abstract, patience, loops.work // 2 if loops else None
             ):
                 return Exhausted(f"{proof.method}, with shared values left arbitrary")
-        if not loops or not any(term.op in HARD for term in walk([goal])):
+        if not loops or not any(map(_is_hard, walk([goal]))):
             answer = search.solve_on_budget(
                 goal, loops.work / _WORK_WORTH_A_SECOND if loops else seconds
             )
