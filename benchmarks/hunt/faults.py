@@ -83,6 +83,12 @@ FAULTS = (
     ),
     Fault("negate_f32_by_lanes", "gfx942", "<2 x float>(<2 x float>)", "%r = fneg <2 x float> %a"),
     Fault(
+        "selected_words_by_lanes",
+        "gfx1100",
+        "<2 x float>(<2 x i32>, <2 x i32>)",
+        "%c = icmp eq <2 x i32> %b, splat (i32 5); %s = select <2 x i1> %c, <2 x i32> %a, <2 x i32> %b; %x = bitcast <2 x i32> %s to <2 x float>; %r = fneg <2 x float> %x",
+    ),
+    Fault(
         "sign_of_f64",
         "gfx942",
         "<2 x half>(<2 x half>, <2 x double>)",

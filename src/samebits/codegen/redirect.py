@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from samebits.codegen.vendors import BINARY, LIBRARIES, UNARY, MathLibrary, back_end_suffices
-from samebits.targets import Target
+from samebits.targets import Isa, Target
 
 _TYPES = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
 _NAME = (
@@ -26,6 +26,7 @@ class MathCall(NamedTuple):
     function: str
     lanes: int  # 0 for a scalar
     element: str
+    flushes_f32: bool = False  # somewhere in the module
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -37,21 +38,25 @@ class MathCall(NamedTuple):
 
     @property
     def wide_type(self) -> str:
-        return "double" if self.element == "f64" else "float"
+        # An f32 that is flushed would lose the subnormals of bf16.
+        needs_f64 = self.element == "f64" or (self.element == "bf16" and self.flushes_f32)
+        return "double" if needs_f64 else "float"
 
 
 def calls_needing_library(printed: str, target: Target) -> list[MathCall]:
     if not _DECLARED.search(printed):
         return []
-    calls = (_needy_call(match, target) for match in _CALL.finditer(printed))
+    flushes = _flushes_f32(printed, target)
+    calls = (_needy_call(match, target, flushes) for match in _CALL.finditer(printed))
     return list(dict.fromkeys(filter(None, calls)))
 
 
 def redirect(printed: str, target: Target, calls: list[MathCall]) -> str:
     """The module with `calls` redirected. Its new functions are still to be inlined."""
+    flushes = _flushes_f32(printed, target)
 
     def redirected(match: re.Match[str]) -> str:
-        call = _needy_call(match, target)
+        call = _needy_call(match, target, flushes)
         return f"{match['before']}{call.wrapper}(" if call and call in calls else match[0]
 
     library = LIBRARIES[target.isa]
@@ -66,8 +71,13 @@ def redirect(printed: str, target: Target, calls: list[MathCall]) -> str:
     return "\n".join([_CALL.sub(redirected, printed), *wrappers, *declarations.values(), ""])
 
 
-def _needy_call(match: re.Match[str], target: Target) -> MathCall | None:
-    call = MathCall(match["name"], match["function"], int(match["lanes"] or 0), match["element"])
+def _flushes_f32(printed: str, target: Target) -> bool:
+    return target.isa is Isa.PTX and '"denormal-fp-math-f32"="preserve-sign' in printed
+
+
+def _needy_call(match: re.Match[str], target: Target, flushes: bool) -> MathCall | None:
+    lanes = int(match["lanes"] or 0)
+    call = MathCall(match["name"], match["function"], lanes, match["element"], flushes)
     approximate = not {"afn", "fast"}.isdisjoint(match["before"].split())
     enough = back_end_suffices(call.function, call.element, target, approximate=approximate)
     return None if enough else call

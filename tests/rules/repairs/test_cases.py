@@ -21,7 +21,7 @@ def _cases(kind):
             yield pytest.param(folder / "input.ll", case, id=folder.name)
 
 
-@pytest.mark.parametrize(("source", "case"), _cases("wrong-code"))
+@pytest.mark.parametrize(("source", "case"), list(_cases("wrong-code")))
 def test_our_output_gives_the_expected_bits(source, case):
     (function,) = Module(source.read_text()).definitions
     parameters = ", ".join(str(type) for type, _, _ in function.header.parameters)
@@ -31,10 +31,19 @@ def test_our_output_gives_the_expected_bits(source, case):
     assert int(str(result).split()[0], 16) == int(case["expected"], 16)
 
 
-@pytest.mark.parametrize(("source", "case"), _cases("abort"))
+@pytest.mark.parametrize(("source", "case"), list(_cases("abort")))
 def test_what_aborts_llvm_compiles_and_assembles(source, case, tool):
     tool("ptxas" if case["target"].startswith("sm_") else "llvm-mc-22")
     assembly = samebits.compile(source, case["target"]).text
     assert assemble_object(assembly)
     verdict = samebits.check(source, assembly, target=case["target"], effort="quick").verdict
     assert verdict.word in ("proved", "tested")
+
+
+def test_a_library_function_keeps_bf16_subnormals_where_f32_flushes():
+    source = """define bfloat @f(bfloat %a) "denormal-fp-math-f32"="preserve-sign,preserve-sign" {
+      %r = call bfloat @llvm.log2.bf16(bfloat %a)
+      ret bfloat %r
+    }"""
+    assembly = samebits.compile(source, "sm_90").text
+    assert samebits.run(assembly, 2.0**-133, function="f", signature="bfloat(bfloat)").value == -133

@@ -157,9 +157,15 @@ def tests_class_by_comparing(graph: Graph, node: Node) -> bool:
     """LLVM would test the class with a compare that flushes otherwise than it thinks."""
     format = operand_format(node)
     if graph.target.isa is Isa.AMDGCN and format != BF16:
-        return False
+        return graph.environment.mode(format).input is Flush.POSITIVE_ZERO
     flushes = has_ftz(graph) and format != F64
     if format == BF16:
         flushes = Flush.PRESERVE_SIGN in graph.environment.f32
     reads_zero = graph.environment.mode(format).input in MUST_FLUSH
     return (flushes or reads_zero) and not (flushes and reads_zero and format == F32)
+
+
+def awaits_denormal_repair(graph: Graph, node: Node) -> bool:
+    """Its subnormals are to be repaired first."""
+    must_flush = graph.environment.mode(operand_format(node)).input in MUST_FLUSH
+    return flushes_too_much(graph, node) or (must_flush and flushes_too_little(graph, node))

@@ -211,3 +211,12 @@ def must_be_quieted(graph: Graph, node: Node) -> bool:
     quieting = (ir.minimumnum, ir.maximumnum, ir.canonicalize)
     may_signal = may_be(graph, node.args[0], FloatClass.SIGNALING_NAN)
     return may_signal and reaches(node, MOVES, lambda user, _: user.op in quieting)
+
+
+def is_negated_as_whole(graph: Graph, node: Node) -> bool:
+    """LLVM would negate this vector of selected words as one wide float: in its last lane only."""
+    is_selected = node.op is ir.flush or node.args[0].op is ir.select
+    passes = (*MOVES, *ARITHMETIC, ir.canonicalize)
+    return is_selected and reaches(
+        node, passes, lambda user, value: user.op is ir.fsub or _may_negate(user, value)
+    )

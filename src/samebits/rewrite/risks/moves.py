@@ -16,11 +16,13 @@ from samebits.rewrite.risks.walks import (
     COMPARES,
     EXTREMA,
     MOVES,
+    MUST_FLUSH,
     SUMS_AND_PRODUCTS,
     is_foldable,
     may_be,
     operand_format,
     origins_of,
+    past_repeats,
     past_signs,
     reaches,
 )
@@ -54,16 +56,19 @@ def _has_any_nan(node: Node) -> bool:
 
 def _has_known_sign(node: Node) -> bool:
     origins = origins_of(node, (ir.fneg, ir.fpext, ir.fptrunc, ir.select))
-    return any(o.op in (ir.fabs, ir.copysign, ir.bitcast) or is_foldable(o) for o in origins)
+    telling = (ir.fabs, ir.copysign, ir.bitcast, ir.uitofp, ir.sitofp)
+    return any(origin.op in telling or is_foldable(origin) for origin in origins)
 
 
 def changes_more_than_sign(graph: Graph, node: Node) -> bool:
     """PTX's neg and abs would replace a NaN, or flush a subnormal."""
     x, format = node.args[0], operand_format(node)
-    if node.op is ir.copysign and format.bits > 16:
+    if node.op is ir.copysign and format.bits > 16 and not has_ftz(graph):
         sign = node.args[1]
         if not _has_known_sign(sign) and past_signs(sign) is not past_signs(x):
             return False
+    if node.op is ir.copysign and has_ftz(graph) and any(u.op is ir.fptrunc for u in node.users):
+        return True  # LLVM narrows first, and then changes the sign of an f16
     # Without an instruction of its own, a 16-bit fabs is done in f32.
     flushes = (
         format != F64
@@ -90,9 +95,13 @@ def becomes_wrong_extremum(graph: Graph, node: Node) -> bool:
     """LLVM would make a min or max of this select, with another zero, NaN or subnormal."""
     test, if_true, if_false = node.args
     predicate = test.op.name.removeprefix("fcmp ")
-    if test.op not in COMPARES or predicate[1] not in "gl":
+    if test.op not in COMPARES or predicate in ("ord", "uno"):
         return False
     left, right = test.args
+    if predicate[1] not in "gl":
+        # Two equal arms are one to LLVM, but a flushed subnormal equals zero.
+        reads_zero = graph.environment.mode(operand_format(test)).input in MUST_FLUSH
+        return reads_zero and {left, right} == {if_true, if_false}
     if _may_equal(left, if_true) and _may_equal(right, if_false):
         is_max = predicate[1] == "g"
     elif _may_equal(left, if_false) and _may_equal(right, if_true):
@@ -129,6 +138,7 @@ def becomes_wrong_extremum(graph: Graph, node: Node) -> bool:
 
 def _may_equal(compared: Node, arm: Node) -> bool:
     """As LLVM matches them: past conversions, and with either zero."""
+    compared, arm = past_repeats(compared), past_repeats(arm)
     one, other = compared.type.format, arm.type.format
     if compared.op is CONSTANT and arm.op is CONSTANT and one and other:
         return one.to_float(int(compared.value)) == other.to_float(int(arm.value))

@@ -93,8 +93,15 @@ def origins_of(node: Node, through: tuple[Op, ...]) -> Iterator[Node]:
         seen.update(sources)
 
 
+def past_repeats(node: Node) -> Node:
+    """`select(c, x, x)` and `copysign(x, x)` are `x`."""
+    while node.op in (ir.select, ir.copysign) and node.args[-1] is node.args[-2]:
+        node = node.args[-1]
+    return node
+
+
 def past_signs(node: Node) -> Node:
-    while node.op in SIGN_MOVES:
+    while (node := past_repeats(node)).op in SIGN_MOVES:
         node = node.args[0]
     return node
 
@@ -122,7 +129,8 @@ def may_fold(graph: Graph, node: Node) -> bool:
     """Whether LLVM may find that the operation gives one of its operands, or a constant."""
     op, operands, format = node.op, [past_signs(arg) for arg in node.args], operand_format(node)
     if op is ir.fptrunc or op is ir.fpext:
-        return operands[0].op in (ir.fpext, ir.fptrunc) or is_foldable(node)
+        is_undone = op is ir.fpext and reaches(node, MOVES, lambda user, _: user.op is ir.fptrunc)
+        return is_undone or operands[0].op in (ir.fpext, ir.fptrunc) or is_foldable(node)
     if op is ir.ldexp and operands[1].op is CONSTANT and not operands[1].value:
         return True
     sizes = list(map(constant_size, operands))

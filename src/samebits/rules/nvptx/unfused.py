@@ -7,6 +7,8 @@ an fma with a constant. It leaves a scalar multiply alone.
 from samebits.ops import ir
 from samebits.ops.op import Expr, Op, number
 from samebits.rewrite.profit import MayReachSum
+from samebits.rewrite.risks.flushing import awaits_denormal_repair
+from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import EVERY_MODE, Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -23,4 +25,10 @@ def unfusable_f32_product(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """What may become an f32 multiply that feeds an add stays scalar."""
     operands = (a, b, number(a.type, -0.0)) if op is ir.fma else (a, b)
     product = op(*operands)
-    return Rewrite(product, _SCALAR[op](*operands), when=(MayReachSum(product),), keeps_flags=True)
+    return Rewrite(
+        product,
+        _SCALAR[op](*operands),
+        when=(MayReachSum(product),),
+        unless=(at(product, awaits_denormal_repair),),
+        keeps_flags=True,
+    )

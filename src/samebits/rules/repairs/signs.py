@@ -1,33 +1,39 @@
 """fneg, fabs and copysign may change only the sign bit, but LLVM selects arithmetic for them."""
 
-from samebits.formats import BF16, F16, FORMATS, Environment
+from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment
 from samebits.ir.types import DOUBLE, I16
 from samebits.ops import ir
-from samebits.ops.op import Expr, Op, bits
+from samebits.ops.op import LEAF, Expr, Op, bits
 from samebits.ops.routines import fence, from_bits
+from samebits.rewrite.risks.folds import is_negated_as_whole
 from samebits.rewrite.risks.moves import changes_more_than_sign, negates_by_adding
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.repairs.steps import IN_ANY_MODE, as_read
+from samebits.rules.repairs.steps import IN_ANY_MODE, flushed
 from samebits.targets import Feature
 
-
-def _masked(x: Expr, op: Op) -> tuple[Expr, Expr]:
-    mask = x.format.magnitude_mask if op is ir.and_ else x.format.sign_mask
-    change = {ir.xor: ir.fneg(x), ir.and_: ir.fabs(x), ir.or_: ir.fneg(ir.fabs(x))}[op]
-    return from_bits(op(ir.bits_of(x), mask), x.format), change
+_MASKS = {"op": (ir.xor, ir.and_, ir.or_), "before": (None, ir.xor, ir.and_, ir.or_)}
 
 
-@rule(Phase.REPAIR, formats=FORMATS, over={"op": (ir.xor, ir.and_, ir.or_)}, on=Feature.PTX)
-def mask_as_sign_change(x: Expr, *, op: Op) -> Rewrite:
+def _masked(x: Expr, *ops: Op | None) -> tuple[Expr, Expr]:
+    word, changed = ir.bits_of(x), x
+    for op in filter(None, ops):
+        word = op(word, x.format.magnitude_mask if op is ir.and_ else x.format.sign_mask)
+        changed = ir.fneg(changed) if op is ir.xor else ir.fabs(changed)
+        changed = ir.fneg(changed) if op is ir.or_ else changed
+    return from_bits(word, x.format), changed
+
+
+@rule(Phase.REPAIR, formats=FORMATS, over=_MASKS, on=Feature.PTX)
+def mask_as_sign_change(x: Expr, *, op: Op, before: Op | None) -> Rewrite:
     """A mask on the sign bit as the fneg or fabs that LLVM would make of it, to be repaired."""
-    return Rewrite(*_masked(x, op))
+    return Rewrite(*_masked(x, before, op))
 
 
-@rule(Phase.REPAIR, over={"op": (ir.xor, ir.or_)}, on=(Feature.AMDGCN, Feature.PACKED_F32))
-def packed_mask_as_negation(x: Expr, *, op: Op) -> Rewrite:
+@rule(Phase.REPAIR, over=_MASKS, on=(Feature.AMDGCN, Feature.PACKED_F32))
+def packed_mask_as_negation(x: Expr, *, op: Op, before: Op | None) -> Rewrite:
     """A mask on the sign bits of a vector as the fneg that LLVM would make, to be repaired."""
-    match, emit = _masked(x, op)
+    match, emit = _masked(x, before, op)
     return Rewrite(match, emit, when=(at(match, negates_by_adding),))
 
 
@@ -63,9 +69,27 @@ def negate_f32_by_lanes(x: Expr) -> Rewrite:
     return Rewrite(match, _scalar_fneg(x), when=(at(match, negates_by_adding),))
 
 
-@rule(Phase.REPAIR, formats=(F16, BF16), leaves={"wide": DOUBLE}, on=Feature.AMDGCN, **IN_ANY_MODE)
+@rule(
+    Phase.PACK,
+    lanes=(2,),
+    formats=(F16, BF16),
+    leaves={"wide": DOUBLE},
+    on=Feature.AMDGCN,
+    **IN_ANY_MODE,
+)
 def sign_of_f64(x: Expr, wide: Expr, *, mode: Environment) -> Rewrite:
     """A 16-bit copysign from an f64, whose packed form LLVM gives the wrong bit."""
-    top = ir.trunc(ir.lshr(ir.bits_of(as_read(wide, mode)), 48), to=I16)
-    match = ir.copysign(x, ir.fptrunc(wide, to=x.type))
+    top = ir.trunc(ir.lshr(ir.bits_of(flushed(wide, mode.general.input)), 48), to=I16)
+    match = ir.copysign(x, ir.fptrunc(wide, to=x.type.scalar))
     return Rewrite(match, ir.copysign(x, from_bits(top, x.format)))
+
+
+_BY_LANES = {op: ir.by_lanes(op) for op in (ir.bitcast, ir.flush)}
+
+
+@rule(Phase.REPAIR, formats=(F32, F64), over={"op": tuple(_BY_LANES)}, on=Feature.AMDGCN)
+def selected_words_by_lanes(x: Expr, *, op: Op) -> Rewrite:
+    """Selected words made floats one by one, or a negation would reach only the last of them."""
+    source = Expr(LEAF, ir.bits_of(x).type, value="words") if op is ir.bitcast else x
+    match, emit = (each(source, to=x.type.scalar) for each in (op, _BY_LANES[op]))
+    return Rewrite(match, emit, when=(at(match, is_negated_as_whole),))
