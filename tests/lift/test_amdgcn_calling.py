@@ -96,3 +96,9 @@ def test_a_load_must_arrive_before_it_is_read(target, lines, remedy):
 def test_a_guessed_result_takes_in_the_registers_that_nothing_reads(last, bits):
     code = function("v_add_u32 v0, 2, v0", "v_add_u32 v1, 2, v1", last)
     assert samebits.run(code, 1, 2, target="gfx90a").bits == bits
+
+
+def test_a_run_lists_only_what_its_own_function_assumes():
+    code = function(SUM) + "\n" + function("v_rcp_f16 v0, v0").replace("f:", "g:")
+    assert not samebits.run(code, 1, 2, target="gfx90a", function="f").assumptions
+    assert samebits.run(code, 1, target="gfx90a", function="g").assumptions

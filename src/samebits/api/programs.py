@@ -1,7 +1,7 @@
 """Lift a user's file, whichever of the three languages it is in."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from enum import Enum
 from pathlib import PurePath
 
@@ -46,9 +46,12 @@ def language_of(source: Source) -> Language:
 
 
 def load_program(
-    source: Source, target: Target | None = None, signatures: Mapping[str, Signature] | None = None
+    source: Source,
+    target: Target | None = None,
+    signatures: Mapping[str, Signature] | None = None,
+    only: Collection[str] | None = None,
 ) -> Program:
-    """`signatures` give assembly the types that it lacks."""
+    """`signatures` give assembly the types that it lacks. AMDGCN keeps `only` those functions."""
     language = language_of(source)
     try:
         if language is Language.LLVM:
@@ -65,7 +68,7 @@ def load_program(
             return ptx.lift(source.content, target, source.name, signatures or {})
         from samebits.lift import amdgcn
 
-        return amdgcn.lift(source.content, target, source.name, signatures or {})
+        return amdgcn.lift(source.content, target, source.name, signatures or {}, only=only)
     except SamebitsError as error:
         raise error.at(file=source.name) from None
 

@@ -131,10 +131,12 @@ def _load(
     language = language_of(source)
     program = load_program(source, processor)
     function = choose_function(program, name)
-    if signature is not None:
-        if language is Language.LLVM:
-            raise InputError("LLVM IR has its own types, and takes no signature", file=source.name)
-        program = load_program(source, processor, {function.name: parse_signature(signature)})
+    if signature is not None and language is Language.LLVM:
+        raise InputError("LLVM IR has its own types, and takes no signature", file=source.name)
+    # Lifted alone, it does not report what the file's other functions assume.
+    if signature is not None or (language is Language.AMDGCN and len(program.functions) > 1):
+        types = {} if signature is None else {function.name: parse_signature(signature)}
+        program = load_program(source, processor, types, [function.name])
         function = program.functions[function.name]
     untyped = language is Language.AMDGCN and signature is None and not function.is_kernel
     machine = Machine(program, not function.is_kernel, stepwise, step_limit)
