@@ -325,3 +325,18 @@ def test_reassociation_may_undo_a_cancellation(type):
 def test_a_precondition_that_nothing_meets_proves_nothing(predicate, verdict):
     source = f"%k = fcmp {predicate} T %a, %a; call void @llvm.assume(i1 %k); %r = fneg T %a"
     assert isinstance(verdict_on("half", source, "%r = fsub T -0.0, %a"), verdict)
+
+
+@pytest.mark.parametrize(("attribute", "expected"), [("", Refuted), ("noalias", Proved)])
+def test_pointers_may_be_equal_unless_one_is_noalias(attribute, expected):
+    def version(name, result):
+        return f"""define float @{name}(ptr %p, ptr {attribute} %q, float %a) {{
+          store float %a, ptr %p
+          store float 1.0, ptr %q
+          %loaded = load float, ptr %p
+          ret float {result}
+        }}
+        """
+
+    verdict = samebits.prove(version("src", "%loaded") + version("tgt", "%a")).verdict
+    assert isinstance(verdict, expected)
