@@ -122,10 +122,10 @@ done:
 """
 
 
-def _routine(name: str, format: Format, second: str, body: str, attributes: str = "nounwind") -> Op:
+def _routine(name: str, format: Format, second: str, body: str) -> Op:
     symbol = f"samebits_{name}_{format}"
     header = f"{format.llvm} @{symbol}({format.llvm} %x, {second} %y)"
-    definition = f"define internal {header} {attributes} {{\n{body}}}"
+    definition = f"define internal {header} nounwind {{\n{body}}}"
     return Op(name, Form.CALL, symbol, definition=definition, obeys_mode=False, transcendental=True)
 
 
@@ -178,4 +178,4 @@ def exact_powi(format: Format) -> Op:
 def power(format: Format) -> Op:
     """The same by squaring and multiplying."""
     body = _POWER.format(T=format.llvm, one=spell_scalar(floating(format), format.one))
-    return _routine("power", format, "i32", body, "alwaysinline nounwind")
+    return _routine("power", format, "i32", body)

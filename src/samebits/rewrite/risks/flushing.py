@@ -105,8 +105,10 @@ def is_flushed(graph: Graph, node: Node) -> bool:
         ):
             continue
         if format and may_be(graph, origin, FloatClass.SUBNORMAL):
-            is_computed = origin.op in (*SUMS_AND_PRODUCTS, ir.fdiv) and surely_flushes(
-                graph, origin
+            is_computed = (
+                format != BF16
+                and origin.op in (*SUMS_AND_PRODUCTS, ir.fdiv)
+                and surely_flushes(graph, origin)
             )
             if (
                 not is_computed

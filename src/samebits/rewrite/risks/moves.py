@@ -54,9 +54,10 @@ def _has_any_nan(node: Node) -> bool:
     return node.op in ARITHMETIC and len(list(watching)) < 2
 
 
-def _has_known_sign(node: Node) -> bool:
-    origins = origins_of(node, (ir.fneg, ir.fpext, ir.fptrunc, ir.select))
-    telling = (ir.fabs, ir.copysign, ir.bitcast, ir.uitofp, ir.sitofp)
+def _is_telling_sign(node: Node) -> bool:
+    """The sign may be known, or of another format: a copysign then becomes abs and neg."""
+    origins = origins_of(node, (ir.fneg, ir.select))
+    telling = (ir.fabs, ir.copysign, ir.bitcast, ir.uitofp, ir.sitofp, ir.fpext, ir.fptrunc)
     return any(origin.op in telling or is_foldable(origin) for origin in origins)
 
 
@@ -65,7 +66,7 @@ def changes_more_than_sign(graph: Graph, node: Node) -> bool:
     x, format = node.args[0], operand_format(node)
     if node.op is ir.copysign and format.bits > 16 and not has_ftz(graph):
         sign = node.args[1]
-        if not _has_known_sign(sign) and past_signs(sign) is not past_signs(x):
+        if not _is_telling_sign(sign) and past_signs(sign) is not past_signs(x):
             return False
     if node.op is ir.copysign and has_ftz(graph) and any(u.op is ir.fptrunc for u in node.users):
         return True  # LLVM narrows first, and then changes the sign of an f16
@@ -155,6 +156,8 @@ def returns_compared_nan(graph: Graph, node: Node) -> bool:
     if test.op not in (ir.fcmp["one"], ir.fcmp["ueq"]) or graph.has_flag(test, "nnan"):
         return False
     arms = node.args[1:]
+    if arms[0] is arms[1]:
+        return False
     for compared in test.args:
         is_arm = compared in arms or (is_foldable(compared) and any(map(is_foldable, arms)))
         may_be_constant = any(map(is_foldable, origins_of(compared, (*MOVES, *EXTREMA))))
