@@ -28,6 +28,8 @@ def verdict(source, lines):
         ("v_mov_b32 v40, 0", Refuted),
         ("v_mov_b32 v2, v40;v_mov_b32 v40, 0;v_mov_b32 v40, v2", Proved),
         ("s_mov_b32 s34, 0", Refuted),
+        ("s_mov_b32 s30, 0", Refuted),
+        ("s_mov_b32 s4, s30;s_mov_b32 s30, 0;s_mov_b32 s30, s4", Proved),
         ("s_add_u32 s32, s32, 16", Refuted),
         ("s_mov_b64 exec, 0", Refuted),
         ("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 3", Refuted),
@@ -102,3 +104,10 @@ def test_a_run_lists_only_what_its_own_function_assumes():
     code = function(SUM) + "\n" + function("v_rcp_f16 v0, v0").replace("f:", "g:")
     assert not samebits.run(code, 1, 2, target="gfx90a", function="f").assumptions
     assert samebits.run(code, 1, target="gfx90a", function="g").assumptions
+
+
+def test_a_decimal_is_refused_where_the_code_does_not_show_its_type():
+    negate = function("v_xor_b32 v0, 0x8000, v0")
+    with pytest.raises(samebits.InputError, match="0x bits or a signature"):
+        samebits.run(negate, "1.5", target="gfx90a")
+    assert samebits.run(negate, "1.5", target="gfx90a", signature="half(half)").bits == 0xBE00

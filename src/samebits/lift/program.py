@@ -235,6 +235,7 @@ class Scalar:
     width: int
     format: Format | None = None
     pointer: Space | None = None
+    may_be_narrower: bool = False  # Only the register's width is known.
 
 
 @dataclass(frozen=True, slots=True)

@@ -209,6 +209,10 @@ def _scalar(item: Any, lane: Scalar, use: Use) -> int:
     if is_whole and (guess is None or use.as_integer):
         return _within(int(item), lane.width, item)
     if guess is None and not use.as_integer:
+        if lane.may_be_narrower:
+            raise InputError(
+                f"the code does not show the type of {item}: give 0x bits or a signature"
+            )
         guess = {32: F32, 64: F64}.get(lane.width)
     if guess is None:
         raise InputError(f"i{lane.width} takes an integer or 0x bits, not {item}")

@@ -20,7 +20,7 @@ from samebits.terms import Term, bv
 
 MAX_LIFTED_INSTRUCTIONS = 1_000_000
 RETURN_LABEL = "return"
-RETURN_ADDRESS = bv.const(0x7D00_0000_0000, 64)
+RETURN_ADDRESS = bv.const(0x7D00_5A5A_C3C4, 64)  # No word of it is a likely constant.
 
 # The position in each function of the call stack, outermost first. It sorts in program order.
 Place = tuple[tuple[int, str], ...]
@@ -125,6 +125,8 @@ class _Flow:
         if callee is None:
             if calls or not (address is RETURN_ADDRESS or target.value == RETURN_LINK):
                 raise Unsupported("a jump whose target is not one known function")
+            astray = Undefined("it returns to an address other than its caller's")
+            wave.emit(effect=astray, guard=bv.ne(address, RETURN_ADDRESS))
             if len(here) == 1:
                 return Jump(RETURN_LABEL)
             position, caller = here[-2]

@@ -15,10 +15,11 @@ from samebits.formats import F16, F32
 from samebits.lift.amdgcn.decode import decode
 from samebits.lift.amdgcn.wave import flags
 from samebits.lift.program import Parameter, Scalar, Signature
+from samebits.semantics.amdgcn.meaning import Type
 
 _ARGUMENT_REGISTERS = 31
 _FRAME_POINTER = Operand(Register("s", 33))
-_WORD = Scalar(32)
+_WORD = Scalar(32, may_be_narrower=True)
 _V0 = registers((Operand(Register("v", 0)),))
 
 
@@ -69,7 +70,7 @@ def _types(
         )
         if instruction.opcode.startswith("v_") and not parts and not instruction.dual:
             sources = {
-                operand.value.first: Scalar(*type)
+                operand.value.first: _WORD if type == Type(32) else Scalar(*type)
                 for operand, type in zip(decoded.sources, decoded.meaning.operands, strict=True)
                 # A register read as 16 bits may hold a second value above them.
                 if isinstance(operand.value, Register)
