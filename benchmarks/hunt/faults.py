@@ -175,6 +175,12 @@ FAULTS = (
         "%m = call float @llvm.maximumnum(float %a, float %b); %r = call float @llvm.maximumnum(float %m, float %c)",
     ),
     Fault(
+        "inner_extremum_first",
+        "gfx942",
+        "float(float, float, float)",
+        "%m = call float @llvm.minnum(float %a, float %c); %r = call float @llvm.minnum(float %b, float %m)",
+    ),
+    Fault(
         "widened_bf16_may_signal",
         "gfx942",
         "float(bfloat)",
@@ -231,7 +237,7 @@ FAULTS = (
     _call("exp2_with_subnormal_results", "sm_90", _B, "exp2", "flush-inputs"),
     _call("ldexp_f16_in_f32", "sm_80", "half(half, i32)", "ldexp"),
     Fault("frem_exactly frem_by_long_division", "sm_80", _FF, "%r = frem float %a, %b"),
-    _call("powi_exactly powi_by_squaring", "gfx942", "float(float, i32)", "powi", flaw="licensed"),
+    _call("powi_exactly powi_by_squaring", "gfx942", "float(float, i32)", "powi"),
     # Denormal modes
     Fault("instruction_without_ftz", "sm_80", _HH, "%r = fadd half %a, %b", _F32),
     Fault("instruction_without_ftz", "sm_80", _FF, "%r = fmul float %a, %b", "flush-outputs"),

@@ -18,6 +18,8 @@ SLICES = {
         program
         for start, (target, mode) in enumerate(zip(FAMILIES, cycle(MODES)))
         for program in islice(single_operations([target], [mode], [2]), start, None, 47)
+        # Their loops are slow to check, and have tests of their own.
+        if "frem" not in program.label and "powi" not in program.label
     ),
     "expressions": lambda: random_expressions(range(150), FAMILIES[2::3], tuple(MODES)[:3], (1, 2)),
 }

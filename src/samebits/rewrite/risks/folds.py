@@ -220,3 +220,11 @@ def is_negated_as_whole(graph: Graph, node: Node) -> bool:
     return is_selected and reaches(
         node, passes, lambda user, value: user.op is ir.fsub or _may_negate(user, value)
     )
+
+
+def is_joined_out_of_order(graph: Graph, node: Node) -> bool:
+    """LLVM would make (x, y, z) of x with (y, z), which a signaling NaN tells apart."""
+    first, second = node.args
+    if graph.has_flag(node, "nnan") or second.op is not node.op or first.op is node.op:
+        return False
+    return any(may_be(graph, x, FloatClass.SIGNALING_NAN) for x in (first, *second.args))

@@ -94,7 +94,14 @@ def negates_by_adding(graph: Graph, node: Node) -> bool:
 
 def becomes_wrong_extremum(graph: Graph, node: Node) -> bool:
     """LLVM would make a min or max of this select, with another zero, NaN or subnormal."""
-    test, if_true, if_false = node.args
+    condition = node.args[0]
+    # One side of an `and` or an `or` may turn out to say nothing.
+    tests = condition.args if condition.op in (ir.and_, ir.or_) else [condition]
+    return any(_is_wrong_extremum(graph, node, test) for test in tests)
+
+
+def _is_wrong_extremum(graph: Graph, node: Node, test: Node) -> bool:
+    _, if_true, if_false = node.args
     predicate = test.op.name.removeprefix("fcmp ")
     if test.op not in COMPARES or predicate in ("ord", "uno"):
         return False

@@ -129,7 +129,12 @@ def may_fold(graph: Graph, node: Node) -> bool:
     """Whether LLVM may find that the operation gives one of its operands, or a constant."""
     op, operands, format = node.op, [past_signs(arg) for arg in node.args], operand_format(node)
     if op is ir.fptrunc or op is ir.fpext:
-        is_undone = op is ir.fpext and reaches(node, MOVES, lambda user, _: user.op is ir.fptrunc)
+
+        def passes(user: Node) -> bool:
+            is_basic = user.op in (*SUMS_AND_PRODUCTS, ir.fdiv)
+            return user.op in MOVES or (is_basic and may_fold(graph, user))
+
+        is_undone = op is ir.fpext and reaches(node, passes, lambda user, _: user.op is ir.fptrunc)
         return is_undone or operands[0].op in (ir.fpext, ir.fptrunc) or is_foldable(node)
     if op is ir.ldexp and operands[1].op is CONSTANT and not operands[1].value:
         return True

@@ -7,10 +7,11 @@ from samebits.ir.types import FLOAT, HALF, I16, I32, vector
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import GATHER, LEAF, Expr, Op, bits, number
 from samebits.ops.routines import fence, from_bits
-from samebits.rewrite.profit import InVector
+from samebits.rewrite.profit import InVector, MadeBy
 from samebits.rewrite.risks.folds import (
     crashes_on_constant,
     has_minus_zero_lane,
+    is_joined_out_of_order,
     looks_like_clamp,
     may_be_modifier,
     may_be_negated,
@@ -145,3 +146,17 @@ def widened_bf16_may_signal(x: Expr, *, mode: Environment) -> Rewrite:
     """fpext from bf16 as the shift that it is, which LLVM otherwise takes to quiet a NaN."""
     match, emit = ir.fpext(x, to=FLOAT), ir.widen(flushed(x, mode.general.input))
     return Rewrite(match, emit, when=(at(match, must_be_quieted),))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F16, F32),
+    over={"op": (ir.minnum, ir.maxnum)},
+    on=Feature.IEEE_MODE_BIT,
+    **IN_ANY_MODE,
+)
+def inner_extremum_first(inner: Expr, other: Expr, *, op: Op) -> Rewrite:
+    """Operands exchanged, so that v_min3 and v_max3 take a signaling NaN in the IR's order."""
+    match = op(other, inner)
+    when = MadeBy(inner, (op,)), at(match, is_joined_out_of_order)
+    return Rewrite(match, op(inner, other), when=when, keeps_flags=True)
