@@ -86,6 +86,8 @@ def changes_more_than_sign(graph: Graph, node: Node) -> bool:
 
 def negates_by_adding(graph: Graph, node: Node) -> bool:
     """LLVM would negate two f32 with a packed add, which is arithmetic."""
+    if node.op is ir.fabs and node.args[0].op not in (ir.bitcast, ir.fneg, ir.copysign):
+        return False
     is_free = (
         node.op is ir.fneg and node.args[0].op in SUMS_AND_PRODUCTS and _has_any_nan(node.args[0])
     )

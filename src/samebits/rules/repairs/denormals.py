@@ -234,10 +234,18 @@ def bf16_exponential_by_squaring(x: Expr, *, op: Op) -> Rewrite:
     return _kept(op, (x,), ir.fptrunc(ir.fmul(root, root), to=BFLOAT))
 
 
-@rule(Phase.REPAIR, formats=(BF16, F32), on=Feature.AMDGCN, only_in=ODD_F32_MODES, **IN_ANY_MODE)
-def divide_in_f64(a: Expr, b: Expr) -> Rewrite:
-    """Division in f64: LLVM's f32 one is right only where all subnormals are kept or none."""
-    return Rewrite(ir.fdiv(a, b), _in_f64(ir.fdiv, (a, b)).emit)
+@rule(
+    Phase.REPAIR,
+    formats=(BF16, F32),
+    over={"op": (ir.fdiv, ir.sqrt)},
+    on=Feature.AMDGCN,
+    only_in=ODD_F32_MODES,
+    **IN_ANY_MODE,
+)
+def divide_in_f64(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """Division and sqrt in f64: in f32 they are right only if all subnormals are kept or none."""
+    operands = _operands(op, a, b, b)
+    return Rewrite(op(*operands), _in_f64(op, operands).emit)
 
 
 _LOG_OF_TWO = {ir.log2: 1.0, ir.log: math.log(2), ir.log10: math.log10(2)}

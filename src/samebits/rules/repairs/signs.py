@@ -59,14 +59,15 @@ def sign_by_bits(x: Expr, sign: Expr, *, change: str) -> Rewrite:
     return Rewrite(match, from_bits(emit, format), when=(at(match, changes_more_than_sign),))
 
 
-_scalar_fneg = ir.by_lanes(ir.fneg)
+_SCALAR_SIGNS = {op: ir.by_lanes(op) for op in (ir.fneg, ir.fabs)}
 
 
-@rule(Phase.REPAIR, on=(Feature.AMDGCN, Feature.PACKED_F32))
-def negate_f32_by_lanes(x: Expr) -> Rewrite:
+@rule(Phase.REPAIR, over={"op": tuple(_SCALAR_SIGNS)}, on=(Feature.AMDGCN, Feature.PACKED_F32))
+def negate_f32_by_lanes(x: Expr, *, op: Op) -> Rewrite:
     """Each f32 of a vector negated alone, since LLVM negates two with a packed add."""
-    match = ir.fneg(x)
-    return Rewrite(match, _scalar_fneg(x), when=(at(match, negates_by_adding),))
+    # The fabs of what is known to be negative becomes a negation.
+    match = op(x)
+    return Rewrite(match, _SCALAR_SIGNS[op](x), when=(at(match, negates_by_adding),))
 
 
 @rule(
