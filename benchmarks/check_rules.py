@@ -1,6 +1,6 @@
 """Compile every instance of every rule for every target family, and check the assembly.
 
-    python -m benchmarks.check_rules [RULE...] [--target T]...
+    python -m benchmarks.check_rules [RULE...] [--target T]... [--match-only]
 
 Each instance is compiled twice: the code that it matches, and the code that it emits. Both must do
 what the first allows, so this covers LLVM's selection and our lifters, which proofs do not.
@@ -12,6 +12,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import samebits
 from benchmarks.hunt import programs as hunted
@@ -61,8 +62,8 @@ def verdicts(
         report = samebits.check(reference, assembly, target=target, effort="quick")
     except SamebitsError as error:
         if len(instances) > 1:
-            yield from verdicts(instances[: len(instances) // 2])
-            yield from verdicts(instances[len(instances) // 2 :])
+            yield from verdicts(instances[: len(instances) // 2], emits=emits)
+            yield from verdicts(instances[len(instances) // 2 :], emits=emits)
         elif emits:
             # A rule may hold back on a processor that lacks what it emits; the match shows that.
             yield from verdicts(instances, emits=False)
@@ -73,7 +74,9 @@ def verdicts(
 
 
 def _is_lacking(error: SamebitsError, match: str) -> bool:
-    """Whether the processor lacks a vendor's intrinsic that the rule matches."""
+    """Whether the processor lacks a vendor's intrinsic or instruction that the rule matches."""
+    if "needs sm_" in error.message:
+        return " asm " in match
     return "Cannot select" in error.message and bool(re.search(r"@llvm\.(nvvm|amdgcn)\.", match))
 
 
@@ -81,11 +84,11 @@ def failures(found: Iterable[tuple[str, Verdict]]) -> list[str]:
     return [f"{label}: {verdict}" for label, verdict in found if verdict.exit_status]
 
 
-def _check_target(target: str, names: Sequence[str]) -> Counter[str]:
+def _check_target(target: str, names: Sequence[str], emits: bool) -> Counter[str]:
     instances = [each for rule in instances_by_rule(target, names) for each in rule]
     counts: Counter[str] = Counter()
     for start in range(0, len(instances), _BATCH_SIZE):
-        found = list(verdicts(instances[start : start + _BATCH_SIZE]))
+        found = list(verdicts(instances[start : start + _BATCH_SIZE], emits=emits))
         counts.update(verdict.word for _, verdict in found)
         for failure in failures(found):
             print(failure, flush=True)
@@ -96,12 +99,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rules", nargs="*", metavar="RULE")
     parser.add_argument("--target", action="append")
+    parser.add_argument("--match-only", action="store_true", help="compile only what rules match")
     arguments = parser.parse_args()
     targets = arguments.target or FAMILIES
     with ProcessPoolExecutor() as pool:
-        counts = sum(
-            pool.map(_check_target, targets, [arguments.rules] * len(targets)), Counter[str]()
-        )
+        check = partial(_check_target, names=arguments.rules, emits=not arguments.match_only)
+        counts = sum(pool.map(check, targets), Counter[str]())
     print(", ".join(f"{count} {word}" for word, count in counts.most_common()))
     return int(bool(counts.keys() - {"proved", "tested", "licensed"}))
 

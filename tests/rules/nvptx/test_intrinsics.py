@@ -167,3 +167,9 @@ def test_constants_fold_in_either_mode(call, expected, attributes):
 def test_constants_flush_and_saturate_as_the_instruction_does(type, call, expected):
     text = function(type, [], f"%r = call {type} @llvm.nvvm.{call}")
     assert f"ret {type} {expected}" in rewritten(text, "sm_90").text
+
+
+@pytest.mark.parametrize(("f32_mode", "folds"), [("preserve-sign", True), ("ieee", False)])
+def test_a_flushing_f16_fma_folds_only_where_llvm_will_flush(f32_mode, folds):
+    attributes = f'{FLUSH_ALL} "denormal-fp-math-f32"="{f32_mode}"'
+    assert is_folded(calling("fma.rn.ftz.f16", *["half"] * 4, attributes=attributes)) == folds

@@ -7,7 +7,7 @@ from support.llvm_ir import function
 from support.rewriting import FLUSH_F32, SUFFIXES, lanewise
 
 FUNCTIONS = ("exp", "exp2", "log", "log2", "tanh")
-F32_ULPS = {"exp": 1, "exp2": 1, "log": 1, "log2": 2, "tanh": 2}
+F32_ULPS = {"exp": 1, "exp2": 1, "log": 1, "log2": 1, "tanh": 2}
 
 
 def results(text, target, element, *columns):

@@ -67,15 +67,25 @@ def nvvm_min_max(a: Expr, b: Expr, *, op: Op, mode: Environment) -> Rewrite | No
     return Rewrite(intrinsic(a, b), op(a, b), keeps_flags=True) if intrinsic else None
 
 
-@rule(Phase.SIMPLIFY, formats=FORMATS, modes=_MODES, on=Feature.PTX)
-def nvvm_fma(a: Expr, b: Expr, c: Expr, *, mode: Environment) -> Rewrite | None:
-    """nvvm.fma.rn as llvm.fma."""
+def _generic_fma(a: Expr, b: Expr, c: Expr, mode: Environment) -> Rewrite | None:
     intrinsic = _form("fma.rn", a.type, mode)
     if not intrinsic:
         return None
     # LLVM drops the flush along with a multiply by one.
     unless = () if mode == IEEE else (IsConstant(a), IsConstant(b))
     return Rewrite(intrinsic(a, b, c), ir.fma(a, b, c), unless=unless, keeps_flags=True)
+
+
+@rule(Phase.SIMPLIFY, formats=FORMATS, modes=_MODES, on=Feature.PTX)
+def nvvm_fma(a: Expr, b: Expr, c: Expr, *, mode: Environment) -> Rewrite | None:
+    """nvvm.fma.rn as llvm.fma."""
+    return None if a.format == F16 and mode != IEEE else _generic_fma(a, b, c, mode)
+
+
+@rule(Phase.SIMPLIFY, formats=(F16,), modes=(FLUSH_ALL,), only_in=(FLUSH_ALL,), on=Feature.F16_MATH)
+def nvvm_flushing_fma_f16(a: Expr, b: Expr, c: Expr) -> Rewrite | None:
+    """nvvm.fma.rn.ftz on f16 as llvm.fma, whose result LLVM flushes only if it flushes f32 too."""
+    return _generic_fma(a, b, c, FLUSH_ALL)
 
 
 @rule(Phase.SIMPLIFY, formats=(F64,), over={"name": ("fabs", "sqrt", "div", "rcp")}, on=Feature.PTX)

@@ -85,12 +85,15 @@ def _logarithm(x: Expr, *, base_two: bool) -> Expr:
     s = ir.fdiv(f, ir.fadd(f, 2))
     square = ir.fmul(s, s)
     odd = [Fraction(2, 2 * k + 3) for k in range(_LOG_TERMS[format])]
-    natural = ir.fma(s, ir.fma(square, _polynomial(square, odd), ir.fneg(f)), f)
+    slope = ir.fma(square, _polynomial(square, odd), ir.fneg(f))
     if base_two:
-        result = ir.fma(natural, _nearest(x, 1 / _LN2), exponent)
+        head = _nearest(x, 1 / _LN2)
+        tail = _nearest(x, 1 / _LN2 - Fraction(format.to_float(int(head.value))))
+        small = ir.fma(ir.fmul(s, slope), head, ir.fmul(f, tail))
+        result = ir.fadd(ir.fma(f, head, small), exponent)
     else:
         head, tail = _split_ln2(x, 1)
-        result = ir.fma(exponent, head, ir.fma(exponent, tail, natural))
+        result = ir.fma(exponent, head, ir.fma(exponent, tail, ir.fma(s, slope, f)))
     result = ir.select(ir.fcmp["oeq"](x, math.inf), x, result)
     return ir.select(ir.fcmp["oeq"](x, 0.0), number(x.type, -math.inf), result)
 
