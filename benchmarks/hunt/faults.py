@@ -291,6 +291,13 @@ FAULTS = (
         flaw="refused",
     ),
     _abort("ldexp_by_i32", "gfx942", "float(float, i64)", "ldexp"),
+    Fault(
+        "sign_of_bf16",
+        "gfx90a",
+        "half(bfloat, float)",
+        "%w = fpext bfloat %a to float; %s = call float @llvm.copysign(float %b, float %w); %r = fptrunc float %s to half",
+        flaw="refused",
+    ),
     Fault("frem_of_bf16", "gfx942", _BB, "%r = frem bfloat %a, %b", flaw="refused"),
     _abort(
         "narrow_to_nearest", "sm_80", "half(float)", 'fptrunc.round metadata !"round.tonearest"'

@@ -125,7 +125,7 @@ def _typed(bits: Array, scalar: Scalar) -> Array:
     if scalar.format == BF16:
         import ml_dtypes
 
-        return bits.view(ml_dtypes.bfloat16)
+        return np.asarray(bits.view(ml_dtypes.bfloat16))
     if scalar.format:
         return bits.view(DTYPE_NAMES[scalar.format])
     return bits.view(f"i{bits.itemsize}") if scalar.width == 8 * bits.itemsize else bits

@@ -11,6 +11,8 @@ from benchmarks.hunt.judge import batches, judge
 from benchmarks.hunt.operations import single_operations
 from benchmarks.hunt.programs import FAMILIES, MODES
 from benchmarks.hunt.unmended import unmended_fault
+from support.compiling import DATA
+from support.rewriting import assert_right
 
 SPACE = FAMILIES, tuple(MODES), (1, 2, 3, 4)
 SLICES = {
@@ -52,3 +54,8 @@ def test_a_seed_names_one_function():
     together = [program.text for program in random_expressions(range(20), *SPACE)]
     assert together[7:] == [program.text for program in random_expressions(range(7, 20), *SPACE)]
     assert len(set(together)) == 20
+
+
+@pytest.mark.parametrize("path", sorted((DATA / "hunted").iterdir()), ids=lambda path: path.stem)
+def test_a_fault_behind_another_fold_is_mended(path):
+    assert_right(path.read_text(), path.suffixes[0][1:])

@@ -153,7 +153,14 @@ def may_join_signalling(graph: Graph, node: Node) -> bool:
     """An operand may be a signaling NaN, and LLVM may join this with another min or max."""
     if graph.has_flag(node, "nnan"):
         return False
-    is_joined = any(other.op in EXTREMA for other in (*node.args, *node.users))
+
+    def vanishes(other: Node) -> bool:
+        return other.op is ir.select and _may_vanish(graph, other)
+
+    inner = (x for arg in node.args for x in (arg.args[1:] if vanishes(arg) else [arg]))
+    is_joined = any(x.op in EXTREMA for x in inner) or reaches(
+        node, vanishes, lambda user, _: user.op in EXTREMA
+    )
     raw = (
         arg
         for arg in node.args

@@ -34,7 +34,8 @@ def _shows_nan(node: Node) -> bool:
 
     def passes(user: Node) -> bool:
         # NVIDIA's f64 instructions and its widenings keep a payload; all others drop it.
-        reads_f64 = user.op in ARITHMETIC and operand_format(user) == F64
+        is_arithmetic = user.op in ARITHMETIC or user.op is ir.canonicalize
+        reads_f64 = is_arithmetic and operand_format(user) == F64
         return user.op in MOVES or user.op is ir.fpext or reads_f64
 
     def shows(user: Node, value: Node) -> bool:
@@ -58,7 +59,10 @@ def _is_telling_sign(node: Node) -> bool:
     """The sign may be known, or of another format: a copysign then becomes abs and neg."""
     origins = origins_of(node, (ir.fneg, ir.select))
     telling = (ir.fabs, ir.copysign, ir.bitcast, ir.uitofp, ir.sitofp, ir.fpext, ir.fptrunc)
-    return any(origin.op in telling or is_foldable(origin) for origin in origins)
+    return any(
+        x.op in telling or is_foldable(x) or (x.op in EXTREMA and any(map(is_foldable, x.args)))
+        for x in origins
+    )
 
 
 def changes_more_than_sign(graph: Graph, node: Node) -> bool:

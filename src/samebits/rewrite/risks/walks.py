@@ -85,12 +85,17 @@ def origins_of(node: Node, through: tuple[Op, ...]) -> Iterator[Node]:
     pending, seen = [node], {node}
     while pending:
         node = pending.pop()
-        if node.op not in through or len(seen) > _FARTHEST:
+        if node.op not in through or _cancels(node) or len(seen) > _FARTHEST:
             yield node
             continue
         sources = node.args[:1] if node.op is ir.copysign else node.args
         pending += (arg for arg in sources if arg.type.format and arg not in seen)
         seen.update(sources)
+
+
+def _cancels(node: Node) -> bool:
+    """With no NaN about, `x - x` and `x / x` are constants."""
+    return node.op in (ir.fsub, ir.fdiv) and node.args[0] is node.args[1] and "nnan" in node.flags
 
 
 def past_repeats(node: Node) -> Node:
@@ -117,7 +122,7 @@ def _is_constant(node: Node) -> bool:
         operands = (origin for arg in node.args for origin in origins_of(arg, _FOLDED))
         is_known = len(statement.uses()) == len(node.args)
         return is_known and all(origin.op in (CONSTANT, UNDEFINED) for origin in operands)
-    return node.op in (CONSTANT, UNDEFINED)
+    return node.op in (CONSTANT, UNDEFINED) or _cancels(node)
 
 
 def constant_size(node: Node) -> int | None:

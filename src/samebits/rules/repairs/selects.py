@@ -18,26 +18,27 @@ from samebits.targets import Feature
 _SELECTS: dict[str, Any] = {
     "formats": FORMATS,
     "leaves": {"test": I1},
-    "over": {"first": (True, False)},
+    "over": {"arms": ("both", "first", "second")},
 }
 
 
-def _hiding_constant(test: Expr, a: Expr, b: Expr, first: bool, risk: Test) -> Rewrite:
+def _hiding_constant(test: Expr, a: Expr, b: Expr, arms: str, risk: Test) -> Rewrite:
     match = ir.select(test, a, b)
-    emit = ir.select(test, *((fence(a), b) if first else (a, fence(b))))
-    return Rewrite(match, emit, when=(IsConstant(a if first else b), at(match, risk)))
+    hidden = {"both": (a, b), "first": (a,), "second": (b,)}[arms]
+    emit = ir.select(test, *(fence(arm) if arm in hidden else arm for arm in (a, b)))
+    return Rewrite(match, emit, when=(*map(IsConstant, hidden), at(match, risk)))
 
 
 @rule(Phase.REPAIR, **_SELECTS)
-def select_is_no_extremum(test: Expr, a: Expr, b: Expr, *, first: bool) -> Rewrite:
+def select_is_no_extremum(test: Expr, a: Expr, b: Expr, *, arms: str) -> Rewrite:
     """A constant arm hidden, so that LLVM sees no min or max."""
-    return _hiding_constant(test, a, b, first, becomes_wrong_extremum)
+    return _hiding_constant(test, a, b, arms, becomes_wrong_extremum)
 
 
 @rule(Phase.REPAIR, on=Feature.AMDGCN, **_SELECTS)
-def select_keeps_its_constant(test: Expr, a: Expr, b: Expr, *, first: bool) -> Rewrite:
+def select_keeps_its_constant(test: Expr, a: Expr, b: Expr, *, arms: str) -> Rewrite:
     """A constant arm hidden, or LLVM would put the value that it was compared with, NaN or not."""
-    return _hiding_constant(test, a, b, first, returns_compared_nan)
+    return _hiding_constant(test, a, b, arms, returns_compared_nan)
 
 
 @rule(Phase.REPAIR, formats=FORMATS, leaves={"test": I1})

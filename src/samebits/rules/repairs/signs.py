@@ -1,10 +1,11 @@
 """fneg, fabs and copysign may change only the sign bit, but LLVM selects arithmetic for them."""
 
 from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment
-from samebits.ir.types import DOUBLE, I16
+from samebits.ir.types import DOUBLE, FLOAT, I16
 from samebits.ops import ir
 from samebits.ops.op import LEAF, Expr, Op, bits
 from samebits.ops.routines import fence, from_bits
+from samebits.rewrite.profit import Feeds
 from samebits.rewrite.risks.folds import is_negated_as_whole
 from samebits.rewrite.risks.moves import changes_more_than_sign, negates_by_adding
 from samebits.rewrite.risks.walks import at
@@ -83,6 +84,13 @@ def sign_of_f64(x: Expr, wide: Expr, *, mode: Environment) -> Rewrite:
     top = ir.trunc(ir.lshr(ir.bits_of(flushed(wide, mode.general.input)), 48), to=I16)
     match = ir.copysign(x, ir.fptrunc(wide, to=x.type.scalar))
     return Rewrite(match, ir.copysign(x, from_bits(top, x.format)))
+
+
+@rule(Phase.REPAIR, formats=(BF16,), leaves={"x": FLOAT}, on=Feature.AMDGCN)
+def sign_of_bf16(x: Expr, sign: Expr) -> Rewrite:
+    """A copysign from a widened bf16, on which LLVM aborts once it has narrowed the rest to f16."""
+    match = ir.copysign(x, ir.fpext(sign, to=FLOAT))
+    return Rewrite(match, ir.copysign(x, ir.widen(sign)), when=(Feeds(match, (ir.fptrunc,)),))
 
 
 _BY_LANES = {op: ir.by_lanes(op) for op in (ir.bitcast, ir.flush)}
