@@ -56,7 +56,7 @@ class Run:
 
     @property
     def value(self) -> Any:
-        """The result in its own NumPy type, lanes last. bfloat16 needs ml_dtypes."""
+        """The result in its own NumPy type, lanes last. bfloat16 is that of ml_dtypes."""
         return _stacked([_typed(*pair) for pair in zip(self.lanes, self.types, strict=True)])[()]
 
     @property
