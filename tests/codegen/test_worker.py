@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 
 import samebits
@@ -29,8 +30,10 @@ def only_worker():
 
 
 def is_running(process):
-    listing = subprocess.run(["ps", "-o", "stat=", "-p", str(process)], capture_output=True)
-    return listing.stdout.strip()[:1] not in (b"", b"Z")
+    try:
+        return psutil.Process(int(process)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def run_script(tmp_path, text):

@@ -134,6 +134,7 @@ extern "C" __global__ void mix(const float *x, float *out, double *wide, int *to
 def test_what_nvcc_writes(tool, tmp_path, options):
     source, ptx = tmp_path / "mix.cu", tmp_path / "mix.ptx"
     source.write_text(CUDA)
+    tool("gcc")  # nvcc preprocesses with it.
     subprocess.run([tool("nvcc"), "-arch=sm_90", "-ptx", *options, source, "-o", ptx], check=True)
     x = np.random.default_rng(1).normal(size=128).astype(np.float32)
     buffers = x, np.zeros((128, 4), np.float32), np.zeros(128), np.zeros(1, np.int32)
