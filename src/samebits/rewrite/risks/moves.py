@@ -57,7 +57,7 @@ def _has_any_nan(node: Node) -> bool:
 
 def _is_telling_sign(node: Node) -> bool:
     """The sign may be known, or of another format: a copysign then becomes abs and neg."""
-    origins = origins_of(node, (ir.fneg, ir.select))
+    origins = origins_of(node, (ir.fneg, ir.select, ir.fmul, ir.ldexp, ir.canonicalize))
     telling = (ir.fabs, ir.copysign, ir.bitcast, ir.uitofp, ir.sitofp, ir.fpext, ir.fptrunc)
     return any(
         x.op in telling or is_foldable(x) or (x.op in EXTREMA and any(map(is_foldable, x.args)))
