@@ -117,6 +117,11 @@ def widen(x: Expr) -> Expr:
     return bitcast(shl(zext(bits_of(x), to=I32), 16), to=FLOAT)
 
 
+def up(x: Expr) -> Expr:
+    """An f16 or a bf16 as an f32, in the cheapest way."""
+    return widen(x) if x.type.scalar is BFLOAT else fpext(x, to=FLOAT)
+
+
 @composite(result=BFLOAT, obeys_mode=False)
 def high_half(word: Expr) -> Expr:
     """The high 16 bits of an i32, as a bf16."""

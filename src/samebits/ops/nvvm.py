@@ -105,7 +105,6 @@ magnitudes_reach = asm(
 """All ones in each half of a word whose f16 is NaN, or as large as that half of the limit."""
 rcp_approx = named("rcp.approx.ftz.f")
 sqrt_approx = named("sqrt.approx.ftz.f")
-rsqrt_approx = named("rsqrt.approx.ftz.f")
 ex2_approx = named("ex2.approx.{0}")
 ex2_approx_ftz = named("ex2.approx.ftz.{0}")
 div_full = named("div.full")

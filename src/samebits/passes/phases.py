@@ -7,6 +7,7 @@ from functools import partial
 
 from samebits.errors import InputError
 from samebits.formats import Environment
+from samebits.ir.body import splice
 from samebits.ir.literals import bare_name
 from samebits.ir.module import Function, Module
 from samebits.ops.spelling import Speller
@@ -129,6 +130,4 @@ def _without_foreign_declarations(text: str) -> str:
                 "it is in strictfp or unreachable code, or has the wrong operand types"
             )
     foreign = [f for f in module.functions.values() if _FOREIGN.fullmatch(f.name)]
-    for function in sorted(foreign, key=lambda function: -function.start):
-        text = text[: function.start] + text[function.end :]
-    return text
+    return splice(text, ((function.start, function.end, "") for function in foreign))

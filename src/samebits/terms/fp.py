@@ -182,16 +182,6 @@ def compare(fmt: Format, predicate: str, a: Term, b: Term) -> Term:
     return _ORDERED[predicate](fmt, a, b)
 
 
-def lesser(fmt: Format, a: Term, b: Term) -> Term:
-    """The bits of the smaller number, -0 being below +0; `b` if either is a NaN."""
-    return bv.select(unordered(fmt, a, b), b, bare.extremum(Op.FMIN, fmt, a, b))
-
-
-def greater(fmt: Format, a: Term, b: Term) -> Term:
-    """The bits of the larger number, +0 being above -0; `b` if either is a NaN."""
-    return bv.select(unordered(fmt, a, b), b, bare.extremum(Op.FMAX, fmt, a, b))
-
-
 def minimum_number(fmt: Format, a: Term, b: Term, nans: Nans = Nans.LLVM) -> Term:
     """A number beats any NaN."""
     return renan(fmt, bare.extremum(Op.FMIN, fmt, a, b), a, b, nans=nans)

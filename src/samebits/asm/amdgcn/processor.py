@@ -39,10 +39,6 @@ class Processor:
         return {8: 1, 10: 2}.get(self.stepping, 0)
 
     @property
-    def default_wave_size(self) -> int:
-        return 32 if self.major >= 10 else 64
-
-    @property
     def packs_thread_ids(self) -> bool:
         """A kernel gets all three thread indices in v0, ten bits each."""
         return self.cdna >= 2 or self.major >= 11

@@ -8,6 +8,7 @@ from typing import Any
 from samebits.formats import BF16, Environment
 from samebits.ir.types import BFLOAT, FLOAT, I8, I16, Type
 from samebits.ops import ir
+from samebits.ops.ir import up
 from samebits.ops.op import CONSTANT, LANE, LEAF, Expr, Op
 from samebits.ops.registry import composite
 from samebits.rewrite.amd_profit import Has, Trivial
@@ -15,7 +16,7 @@ from samebits.rewrite.conditions import Condition
 from samebits.rewrite.graph import OPAQUE
 from samebits.rewrite.profit import Feeds, MadeBy, MayBeApproximate, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import down, up, varies
+from samebits.rules.amdgpu.steps import down, varies
 from samebits.targets import Feature
 
 _BFLOAT: dict[str, Any] = {"formats": (BF16,), "on": Feature.AMDGCN}

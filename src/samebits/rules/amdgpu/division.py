@@ -9,6 +9,7 @@ from typing import Any
 from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT, HALF, I16, I32
 from samebits.ops import amdgcn, amdgcn_asm, ir
+from samebits.ops.ir import up
 from samebits.ops.op import LEAF, Expr, number
 from samebits.ops.registry import composite
 from samebits.ops.routines import freeze
@@ -24,7 +25,6 @@ from samebits.rules.amdgpu.steps import (
     down,
     down_without_ties,
     is_small,
-    up,
     where_it_converts,
 )
 from samebits.targets import Feature

@@ -9,6 +9,7 @@ from typing import Any
 from samebits.formats import BF16, F16, FloatClass
 from samebits.ir.types import BFLOAT, HALF, I32
 from samebits.ops import amdgcn_asm, ir
+from samebits.ops.ir import up
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.amd_profit import (
     FromAnotherThread,
@@ -23,7 +24,7 @@ from samebits.rewrite.amd_registers import Apart, MustWait, Packed, WantedPacked
 from samebits.rewrite.conditions import Condition, Flagged, Never, never_nan
 from samebits.rewrite.profit import Feeds, IsConstant, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import NUMBER_WINS, blend, down, up, varies
+from samebits.rules.amdgpu.steps import blend, down, varies
 from samebits.targets import Feature
 
 _ALL = (*ir.MINIMA, *ir.MAXIMA)
@@ -37,14 +38,14 @@ def _is_open(limited: Expr) -> Condition:
     return not_(one_of(Uniform(limited), Trivial(limited)))
 
 
-@rule(Phase.SIMPLIFY, formats=(BF16,), over={"op": tuple(NUMBER_WINS)}, on=Feature.AMDGCN)
+@rule(Phase.SIMPLIFY, formats=(BF16,), over={"op": tuple(ir.ORDERING_ZEROS)}, on=Feature.AMDGCN)
 def number_wins(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """minnum and maxnum may drop a signaling NaN too; then no later step has to guard for it."""
     limited = op(a, b)
     # Only where we go on to select it: LLVM's own code for these is longer.
     is_ours = one_of(Has(a, Feature.CVT_PACKED, False), InF32(limited))
     when = is_ours, _is_open(limited)
-    return Rewrite(limited, NUMBER_WINS[op](a, b), when=when, keeps_flags=True)
+    return Rewrite(limited, ir.ORDERING_ZEROS[op](a, b), when=when, keeps_flags=True)
 
 
 @rule(Phase.SELECT, formats=(BF16,), over={"op": _ALL}, on=Feature.AMDGCN)

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT, I1
 from samebits.ops import amdgcn_asm, ir
+from samebits.ops.ir import up
 from samebits.ops.op import LANE, Expr
 from samebits.rewrite.amd_profit import Shared, Uniform, WideningGoesAway
 from samebits.rewrite.amd_registers import MustWait, Packed
 from samebits.rewrite.profit import IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import up
 from samebits.targets import Feature
 
 _SHAPES: dict[str, Callable[[Expr, Expr], Expr]] = {

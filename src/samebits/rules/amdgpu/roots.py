@@ -3,6 +3,7 @@
 from samebits.formats import BF16, F16, FloatClass
 from samebits.ir.types import FLOAT, HALF
 from samebits.ops import amdgcn, ir
+from samebits.ops.ir import up
 from samebits.ops.op import Expr, Op, number
 from samebits.rewrite.conditions import Never
 from samebits.rewrite.profit import MayBeApproximate
@@ -14,7 +15,6 @@ from samebits.rules.amdgpu.steps import (
     down,
     down_without_ties,
     is_small,
-    up,
     where_it_converts,
 )
 from samebits.targets import Feature

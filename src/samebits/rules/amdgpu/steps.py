@@ -1,6 +1,5 @@
 """Steps that the AMD sequences share."""
 
-from samebits.formats import BF16
 from samebits.ir.types import BFLOAT, FLOAT
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, bits, number
@@ -11,7 +10,6 @@ from samebits.rewrite.profit import InVector, MayBeApproximate, not_, one_of
 from samebits.targets import Feature
 
 HIGH_HALF = 0xFFFF0000
-NUMBER_WINS = {ir.minnum: ir.minimumnum, ir.maxnum: ir.maximumnum}
 CONVERTS = {"converts": (False, True)}
 """For a rule with a variant for processors that narrow to bf16 in hardware, and one for others."""
 
@@ -32,10 +30,6 @@ def beats_llvm(result: Expr) -> tuple[Condition, ...]:
 
 def where_it_converts(x: Expr, converts: bool) -> Condition:
     return Has(x, Feature.CVT_PACKED, converts)
-
-
-def up(x: Expr) -> Expr:
-    return ir.widen(x) if x.format == BF16 else ir.fpext(x, to=FLOAT)
 
 
 def down(x: Expr) -> Expr:

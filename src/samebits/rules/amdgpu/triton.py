@@ -15,7 +15,6 @@ from samebits.rewrite.profit import Feeds, IsConstant, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import (
     HIGH_HALF,
-    NUMBER_WINS,
     as_float,
     blend,
     down,
@@ -25,7 +24,7 @@ from samebits.rules.amdgpu.steps import (
 )
 from samebits.targets import Feature
 
-_DROP_NAN = (*NUMBER_WINS, *NUMBER_WINS.values())
+_DROP_NAN = (*ir.ORDERING_ZEROS, *ir.ORDERING_ZEROS.values())
 _NARROW: dict[str, Any] = {"formats": (BF16,), "on": Feature.AMDGCN}
 
 
@@ -94,7 +93,7 @@ def number_wins_before_rounding(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     """The limit that made LLVM drop that select, spelled so that we see no NaN either."""
     limited = op(x, c)
     when = IsConstant(c), KnownQuiet(x), Feeds(limited, (ir.lshr,))
-    return Rewrite(limited, NUMBER_WINS[op](x, c), when=when, keeps_flags=True)
+    return Rewrite(limited, ir.ORDERING_ZEROS[op](x, c), when=when, keeps_flags=True)
 
 
 @rule(
@@ -107,14 +106,19 @@ def open_coded_rounding_with_limit(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     """The same rounding, after LLVM has folded a following min or max into its select."""
     limited = _if_nan(x, c, op(_unguarded(x), c))
     return Rewrite(
-        limited, NUMBER_WINS.get(op, op)(down(x), c), needs=(never_nan(c),), when=(varies(limited),)
+        limited,
+        ir.ORDERING_ZEROS.get(op, op)(down(x), c),
+        needs=(never_nan(c),),
+        when=(varies(limited),),
     )
 
 
 @rule(Phase.SIMPLIFY, over={"op": _DROP_NAN}, **_NARROW)
 def fixed_nan_before_limit(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     """A min or max with a number drops a quiet NaN, whatever its payload."""
-    return Rewrite(op(with_fixed_nan(x), c), NUMBER_WINS.get(op, op)(x, c), needs=(never_nan(c),))
+    return Rewrite(
+        op(with_fixed_nan(x), c), ir.ORDERING_ZEROS.get(op, op)(x, c), needs=(never_nan(c),)
+    )
 
 
 @rule(

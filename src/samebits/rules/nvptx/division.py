@@ -7,12 +7,13 @@ one, which only a subnormal result can be.
 from samebits.formats import BF16, F16, Environment, FloatClass
 from samebits.ir.types import BFLOAT, FLOAT, HALF, I16, I32
 from samebits.ops import ir, nvvm
+from samebits.ops.ir import up
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
 from samebits.rewrite.conditions import Condition, Evaluates, Excepted, Never, Sized
 from samebits.rewrite.profit import InApproximateRsqrt, InVector, IsConstant, MayBeApproximate
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.nvptx.wide import MODES, corrected_quotient, down, flip, times, toward_one, up
+from samebits.rules.nvptx.wide import MODES, corrected_quotient, down, flip, times, toward_one
 from samebits.targets import Feature
 
 _TIE_PRONE_FRACTIONS = frozenset(

@@ -8,11 +8,12 @@ import math
 from samebits.formats import BF16, F16, F32, Environment, FloatClass
 from samebits.ir.types import FLOAT, HALF
 from samebits.ops import ir, nvvm
+from samebits.ops.ir import up
 from samebits.ops.op import Expr, Op, bits, number
 from samebits.rewrite.conditions import Between, Never, Sized
 from samebits.rewrite.profit import Feeds, IsConstant
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.nvptx.wide import MODES, corrected_quotient, down, times, up
+from samebits.rules.nvptx.wide import MODES, corrected_quotient, down, times
 from samebits.targets import Feature
 
 _EXP2 = (nvvm.ex2_approx, ir.exp2)

@@ -3,10 +3,11 @@
 from samebits.formats import BF16, F16, Environment
 from samebits.ir.types import BFLOAT, HALF
 from samebits.ops import ir, nvvm
+from samebits.ops.ir import up
 from samebits.ops.op import Expr, number
 from samebits.rewrite.profit import InApproximateRsqrt, InVector, MayBeApproximate, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.nvptx.wide import MODES, down, round_to_bf16, toward_one, up
+from samebits.rules.nvptx.wide import MODES, down, round_to_bf16, toward_one
 from samebits.targets import Feature
 
 _SLOPE = 0.062255859375

@@ -4,6 +4,7 @@ from fractions import Fraction
 
 from samebits.formats import F16, F32
 from samebits.ops import ir, nvvm
+from samebits.ops.ir import up
 from samebits.ops.op import Expr, bits, number
 from samebits.rewrite.profit import IsConstant, MayBeApproximate
 from samebits.rewrite.rule import Phase, Rewrite, rule
@@ -13,7 +14,7 @@ from samebits.rules.generic.quotients import (
     leaves_no_tie,
     refined_reciprocal,
 )
-from samebits.rules.nvptx.wide import corrected_quotient, up
+from samebits.rules.nvptx.wide import corrected_quotient
 from samebits.targets import Feature
 
 

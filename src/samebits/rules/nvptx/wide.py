@@ -1,6 +1,6 @@
 """Steps in f32 that the 16-bit sequences share."""
 
-from samebits.formats import BF16, Environment
+from samebits.formats import Environment
 from samebits.ir.types import BFLOAT, FLOAT, Type, vector
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, bits, number
@@ -9,10 +9,6 @@ from samebits.rewrite.rule import FLUSH_F32, IEEE
 
 MODES = (IEEE, FLUSH_F32)
 _TOP_EXPONENT_BIT = 0x4000
-
-
-def up(x: Expr) -> Expr:
-    return ir.widen(x) if x.format == BF16 else ir.fpext(x, to=FLOAT)
 
 
 def down(x: Expr, type: Type, mode: Environment) -> Expr:
