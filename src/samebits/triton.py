@@ -10,7 +10,6 @@ import hashlib
 import sys
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +17,7 @@ from samebits import __version__, passes
 from samebits.codegen.driver import Remark
 from samebits.codegen.emit import PTX_VERSIONS, with_wait_states
 from samebits.errors import MissingTool
+from samebits.records import Struct
 from samebits.targets import TARGETS, Feature, Isa, PtxVersion, Target
 
 __all__ = ["disable", "enable"]
@@ -60,8 +60,7 @@ def disable() -> None:
 _generation = 0
 
 
-@dataclass
-class _Hook:
+class _Hook(Struct):
     """Triton calls it with the stages to change, and without for its part of the cache key."""
 
     options: passes.Options
@@ -103,8 +102,7 @@ class _Hook:
         lower, generate = stages["llir"], stages.get("amdgcn")
 
         def lower_and_transform(module: Any, metadata: dict[str, Any]) -> str:
-            ours = replace(
-                self.options,
+            ours = self.options.replace(
                 fp_contract="fast" if options.enable_fp_fusion else "off",
                 ptx=_ptx_version(options, capability),
             )
@@ -124,7 +122,7 @@ def _target(name: str) -> Target:
     """Triton's LLVM addresses registers by halves on gfx12 too, which shows in inline assembly."""
     target = TARGETS[name]
     if target.isa is Isa.AMDGCN and target.generation >= 12:
-        return replace(target, features=target.features | {Feature.TRUE16})
+        return target.replace(features=target.features | {Feature.TRUE16})
     return target
 
 

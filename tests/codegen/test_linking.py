@@ -1,7 +1,6 @@
 """Libraries: the user's, libdevice and ocml."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -30,7 +29,7 @@ USER = "declare float @NAME(float)\n" + calling("x", "float").replace("llvm.x.f3
 @pytest.fixture
 def nothing_installed(monkeypatch):
     for isa, library in vendors.LIBRARIES.items():
-        monkeypatch.setitem(vendors.LIBRARIES, isa, replace(library, candidates=lambda: iter(())))
+        monkeypatch.setitem(vendors.LIBRARIES, isa, library.replace(candidates=lambda: iter(())))
 
 
 def is_complete(compiled):

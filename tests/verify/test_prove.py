@@ -5,7 +5,6 @@ import re
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -192,7 +191,7 @@ def test_a_rule_needs_its_conditions_and_no_others():
         return Rewrite(ir.select(ir.fcmp["oeq"](x, x), x, ir.fneg(x)), x, needs=(never_nan(x),))
 
     def unconditional(x):
-        return replace(self_minimum(x), needs=())
+        return self_minimum(x).replace(needs=())
 
     def overcautious(x):
         return Rewrite(ir.fneg(ir.fneg(x)), x, needs=(never_nan(x),))

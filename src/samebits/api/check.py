@@ -4,7 +4,6 @@ import math
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Literal, Unpack
 
 from samebits.api.compile import CompileKeywords
@@ -61,12 +60,12 @@ def check(
     if assembly is not None and len(names) > 1:
         raise InputError("assembly is for one target; to compare two, leave it out")
     search = _search(effort, timeout)
-    settings = replace(CompileOptions(names[0], **options), emit="asm")
+    settings = CompileOptions(names[0], **options).replace(emit="asm")
     ir = read_source(source)
     if language_of(ir) is not Language.LLVM:
         raise InputError("this is assembly; the first file must be LLVM IR", file=ir.name)
     if assembly is None:
-        compiled = [_compile(ir, replace(settings, target=name)) for name in names]
+        compiled = [_compile(ir, settings.replace(target=name)) for name in names]
     else:
         compiled = [_read_assembly(read_source(assembly), names[0])]
     reference = _reference(ir, compiled[0], settings)
@@ -122,7 +121,7 @@ def _reference(ir: Source, compiled: Assembly, settings: CompileOptions) -> Refe
         module = Module(text)
         declared = (name for name, each in module.functions.items() if each.body is None)
         if any(not name.startswith(("@llvm.", "@__nvvm_reflect")) for name in declared):
-            prepared = prepare(ir, replace(settings, target=compiled.target.name, optimize=False))
+            prepared = prepare(ir, settings.replace(target=compiled.target.name, optimize=False))
             if not prepared.is_as_written:
                 file = f"<{ir.name or 'the IR'}, linked>"
                 return Reference(Module(prepared.ir), compiled.target, file, prepared.fp_contract)

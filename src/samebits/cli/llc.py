@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from samebits import __version__
@@ -93,7 +92,7 @@ def _execute(file: str, flags: dict[str, str]) -> int:
     filetype = flags.get("filetype", "asm")
     if filetype == "obj":
         wave64 = WAVE64 in flags.get("mattr", "") or WAVE64 in compiled.ir
-        compiled = replace(compiled, binary=assemble_object(compiled.text, wave64=wave64))
+        compiled = compiled.replace(binary=assemble_object(compiled.text, wave64=wave64))
     if filetype != "null":
         beside = re.sub(r"\.(ll|bc)$", "", file) + (".o" if filetype == "obj" else ".s")
         deliver(compiled, file, flags.get("o", "-" if file == "-" else beside), inputs=[file])

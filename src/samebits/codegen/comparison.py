@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import zip_longest
 
@@ -21,7 +20,7 @@ def compare_source(source: SourceLike | Source, options: CompileOptions) -> Comp
     source = read_source(source)
     try:
         prepared = prepare(source, options)
-        ours = compile_prepared(prepared, source.name, replace(options, remarks=True))
+        ours = compile_prepared(prepared, source.name, options.replace(remarks=True))
     except SamebitsError as error:
         raise error.at(file=source.name) from None
     lines = [f"{source.name or '<text>'} on {ours.target}"]
@@ -32,7 +31,7 @@ def compare_source(source: SourceLike | Source, options: CompileOptions) -> Comp
         lines.append(f"LLVM alone fails: {error.message}")
     lines += _functions(theirs, ours)
     remarks = ours.remarks if options.remarks else ()
-    return replace(ours, text="\n".join([*lines, "", ""]), remarks=remarks)
+    return ours.replace(text="\n".join([*lines, "", ""]), remarks=remarks)
 
 
 def _plain_assembly(prepared: Prepared) -> str:

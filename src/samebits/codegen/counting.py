@@ -5,9 +5,9 @@ NVIDIA: SASS up to the last EXIT, without NOP. AMD: the vector ALU's instruction
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 
 from samebits.codegen.binary import assemble, disassemble_cubin, is_ptx
+from samebits.records import Record
 
 _SASS_SECTION = re.compile(r"^\s*\.section\s+\.text\.([^,\s]+)", re.MULTILINE)
 _SASS_OPCODE = re.compile(r"/\*[0-9a-f]{4,}\*/\s+\{?\s*(?:@!?\w+\s+)?([A-Z][\w.]*)")
@@ -20,8 +20,7 @@ _FUNCTION = re.compile(r"-- Begin function ([^\n]+)\n(.*?)\n[^\n]*-- End functio
 _STATEMENT = re.compile(r"^[ \t]*(?:\{\s*)?(?![\w.$]+:\s)(@?!?%?[a-z][^\n]*)", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Count:
+class Count(Record):
     opcodes: Counter[str]
     memory: int = 0
     spills: int = 0

@@ -3,8 +3,6 @@
 Every line that an error or a remark names is a line of the user's own text.
 """
 
-from dataclasses import dataclass
-
 from samebits import passes
 from samebits.codegen import llvm, load
 from samebits.codegen.emit import emit_amdgcn, emit_ptx, with_wait_states
@@ -13,11 +11,11 @@ from samebits.codegen.options import CompileOptions
 from samebits.codegen.prepare import Prepared, prepare, run_passes
 from samebits.codegen.source import Source, SourceLike, read_source
 from samebits.errors import InputError, SamebitsError
+from samebits.records import Record
 from samebits.targets import PtxVersion
 
 
-@dataclass(frozen=True)
-class Remark:
+class Remark(Record):
     """What a rule did at one site, or why it did not. The place is from debug info if any."""
 
     file: str | None
@@ -37,8 +35,7 @@ class Remark:
         return f"{place}: remark: {self.message} [{self.rule}]"
 
 
-@dataclass(frozen=True)
-class Compiled:
+class Compiled(Record):
     text: str
     """The assembly, or the IR if `emit` is "llvm"."""
     target: str

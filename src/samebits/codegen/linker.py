@@ -7,7 +7,6 @@ optimised on its own. The user's code is not optimised.
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from samebits.codegen.source import read_source
 from samebits.codegen.vendors import LIBRARIES
 from samebits.errors import InputError, MissingTool
 from samebits.ir.literals import NAME, bare_name
+from samebits.records import Record
 from samebits.targets import Feature, Isa, Target
 
 _UNDEFINED = re.compile(
@@ -34,8 +34,7 @@ _REFLECTION = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class _File:
+class _File(Record):
     """A library as it is now: the key under which its parts are remembered."""
 
     path: str

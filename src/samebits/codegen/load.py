@@ -1,7 +1,6 @@
 """Have LLVM read a source: what comes back is valid, and printed as LLVM 22 prints it."""
 
 import re
-from dataclasses import dataclass
 
 from samebits.codegen import llvm
 from samebits.codegen.places import Places
@@ -9,6 +8,7 @@ from samebits.codegen.source import MAX_FUNCTION_LINES, Source, check_shape
 from samebits.errors import InputError, SamebitsError
 from samebits.ir.dialect import respell
 from samebits.ir.literals import NAME, bare_name
+from samebits.records import Record
 from samebits.targets import Isa, Target
 
 _OTHER_VENDOR = {Isa.PTX: "amdgcn", Isa.AMDGCN: "nvvm"}
@@ -21,8 +21,7 @@ _UNKNOWN_INTRINSIC = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(Record):
     """A source as text. Bitcode has no lines of its own, so its `places` find nothing."""
 
     original: str

@@ -2,17 +2,16 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, get_args
 
 from samebits.errors import InputError
+from samebits.records import Record
 
 Emit = Literal["asm", "llvm", "binary"]
 Contraction = Literal["off", "on", "fast"]
 
 
-@dataclass(frozen=True)
-class LlvmSettings:
+class LlvmSettings(Record):
     """Settings of LLVM's code generator, under llc's names."""
 
     triple: str = ""
@@ -22,8 +21,7 @@ class LlvmSettings:
     attributes: tuple[tuple[str, str], ...] = ()  # for each function that does not set its own
 
 
-@dataclass(frozen=True)
-class CompileOptions:
+class CompileOptions(Record):
     target: str | None = None
     emit: Emit = "asm"
     ptx: str | None = None

@@ -1,7 +1,6 @@
 """A source made ready for our passes: valid, aimed at one machine, linked, perhaps optimised."""
 
 import re
-from dataclasses import dataclass, replace
 
 from samebits import passes
 from samebits.codegen import load
@@ -15,14 +14,14 @@ from samebits.codegen.source import Source
 from samebits.codegen.vendors import BINARY, UNARY
 from samebits.errors import InputError, SamebitsError
 from samebits.ir.attributes import FAST_MATH, fast_math_flags
+from samebits.records import Record
 from samebits.targets import PtxVersion, Target
 
 _FUSABLE = re.compile(r'^( +%(?:[-\w$.]+|"[^"]*") = f(?:mul|add|sub)) ', re.MULTILINE)
 _FLAGS = re.compile(rf'(?: (?:fast|{"|".join(FAST_MATH)}))+(?= )|"[^"]*"')
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(Record):
     text: load.Text
     ir: str
     target: Target
@@ -45,7 +44,7 @@ def prepare(source: Source, options: CompileOptions) -> Prepared:
         # The optimiser would fold these with the host's libm.
         hidden = tuple(f"llvm.{function}." for function in (*UNARY, *BINARY))
     ir = optimise(prepared.ir, prepared.machine, also_hidden=hidden)
-    return replace(prepared, ir=ir, is_as_written=False)
+    return prepared.replace(ir=ir, is_as_written=False)
 
 
 def run_passes(
@@ -111,10 +110,10 @@ def _link(prepared: Prepared, options: CompileOptions) -> Prepared:
         prepared.text.places,
         redirects=not options.reproducible,
     )
-    prepared = replace(prepared, warnings=tuple(warnings))
+    prepared = prepared.replace(warnings=tuple(warnings))
     if linked is None:
         return prepared
-    return replace(prepared, ir=linked, fp_contract=fp_contract, is_as_written=False)
+    return prepared.replace(ir=linked, fp_contract=fp_contract, is_as_written=False)
 
 
 def _without_freedoms(prepared: Prepared, options: CompileOptions) -> Prepared:
@@ -122,7 +121,7 @@ def _without_freedoms(prepared: Prepared, options: CompileOptions) -> Prepared:
     fused = run_passes(prepared.ir, prepared, options, only_fusion=True).text
     ir = _FLAGS.sub(lambda flags: _keeping(flags, set()), fused)
     fp_contract: Contraction = "off" if prepared.fp_contract == "off" else "on"
-    return replace(prepared, ir=load.normalise(ir, prepared.text), fp_contract=fp_contract)
+    return prepared.replace(ir=load.normalise(ir, prepared.text), fp_contract=fp_contract)
 
 
 def _keeping(flags: re.Match[str], kept: set[str]) -> str:

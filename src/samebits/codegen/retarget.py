@@ -4,7 +4,6 @@ LLVM lets a function's `target-cpu` override the machine, and fixes the data lay
 """
 
 import re
-from dataclasses import dataclass
 
 from samebits.codegen.machine import AMDGCN_LAYOUT, NVPTX_LAYOUT, NVPTX_SHORT_LAYOUT, Machine
 from samebits.codegen.options import LlvmSettings
@@ -12,6 +11,7 @@ from samebits.errors import InputError
 from samebits.ir.dialect import processor_of_triple
 from samebits.ir.literals import STRING
 from samebits.ir.module import Module
+from samebits.records import Record
 from samebits.targets import Isa, Target, find_target
 
 _SETTING = re.compile(
@@ -26,8 +26,7 @@ _OTHER_SYSTEMS = {Isa.PTX: ("nvcl",), Isa.AMDGCN: ("amdpal", "mesa3d")}
 _TARGET_ID_SETTING = re.compile(r"(xnack|sramecc)([-+])")
 
 
-@dataclass(frozen=True)
-class Declared:
+class Declared(Record):
     """What a module says about its own target."""
 
     triple: str

@@ -5,12 +5,12 @@ Text leaves here without a byte-order mark and with `\\n` line ends, its lines n
 
 import os
 import re
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import BinaryIO
 
 from samebits.errors import InputError
 from samebits.ir.tokens import MAX_LANES, MAX_NESTING
+from samebits.records import Record
 
 MAX_BYTES = 64 << 20
 MAX_FUNCTION_LINES = 100_000
@@ -24,8 +24,7 @@ _DEPTH_CHANGE = [1 if byte in b"([{<" else -1 for byte in range(256)]
 _LONG_VECTOR = re.compile(r"<\s*(\d{5,20})\s+x\s")
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Record):
     content: str | bytes  # bytes only for bitcode
     name: str | None = None
 

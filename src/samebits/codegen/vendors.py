@@ -1,10 +1,10 @@
 """The vendors' math libraries: where they lie, what their functions are called, who needs them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from samebits.codegen.tools import cuda_roots, package_folders, rocm_roots
+from samebits.records import Record
 from samebits.targets import Feature, Isa, Target
 
 UNARY = (
@@ -14,8 +14,7 @@ UNARY = (
 BINARY = ("pow", "atan2")
 
 
-@dataclass(frozen=True)
-class MathLibrary:
+class MathLibrary(Record):
     title: str
     prefix: str
     suffixes: dict[str, str]  # by LLVM type

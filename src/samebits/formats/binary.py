@@ -1,10 +1,11 @@
 """The layout of each format, and exact conversion between bit patterns and numbers."""
 
 import math
-from dataclasses import dataclass
 from enum import Enum
 from fractions import Fraction
 from functools import cached_property
+
+from samebits.records import Struct
 
 
 class Rounding(Enum):
@@ -23,8 +24,7 @@ class Rounding(Enum):
         return math.floor(value) if self is Rounding.DOWN else math.ceil(value)
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(Struct):
     """An IEEE-style format. Every value that a method takes or gives as `bits` is unsigned."""
 
     name: str
@@ -34,6 +34,10 @@ class Format:
 
     def __repr__(self) -> str:
         return self.name
+
+    def __reduce__(self) -> str:
+        """There is one of each, in every process."""
+        return self.name.upper()
 
     @cached_property
     def bits(self) -> int:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 from samebits.errors import InputError
 from samebits.ir.literals import NAME, STRING, canonical_name
@@ -20,15 +19,19 @@ LOCAL = re.compile(rf"(%{NAME})|{STRING}|;[^\n]*")
 _SUCCESSOR = re.compile(rf"label\s+(%{NAME})")
 
 
-@dataclass(slots=True, eq=False)
 class Statement:
     """An instruction or a debug record. `text` runs to the next one, comments and all."""
 
-    name: str | None
-    opcode: str
-    line: int
-    start: int
-    text: str = ""
+    __slots__ = ("line", "name", "opcode", "start", "text")
+
+    def __init__(
+        self, name: str | None, opcode: str, line: int, start: int, text: str = ""
+    ) -> None:
+        self.name = name
+        self.opcode = opcode
+        self.line = line
+        self.start = start
+        self.text = text
 
     @property
     def is_debug_record(self) -> bool:
@@ -40,11 +43,11 @@ class Statement:
         return names[1:] if self.name else names
 
 
-@dataclass(slots=True, eq=False)
 class Block:
-    label: str
-    """With its `%`, as a branch names it."""
-    statements: list[Statement] = field(default_factory=list)
+    def __init__(self, label: str) -> None:
+        self.label = label
+        """With its `%`, as a branch names it."""
+        self.statements: list[Statement] = []
 
     def successors(self) -> list[str]:
         last = self.statements[-1].text if self.statements else ""

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from samebits.ir.literals import NAME, STRING, bare_name, canonical_name, string
 from samebits.ir.parser import Parser
 from samebits.ir.types import Kind, Type
 from samebits.ir.values import Instruction, Value
+from samebits.records import Struct
 
 _SKIPPED = rf"{STRING}|;[^\n]*"
 _ENTITY = re.compile(
@@ -72,8 +72,7 @@ def _at_line(line: int) -> Iterator[None]:
         raise error.at(line=line) from None
 
 
-@dataclass(eq=False)
-class Function:
+class Function(Struct):
     """A definition, or a declaration, whose `body` is None. Offsets are into the module's text."""
 
     module: "Module"

@@ -153,7 +153,7 @@ class Parser(Tokens):
                 self.take()
             elif token[0] == "!":
                 self.take()
-                result.metadata[token] = self._metadata()
+                result.metadata = {**result.metadata, token: self._metadata()}
             elif self.accept("align"):
                 result.align = self.number()
             elif token == "addrspace":

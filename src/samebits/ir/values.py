@@ -1,65 +1,59 @@
 """The operands of an instruction, and the parsed instruction itself."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from types import MappingProxyType
 
 from samebits.ir.types import Type
+from samebits.records import Record, Struct
 
 
-@dataclass(frozen=True, slots=True)
-class Local:
+class Local(Record):
     """An argument, a result or a block. `name` has its `%`, and quotes only if it needs them."""
 
     type: Type
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class Global:
+class Global(Record):
     type: Type
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class Constant:
+class Constant(Record):
     """An integer, a float or a null pointer, as unsigned bits."""
 
     type: Type
     bits: int
 
 
-@dataclass(frozen=True, slots=True)
-class Undefined:
+class Undefined(Record):
     """`poison` or `undef`, of any type."""
 
     type: Type
     poison: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Zero:
+class Zero(Record):
     """The `zeroinitializer` of an array or a struct. That of a vector is an Aggregate."""
 
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
-class Aggregate:
+class Aggregate(Record):
     """A constant vector, array, string or struct."""
 
     type: Type
     elements: "tuple[Value, ...]"
 
 
-@dataclass(frozen=True, slots=True)
-class Expression:
+class Expression(Record):
     """A constant expression."""
 
     type: Type
     instruction: "Instruction"
 
 
-@dataclass(frozen=True, slots=True)
-class Verbatim:
+class Verbatim(Record):
     """Metadata, or a constant with no form above."""
 
     type: Type
@@ -69,15 +63,13 @@ class Verbatim:
 Value = Local | Global | Constant | Undefined | Zero | Aggregate | Expression | Verbatim
 
 
-@dataclass(frozen=True, slots=True)
-class InlineAsm:
+class InlineAsm(Record):
     template: str
     constraints: str
     side_effects: bool
 
 
-@dataclass(slots=True, eq=False)
-class Instruction:
+class Instruction(Struct):
     """One instruction. Operands are in the order of the text; blocks are in `labels`.
 
     `phi` pairs its operands with its labels. `switch` has the selector and then the case values,
@@ -101,5 +93,5 @@ class Instruction:
     attributes: tuple[str, ...] = ()
     """What stands after a call's arguments: `#0`, `strictfp`, an operand bundle."""
     argument_attributes: tuple[tuple[str, ...], ...] = ()
-    metadata: dict[str, str] = field(default_factory=dict)
+    metadata: Mapping[str, str] = MappingProxyType({})
     """Attachments, as in `{"!dbg": "!7"}`."""

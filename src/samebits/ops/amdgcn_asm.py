@@ -3,7 +3,6 @@
 Where an asm holds two instructions, the second needs no wait state after the first.
 """
 
-from dataclasses import replace
 from functools import cache
 
 from samebits.ir.types import FLOAT, HALF, I16, I32, Type
@@ -34,7 +33,7 @@ def over_half(mnemonic: str, result: Type, half: int) -> Op:
     """A unary operation that overwrites one half of its operand, and keeps the other."""
     selects = f"dst_sel:WORD_{half} dst_unused:UNUSED_PRESERVE src0_sel:WORD_{half}"
     template = f"{mnemonic}_sdwa $0, $0 {selects}"
-    return replace(_sub_word(mnemonic, template, 1, result), constraints="=v,0")
+    return _sub_word(mnemonic, template, 1, result).replace(constraints="=v,0")
 
 
 @cache

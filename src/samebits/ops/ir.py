@@ -1,7 +1,5 @@
 """LLVM's own lane-wise operations."""
 
-from dataclasses import replace
-
 from samebits.formats import Rounding
 from samebits.ir.types import BFLOAT, FLOAT, I1, I16, I32, Type, integer, vector
 from samebits.ops.op import GATHER, Expr, Form, Op, bits
@@ -138,4 +136,4 @@ def flush(x: Expr) -> Expr:
 
 def by_lanes(op: Op) -> Op:
     """The same operation, which is never spelled on a vector."""
-    return replace(op, name=f"scalar {op.name}", takes_vectors=False, mirror=None)
+    return op.replace(name=f"scalar {op.name}", takes_vectors=False, mirror=None)

@@ -1,12 +1,12 @@
 """An operation, and the expression trees that rules build from operations."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from fractions import Fraction
 
 from samebits.formats import Format
 from samebits.ir.types import Type
+from samebits.records import Struct
 
 
 class Form(Enum):
@@ -20,8 +20,7 @@ class Form(Enum):
     STRUCTURE = auto()  # leaves, constants and lane moves
 
 
-@dataclass(eq=False)
-class Op:
+class Op(Struct):
     """A pure operation. Calling it builds an expression.
 
     In the `text` of a call or an asm, `{0}`, `{1}` and `{r}` stand for the mangled types of the

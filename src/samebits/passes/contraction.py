@@ -6,7 +6,6 @@ uses see it rounded differently. No `fmuladd` is left for LLVM to decide.
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from samebits.formats import BF16, F16, Format
@@ -34,13 +33,13 @@ class Use(NamedTuple):
     negated: bool = False
 
 
-@dataclass(eq=False)
 class Product:
-    uses: list[Use] = field(default_factory=list)
-    obstacle: str = ""
-    """Why it must be rounded for some use."""
-    compared: list[Node] = field(default_factory=list)
-    """The multiplies that go to a maximum, a minimum or a compare."""
+    def __init__(self) -> None:
+        self.uses: list[Use] = []
+        self.obstacle = ""
+        """Why it must be rounded for some use."""
+        self.compared: list[Node] = []
+        """The multiplies that go to a maximum, a minimum or a compare."""
 
 
 def contract(reading: Reading, options: Options, remarks: Remarks | None) -> None:

@@ -1,15 +1,13 @@
 """What a user may ask of the rewriter."""
 
-from dataclasses import dataclass
-
 from samebits.errors import InputError
+from samebits.records import Record
 from samebits.targets import PtxVersion
 
 CONTRACT_MODES = ("off", "on", "fast")
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Record):
     fp_contract: str = "on"
     aggressive_fma: bool = False
     reproducible: bool = False

@@ -2,7 +2,6 @@
 
 import gc
 import re
-from dataclasses import dataclass
 from functools import partial
 
 from samebits.errors import InputError
@@ -18,6 +17,7 @@ from samebits.passes.pairing import Packed, pair_lanes
 from samebits.passes.reflection import resolve_reflection
 from samebits.passes.reproducible import settle
 from samebits.passes.unbundling import unbundle
+from samebits.records import Record
 from samebits.rewrite.driver import Driver
 from samebits.rewrite.graph import Node
 from samebits.rewrite.reader import read
@@ -31,8 +31,7 @@ _FLOATING_POINT = re.compile(r"half|float|double")
 _FOREIGN = re.compile(r"@llvm\.nvvm\.fma\.r[nzmp](\.sat)?\.(h|bf)\.f")
 
 
-@dataclass(frozen=True)
-class Transformed:
+class Transformed(Record):
     text: str
     remarks: tuple[Remark, ...]
     min_ptx: PtxVersion | None

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from itertools import islice
 from weakref import WeakKeyDictionary
 
@@ -46,7 +45,6 @@ def _varying_sites(graph: Graph) -> set[int]:
     return {node.site.index for node in seen}
 
 
-@dataclass(frozen=True)
 class Uniform(Condition):
     """All threads compute the same, so LLVM may use the scalar unit, which our asm cannot."""
 
@@ -64,7 +62,6 @@ class Uniform(Condition):
         return f"{describe(self.subject)} is the same in every thread"
 
 
-@dataclass(frozen=True)
 class Has(Condition):
     """Chooses between variants that are right on any processor."""
 
@@ -86,7 +83,6 @@ def _comes_in_halves(node: Node) -> bool:
     return node.op in (LANE, CONSTANT)
 
 
-@dataclass(frozen=True)
 class MayPair(Condition):
     """A scalar that pairing is likely to join with another."""
 
@@ -98,7 +94,6 @@ class MayPair(Condition):
         return f"{describe(self.subject)} may be done on two lanes at once"
 
 
-@dataclass(frozen=True)
 class KnownQuiet(Condition):
     """LLVM sees that the value is no signaling NaN, and spends nothing to quiet it."""
 
@@ -112,7 +107,6 @@ class KnownQuiet(Condition):
         return f"{describe(self.subject)} comes from arithmetic"
 
 
-@dataclass(frozen=True)
 class IsOne(Condition):
     """The constant 1 or -1."""
 
@@ -124,7 +118,6 @@ class IsOne(Condition):
         return f"{describe(self.subject)} is 1 or -1"
 
 
-@dataclass(frozen=True)
 class InF32(Condition):
     """A bf16 operation with one operand that is made in f32, and none that has to be widened."""
 
@@ -141,7 +134,6 @@ class InF32(Condition):
         return f"the operand of {describe(self.subject)} is at hand in f32"
 
 
-@dataclass(frozen=True)
 class WideningGoesAway(Condition):
     """Among the operands is a widened f16 that v_fma_mix_f32 can read for all its few users."""
 
@@ -161,7 +153,6 @@ class WideningGoesAway(Condition):
         return f"{describe(self.subject)} is the last use of a widened f16"
 
 
-@dataclass(frozen=True)
 class Trivial(Condition):
     """LLVM may fold it away, as it does x * -1, or x - x given the flags."""
 
@@ -186,7 +177,6 @@ def _is_shared(node: Node) -> bool:
     return amdgcn.with_plain_nan in kinds or max(kinds.values(), default=0) >= _LANES_FOR_ONE_GUARD
 
 
-@dataclass(frozen=True)
 class Shared(Condition):
     def holds(self, graph: Graph, bound: Bindings) -> bool:
         node = bound[self.subject]
@@ -196,7 +186,6 @@ class Shared(Condition):
         return f"many lanes share {describe(self.subject)}"
 
 
-@dataclass(frozen=True)
 class OnlySharedNans(Condition):
     """The value is soon rounded to bf16, and only shared values can give that a long NaN."""
 
@@ -240,7 +229,6 @@ def _is_short(node: Node) -> bool:
     return node.op in (CONSTANT, ir.sitofp, ir.uitofp, amdgcn.with_plain_nan)
 
 
-@dataclass(frozen=True)
 class FromAnotherThread(Condition):
     """A step of a reduction. LLVM does not know that what it fetches is quiet."""
 
@@ -254,7 +242,6 @@ class FromAnotherThread(Condition):
         return f"{describe(self.subject)} comes from another thread"
 
 
-@dataclass(frozen=True)
 class Gathered(Condition):
     """A lane that ends up in a vector, so that pairing will find its partner."""
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from samebits.formats import F16
 from samebits.ops import amdgcn, ir
@@ -43,7 +42,6 @@ def _share_a_register(low: Node, high: Node) -> bool:
     return from_one and _is_high_half(high) and int(high.value) == int(low.value) + 1
 
 
-@dataclass(frozen=True)
 class Packed(Condition):
     """Two lanes that lie in one register, or that one instruction puts there for all pairs."""
 
@@ -61,7 +59,6 @@ class Packed(Condition):
         return f"the lanes of {describe(self.subject)} share a register"
 
 
-@dataclass(frozen=True)
 class Exchanged(Condition):
     """Two lanes that lie in one register, in the other order."""
 
@@ -73,7 +70,6 @@ class Exchanged(Condition):
         return f"the lanes of {describe(self.subject)} share a register in reverse"
 
 
-@dataclass(frozen=True)
 class Apart(Condition):
     """Two lanes, each in the low half of some register."""
 
@@ -95,7 +91,6 @@ def _pair_users(node: Node) -> Iterator[Node]:
         yield from user.users if user.op is LANE else (user,)
 
 
-@dataclass(frozen=True)
 class WantedPacked(Condition):
     """Some user takes both lanes in one register."""
 
@@ -124,7 +119,6 @@ class WantedPacked(Condition):
         return f"{describe(self.subject)} is wanted in one register"
 
 
-@dataclass(frozen=True)
 class MustWait(Condition):
     """Inline assembly that reads the value has to start with an `s_nop`."""
 
@@ -136,7 +130,6 @@ class MustWait(Condition):
         return f"reading {describe(self.subject)} costs a wait"
 
 
-@dataclass(frozen=True)
 class Returned(Condition):
     """The value leaves in the registers that a function's arguments came in."""
 
@@ -148,7 +141,6 @@ class Returned(Condition):
         return f"{describe(self.subject)} is returned"
 
 
-@dataclass(frozen=True)
 class Lone(Condition):
     """A pair with no others beside it to fill the wait state after a write of half a register."""
 
@@ -162,7 +154,6 @@ class Lone(Condition):
         return f"{describe(self.subject)} is a lone pair"
 
 
-@dataclass(frozen=True)
 class LastUse(Condition):
     """The value has one user, which may overwrite it."""
 

@@ -5,13 +5,13 @@ given its `assumption`, or its flag.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import reduce
 
 from samebits.formats import FloatClass, Format
 from samebits.ir.types import I32, floating
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, LEAF, Expr, bits
+from samebits.records import Record
 from samebits.rewrite.analysis import facts
 from samebits.rewrite.folding import fold
 from samebits.rewrite.graph import Graph, Node
@@ -35,8 +35,7 @@ def describe(x: Expr) -> str:
     return str(x.value) if x.op is LEAF else f"the {x.op.name.removeprefix('nvvm.')}"
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(Record):
     subject: Expr
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
@@ -51,7 +50,6 @@ class Condition:
         return f"it is not known that {self}"
 
 
-@dataclass(frozen=True)
 class Flagged(Condition):
     """The operation has a fast-math flag, its own or the function's."""
 
@@ -67,7 +65,6 @@ class Flagged(Condition):
         return f"{describe(self.subject)} lacks {self.flag}"
 
 
-@dataclass(frozen=True)
 class Never(Condition):
     """The value is in none of these classes."""
 
@@ -94,7 +91,6 @@ class Never(Condition):
         return super().complaint()
 
 
-@dataclass(frozen=True)
 class Between(Condition):
     """The value is NaN or within these bounds."""
 
@@ -113,7 +109,6 @@ class Between(Condition):
         return f"{describe(self.subject)} is NaN or in [{self.low:g}, {self.high:g}]"
 
 
-@dataclass(frozen=True)
 class Sized(Condition):
     """The value is zero, infinite, NaN, or of a magnitude within these bounds."""
 
@@ -135,7 +130,6 @@ class Sized(Condition):
         return f"{describe(self.subject)}, if finite and not zero, has a magnitude in {limits}"
 
 
-@dataclass(frozen=True)
 class Fits(Condition):
     """The value is NaN or a number of a narrower format."""
 
@@ -154,7 +148,6 @@ class Fits(Condition):
         return f"{describe(self.subject)} is exact in {self.format}"
 
 
-@dataclass(frozen=True)
 class Integral(Condition):
     """The value has no fraction."""
 
@@ -168,7 +161,6 @@ class Integral(Condition):
         return f"{describe(self.subject)} has no fraction"
 
 
-@dataclass(frozen=True)
 class ShortPayload(Condition):
     """If the value is NaN, its payload lies within the fraction of a narrower format."""
 
@@ -187,7 +179,6 @@ class ShortPayload(Condition):
         return f"a NaN in {describe(self.subject)} has a payload that {self.format} holds"
 
 
-@dataclass(frozen=True)
 class Evaluates(Condition):
     """An i1 expression of constant leaves is true."""
 
@@ -214,7 +205,6 @@ class Evaluates(Condition):
         return self.meaning
 
 
-@dataclass(frozen=True)
 class Excepted(Condition):
     """A constant whose bits under `mask` are none of a table's."""
 

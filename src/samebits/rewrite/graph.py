@@ -5,7 +5,6 @@ exact: a node that loses its last user is dead at once.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from samebits.formats import F32, Environment
@@ -23,15 +22,17 @@ if TYPE_CHECKING:
 OPAQUE = Op("opaque", Form.STRUCTURE)
 
 
-@dataclass(eq=False, slots=True)
 class Site:
     """The statement that a node came from, or that a rule rewrote to make it."""
 
-    index: int
-    block: Block
-    statement: Statement
-    debug_location: str = ""
-    is_vector: bool = False
+    __slots__ = ("block", "debug_location", "index", "is_vector", "statement")
+
+    def __init__(self, index: int, block: Block, statement: Statement) -> None:
+        self.index = index
+        self.block = block
+        self.statement = statement
+        self.debug_location = ""
+        self.is_vector = False
 
 
 class Node:

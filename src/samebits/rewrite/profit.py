@@ -1,7 +1,6 @@
 """Conditions on a value's surroundings. They tell where a rule pays; no proof assumes them."""
 
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 from samebits.ir.types import Type
@@ -33,7 +32,6 @@ def consumers(node: Node, past: Container[Op] = _MOVES) -> Iterator[Node]:
                 pending.append(user)
 
 
-@dataclass(frozen=True)
 class IsConstant(Condition):
     def holds(self, graph: Graph, bound: Bindings) -> bool:
         return bound[self.subject].is_constant
@@ -42,7 +40,6 @@ class IsConstant(Condition):
         return f"{describe(self.subject)} is a constant"
 
 
-@dataclass(frozen=True)
 class MadeBy(Condition):
     ops: tuple[Op, ...]
 
@@ -53,7 +50,6 @@ class MadeBy(Condition):
         return f"{describe(self.subject)} comes from {' or '.join(op.name for op in self.ops)}"
 
 
-@dataclass(frozen=True)
 class Feeds(Condition):
     """Some user of the value is one of these operations."""
 
@@ -66,7 +62,6 @@ class Feeds(Condition):
         return f"{describe(self.subject)} goes to {' or '.join(op.name for op in self.ops)}"
 
 
-@dataclass(frozen=True)
 class MayBeApproximate(Condition):
     """The IR lets LLVM approximate the operation, which is cheaper than anything exact."""
 
@@ -79,7 +74,6 @@ class MayBeApproximate(Condition):
         return f"{describe(self.subject)} may be approximate"
 
 
-@dataclass(frozen=True)
 class InApproximateRsqrt(Condition):
     """A root that may be approximate and is divided by: LLVM has one instruction for the two."""
 
@@ -94,7 +88,6 @@ class InApproximateRsqrt(Condition):
         return f"{describe(self.subject)} may be part of an approximate reciprocal root"
 
 
-@dataclass(frozen=True)
 class WidenedByLlvm(Condition):
     """A bf16 that LLVM holds in f32 lanes anyway, for an operation that the target lacks."""
 
@@ -111,7 +104,6 @@ class WidenedByLlvm(Condition):
         return f"LLVM widens {describe(self.subject)} for another operation"
 
 
-@dataclass(frozen=True)
 class OnlyFeeds(Condition):
     ops: tuple[Op, ...]
 
@@ -122,7 +114,6 @@ class OnlyFeeds(Condition):
         return f"{describe(self.subject)} goes only to {' or '.join(op.name for op in self.ops)}"
 
 
-@dataclass(frozen=True)
 class OnlyFactorOfMixedFma(Condition):
     """A widened variable that goes only to fmas whose factors are both widened or constant."""
 
@@ -142,7 +133,6 @@ def _is_narrow(node: Node) -> bool:
     return (node.args[0] if node.op is ir.fneg else node).op in (ir.fpext, CONSTANT)
 
 
-@dataclass(frozen=True)
 class NarrowsFreely(Condition):
     """A narrowing that can move back through its operands until it cancels their widenings."""
 
@@ -173,7 +163,6 @@ def _is_widened(node: Node, type: Type) -> bool:
     return node.op is ir.fpext and node.args[0].type is type
 
 
-@dataclass(frozen=True)
 class MayReachSum(Condition):
     """Once later compilers have dropped what does nothing, an add may be among the users."""
 
@@ -204,7 +193,6 @@ def _is_real_division(node: Node) -> bool:
     return bool(format and divisor.op is CONSTANT and int(divisor.value) & format.fraction_mask)
 
 
-@dataclass(frozen=True)
 class InVector(Condition):
     """The input did the operation on a vector."""
 
@@ -215,7 +203,6 @@ class InVector(Condition):
         return f"{describe(self.subject)} is part of a vector operation"
 
 
-@dataclass(frozen=True)
 class InOneRegister(Condition):
     """Two lanes that need no instruction to bring them together."""
 
@@ -233,7 +220,6 @@ class InOneRegister(Condition):
         return f"the lanes of {describe(self.subject)} share a register"
 
 
-@dataclass(frozen=True)
 class OneOf(Condition):
     """Build it with `one_of`."""
 
@@ -246,7 +232,6 @@ class OneOf(Condition):
         return " or ".join(map(str, self.choices))
 
 
-@dataclass(frozen=True)
 class Not(Condition):
     """Build it with `not_`."""
 

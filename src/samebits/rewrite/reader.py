@@ -5,7 +5,6 @@ rule sees the same graph whether the producer kept its vectors or took them apar
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from samebits.errors import SamebitsError
 from samebits.ir.attributes import excluded_classes, fast_math_flags, implied_flags
@@ -29,26 +28,28 @@ _INTEGER_FLAGS = frozenset({"nuw", "nsw", "exact", "disjoint", "nneg", "samesign
 _MATRIX_WORDS = ("mfma", "smfmac", "wmma")
 
 
-@dataclass(eq=False, slots=True)
 class Lifted:
     """A statement that the graph holds as lanes."""
 
-    site: Site
-    type: Type
-    lanes: list[Node]
-    whole: Node | None = None
-    """The value as one node, if an opaque statement uses it."""
+    __slots__ = ("lanes", "site", "type", "whole")
+
+    def __init__(self, site: Site, type: Type, lanes: list[Node]) -> None:
+        self.site = site
+        self.type = type
+        self.lanes = lanes
+        self.whole: Node | None = None
+        """The value as one node, if an opaque statement uses it."""
 
 
-@dataclass
 class Reading:
-    function: Function
-    graph: Graph
-    sites: list[Site] = field(default_factory=list)
-    """One for each statement, with every block after those that dominate it."""
-    lifted: dict[str, Lifted] = field(default_factory=dict)
-    used_names: dict[Node, list[str]] = field(default_factory=dict)
-    """For an opaque node, the names in its text that its `args` stand for."""
+    def __init__(self, function: Function, graph: Graph) -> None:
+        self.function = function
+        self.graph = graph
+        self.sites: list[Site] = []
+        """One for each statement, with every block after those that dominate it."""
+        self.lifted: dict[str, Lifted] = {}
+        self.used_names: dict[Node, list[str]] = {}
+        """For an opaque node, the names in its text that its `args` stand for."""
 
 
 def is_debug(statement: Statement) -> bool:

@@ -1,15 +1,16 @@
 """The rule type. The compiler matches, and the prover proves, the same instances of it."""
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from itertools import product
+from types import MappingProxyType
 from typing import Any
 
 from samebits.formats import F32, DenormalMode, Environment, Flush, Format
 from samebits.ir.types import Type, floating, vector
 from samebits.ops.op import LEAF, Expr, Form, Op
+from samebits.records import Record, Struct
 from samebits.rewrite.conditions import AnyOf, Condition
 from samebits.rewrite.matcher import WIDENINGS
 from samebits.rewrite.pair_text import pair_text
@@ -37,8 +38,7 @@ class Phase(Enum):
     PACK = auto()  # on two lanes at once
 
 
-@dataclass(frozen=True)
-class Rewrite:
+class Rewrite(Record):
     """`emit` may reuse any part of `match` but the whole, and then means the matched value."""
 
     match: Expr
@@ -53,14 +53,13 @@ class Rewrite:
     """The emitted operation takes over the nnan, ninf and nsz of the matched one."""
 
 
-@dataclass(frozen=True, eq=False)
-class Rule:
+class Rule(Struct):
     build: Callable[..., Rewrite | None]
     phase: Phase
     formats: Sequence[Format] = (F32,)
     """The type of every leaf that `leaves` does not name."""
-    leaves: Mapping[str, Type] = field(default_factory=dict)
-    over: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    leaves: Mapping[str, Type] = MappingProxyType({})
+    over: Mapping[str, Sequence[Any]] = MappingProxyType({})
     """Values for the keyword-only parameters of `build`, which gives None to skip a mix."""
     lanes: Sequence[int] = (1,)
     """Two lanes are matched in the last phase. In others they prove a paired spelling."""
@@ -132,8 +131,7 @@ def _label(item: tuple[str, Any]) -> str:
     return str(value.value if isinstance(value, Enum) else value)
 
 
-@dataclass(frozen=True, eq=False)
-class RuleInstance:
+class RuleInstance(Struct):
     """A rule with every type, variant and mode chosen."""
 
     rule: Rule
@@ -155,7 +153,7 @@ class RuleInstance:
         return f"{self.name}[{', '.join(filter(None, (*self.label, short, self.target.name)))}]"
 
     def without(self, condition: Condition) -> "RuleInstance":
-        return replace(self, needs=tuple(need for need in self.needs if need is not condition))
+        return self.replace(needs=tuple(need for need in self.needs if need is not condition))
 
     def pair(self) -> str:
         """An LLVM module whose `@tgt` refines its `@src` exactly if this instance is right."""
@@ -167,7 +165,7 @@ class RuleInstance:
     def to_prove(self) -> Iterator["RuleInstance"]:
         yield self
         if self.rewrite.keeps_flags:
-            yield replace(self, label=(*self.label, "flags kept"), kept_flags=VALUE_FLAGS)
+            yield self.replace(label=(*self.label, "flags kept"), kept_flags=VALUE_FLAGS)
 
     @cached_property
     def parts(self) -> list[Expr]:

@@ -1,13 +1,11 @@
 """Every processor that LLVM 22 knows, with its features. Only this table knows their names."""
 
-from dataclasses import dataclass, replace
-
 from samebits.errors import InputError
+from samebits.records import Record
 from samebits.targets.features import PTX_NEEDED, Feature, Isa, PtxVersion
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Record):
     name: str
     isa: Isa
     features: frozenset[Feature]
@@ -17,6 +15,9 @@ class Target:
 
     def __str__(self) -> str:
         return self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     @property
     def triple(self) -> str:
@@ -30,7 +31,7 @@ class Target:
         if ptx is None or self.isa is not Isa.PTX:
             return self
         too_new = {feature for feature, needed in PTX_NEEDED.items() if needed > ptx}
-        return replace(self, features=self.features - too_new)
+        return self.replace(features=self.features - too_new)
 
 
 _NVIDIA_SINCE = {

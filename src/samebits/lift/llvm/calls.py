@@ -140,7 +140,7 @@ def _intrinsic(scope: Scope, instruction: Instruction, name: str) -> Lanes:
         return []
     notes = [o.text.strip('!" ') for o in instruction.operands if isinstance(o, Verbatim)]
     operands = tuple(o for o in instruction.operands if o.type is not types.METADATA)
-    instruction = replace(instruction, operands=operands)
+    instruction = instruction.replace(operands=operands)
     site, arguments = scope.site(name, instruction), _arguments(scope, instruction)
     if name.startswith(_CONSTRAINED):
         site = _unconstrained(scope, site, notes)

@@ -1,7 +1,6 @@
 """Searches of the graph that the risks share."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 from samebits.formats import Flush, Format
 from samebits.ops import ir, routines
@@ -35,7 +34,6 @@ _FARTHEST = 64
 """How many values a search looks at before it says yes, which keeps compile time linear."""
 
 
-@dataclass(frozen=True)
 class _Risk(Condition):
     test: Test
 

@@ -1,7 +1,5 @@
 """Minima and maxima in their cheapest exact form."""
 
-from dataclasses import replace
-
 from samebits.formats import BF16, F16, F32, FloatClass
 from samebits.ir.types import FLOAT
 from samebits.ops import ir
@@ -49,7 +47,7 @@ def select_as_clamp_nvidia(x: Expr, limit: Expr, *, predicate: str) -> Rewrite:
 def select_as_clamp_amd(x: Expr, limit: Expr, *, predicate: str) -> Rewrite:
     """A compare and select that turns NaN into the limit, as a minimum or maximum."""
     rewrite = _select_as_clamp(x, limit, predicate)
-    return replace(rewrite, when=(*rewrite.when, not_(Uniform(rewrite.match))))
+    return rewrite.replace(when=(*rewrite.when, not_(Uniform(rewrite.match))))
 
 
 def _clamp_after_narrowing(x: Expr, limit: Expr, clamp: Op) -> Rewrite:
@@ -78,4 +76,4 @@ def clamp_after_narrowing_amd(x: Expr, limit: Expr, *, clamp: Op) -> Rewrite:
     """A clamp moves after the narrowing, where it takes two lanes at a time."""
     rewrite = _clamp_after_narrowing(x, limit, clamp)
     pays = Gathered(rewrite.match), not_(Uniform(rewrite.match))
-    return replace(rewrite, when=(*rewrite.when, *pays))
+    return rewrite.replace(when=(*rewrite.when, *pays))
