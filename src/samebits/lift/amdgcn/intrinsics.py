@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 
 from samebits.errors import InputError, Unsupported
-from samebits.formats import F32, F64
+from samebits.formats import BF16, F16, F32, F64, Format
 from samebits.lift.amdgcn import thread_intrinsics
 from samebits.lift.llvm.hooks import TargetCall
-from samebits.semantics.amdgcn import MEANINGS, Mode
+from samebits.semantics.amdgcn import MEANINGS, Mode, dots, float8
+from samebits.semantics.amdgcn.float8 import KINDS
 from samebits.semantics.amdgcn.integers import dot, truth_table
 from samebits.terms import Term, bv, fp
 
@@ -43,6 +45,11 @@ _INSTRUCTIONS = {
     "mul.u24": "v_mul_u32_u24",
     "mulhi.i24": "v_mul_hi_i32_i24",
     "mulhi.u24": "v_mul_hi_u32_u24",
+    "cvt.pk.u8": "v_cvt_pk_u8_f32",
+    "lerp": "v_lerp_u8",
+    "msad.u8": "v_msad_u8",
+    "sad.hi.u8": "v_sad_hi_u8",
+    "s.bitreplicate": "s_bitreplicate_b64_b32",
     "sad.u8": "v_sad_u8",
     "sad.u16": "v_sad_u16",
     "ashr.pk.i8.i32": "v_ashr_pk_i8_i32",
@@ -52,7 +59,7 @@ _INSTRUCTIONS = {
 
 def lift(call: TargetCall, mode: Mode) -> Sequence[Term]:
     whole = call.name.removeprefix("llvm.amdgcn.")
-    name = whole if whole in _INSTRUCTIONS else _TYPE_SUFFIXES.sub("", whole)
+    name = whole if whole in _INSTRUCTIONS or whole in _OTHERS else _TYPE_SUFFIXES.sub("", whole)
     arguments = [call.packed(n) for n, lanes in enumerate(call.arguments) if lanes]
     try:
         if name in _INSTRUCTIONS:
@@ -107,10 +114,48 @@ def _mixed_dot(lane: int, call: TargetCall, _: Mode, *arguments: Term) -> Term:
     return dot(lane, signed_a, signed_b, clamp, arguments[1], arguments[3], arguments[4])
 
 
+def _float_dot(
+    factor: Format, to: Format, call: TargetCall, mode: Mode, a: Term, b: Term, c: Term, *flag: Term
+) -> Term:
+    return dots.dot2(factor, to, mode, a, b, c, clamp=bool(flag and call.constant(3)))
+
+
+def _dot_of_bytes(kinds: tuple[str, ...], _: TargetCall, mode: Mode, *arguments: Term) -> Term:
+    return dots.dot4(kinds, mode, *arguments)
+
+
+def _from_bytes(kind: str, count: int, call: TargetCall, mode: Mode, word: Term, _: Term) -> Term:
+    chosen = bv.split(word, 8 * count)[call.constant(1)]
+    return bv.concat(*(float8.widen(kind, mode, byte) for byte in bv.split(chosen, 8)))
+
+
+def _to_bytes(
+    kind: str, call: TargetCall, mode: Mode, a: Term, b: Term, old: Term, _: Term
+) -> Term:
+    pair = bv.concat(*(float8.narrow(kind, mode, each) for each in (a, b)))
+    return bv.insert(old, 16 * call.constant(3), pair)
+
+
+def _to_byte_stochastically(
+    kind: str, call: TargetCall, mode: Mode, a: Term, random: Term, old: Term, _: Term
+) -> Term:
+    return bv.insert(old, 8 * (call.constant(3) & 3), float8.narrow(kind, mode, a, random))
+
+
 _OTHERS: dict[str, Callable[..., Term]] = {
     "frexp.exp": _exponent,
     "div.scale": _scale,
     "rsq.clamp": _clamped_rsq,
+    "fdot2": partial(_float_dot, F16, F32),
+    "fdot2.f32.bf16": partial(_float_dot, BF16, F32),
+    "fdot2c.f32.bf16": partial(_float_dot, BF16, F32),
+    "fdot2.f16.f16": partial(_float_dot, F16, F16),
+    "fdot2.bf16.bf16": partial(_float_dot, BF16, BF16),
+    **{f"dot4.f32.{a}.{b}": partial(_dot_of_bytes, (a, b)) for a, b in product(KINDS, repeat=2)},
+    **{f"cvt.f32.{kind}": partial(_from_bytes, kind, 1) for kind in KINDS},
+    **{f"cvt.pk.f32.{kind}": partial(_from_bytes, kind, 2) for kind in KINDS},
+    **{f"cvt.pk.{kind}.f32": partial(_to_bytes, kind) for kind in KINDS},
+    **{f"cvt.sr.{kind}.f32": partial(_to_byte_stochastically, kind) for kind in KINDS},
     "bitop3": lambda call, _, a, b, c, __: truth_table(call.constant(3), a, b, c),
     **{f"sdot{32 // lane}": partial(_dot, lane, True) for lane in (4, 8, 16)},
     **{f"udot{32 // lane}": partial(_dot, lane, False) for lane in (4, 8, 16)},

@@ -11,6 +11,7 @@ from samebits.lift.amdgcn import crosslane
 from samebits.lift.amdgcn.decode import Decoded, decode
 from samebits.lift.amdgcn.division import follow_division
 from samebits.lift.amdgcn.macros import Value
+from samebits.lift.amdgcn.narrow import lift_narrow
 from samebits.lift.amdgcn.wave import (
     Assignments,
     Wave,
@@ -21,7 +22,7 @@ from samebits.lift.amdgcn.wave import (
     register_of,
     variables,
 )
-from samebits.semantics.amdgcn import Mode, modifiers
+from samebits.semantics.amdgcn import MEANINGS, Mode, modifiers
 from samebits.semantics.amdgcn.meaning import MASK, TYPES, Type
 from samebits.terms import Term, bv, freedom
 
@@ -60,6 +61,11 @@ def _outcome(wave: Wave, instruction: Instruction) -> _Outcome:
         return _Outcome(_packed_move(wave, instruction))
     if instruction.opcode in ("v_swap_b32", "v_swap_b16"):
         return _Outcome(_swap(wave, instruction))
+    if (
+        instruction.opcode not in MEANINGS
+        and (narrow := lift_narrow(wave, instruction)) is not None
+    ):
+        return _Outcome(narrow)
     decoded = decode(instruction, wave.setting.mode.processor.major, wave.mask_words)
     if decoded.packed:
         return _Outcome(_packed(wave, instruction, decoded))

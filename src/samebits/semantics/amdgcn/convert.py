@@ -5,7 +5,7 @@ from functools import partial
 
 from samebits.formats import BF16, F16, F32, F64, Format, Rounding
 from samebits.semantics.amdgcn.floats import add, multiply
-from samebits.semantics.amdgcn.meaning import Flushing, define, modeless
+from samebits.semantics.amdgcn.meaning import EMULATOR, Flushing, define, modeless
 from samebits.semantics.amdgcn.mode import Mode
 from samebits.terms import Term, bv, fp
 
@@ -56,6 +56,12 @@ def _normalised(source: Format, signed: bool, _: Mode, a: Term) -> Term:
     return bv.smax(whole, bv.const(-32767, 16)) if signed else whole
 
 
+def _insert_byte(mode: Mode, a: Term, place: Term, word: Term) -> Term:
+    byte = bv.zext(fp.to_int(F32, a, 8, signed=False, rounding=mode.rounding(F32)), 32)
+    start = (place & 3) << 3
+    return word & ~bv.shl(bv.const(0xFF, 32), start) | bv.shl(byte, start)
+
+
 def _both(half: Callable[[Mode, Term], Term]) -> Callable[[Mode, Term, Term], Term]:
     """The first operand fills the low half."""
     return lambda mode, low, high: bv.concat(half(mode, low), half(mode, high))
@@ -104,6 +110,7 @@ define(
 )
 define("v_cvt_flr_i32_f32 v_cvt_floor_i32_f32", "b32 <- f32", _floor_to_integer)
 define("v_cvt_rpi_i32_f32 v_cvt_nearest_i32_f32", "b32 <- f32", _nearest_to_integer)
+define("v_cvt_pk_u8_f32", "b32 <- f32 b32 b32", _insert_byte, source=EMULATOR)
 define("v_cvt_off_f32_i4", "f32 <- b32", _sixteenths)
 define(
     "v_cvt_pkrtz_f16_f32 v_cvt_pk_rtz_f16_f32 s_cvt_pk_rtz_f16_f32",

@@ -59,6 +59,13 @@ def _fma_legacy(mode: Mode, a: Term, b: Term, c: Term) -> Term:
     return bv.select(_either_is_zero(a, b), with_zero, fma(F32, mode, a, b, c))
 
 
+def _pick_legacy(
+    first_wins: Callable[[Format, Term, Term], Term], mode: Mode, a: Term, b: Term
+) -> Term:
+    mode.assumptions.add("v_min_legacy and v_max_legacy compare and select, as LLVM takes them to")
+    return bv.select(first_wins(F32, mode.input(F32, a), mode.input(F32, b)), a, b)
+
+
 def _round(format: Format, rounding: Rounding, mode: Mode, a: Term) -> Term:
     return fp.round_integral(format, a, rounding, nans=mode.nans)
 
@@ -239,3 +246,6 @@ define("v_mad_legacy_f32", _F32_TERNARY, _mad_legacy, flushing=Flushing.ALWAYS)
 define("v_mul_legacy_f32 v_mul_dx9_zero_f32", "f32 <- f32 f32", _multiply_legacy)
 define("v_fma_legacy_f32 v_fma_dx9_zero_f32", _F32_TERNARY, _fma_legacy)
 define("v_pack_b32_f16", "b32 <- f16 f16", _pack, source=EMULATOR, flushing=Flushing.NEVER)
+for _name, _first_wins in (("min", fp.lt), ("max", fp.gt)):
+    _pick = partial(_pick_legacy, _first_wins)
+    define(f"v_{_name}_legacy_f32", "f32 <- f32 f32", _pick, flushing=Flushing.NEVER)

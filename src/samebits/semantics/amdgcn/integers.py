@@ -150,6 +150,19 @@ def _absolute_differences(lane: int, a: Term, b: Term, total: Term) -> Term:
     return total
 
 
+def _masked_differences(a: Term, reference: Term, total: Term) -> Term:
+    pairs = zip(bv.split(a, 8), bv.split(reference, 8), strict=True)
+    masked = bv.concat(*(bv.select(bv.eq(y, 0), y, x) for x, y in pairs))
+    return _absolute_differences(8, masked, reference, total)
+
+
+def _average_bytes(a: Term, b: Term, round_up: Term) -> Term:
+    triples = zip(*(bv.split(each, 8) for each in (a, b, round_up)), strict=True)
+    return bv.concat(
+        *((x >> 1) + (y >> 1) + ((x & 1) + (y & 1) + (z & 1) >> 1) for x, y, z in triples)
+    )
+
+
 def _saturate_halves(a: Term) -> Term:
     return bv.concat(*(_saturate(half, 8, False) for half in bv.split(a, 16)))
 
@@ -212,6 +225,13 @@ _plain("v_bcnt_u32_b32", _BINARY, lambda a, b: bv.popcount(a) + b)
 _plain("v_ffbh_u32 v_clz_i32_u32", _UNARY, bits.first_from_top)
 _plain("v_ffbl_b32 v_ctz_i32_b32", _UNARY, bits.first_from_bottom)
 _plain("v_ffbh_i32 v_cls_i32", _UNARY, bits.first_unlike_sign)
+_plain("v_lerp_u8", _TERNARY, _average_bytes)
+_plain("v_msad_u8", _TERNARY, _masked_differences)
+_plain(
+    "v_sad_hi_u8",
+    _TERNARY,
+    lambda a, b, c: (_absolute_differences(8, a, b, bv.const(0, 32)) << 16) + c,
+)
 _plain("v_sat_pk_u8_i16", "b16 <- b32", _saturate_halves)
 for _width in (8, 16, 32):
     _plain(f"v_sad_u{_width}", _TERNARY, partial(_absolute_differences, _width))

@@ -31,6 +31,11 @@ def constant(value: int | float, type: Type) -> Term:
     return bv.const(value, width)
 
 
+def is_inline(operand: object) -> bool:
+    """Whether it is a constant that needs no literal."""
+    return isinstance(operand, float) or (isinstance(operand, int) and operand in _INLINE_INTEGERS)
+
+
 def with_sign(value: Term, *, negated: bool, absolute: bool) -> Term:
     if absolute:
         value = fp.absolute(_SIGNED[value.width], value)

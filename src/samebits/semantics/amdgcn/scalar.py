@@ -119,6 +119,11 @@ _flagged("s_absdiff_i32", "b32", "b32 b32", lambda a, b: bv.absolute(a - b))
 _plain("s_add_nc_u64", "b64 <- b64 b64", operator.add)
 _plain("s_sub_nc_u64", "b64 <- b64 b64", operator.sub)
 _plain("s_mul_u64", "b64 <- b64 b64", operator.mul)
+_plain(
+    "s_bitreplicate_b64_b32",
+    "b64 <- b32",
+    lambda a: bv.concat(*(bv.sext(bit, 2) for bit in bv.split(a, 1))),
+)
 _plain("s_sext_i32_i8", "b32 <- b32", lambda a: bv.sext(bv.trunc(a, 8), 32))
 _plain("s_sext_i32_i16", "b32 <- b32", lambda a: bv.sext(bv.trunc(a, 16), 32))
 _plain("s_flbit_i32 s_cls_i32", "b32 <- b32", bits.first_unlike_sign)

@@ -1,56 +1,28 @@
 """`cvt` to and from tf32 and the formats of 8 bits and fewer (5.2.3, 9.7.9.21)."""
 
-from dataclasses import dataclass
-
 from samebits.formats import BF16, F16, F32
+from samebits.semantics.minifloats import E4M3, E5M2, Minifloat, round_off
 from samebits.semantics.ptx.forms import Form, meaning
 from samebits.semantics.ptx.modifiers import CANONICAL_NAN, canonical_nan, clamped
 from samebits.terms import Nans, Term, bv, fp, freedom
 
-
-@dataclass(frozen=True)
-class _Minifloat:
-    exponent_bits: int
-    fraction_bits: int
-    largest: float
-
-    @property
-    def bits(self) -> int:
-        return 1 + self.exponent_bits + self.fraction_bits
-
-    @property
-    def bias(self) -> int:
-        return (1 << self.exponent_bits - 1) - 1
-
-
 _MINIFLOATS = {
-    "e4m3x2": _Minifloat(4, 3, 448),
-    "e5m2x2": _Minifloat(5, 2, 57344),
-    "e2m3x2": _Minifloat(2, 3, 7.5),
-    "e3m2x2": _Minifloat(3, 2, 28),
-    "e2m1x2": _Minifloat(2, 1, 6),
+    "e4m3x2": E4M3,
+    "e5m2x2": E5M2,
+    "e2m3x2": Minifloat(2, 3, 1, 7.5),
+    "e3m2x2": Minifloat(3, 2, 3, 28),
+    "e2m1x2": Minifloat(2, 1, 1, 6),
 }
 _EIGHT_BITS = "e4m3x2|e5m2x2"
 _FEWER_BITS = "e2m3x2|e3m2x2|e2m1x2"
 _TF32_DROPPED = 13
 
 
-def _round_off(bits: Term, dropped: int) -> Term:
-    """Shift right, to nearest even."""
-    return bits + ((1 << dropped - 1) - 1) + (bits >> dropped & 1) >> dropped
-
-
 def _encode(form: Form, a: Term) -> Term:
     to = _MINIFLOATS[form.type.name]
     a = clamped(form, F32, a)
     magnitude = bv.umin(fp.absolute(F32, a), fp.const(F32, to.largest))
-    rebased = magnitude - (F32.bias - to.bias << F32.fraction_bits)
-    normal = _round_off(rebased, F32.fraction_bits - to.fraction_bits)
-    # Beside this constant, f32's last place is the small format's subnormal step.
-    anchor = fp.const(F32, 2.0 ** (F32.fraction_bits + 1 - to.bias - to.fraction_bits))
-    subnormal = fp.add(F32, magnitude, anchor, nans=Nans.CANONICAL) - anchor
-    tiny = bv.ult(magnitude, fp.const(F32, 2.0 ** (1 - to.bias)))
-    code = bv.concat(bv.trunc(bv.select(tiny, subnormal, normal), to.bits - 1), bv.bit(a, 31))
+    code = bv.concat(bv.trunc(to.nearest_code(magnitude), to.bits - 1), bv.bit(a, 31))
     # All ones is NaN in the 8-bit formats and the largest number in the others.
     code = bv.select(fp.is_nan(F32, a), bv.const((1 << to.bits - 1) - 1, to.bits), code)
     return bv.zext(code, form.type.lane_bits)
@@ -91,16 +63,11 @@ def from_two_halves(form: Form, a: Term) -> Term:
 def to_two_halves(form: Form, a: Term) -> Term:
     packed = form.types[1]
     source = _MINIFLOATS[packed.name]
-    scale = fp.const(F16, 2.0 ** (F16.bias - source.bias))
 
     def decode(code: Term) -> Term:
-        magnitude = bv.zext(bv.trunc(code, source.bits - 1), 15)
-        aligned = magnitude << F16.fraction_bits - source.fraction_bits
-        half = fp.mul(
-            F16, bv.concat(aligned, bv.bit(code, source.bits - 1)), scale, nans=Nans.CANONICAL
-        )
+        half = source.widened(F16, code)
         if packed.name == "e4m3x2":
-            half = bv.select(bv.eq(magnitude, 0x7F), canonical_nan(F16), half)
+            half = bv.select(bv.eq(code & 0x7F, 0x7F), canonical_nan(F16), half)
         return clamped(form, F16, half)
 
     return bv.concat(*map(decode, bv.split(a, packed.lane_bits)))
@@ -164,7 +131,7 @@ def to_tensor_float(form: Form, a: Term) -> Term:
     step = 1 << _TF32_DROPPED
     value = clamped(form, F32, a)
     if "rn" in form:
-        result = _round_off(value, _TF32_DROPPED) << _TF32_DROPPED
+        result = round_off(value, _TF32_DROPPED) << _TF32_DROPPED
     else:
         result = (value + step // 2 if "rna" in form else value) & -step
     if "satfinite" in form:
