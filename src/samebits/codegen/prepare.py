@@ -42,7 +42,7 @@ def prepare(source: Source, options: CompileOptions) -> Prepared:
     if options.reproducible:
         prepared = _without_freedoms(prepared, options)
         # The optimiser would fold these with the host's libm.
-        hidden = tuple(f"llvm.{function}." for function in (*UNARY, *BINARY))
+        hidden = tuple(f"llvm.{function}." for function in (*UNARY, *BINARY, "powi"))
     ir = optimise(prepared.ir, prepared.machine, also_hidden=hidden)
     return prepared.replace(ir=ir, is_as_written=False)
 

@@ -41,7 +41,7 @@ class Transformed(Record):
 def transform(text: str, target: Target, options: Options | None = None) -> Transformed:
     """Rewrite valid LLVM IR of any version from 14 to 24. What no rule touches keeps its text."""
     options = options or Options()
-    if not _FLOATING_POINT.search(text):
+    if not (options.reproducible or _FLOATING_POINT.search(text)):
         return Transformed(text, (), target.min_ptx)
     # A graph is many small cycles that all live to the end; collecting meanwhile is quadratic.
     was_collecting = gc.isenabled()
@@ -77,7 +77,7 @@ def _prepared(text: str, target: Target, options: Options) -> str:
         text = resolve_reflection(text, target)
     if options.reproducible:
         text = settle(text, rule_index(target, Environment(), Phase.RESOLVE))
-    return unbundle(text, target, _unused_prefix(text))
+    return unbundle(text, target, _unused_prefix(text), always=options.reproducible)
 
 
 def _is_ours(function: Function) -> bool:

@@ -38,29 +38,31 @@ _CALL = re.compile(rf"@llvm\.({'|'.join((*_FIELDS, *_REDUCTIONS))})(?:\.[\w.]+)?
 _PIECE = re.compile(r'"[^"]*"|[(<\[{]|[)>\]}]|,')
 
 
-def unbundle(text: str, target: Target, prefix: str) -> str:
-    """`prefix` starts no local name of the text."""
+def unbundle(text: str, target: Target, prefix: str, *, always: bool = False) -> str:
+    """`prefix` starts no local name of the text. `always` shows the rules every such call."""
     if not _CALL.search(text):
         return text
     module = Module(text)
     return module.with_bodies(
         {
-            function: _unbundled_body(function, target, prefix)
+            function: _unbundled_body(function, target, prefix, always)
             for function in module.definitions
             if _CALL.search(function.body or "") and "strictfp" not in function.header.attributes
         }
     )
 
 
-def _unbundled_body(function: Function, target: Target, prefix: str) -> str:
+def _unbundled_body(function: Function, target: Target, prefix: str, always: bool) -> str:
     texts = {}
     for statement in (s for block in reverse_postorder(function.blocks) for s in block.statements):
-        if new := _replacement(function, statement, target, f"{prefix}{statement.start}."):
+        if new := _replacement(function, statement, target, f"{prefix}{statement.start}.", always):
             texts[statement] = new + "\n" * statement.text.count("\n") + " "
     return function.edited_body(texts)
 
 
-def _replacement(function: Function, statement: Statement, target: Target, prefix: str) -> str:
+def _replacement(
+    function: Function, statement: Statement, target: Target, prefix: str, always: bool
+) -> str:
     call = _CALL.search(statement.text)
     if not call or statement.opcode != "call" or not statement.name:
         return ""
@@ -71,7 +73,7 @@ def _replacement(function: Function, statement: Statement, target: Target, prefi
     name, operand = call[1], parsed.operands[-1].type
     # NVPTX aborts on the exponents of two 16-bit lanes.
     aborts = name == "modf" or (name == "frexp" and target.isa is Isa.PTX and operand.is_vector)
-    if not operand.format or (function.environment == Environment() and not aborts):
+    if not operand.format or (function.environment == Environment() and not (aborts or always)):
         return ""
     writer = _Writer(parsed, prefix)
     arguments = list(_arguments(statement.text[call.end() :]))

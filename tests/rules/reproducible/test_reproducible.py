@@ -63,6 +63,13 @@ def test_each_vendors_approximation_becomes_the_same_function():
         ("%r = fdiv fast $T %a, %b", "float"),
         ("%r = call nsz $T @llvm.maxnum.$S($T %a, $T %b)", "half"),
         ("%n = fptosi $T %a to i8; %r = sitofp i8 %n to $T", "float"),
+        ("%n = fptosi $T %a to i24; %r = sitofp i24 %n to $T", "double"),
+        ("%n = call i8 @llvm.lrint.i8.$S($T %a); %r = sitofp i8 %n to $T", "float"),
+        (
+            "%v = insertelement <2 x $T> zeroinitializer, $T %a, i32 0;"
+            "%r = call $T @llvm.vector.reduce.fmax.v2$S(<2 x $T> %v)",
+            "float",
+        ),
         ("%n = call i32 @llvm.lrint.i32.$S($T %a); %r = sitofp i32 %n to $T", "double"),
         ("%n = call i64 @llvm.llround.i64.$S($T %a); %r = sitofp i64 %n to $T", "float"),
     ],
@@ -70,6 +77,72 @@ def test_each_vendors_approximation_becomes_the_same_function():
 def test_freedoms_are_settled_alike(body, element):
     text, targets = lanewise(body, element), ["sm_90", "gfx942", "sm_52", "gfx1201"]
     assert samebits.check(text, target=targets, effort="quick", reproducible=True).exit_status == 0
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx942"])
+@pytest.mark.parametrize(
+    ("conversion", "expected"),
+    [
+        ("fptosi $T %a to i24", [0x7FFFFF, 0x800000, 0, 0xFFFFFE, 0x7FFFFF]),
+        ("fptoui $T %a to i24", [0xFFFFFF, 0, 0, 0, 0x7FFFFF]),
+        ("call i24 @llvm.lround.i24.$S($T %a)", [0x7FFFFF, 0x800000, 0, 0xFFFFFD, 0x7FFFFF]),
+    ],
+)
+def test_a_conversion_to_any_width_saturates(conversion, expected, target):
+    body = f"%n = {conversion}; %r = uitofp i24 %n to $T"
+    inputs = np.array([1e30, -np.inf, np.nan, -2.5, 2**23 - 0.25]).view(np.uint64)
+    actual = results(lanewise(body, "double", arity=1), target, "double", inputs)
+    assert actual.view(np.float64).tolist() == expected
+
+
+SIGN_OF_N = "%r = call float @llvm.copysign.f32(float 1.0, float %n)"
+LOCAL = "%p = alloca float, addrspace(5); store volatile float %q, ptr addrspace(5) %p"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (f"%n = freeze float %q; {SIGN_OF_N}", 1.0),
+        (f"%n = fneg float %q; {SIGN_OF_N}", -1.0),
+        (f"%n = call float @same(float %q); {SIGN_OF_N}", 1.0),
+        (f"{LOCAL}; %n = load volatile float, ptr addrspace(5) %p; {SIGN_OF_N}", 1.0),
+        (f"{LOCAL}; %i = load i32, ptr addrspace(5) %p; %r = sitofp i32 %i to float", 0x7FC00000),
+        ("%i = bitcast float %q to i32; %r = sitofp i32 %i to float", 0x7FC00000),
+        (
+            "%s = call {float, i32} @llvm.frexp.f32.i32(float %q);"
+            f"%n = extractvalue {{float, i32}} %s, 0; {SIGN_OF_N}",
+            1.0,
+        ),
+    ],
+)
+def test_a_computed_nan_is_the_plain_one_wherever_its_bits_show(body, expected):
+    text = function("float", ["float"], f"%q = fsub float %a, %a; {body}")
+    text += "define internal float @same(float %x) noinline { ret float %x }"
+    for target in ("sm_90", "gfx942"):
+        assembly = samebits.compile(text, target, reproducible=True).text
+        run = samebits.run(assembly, np.inf, function="f", signature="float(float)")
+        assert run.value == expected
+    assert samebits.check(text, target="gfx942", effort="quick", reproducible=True).exit_status == 0
+
+
+@pytest.mark.parametrize(
+    ("attribute", "loaded", "is_guarded"),
+    [("", "i32", True), ("noalias", "i32", False), ("", "float", False)],
+)
+def test_a_stored_nan_is_settled_only_if_it_may_be_read_as_bits(attribute, loaded, is_guarded):
+    text = f"""define ptx_kernel void @k(ptr {attribute} %p, ptr %q, ptr %out, float %a) {{
+      %s = fadd float %a, %a
+      store float %s, ptr %p
+      %v = load {loaded}, ptr %q
+      store {loaded} %v, ptr %out
+      ret void
+    }}"""
+    assert ("fcmp uno" in samebits.compile(text, "sm_90", reproducible=True).ir) == is_guarded
+
+
+def test_a_nan_that_was_given_keeps_its_sign():
+    text = function("float", ["float"], f"%n = freeze float %a; {SIGN_OF_N}")
+    assert results(text, "sm_90", "float", np.uint32([0xFFC00001])).tolist() == [0xBF800000]
 
 
 def test_without_the_mode_targets_differ():
@@ -90,6 +163,11 @@ def test_without_the_mode_targets_differ():
         ),
         (
             lanewise('%r = call $T asm "sin.approx.f32 $0, $1", "=f,f"($T %a)', "float"),
+            2,
+            "assembly",
+        ),
+        (
+            function("i32", ["i32"], '%r = call i32 asm "ex2.approx.f16x2 $0, $1", "=r,r"(i32 %a)'),
             2,
             "assembly",
         ),

@@ -1,0 +1,100 @@
+"""Follow a statement, on its own line, with compares and selects that settle its result."""
+
+import re
+
+from samebits.formats import Rounding
+from samebits.ir.body import Statement
+from samebits.ir.literals import NAME, STRING, spell_scalar
+from samebits.ir.types import I1, Type
+from samebits.ir.values import Aggregate, Constant, Expression, Instruction, Local, Value
+from samebits.ops.spelling import constant, mangled
+from samebits.passes.reproducible.statements import callee_name
+
+_ROUNDING_TO_INTEGER = re.compile(r"llvm\.ll?(round|rint)\.")
+_NAME_OR_COMMENT = re.compile(rf"\A%{NAME}\s*=|({STRING})|;[^\n]*")
+
+
+def is_conversion(parsed: Instruction) -> bool:
+    """Whether it makes an integer of a float, and gives no set result for one out of range."""
+    if parsed.opcode in ("fptosi", "fptoui") or _ROUNDING_TO_INTEGER.match(callee_name(parsed)):
+        return bool(parsed.operands[0].type.format) and not isinstance(
+            parsed.operands[0], Expression
+        )
+    return False
+
+
+class Guard:
+    """The statement's result gets a new name, and its own name goes to the guarded value."""
+
+    def __init__(self, statement: Statement, parsed: Instruction, prefix: str) -> None:
+        self._statement = statement
+        self._parsed = parsed
+        self._prefix = f"{prefix}.{statement.start}."
+        self._steps: list[str] = []
+
+    def with_plain_nans(self, text: str) -> str:
+        """Every NaN becomes the positive quiet one, which any computation may give."""
+        type, value = self._parsed.type, self._renamed(text)
+        if type.format:
+            self._plain_nan(type, value)
+        for index, field in enumerate(type.fields):
+            if field.format:
+                part = self._plain_nan(field, self._add(f"extractvalue {type} {value}, {index}"))
+                value = self._add(f"insertvalue {type} {value}, {field} {part}, {index}")
+        return self._finished(text)
+
+    def saturating(self, text: str) -> str:
+        """A conversion gives its nearest limit for a number out of range, and 0 for NaN."""
+        type, (operand,) = self._parsed.type, self._parsed.operands
+        format, width = operand.type.format, type.scalar.bits
+        assert format
+        least = 0 if self._parsed.opcode == "fptoui" else -(1 << width - 1)
+        most = least + (1 << width) - 1
+        given = f"{operand.type} {_spelled(operand)}"
+        if rounding := _ROUNDING_TO_INTEGER.match(callee_name(self._parsed)):
+            rounded = self._add(
+                f"call {operand.type} @llvm.{rounding[1]}.{mangled(operand.type)}({given})"
+            )
+            value = self._add(f"fptosi {operand.type} {rounded} to {type}")
+        else:
+            value = self._renamed(text)
+        for predicate, limit, result in (
+            ("oge", format.encode(most, Rounding.UP), most),
+            ("ole", format.encode(least, Rounding.DOWN), least),
+            ("uno", 0, 0),
+        ):
+            test = f"fcmp {predicate} {given}, {constant(operand.type, limit).text}"
+            value = self._select(test, type, result % (1 << width), value)
+        return self._finished(text)
+
+    def _plain_nan(self, type: Type, value: str) -> str:
+        assert type.format
+        return self._select(f"fcmp uno {type} {value}, {value}", type, type.format.quiet_nan, value)
+
+    def _select(self, test: str, type: Type, bits: int, otherwise: str) -> str:
+        condition = f"{type.with_scalar(I1)} {self._add(test)}"
+        return self._add(
+            f"select {condition}, {type} {constant(type, bits).text}, {type} {otherwise}"
+        )
+
+    def _renamed(self, text: str) -> str:
+        self._steps.append(_NAME_OR_COMMENT.sub(r"\1", text).replace("\n", " ").strip())
+        return f"{self._prefix}{len(self._steps)}"
+
+    def _add(self, instruction: str) -> str:
+        location = self._parsed.metadata.get("!dbg")
+        self._steps.append(f"{instruction}, !dbg {location}" if location else instruction)
+        return f"{self._prefix}{len(self._steps)}"
+
+    def _finished(self, text: str) -> str:
+        *steps, last = self._steps
+        named = (f"{self._prefix}{number} = {step} " for number, step in enumerate(steps, 1))
+        return f"{''.join(named)}{self._statement.name} = {last}" + "\n" * text.count("\n") + "  "
+
+
+def _spelled(value: Value) -> str:
+    if isinstance(value, Local):
+        return value.name
+    if isinstance(value, Aggregate):
+        return "<" + ", ".join(f"{lane.type} {_spelled(lane)}" for lane in value.elements) + ">"
+    return spell_scalar(value.type, value.bits) if isinstance(value, Constant) else "undef"
