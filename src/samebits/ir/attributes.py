@@ -7,6 +7,7 @@ from samebits.errors import InputError
 from samebits.formats import DenormalMode, Environment, FloatClass, Flush
 
 FAST_MATH = ("reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
+INTEGER_FLAGS = ("nuw", "nsw", "exact", "disjoint", "nneg", "samesign")
 
 _FLAG_ATTRIBUTES = {
     "no-nans-fp-math": "nnan",

@@ -1,28 +1,33 @@
 """Split a function's body into blocks and statements, whatever its layout, without parsing them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from samebits.errors import InputError
-from samebits.ir.literals import NAME, STRING, canonical_name
+from samebits.ir.literals import NAME, NAME_LETTERS, STRING, canonical_name
 
 _TERMINATORS = ("ret", "br", "switch", "indirectbr", "unreachable", "resume", "invoke", "callbr")
 _UNNAMED = "|".join((*_TERMINATORS, "store", "fence", "call", r"(?:must|no)?tail\s+call"))
+_ENDS = rf"(?![{NAME_LETTERS}])"
+_STARTER = rf"(?:{_UNNAMED}|\#dbg_\w+){_ENDS}"
+# One match steps over all that begins nothing, which is quicker than a search at each letter.
 _MARK = re.compile(
-    rf"""(?P<name>%{NAME})\s*=\s*(?:(?:must|no)?tail\s+)?(?P<opcode>\w*)
-    |(?<![-\w$.%@!])(?:(?P<label>{NAME}):|(?P<unnamed>{_UNNAMED}|\#dbg_\w+)(?![-\w$.]))
-    |(?P<open>\()|(?P<close>\))|{STRING}|;[^\n]*""",
+    rf"""(?:[^{NAME_LETTERS}%@!\#"();]++
+        |(?!{_STARTER})\#?[{NAME_LETTERS}]++(?!:)
+        |%{NAME}(?!\s*=)|[@!]{NAME}?|\([^()";]*+\)|{STRING}(?!:)|;[^\n]*+)*
+    (?P<mark>(?P<name>%{NAME})\s*=\s*(?:(?:must|no)?tail\s+)?(?P<opcode>\w*)
+        |(?P<label>{NAME}):|(?P<unnamed>{_STARTER})|.|\Z)""",
     re.VERBOSE,
 )
-LOCAL = re.compile(rf"(%{NAME})|{STRING}|;[^\n]*")
-"""Finds local names in its first group, and steps over strings and comments."""
+_LOCAL = re.compile(rf"(%{NAME}|{STRING}|;[^\n]*)")
+"""Strings and comments match too, so that no name is found inside them."""
 _SUCCESSOR = re.compile(rf"label\s+(%{NAME})")
 
 
 class Statement:
     """An instruction or a debug record. `text` runs to the next one, comments and all."""
 
-    __slots__ = ("line", "name", "opcode", "start", "text")
+    __slots__ = ("_pieces", "line", "name", "opcode", "start", "text")
 
     def __init__(
         self, name: str | None, opcode: str, line: int, start: int, text: str = ""
@@ -32,15 +37,34 @@ class Statement:
         self.line = line
         self.start = start
         self.text = text
+        self._pieces: list[str] | None = None
 
     @property
     def is_debug_record(self) -> bool:
         return self.opcode.startswith("#")
 
+    def names(self) -> list[str]:
+        """Every local name that it mentions: its own, and labels and type names too."""
+        return (self._pieces or self._split())[1::2]
+
+    def between_names(self) -> list[str]:
+        """The text around its names, without comments."""
+        return (self._pieces or self._split())[::2]
+
     def uses(self) -> list[str]:
-        """Every local name that it mentions, labels and type names among them."""
-        names = [canonical_name(name) for name in LOCAL.findall(self.text) if name]
-        return names[1:] if self.name else names
+        """Its names but for its own."""
+        return (self._pieces or self._split())[3 if self.name else 1 :: 2]
+
+    def _split(self) -> list[str]:
+        pieces = self._pieces = _LOCAL.split(self.text)
+        if '"' in self.text or ";" in self.text:
+            merged = self._pieces = pieces[:1]
+            for found, after in zip(pieces[1::2], pieces[2::2], strict=True):
+                if found[0] == "%":
+                    merged += canonical_name(found), after
+                else:
+                    merged[-1] += after if found[0] == ";" else found + after
+        return self._pieces
 
 
 class Block:
@@ -61,27 +85,26 @@ def split_body(body: str, line: int, next_number: int) -> list[Block]:
     depth = counted = 0
     ended = True
     for mark in _MARK.finditer(body):
-        kind = mark.lastgroup
-        depth += (kind == "open") - (kind == "close")
-        if depth or kind in (None, "open", "close"):
+        sign, name, opcode, label, unnamed = mark.groups()
+        if depth or not (name or label or unnamed):
+            depth += (sign == "(") - (sign == ")")
             continue
-        start = mark.start()
+        start = mark.start(1)
         line += body.count("\n", counted, start)
         counted = start
         if last:
             last.text = body[last.start : start]
-        elif not blocks and LOCAL.sub(lambda match: match[1] or "", body[:start]).strip():
+        elif not blocks and re.sub(r";[^\n]*", "", body[:start]).strip():
             raise InputError("expected an instruction or a label", line=line)
-        name = f"%{mark['label']}" if kind == "label" else mark["name"]
-        name = name and canonical_name(name)
-        if kind == "label":
+        if label:
+            name = canonical_name(f"%{label}")
             blocks.append(Block(name))
             last, ended = None, False
         else:
             if ended:
                 blocks.append(Block(f"%{next_number}"))
                 next_number += 1
-            opcode = mark["opcode"] if name else mark["unnamed"].split()[-1]
+            name, opcode = (canonical_name(name), opcode) if name else (None, unnamed.split()[-1])
             last, ended = Statement(name, opcode, line, start), opcode in _TERMINATORS
             blocks[-1].statements.append(last)
         if name and name[1:].isdecimal() and len(name) < 20:
@@ -106,6 +129,13 @@ def reverse_postorder(blocks: list[Block]) -> list[Block]:
             seen.add(label)
             stack.append((by_label[label], by_label[label].successors()))
     return order[::-1]
+
+
+def renamed(text: str, new_names: Mapping[str, str]) -> str:
+    """The text with these local names replaced."""
+    pieces = _LOCAL.split(text)
+    pieces[1::2] = [new_names.get(canonical_name(found), found) for found in pieces[1::2]]
+    return "".join(pieces)
 
 
 def splice(text: str, edits: Iterable[tuple[int, int, str]]) -> str:

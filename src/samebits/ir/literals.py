@@ -8,7 +8,8 @@ from samebits.formats import F64, Format
 from samebits.ir.types import Type
 
 STRING = r'"[^"]*"'
-NAME = rf"(?:[-\w$.]+|{STRING})"
+NAME_LETTERS = r"-0-9A-Za-z_$."
+NAME = rf"(?:[{NAME_LETTERS}]++|{STRING})"
 
 _PLAIN_NAME = re.compile(r"[-a-zA-Z$._][-\w$.]*", re.ASCII)
 _ESCAPE = re.compile(rb"\\(\\|[0-9a-fA-F]{2})")

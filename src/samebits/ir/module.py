@@ -3,33 +3,37 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from samebits.errors import InputError, SamebitsError
 from samebits.formats import Environment
 from samebits.ir import attributes
 from samebits.ir.body import Block, Statement, splice, split_body
-from samebits.ir.literals import NAME, STRING, bare_name, canonical_name, string_bytes
+from samebits.ir.literals import NAME, NAME_LETTERS, STRING, bare_name, canonical_name, string_bytes
 from samebits.ir.parser import Parser
 from samebits.ir.types import Kind, Type
 from samebits.ir.values import Instruction, Value
 from samebits.records import Struct
 
 _SKIPPED = rf"{STRING}|;[^\n]*"
+_KEYWORD = (
+    r"(?P<function>define|declare)(?![-\w$.:])"
+    r"|attributes\s*(?P<group>\#\d+)\s*="
+    r"|(?:target\s+)?(?P<setting>triple|datalayout|source_filename)\s*="
+    r"|(?P<other>module\s+asm|uselistorder)"
+)
+# One match steps over all that begins no entity, which is quicker than a search at each letter.
 _ENTITY = re.compile(
-    rf"""(?P<key>[%@!$^]{NAME})\s*=
-    |(?<![-\w$.%@!])(?:
-        (?P<function>define|declare)(?![-\w$.:])
-        |attributes\s*(?P<group>\#\d+)\s*=
-        |(?:target\s+)?(?P<setting>triple|datalayout|source_filename)\s*=
-        |(?P<other>module\s+asm|uselistorder))
-    |{_SKIPPED}""",
+    rf"""(?:[^{NAME_LETTERS}%@!^";]++
+        |(?!de[cf]|attr|target|triple|datal|source_|module|usel|\$)[{NAME_LETTERS}]++
+        |[%@!^]{NAME}(?!\s*=)|{_SKIPPED})*
+    (?P<start>)(?:(?P<key>[%@!$^]{NAME})\s*=|{_KEYWORD}|[{NAME_LETTERS}]++|.|\Z)""",
     re.VERBOSE,
 )
-_FUNCTION_NAME = re.compile(rf"(@{NAME})|{_SKIPPED}")
-_BRACE = re.compile(rf"([(){{}}])|{_SKIPPED}")
-_CURLY = re.compile(rf"([{{}}])|{_SKIPPED}")
+_FUNCTION_NAME = re.compile(rf"@{NAME}|{_SKIPPED}")
+_BRACE = re.compile(rf"\(|\)|\{{|{_SKIPPED}")
+_CURLY = re.compile(rf"\{{|\}}|{_SKIPPED}")
 _FIELD = re.compile(rf"(\w+): ({STRING}|[^,)]+)")
 
 
@@ -82,7 +86,7 @@ class Function(Struct):
     end: int
     body_start: int | None = None
 
-    @property
+    @cached_property
     def body(self) -> str | None:
         """The text between the braces."""
         return None if self.body_start is None else self.module.text[self.body_start : self.end - 1]
@@ -133,33 +137,36 @@ class Module:
         position, line = 0, 1
         mark = self._next_entity(0)
         while mark:
-            line += text.count("\n", position, mark.start())
-            position = mark.start()
+            line += text.count("\n", position, mark.start("start"))
+            position = mark.start("start")
             if mark["function"]:
                 mark = self._add_function(mark, line)
                 continue
             following = self._next_entity(mark.end())
-            rest = text[mark.end() : following.start() if following else None]
+            rest = text[mark.end() : following.start("start") if following else None]
             self.entities[canonical_name(mark[mark.lastgroup or 0])] = Entity(rest.strip(), line)
             mark = following
 
     def _next_entity(self, position: int) -> re.Match[str] | None:
-        return next((m for m in _ENTITY.finditer(self.text, position) if m.lastgroup), None)
+        for mark in _ENTITY.finditer(self.text, position):
+            if mark.lastgroup != "start":
+                return mark
+        return None
 
     def _add_function(self, mark: re.Match[str], line: int) -> re.Match[str] | None:
         """Record the function that begins at `mark`, and give the entity after it."""
         text = self.text
-        name = next((m for m in _FUNCTION_NAME.finditer(text, mark.end()) if m[1]), None)
+        name = next((m for m in _FUNCTION_NAME.finditer(text, mark.end()) if m[0][0] == "@"), None)
         if name is None:
             raise InputError("the function has no name", line=line)
-        function = Function(self, canonical_name(name[1]), line, mark.start(), name.end())
+        function = Function(self, canonical_name(name[0]), line, mark.start("start"), name.end())
         self.functions[function.name] = function
         if mark["function"] == "define":
             with _at_line(line):
                 function.body_start, function.end = _find_body(text, name.end())
         following = self._next_entity(function.end)
         if function.body_start is None:
-            function.end = following.start() if following else len(text)
+            function.end = following.start("start") if following else len(text)
         return following
 
     @property
@@ -180,7 +187,7 @@ class Module:
         table: dict[str, str] = {}
         for word in words:
             if word.startswith("#") and word in self.entities:
-                table |= attributes.attribute_table(_words(Parser(self.entities[word].text)))
+                table |= _group(self.entities[word].text)
             else:
                 table |= attributes.attribute_table([word])
         return table
@@ -257,14 +264,19 @@ def _find_body(text: str, position: int) -> tuple[int, int]:
     """The offsets just past the two braces of the function whose parameters begin at `position`."""
     depth = 0
     for opener in _BRACE.finditer(text, position):
-        depth += (opener[1] == "(") - (opener[1] == ")")
-        if opener[1] == "{" and not depth:
+        depth += (opener[0] == "(") - (opener[0] == ")")
+        if opener[0] == "{" and not depth:
             for brace in _CURLY.finditer(text, opener.start()):
-                depth += (brace[1] == "{") - (brace[1] == "}")
+                depth += (brace[0] == "{") - (brace[0] == "}")
                 if not depth:
                     return opener.end(), brace.end()
             break
     raise InputError("the function's body is missing or has no end")
+
+
+@lru_cache(maxsize=256)
+def _group(text: str) -> Mapping[str, str]:
+    return attributes.attribute_table(_words(Parser(text)))
 
 
 def _words(parser: Parser) -> list[str]:

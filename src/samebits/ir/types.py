@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import Enum, auto
+from functools import cache
 from typing import Any
 
 from samebits.formats import BF16, F16, F32, F64, Format
@@ -31,6 +32,7 @@ class Type:
         "element",
         "fields",
         "format",
+        "is_vector",
         "kind",
         "lanes",
         "packed",
@@ -41,6 +43,7 @@ class Type:
     def __init__(self, text: str, kind: Kind, facts: dict[str, Any]) -> None:
         self.text = text
         self.kind = kind
+        self.is_vector = kind is Kind.VECTOR
         self.count: int = facts.get("count", 0)
         self.element: Type | None = facts.get("element")
         self.fields: tuple[Type, ...] = facts.get("fields", ())
@@ -61,10 +64,6 @@ class Type:
         names = ("count", "element", "fields", "packed", "address_space", "bits", "format")
         return _intern, (self.text, self.kind, {name: getattr(self, name) for name in names})
 
-    @property
-    def is_vector(self) -> bool:
-        return self.kind is Kind.VECTOR
-
     def with_scalar(self, scalar: "Type") -> "Type":
         """The same shape with other lanes."""
         return vector(self.count, scalar) if self.is_vector else scalar
@@ -78,6 +77,7 @@ def integer(bits: int) -> Type:
     return _intern(f"i{bits}", Kind.INTEGER, {"bits": bits})
 
 
+@cache
 def floating(format: Format) -> Type:
     return _intern(format.llvm, Kind.FLOAT, {"bits": format.bits, "format": format})
 
@@ -87,17 +87,11 @@ def pointer(address_space: int = 0) -> Type:
     return _intern(text, Kind.POINTER, {"address_space": address_space})
 
 
+@cache
 def vector(count: int, element: Type) -> Type:
-    text = f"<{count} x {element.text}>"
-    return _interned.get(text) or _intern(
-        text,
-        Kind.VECTOR,
-        {
-            "count": count,
-            "element": element,
-            "bits": count * element.bits,
-            "format": element.format,
-        },
+    facts = {"count": count, "element": element, "format": element.format}
+    return _intern(
+        f"<{count} x {element.text}>", Kind.VECTOR, facts | {"bits": count * element.bits}
     )
 
 

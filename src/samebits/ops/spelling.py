@@ -5,8 +5,9 @@ again never reaches the text.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
-from samebits.ir.attributes import FAST_MATH
+from samebits.ir.attributes import FAST_MATH, INTEGER_FLAGS
 from samebits.ir.literals import spell_scalar
 from samebits.ir.types import I8, I16, I32, Type, vector
 from samebits.ops.op import CONSTANT, GATHER, LANE, LEAF, Expr, Form, Op
@@ -14,8 +15,6 @@ from samebits.ops.op import CONSTANT, GATHER, LANE, LEAF, Expr, Form, Op
 Flags = frozenset[str]
 """Fast-math and wrap flags, and an `!fpmath !N` attachment."""
 NO_FLAGS: Flags = frozenset()
-
-_FLAG_ORDER = (*FAST_MATH, "nuw", "nsw", "exact", "disjoint", "nneg", "samesign")
 
 
 class Operand:
@@ -97,9 +96,9 @@ class Speller:
         if op.expansion:
             leaves = [Expr(LEAF, operand.type) for operand in operands]
             return self.expression(op.expansion(*leaves), dict(zip(leaves, operands, strict=True)))
-        words = "".join(f" {flag}" for flag in _FLAG_ORDER if flag in flags) if flags else ""
+        words, attachments = _spelled(flags)
         text = self._instruction(op, type, operands, words, asm_prefix)
-        return Operand(type, self._define(text + "".join(f", {f}" for f in flags if f[0] == "!")))
+        return Operand(type, self._define(text + attachments))
 
     def expression(
         self, root: Expr, known: dict[Expr, Operand], flags: dict[Expr, Flags] | None = None
@@ -219,6 +218,13 @@ class Speller:
         padding = [Operand(type.scalar, "poison", is_constant=True)] * (2 * half - len(lanes))
         halves = gather(lanes[:half]), gather([*lanes[half:], *padding])
         return self._shuffle(halves, range(len(lanes)))
+
+
+@lru_cache(maxsize=256)
+def _spelled(flags: Flags) -> tuple[str, str]:
+    """What follows the opcode, and what follows the operands."""
+    words = "".join(f" {flag}" for flag in (*FAST_MATH, *INTEGER_FLAGS) if flag in flags)
+    return words, "".join(f", {flag}" for flag in flags if flag[0] == "!")
 
 
 def _is_splat(operand: Operand) -> bool:

@@ -5,8 +5,8 @@ That is the safe side for its one use, keeping equal products from being rounded
 """
 
 import re
+from functools import lru_cache
 
-from samebits.ir.body import LOCAL
 from samebits.ir.literals import NAME, canonical_name
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, LANE
@@ -15,7 +15,12 @@ from samebits.rewrite.reader import Reading
 
 _REPEATABLE = ("load", "getelementptr", "bitcast", "extractvalue", "addrspacecast", "call")
 _ADDRESS = re.compile(rf"\bptr(?: addrspace\(\d+\))?(?: noundef)? (?:\[ )?(%{NAME})")
-_DECORATION = re.compile(r",\s*(?:!|align\s).*|;.*|\b(?:inbounds|nuw|nusw|tail)\s", re.DOTALL)
+_DECORATION = re.compile(r",\s*(?:!|align\s).*|\b(?:inbounds|nuw|nusw|tail)\s", re.DOTALL)
+
+
+@lru_cache(maxsize=1024)
+def _undecorated(text: str) -> str:
+    return _DECORATION.sub("", text).strip()
 
 
 class Numbering:
@@ -57,16 +62,10 @@ class Numbering:
         statement = node.site.statement
         if statement.opcode not in _REPEATABLE:
             return node, []
-        inputs = list(node.args)
-
-        def blank(match: re.Match[str]) -> str:
-            name = canonical_name(match[1]) if match[1] else ""
-            if name in self._opaque and name != statement.name:
-                inputs.append(self._opaque[name])
-            is_value = name in self._opaque or name in self._reading.lifted
-            return "%" if is_value else match[0]
-
-        return _DECORATION.sub("", LOCAL.sub(blank, statement.text)).strip(), inputs
+        names, lifted = statement.uses(), self._reading.lifted
+        inputs = node.args + [self._opaque[name] for name in names if name in self._opaque]
+        fixed = ["" if name in self._opaque or name in lifted else name for name in names]
+        return (_undecorated("%".join(statement.between_names())), *fixed), inputs
 
 
 class ArrayNumbering(Numbering):

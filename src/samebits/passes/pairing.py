@@ -41,6 +41,7 @@ class _Plan:
     """Finds candidates: the input's own pairs, then back from vectors, then on from registers."""
 
     def __init__(self, graph: Graph, nodes: list[Node]) -> None:
+        self._graph = graph
         self.pairs: dict[Node, Pair] = {}
         self._new: deque[Pair] = deque()
         for low, high in graph.natural_pairs:
@@ -76,7 +77,7 @@ class _Plan:
             if low.op.mirror is low.op and low.site is not high.site:
                 (a, b), (c, d) = low.args[:2], high.args[:2]
                 if _likeness(a, d) + _likeness(b, c) > _likeness(a, c) + _likeness(b, d):
-                    high.args[:2] = d, c
+                    self._graph.exchange_operands(high)
             for operands in zip(low.args, high.args, strict=True):
                 self._propose(*operands)
 

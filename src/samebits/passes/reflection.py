@@ -8,7 +8,7 @@ import re
 from itertools import pairwise
 
 from samebits.errors import SamebitsError
-from samebits.ir.body import LOCAL, Block, Statement, reverse_postorder
+from samebits.ir.body import Block, Statement, renamed, reverse_postorder
 from samebits.ir.literals import NAME, canonical_name, spell_scalar
 from samebits.ir.module import Function, Module
 from samebits.ir.reflect import REFLECT, reflect
@@ -139,10 +139,13 @@ class _Resolver:
                 )
                 if is_dead and statement.name:
                     self.aliases[statement.name] = "poison"
-        return LOCAL.sub(self._rename, "".join(pieces))
+        return renamed("".join(pieces), {name: self._final(name) for name in self.aliases})
 
-    def _rename(self, match: re.Match[str]) -> str:
-        name = canonical_name(match[1]) if match[1] else match[0]
+    def _final(self, name: str) -> str:
+        """Each alias on the way is shortened, so a long chain is followed only once."""
+        passed = []
         while name in self.aliases:
+            passed.append(name)
             name = canonical_name(self.aliases[name])
+        self.aliases.update(dict.fromkeys(passed, name))
         return name

@@ -1,6 +1,8 @@
 """Apply one phase's rules to a graph, in one walk."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from functools import partial
+from operator import attrgetter
 
 from samebits.formats import Format
 from samebits.ir.types import Type
@@ -10,13 +12,32 @@ from samebits.ops.spelling import NO_FLAGS, Flags
 from samebits.rewrite.conditions import describe
 from samebits.rewrite.folding import fold
 from samebits.rewrite.graph import Graph, Node
-from samebits.rewrite.matcher import matches
+from samebits.rewrite.matcher import matches, may_match
 from samebits.rewrite.remarks import Remarks
 from samebits.rewrite.rule import VALUE_FLAGS, Phase, Rule, RuleInstance
-from samebits.targets import TARGETS, Isa
+from samebits.targets import TARGETS, Isa, Target
 
-RuleIndex = Mapping[tuple[Op, Type], Sequence[RuleInstance]]
-"""The instances to try at an operation with a type, in order."""
+_OP = attrgetter("op")
+_Reason = Callable[[], str]
+"""Why a rule did not fire. It is put into words only for a remark."""
+
+
+class Candidates:
+    """The instances to try at an operation with a type, in order."""
+
+    def __init__(self) -> None:
+        self.instances: list[RuleInstance] = []
+        self._by_operands: dict[tuple[Op, ...], list[RuleInstance]] = {}
+
+    def at(self, node: Node) -> list[RuleInstance]:
+        """Those that the operations of the node's operands do not rule out."""
+        ops = tuple(map(_OP, node.args[:3]))
+        if ops not in self._by_operands:
+            self._by_operands[ops] = [i for i in self.instances if may_match(i.rewrite.match, ops)]
+        return self._by_operands[ops]
+
+
+RuleIndex = Mapping[tuple[Op, Type], Candidates]
 
 
 class Driver:
@@ -34,56 +55,53 @@ class Driver:
         pending = self.graph.nodes()[::step] if index else []
         while pending:
             node = pending.pop()
-            if not node.dead and (candidates := index.get((node.op, node.type))):
-                pending += self._rewrite(node, candidates)[::step]
-                if formats is not self.graph.formats:
-                    formats = self.graph.formats
-                    index = index_for(formats)
+            candidates = index.get((node.op, node.type))
+            if candidates and not node.dead and (made := self._rewrite(node, candidates)):
+                pending += made[::step]
+            if formats is not self.graph.formats:
+                formats = self.graph.formats
+                index = index_for(formats)
 
-    def _rewrite(self, node: Node, candidates: Sequence[RuleInstance]) -> list[Node]:
-        operand_ops = {op for arg in node.args for op in (arg.op, arg.op.mirror)}
-        for instance in candidates:
-            if not instance.operand_ops <= operand_ops or instance.name in node.history:
-                continue
-            for bound in matches(self.graph, instance.rewrite.match, node):
-                if self._permits(instance, bound):
-                    return self._fire(instance, node, bound)
+    def _rewrite(self, node: Node, candidates: Candidates) -> list[Node]:
+        for instance in candidates.at(node):
+            if instance.name not in node.history:
+                for bound in matches(self.graph, instance.rewrite.match, node):
+                    if self._permits(instance, bound):
+                        return self._fire(instance, node, bound)
         return []
 
     def _permits(self, instance: RuleInstance, bound: dict[Expr, Node]) -> bool:
-        graph, rewrite = self.graph, instance.rewrite
+        rewrite = instance.rewrite
         # A rule whose `when` fails was not meant for this site, so there is nothing to explain.
-        if not all(condition.holds(graph, bound) for condition in rewrite.when):
-            return False
+        for condition in rewrite.when:
+            if not condition.holds(self.graph, bound):
+                return False
         obstacle = self._obstacle(instance, bound)
         if obstacle and self.remarks:
             verb = "fused" if rewrite.single_use else "applied"
-            self.remarks.stopped(
-                bound[rewrite.match].site, instance.name, f"not {verb}: {obstacle}"
-            )
-        return not obstacle
+            site = bound[rewrite.match].site
+            self.remarks.stopped(site, instance.name, f"not {verb}: {obstacle()}")
+        return obstacle is None
 
-    def _obstacle(self, instance: RuleInstance, bound: dict[Expr, Node]) -> str:
+    def _obstacle(self, instance: RuleInstance, bound: dict[Expr, Node]) -> _Reason | None:
         graph, rewrite = self.graph, instance.rewrite
-        if not instance.rule.is_available(graph.target):
-            lacking = (f.name.lower() for f in instance.rule.on if not graph.target.has(f))
-            where = " at this PTX version" * instance.rule.is_available(TARGETS[graph.target.name])
-            return f"{graph.target} lacks {' and '.join(lacking)}{where}"
+        if not instance.is_available:
+            return partial(_lack, instance.rule, graph.target)
         if instance.rule.fuses and not self.may_fuse:
-            return "contraction is off"
+            return lambda: "contraction is off"
         for condition in instance.needs:
             if not condition.holds(graph, bound):
-                return condition.complaint()
+                return condition.complaint
         for part in rewrite.single_use:
             node = bound[part]
             if node.op is not CONSTANT and not set(bound.values()).issuperset(node.users):
-                return f"{describe(part)} has other uses"
+                return partial("{} has other uses".format, describe(part))
         for condition in rewrite.unless:
             if condition.holds(graph, bound):
-                return str(condition)
+                return condition.__str__
         if graph.has_matrix_instructions and graph.target.isa is Isa.AMDGCN and instance.uses_asm:
-            return "inline assembly is unsafe beside matrix instructions"
-        return ""
+            return lambda: "inline assembly is unsafe beside matrix instructions"
+        return None
 
     def _fire(self, instance: RuleInstance, node: Node, bound: dict[Expr, Node]) -> list[Node]:
         """Replace `node`, and give the new nodes, operands first."""
@@ -125,11 +143,18 @@ class Driver:
             return graph.lane(args[0], int(part.value))
         if part.op is GATHER:
             return graph.gather(args, at.site)
-        if all(arg.op is CONSTANT and arg.type.lanes == part.type.lanes for arg in args):
+        may_fold = not args or args[0].op is CONSTANT
+        if may_fold and all(a.op is CONSTANT and a.type.lanes == part.type.lanes for a in args):
             operands = [(arg.type, int(arg.value)) for arg in args]
             if (bits := fold(part.op, part.type, operands, graph.environment)) is not None:
                 return graph.constant(part.type, bits)
         return graph.add(part.op, part.type, args, at.site, flags)
+
+
+def _lack(rule: Rule, target: Target) -> str:
+    lacking = (feature.name.lower() for feature in rule.on if not target.has(feature))
+    where = " at this PTX version" * rule.is_available(TARGETS[target.name])
+    return f"{target} lacks {' and '.join(lacking)}{where}"
 
 
 def _kept_flags(old: Node, new: Expr) -> Flags:

@@ -70,7 +70,8 @@ class Node:
         self.replaces: Node | None = None
         self.replaced_by: Node | None = None
         for arg in args:
-            arg.users[self] = arg.users.get(self, 0) + 1
+            users = arg.users
+            users[self] = users[self] + 1 if self in users else 1
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.type} of line {self.site.statement.line}>"
@@ -112,6 +113,8 @@ class Graph:
         self.has_matrix_instructions = False
         self.is_kernel = False
         self._shared: dict[tuple[object, ...], Node] = {}
+        self._constants: dict[tuple[Type, int | str], Node] = {}
+        self._order: list[Node] | None = None
 
     def has_flag(self, node: Node, flag: str) -> bool:
         return flag in node.flags or (flag in self.implied and node.op.form is not Form.STRUCTURE)
@@ -126,7 +129,7 @@ class Graph:
         value: int | str = 0,
     ) -> Node:
         """The node for this operation; equal ones in a block are one node."""
-        args = list(args)
+        args = [*args]
         if op is ir.bitcast:
             source = args[0].args[0] if args[0].op is ir.bitcast else args[0]
             if source.type is type:
@@ -138,18 +141,22 @@ class Graph:
         node = self._shared.get(key)
         if node is None or node.dead or node.args != args:
             node = self._shared[key] = Node(op, type, args, site, flags, value)
-            for typed in (node, *args[:1]):
-                if (format := typed.type.format) and format not in self.formats:
-                    self.formats |= {format}
+            if type.format and type.format not in self.formats:
+                self.formats |= {type.format}
         elif op.form is not Form.STRUCTURE:
             self.regions.join(site, node.site)
         return node
 
     def constant(self, type: Type, bits: int) -> Node:
-        return self.add(CONSTANT, type, (), _NOWHERE, value=bits)
+        return self._constants.get((type, bits)) or self._new_constant(CONSTANT, type, bits)
 
     def undefined(self, type: Type, *, poison: bool) -> Node:
-        return self.add(UNDEFINED, type, (), _NOWHERE, value="poison" if poison else "undef")
+        word = "poison" if poison else "undef"
+        return self._constants.get((type, word)) or self._new_constant(UNDEFINED, type, word)
+
+    def _new_constant(self, op: Op, type: Type, value: int | str) -> Node:
+        node = self._constants[type, value] = self.add(op, type, (), _NOWHERE, value=value)
+        return node
 
     def parameter(self, name: str, type: Type) -> Node:
         return Node(OPAQUE, type, [], _NOWHERE, NO_FLAGS, name)
@@ -161,7 +168,14 @@ class Graph:
             self.last_load = site.index
         return node
 
+    def give_type(self, opaque: Node, type: Type) -> None:
+        """Its statement is never parsed, so its first user tells its type."""
+        opaque.type = type
+        if type.format and type.format not in self.formats:
+            self.formats |= {type.format}
+
     def add_use(self, user: Node, node: Node) -> None:
+        self._order = None
         user.args.append(node)
         node.users[user] = node.users.get(user, 0) + 1
 
@@ -170,7 +184,7 @@ class Graph:
             return whole.args[index]
         if whole.op is CONSTANT:
             return self.constant(whole.type.scalar, int(whole.value))
-        return self.add(LANE, whole.type.scalar, (whole,), whole.site, value=index)
+        return self.add(LANE, whole.type.scalar, (whole,), whole.site, NO_FLAGS, index)
 
     def gather(self, lanes: Sequence[Node], site: Site) -> Node:
         first = lanes[0]
@@ -179,9 +193,10 @@ class Graph:
             return self.constant(type, int(first.value))
         if first.op is LANE and first.args[0].type is type:
             whole = first.args[0]
-            if all(
-                n.op is LANE and n.args[0] is whole and n.value == i for i, n in enumerate(lanes)
-            ):
+            for index, lane in enumerate(lanes):
+                if lane.op is not LANE or lane.args[0] is not whole or lane.value != index:
+                    break
+            else:
                 return whole
         return self.add(GATHER, type, lanes, site)
 
@@ -194,9 +209,14 @@ class Graph:
     def replace(self, old: Node, new: Node, *, touches: bool = True) -> None:
         if old is new:
             return
+        self._order = None
         users, old.users = old.users, {}
         for user, count in users.items():
-            user.args = [new if arg is old else arg for arg in user.args]
+            if count == 1:
+                user.args = args = user.args.copy()
+                args[args.index(old)] = new
+            else:
+                user.args = [new if arg is old else arg for arg in user.args]
             new.users[user] = new.users.get(user, 0) + count
         old.replaced_by = new
         if touches:
@@ -205,6 +225,11 @@ class Graph:
         if new.op in (GATHER, CONSTANT):
             for lane in [user for user in users if user.op is LANE]:
                 self.replace(lane, self.lane(new, int(lane.value)), touches=False)
+
+    def exchange_operands(self, node: Node) -> None:
+        """Of a commutative operation."""
+        self._order = None
+        node.args[:2] = node.args[1::-1]
 
     def release(self, candidates: Iterable[Node]) -> None:
         """Let those of `candidates` that nothing uses die, and then their operands."""
@@ -220,18 +245,23 @@ class Graph:
 
     def nodes(self) -> list[Node]:
         """The live nodes but for the opaque ones, operands before their users."""
+        if self._order is None:
+            self._order = self._sorted()
+        return self._order.copy()
+
+    def _sorted(self) -> list[Node]:
         order: list[Node] = []
         seen: set[Node] = set()
-        for root in self.opaque:
-            stack = [(root, iter(root.args))] if root.args else []
-            while stack:
-                for arg in stack[-1][1]:
-                    if arg not in seen and arg.op is not OPAQUE:
-                        seen.add(arg)
-                        stack.append((arg, iter(arg.args)))
-                        break
-                else:
-                    done = stack.pop()[0]
-                    if stack:
-                        order.append(done)
+        # A None marks where the operands of the last waiting node end.
+        pending: list[Node | None] = [arg for root in self.opaque for arg in root.args][::-1]
+        waiting: list[Node] = []
+        while pending:
+            node = pending.pop()
+            if node is None:
+                order.append(waiting.pop())
+            elif node not in seen and node.op is not OPAQUE:
+                seen.add(node)
+                waiting.append(node)
+                pending.append(None)
+                pending += node.args[::-1]
         return order

@@ -6,26 +6,22 @@ rule sees the same graph whether the producer kept its vectors or took them apar
 
 from collections.abc import Sequence
 
-from samebits.errors import SamebitsError
-from samebits.ir.attributes import excluded_classes, fast_math_flags, implied_flags
+from samebits.ir.attributes import excluded_classes, implied_flags
 from samebits.ir.body import Statement, reverse_postorder
 from samebits.ir.module import Function
-from samebits.ir.parser import BINARY, CASTS
 from samebits.ir.types import Type
-from samebits.ir.values import Aggregate, Constant, Instruction, Local, Undefined, Value, Verbatim
+from samebits.ir.values import Constant
 from samebits.ops import ir
-from samebits.ops.op import CONSTANT, Op
-from samebits.ops.reading import find_op, find_packing_op
-from samebits.ops.spelling import NO_FLAGS, Flags
+from samebits.ops.op import CONSTANT
 from samebits.rewrite.facts import unknown
 from samebits.rewrite.folding import fold
 from samebits.rewrite.graph import Graph, Node, Site
+from samebits.rewrite.shapes import Input, Role, Shape, shape_of
 from samebits.targets import Target
 
-_LANE_MOVES = {"extractelement", "insertelement", "shufflevector"}
-_READ = BINARY | CASTS | _LANE_MOVES | {"fneg", "icmp", "fcmp", "select"}
-_INTEGER_FLAGS = frozenset({"nuw", "nsw", "exact", "disjoint", "nneg", "samesign"})
 _MATRIX_WORDS = ("mfma", "smfmac", "wmma")
+_Operands = list[list[Node]]
+"""The lanes of each operand."""
 
 
 class Lifted:
@@ -67,7 +63,8 @@ class _Reader:
         self.graph = Graph(target, function.environment, implied)
         self.reading = Reading(function, self.graph)
         self.leaves: dict[str, Node] = {}
-        self.leaf_lanes: dict[str, list[Node]] = {}
+        self.lanes: dict[str | Input, list[Node]] = {}
+        """Of each name and each constant operand that has been read."""
 
     def read(self) -> Reading:
         graph, reading = self.graph, self.reading
@@ -79,15 +76,15 @@ class _Reader:
                 leaf.facts = unknown(type.format).without(excluded_classes(attributes))
         reachable = dict.fromkeys(reverse_postorder(self.function.blocks))
         for block in reachable | dict.fromkeys(self.function.blocks):
+            is_reachable = block in reachable
             for statement in block.statements:
                 site = Site(len(reading.sites), block, statement)
                 reading.sites.append(site)
-                if not is_debug(statement) and not (block in reachable and self._lift(site)):
+                if not (is_reachable and self._lift(site)) and not is_debug(statement):
                     self.leaves[statement.name or ""] = graph.add_opaque(site)
         for node in graph.opaque:
             self._connect(node)
-        graph.release(lane for lifted in reading.lifted.values() for lane in lifted.lanes)
-        graph.release(lane for lanes in self.leaf_lanes.values() for lane in lanes)
+        graph.release([lane for lanes in self.lanes.values() for lane in lanes if not lane.users])
         return reading
 
     def _connect(self, user: Node) -> None:
@@ -101,123 +98,110 @@ class _Reader:
             self.graph.add_use(user, lifted.whole)
 
     def _lift(self, site: Site) -> bool:
-        statement = site.statement
-        is_intrinsic = statement.opcode == "call" and "llvm." in statement.text
-        if not statement.name or not (statement.opcode in _READ or is_intrinsic):
+        found = shape_of(site.statement)
+        if found is None:
             return False
-        try:
-            parsed = self.function.module.parse(statement)
-        except SamebitsError:
+        shape, location = found
+        names = site.statement.names()
+        operands = []
+        for input in shape.inputs:
+            key = input if input.lanes else names[input.position]
+            if not (given := self.lanes.get(key) or self._first_use(key, input)):
+                return False
+            operands.append(given)
+        site.debug_location, site.is_vector = location, shape.type.is_vector
+        if shape.attributes and "strictfp" in self.function.module.attribute_table(
+            shape.attributes
+        ):
             return False
-        values = [value for value in parsed.operands if not isinstance(value, Verbatim)]
-        if not (parsed.type.bits and values and all(map(self._is_readable, values))):
-            return False
-        site.debug_location = parsed.metadata.get("!dbg", "")
-        site.is_vector = parsed.type.is_vector
-        if parsed.opcode in _LANE_MOVES:
-            lanes = self._move_lanes(parsed)
-        elif op := find_packing_op(parsed):
-            lanes = self._pack_lanes(op, parsed, site)
-        else:
-            lanes = self._compute_lanes(parsed, values, site)
+        lanes = _BY_ROLE[shape.role](self, shape, operands, site)
         if lanes is None:
             return False
         known = self.reading.lifted
-        for value in values:
-            if isinstance(value, Local) and value.name in known:
-                self.graph.regions.join(site, known[value.name].site)
-        known[statement.name] = Lifted(site, parsed.type, lanes)
+        for name in names[1:]:
+            if name in known:
+                self.graph.regions.join(site, known[name].site)
+        known[names[0]] = Lifted(site, shape.type, lanes)
+        self.lanes[names[0]] = lanes
         return True
 
-    def _is_readable(self, value: Value) -> bool:
-        if not value.type.bits:
-            return False
-        if isinstance(value, Local):
-            return value.name in self.reading.lifted or value.name in self.leaves
-        if isinstance(value, Aggregate):
-            return all(isinstance(lane, Constant | Undefined) for lane in value.elements)
-        return isinstance(value, Constant | Undefined)
-
-    def _lanes(self, value: Value) -> list[Node]:
-        type = value.type
-        if isinstance(value, Constant):
-            return [self.graph.constant(type, value.bits)]
-        if isinstance(value, Undefined):
-            return [self.graph.undefined(type.scalar, poison=value.poison)] * type.lanes
-        if isinstance(value, Aggregate):
-            return [self._lanes(lane)[0] for lane in value.elements]
-        assert isinstance(value, Local)
-        if value.name in self.reading.lifted:
-            return self.reading.lifted[value.name].lanes
-        if value.name not in self.leaf_lanes:
-            leaf = self.leaves[value.name]
-            leaf.type = type
-            self.leaf_lanes[value.name] = [self.graph.lane(leaf, i) for i in range(type.count)] or [
-                leaf
+    def _first_use(self, key: str | Input, input: Input) -> list[Node] | None:
+        """The lanes of a constant, or of a value that no operation made; None if it is to come."""
+        graph = self.graph
+        if isinstance(key, Input):
+            self.lanes[key] = [
+                graph.constant(lane.type, lane.bits)
+                if isinstance(lane, Constant)
+                else graph.undefined(lane.type, poison=lane.poison)
+                for lane in input.lanes
             ]
-        return self.leaf_lanes[value.name]
+        elif leaf := self.leaves.get(key):
+            graph.give_type(leaf, input.type)
+            self.lanes[key] = [graph.lane(leaf, i) for i in range(input.type.count)] or [leaf]
+        return self.lanes.get(key)
 
-    def _move_lanes(self, parsed: Instruction) -> list[Node] | None:
-        *sources, picks = map(self._lanes, parsed.operands)
-        poison = self.graph.undefined(parsed.type.scalar, poison=True)
-        if parsed.opcode == "shufflevector":
-            both = sources[0] + sources[1]
-            return [both[int(pick.value)] if pick.op is CONSTANT else poison for pick in picks]
-        if picks[0].op is not CONSTANT or (index := int(picks[0].value)) >= len(sources[0]):
-            return None
-        if parsed.opcode == "extractelement":
-            return [sources[0][index]]
-        return sources[0][:index] + sources[1] + sources[0][index + 1 :]
-
-    def _pack_lanes(self, op: Op, parsed: Instruction, site: Site) -> list[Node] | None:
-        if self._has_special_meaning(parsed):
-            return None
-        high, low = (
-            self.graph.add(op, parsed.type.scalar, self._lanes(value), site)
-            for value in parsed.operands
+    def _shuffle(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
+        both, poison = (
+            operands[0] + operands[1],
+            self.graph.undefined(shape.type.scalar, poison=True),
         )
+        return [poison if pick is None else both[pick] for pick in shape.picks]
+
+    def _extract(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
+        index = _index(shape, operands)
+        return None if index is None else [operands[0][index]]
+
+    def _insert(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
+        index = _index(shape, operands)
+        return (
+            None
+            if index is None
+            else [*operands[0][:index], *operands[1], *operands[0][index + 1 :]]
+        )
+
+    def _pack(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
+        high, low = (self.graph.add(shape.op, shape.type.scalar, lanes, site) for lanes in operands)
         self.graph.natural_pairs.append((low, high))
         return [low, high]
 
-    def _compute_lanes(
-        self, parsed: Instruction, values: Sequence[Value], site: Site
-    ) -> list[Node] | None:
-        op, count = find_op(parsed), parsed.type.lanes
-        if op is None or self._has_special_meaning(parsed):
-            return None
-        shared = (0,) if op is ir.select else op.scalar_operands
-        if any(v.type.lanes != count and i not in shared for i, v in enumerate(values)):
-            return None
-        columns = [lanes * (count // len(lanes)) for lanes in map(self._lanes, values)]
-        flags, type = _flags(parsed), parsed.type.scalar
-        lanes = [self._lane(op, type, args, site, flags) for args in zip(*columns, strict=True)]
-        self.graph.natural_pairs += zip(lanes[::2], lanes[1::2], strict=False)
-        if op.foreign:
+    def _compute(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
+        lanes = []
+        for index in range(shape.type.lanes):
+            args = [operand[index % len(operand)] for operand in operands]
+            lanes.append(
+                (args[0].op is CONSTANT and self._folded(shape, args))
+                or self.graph.add(shape.op, shape.type.scalar, args, site, shape.flags)
+            )
+            if index % 2:
+                self.graph.natural_pairs.append((lanes[-2], lanes[-1]))
+        if shape.op.foreign:
             self.graph.touched.add(site)
         return lanes
 
-    def _lane(self, op: Op, type: Type, args: Sequence[Node], site: Site, flags: Flags) -> Node:
+    def _folded(self, shape: Shape, args: Sequence[Node]) -> Node | None:
         """LLVM will fold a constant condition, so its dead arm must not count as a use."""
-        if args[0].op is CONSTANT:
-            if op is ir.select:
-                return args[1 if args[0].value else 2]
-            if all(arg.op is CONSTANT and not arg.type.format for arg in args) and not type.format:
-                operands = [(arg.type, int(arg.value)) for arg in args]
-                if (bits := fold(op, type, operands, self.graph.environment)) is not None:
-                    return self.graph.constant(type, bits)
-        return self.graph.add(op, type, args, site, flags)
-
-    def _has_special_meaning(self, parsed: Instruction) -> bool:
-        if not parsed.attributes:
-            return False
-        has_bundle = any(word.startswith("[") for word in parsed.attributes)
-        return has_bundle or "strictfp" in self.function.module.attribute_table(parsed.attributes)
+        op, type = shape.op, shape.type.scalar
+        if op is ir.select:
+            return args[1 if args[0].value else 2]
+        if type.format or any(arg.op is not CONSTANT or arg.type.format for arg in args):
+            return None
+        bits = fold(op, type, [(arg.type, int(arg.value)) for arg in args], self.graph.environment)
+        return None if bits is None else self.graph.constant(type, bits)
 
 
-def _flags(parsed: Instruction) -> Flags:
-    flags = NO_FLAGS
-    if parsed.words:
-        flags = fast_math_flags(parsed.words) | _INTEGER_FLAGS.intersection(parsed.words)
-    if accuracy := parsed.metadata.get("!fpmath"):
-        flags |= {f"!fpmath {accuracy}"}
-    return flags
+def _index(shape: Shape, operands: _Operands) -> int | None:
+    """The lane that an insertion or an extraction names, if it is known and in range."""
+    if shape.picks:
+        index = shape.picks[0]
+    else:
+        index = int(operands[-1][0].value) if operands[-1][0].op is CONSTANT else None
+    return index if index is not None and index < len(operands[0]) else None
+
+
+_BY_ROLE = {
+    Role.COMPUTE: _Reader._compute,
+    Role.PACK: _Reader._pack,
+    Role.EXTRACT: _Reader._extract,
+    Role.INSERT: _Reader._insert,
+    Role.SHUFFLE: _Reader._shuffle,
+}

@@ -11,11 +11,11 @@ class Regions(Generic[Member]):
 
     def find(self, member: Member) -> Member:
         """The member that stands for the whole region."""
-        root = member
-        while root in self._parents:
-            root = self._parents[root]
+        parents, root = self._parents, member
+        while root in parents:
+            root = parents[root]
         while member is not root:
-            self._parents[member], member = root, self._parents[member]
+            parents[member], member = root, parents[member]
         return root
 
     def join(self, one: Member, other: Member) -> None:

@@ -9,10 +9,9 @@ from typing import Any
 
 from samebits.formats import F32, DenormalMode, Environment, Flush, Format
 from samebits.ir.types import Type, floating, vector
-from samebits.ops.op import LEAF, Expr, Form, Op
+from samebits.ops.op import LEAF, Expr, Form
 from samebits.records import Record, Struct
 from samebits.rewrite.conditions import AnyOf, Condition
-from samebits.rewrite.matcher import WIDENINGS
 from samebits.rewrite.pair_text import pair_text
 from samebits.targets import Feature, Target
 
@@ -143,7 +142,7 @@ class RuleInstance(Struct):
     kept_flags: frozenset[str] = frozenset()
     """For the proof alone: flags that both sides have."""
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.rule.name
 
@@ -178,13 +177,12 @@ class RuleInstance(Struct):
         return list(self.rewrite.emit.walk(matched))
 
     @cached_property
-    def uses_asm(self) -> bool:
-        return any(part.op.form is Form.ASM for part in self.parts)
+    def is_available(self) -> bool:
+        return self.rule.is_available(self.target)
 
     @cached_property
-    def operand_ops(self) -> frozenset[Op]:
-        """The operations that must be among the root's operands: a quick first test."""
-        return frozenset(arg.op for arg in self.rewrite.match.args) - {LEAF, *WIDENINGS}
+    def uses_asm(self) -> bool:
+        return any(part.op.form is Form.ASM for part in self.parts)
 
     def holds_in(self, environment: Environment) -> bool:
         if environment == self.mode:

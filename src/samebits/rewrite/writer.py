@@ -4,13 +4,11 @@ A region that nothing touched keeps its text. Any other is written anew from the
 the opaque statements, which keep their order.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Callable
 
-from samebits.ir.body import LOCAL, Statement
+from samebits.ir.body import Statement, renamed
 from samebits.ir.flags import without_flags
-from samebits.ir.literals import canonical_name
 from samebits.ops import ir, spelling
 from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Form
 from samebits.ops.spelling import Operand, Speller
@@ -45,23 +43,22 @@ class _Writer:
 
     def write(self) -> str:
         before = self._spell_stale_regions() if self.stale else {}
-        texts = {
-            site.statement: before.get(site.index, "") + self._text(site.statement)
-            for site in self.reading.sites
-        }
+        texts = {}
+        for site in self.reading.sites:
+            statement = site.statement
+            text = "" if statement.name in self.stale else self._text(statement)
+            if site.index in before or text is not statement.text:
+                texts[statement] = before.get(site.index, "") + text
         return self.reading.function.edited_body(texts)
 
     def _text(self, statement: Statement) -> str:
-        if statement.name in self.stale:
-            return ""
-        text = statement.text
-        lifted = self.reading.lifted.get(statement.name or "")
-        if not (lifted and _may_join_rsqrt(lifted.lanes[0])):
+        text, lifted = statement.text, self.reading.lifted.get(statement.name or "")
+        may_contract = "contract" in text or "fast" in text
+        if may_contract and not (lifted and _may_join_rsqrt(lifted.lanes[0])):
             text = without_flags(text, _CONTRACT)
-        return LOCAL.sub(self._rename, text) if self.stale else text
-
-    def _rename(self, match: re.Match[str]) -> str:
-        return self.new_names.get(canonical_name(match[1]), match[0]) if match[1] else match[0]
+        if lifted or self.new_names.keys().isdisjoint(statement.uses()):
+            return text
+        return renamed(text, self.new_names)
 
     def _spell_stale_regions(self) -> dict[int, str]:
         """The new text to go before each statement."""

@@ -10,7 +10,7 @@ from importlib import import_module
 from samebits.formats import FORMATS, Environment, Format
 from samebits.ir.types import Type
 from samebits.ops.op import Op
-from samebits.rewrite.driver import RuleIndex
+from samebits.rewrite.driver import Candidates, RuleIndex
 from samebits.rewrite.rule import IEEE, Phase, Rule, RuleInstance
 from samebits.targets import TARGETS, Isa, Target
 
@@ -57,7 +57,7 @@ def rule_index(
 
     `with_unavailable` adds the rules that need a newer processor, so that remarks can say so.
     """
-    index: dict[tuple[Op, Type], list[RuleInstance]] = defaultdict(list)
+    index: dict[tuple[Op, Type], Candidates] = defaultdict(Candidates)
     for rule in rules_for(target.isa):
         if rule.phase is not phase or not rule.concerns(environment):
             continue
@@ -66,7 +66,7 @@ def rule_index(
                 for instance in _usable_instances(rule, target, environment, format):
                     root = instance.rewrite.match
                     for op in dict.fromkeys((root.op, root.op.mirror or root.op)):
-                        index[op, root.type].append(instance)
+                        index[op, root.type].instances.append(instance)
     return dict(index)
 
 

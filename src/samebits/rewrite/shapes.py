@@ -1,0 +1,136 @@
+"""What the reader needs of a statement, apart from its names.
+
+Unrolled code repeats a few shapes, such as `% = fmul float %, %`, so each is parsed only once.
+"""
+
+import re
+from enum import IntEnum, auto
+from functools import lru_cache
+
+from samebits.errors import SamebitsError
+from samebits.ir.attributes import INTEGER_FLAGS, fast_math_flags
+from samebits.ir.body import Statement
+from samebits.ir.parser import BINARY, CASTS, Parser
+from samebits.ir.types import Type
+from samebits.ir.values import Aggregate, Constant, Instruction, Local, Undefined, Value, Verbatim
+from samebits.ops import ir
+from samebits.ops.op import UNDEFINED, Op
+from samebits.ops.reading import find_op, find_packing_op
+from samebits.ops.spelling import Flags
+from samebits.records import Struct
+
+
+class Role(IntEnum):
+    COMPUTE = auto()
+    PACK = auto()  # a conversion of two scalars to one pair
+    EXTRACT = auto()
+    INSERT = auto()
+    SHUFFLE = auto()
+
+
+_MOVES = {
+    "extractelement": Role.EXTRACT,
+    "insertelement": Role.INSERT,
+    "shufflevector": Role.SHUFFLE,
+}
+_READ = BINARY | CASTS | {"fneg", "icmp", "fcmp", "select", "call", *_MOVES}
+_LOCATION = re.compile(r'!dbg (!\d+)(?=[^"]*$)')
+_OWN_LOCATION = "!0"
+"""In a shape, it stands for whichever location the statement has."""
+
+Lane = Constant | Undefined
+
+
+class Input(Struct):
+    """An operand: the statement's name at `position`, or else constant `lanes`."""
+
+    type: Type
+    position: int = 0
+    lanes: tuple[Lane, ...] = ()
+
+
+class Shape(Struct):
+    role: Role
+    type: Type
+    inputs: tuple[Input, ...]
+    location: str
+    op: Op = UNDEFINED
+    flags: Flags = frozenset()
+    attributes: tuple[str, ...] = ()
+    picks: tuple[int | None, ...] = ()
+    """The lanes that a move names; None for poison."""
+
+
+def shape_of(statement: Statement) -> tuple[Shape, str] | None:
+    """Its shape and its debug location, if it is an operation that the graph can hold."""
+    opcode = statement.opcode
+    if not statement.name or opcode not in _READ:
+        return None
+    if opcode == "call" and "llvm." not in statement.text:
+        return None
+    *between, rest = statement.between_names()
+    if location := "!dbg" in rest and _LOCATION.search(rest):
+        rest = rest.replace(location[0], f"!dbg {_OWN_LOCATION}")
+    shape = _parsed_shape(*between, rest)
+    if shape is None:
+        return None
+    return shape, location[1] if location and shape.location == _OWN_LOCATION else shape.location
+
+
+@lru_cache(maxsize=4096)
+def _parsed_shape(*between: str) -> Shape | None:
+    named = (f"{text}%{position} " for position, text in enumerate(between[:-1]))
+    try:
+        parsed = Parser("".join(named) + between[-1]).instruction()
+    except SamebitsError:
+        return None
+    operands = [_input(value) for value in parsed.operands if not isinstance(value, Verbatim)]
+    inputs = tuple(filter(None, operands))
+    if not (parsed.type.bits and inputs and len(inputs) == len(operands)):
+        return None
+    role = _MOVES.get(parsed.opcode, Role.COMPUTE)
+    shape = Shape(role, parsed.type, inputs, parsed.metadata.get("!dbg", ""))
+    return _as_operation(shape, parsed) if role is Role.COMPUTE else _as_move(shape)
+
+
+def _input(value: Value) -> Input | None:
+    type = value.type
+    if not type.bits:
+        return None
+    if isinstance(value, Local):
+        return Input(type, int(value.name[1:]))
+    if isinstance(value, Undefined):
+        return Input(type, lanes=(Undefined(type.scalar, value.poison),) * type.lanes)
+    elements = value.elements if isinstance(value, Aggregate) else (value,)
+    lanes = tuple(lane for lane in elements if isinstance(lane, Lane))
+    return Input(type, lanes=lanes) if len(lanes) == len(elements) == type.lanes else None
+
+
+def _as_move(shape: Shape) -> Shape | None:
+    """An index that is a name stays an input: the reader may know it to be a constant."""
+    *sources, index = shape.inputs
+    if index.lanes:
+        shape.inputs = tuple(sources)
+        shape.picks = tuple(n.bits if isinstance(n, Constant) else None for n in index.lanes)
+    return shape if shape.picks or shape.role is not Role.SHUFFLE else None
+
+
+def _as_operation(shape: Shape, parsed: Instruction) -> Shape | None:
+    if any(word.startswith("[") for word in parsed.attributes):  # an operand bundle
+        return None
+    shape.attributes = parsed.attributes
+    if packing := find_packing_op(parsed):
+        shape.role, shape.op = Role.PACK, packing
+        return shape
+    if (op := find_op(parsed)) is None:
+        return None
+    shared = (0,) if op is ir.select else op.scalar_operands
+    lanes = {input.type.lanes for i, input in enumerate(shape.inputs) if i not in shared}
+    shape.op, shape.flags = op, _flags(parsed)
+    return shape if lanes <= {shape.type.lanes} else None
+
+
+def _flags(parsed: Instruction) -> Flags:
+    flags = fast_math_flags(parsed.words).union(w for w in parsed.words if w in INTEGER_FLAGS)
+    accuracy = parsed.metadata.get("!fpmath")
+    return flags | {f"!fpmath {accuracy}"} if accuracy else flags
