@@ -46,12 +46,15 @@ def essence(ptx):
         "-march=nvptx64 -mcpu=sm_80 -O0 -denormal-fp-math-f32=preserve-sign",
         "-march=nvptx64 -mcpu=sm_80 -denormal-fp-math=preserve-sign",
         "-march=nvptx64 -mcpu=sm_80 -nvptx-prec-divf32=1 -nvptx-prec-sqrtf32=0",
-        "-march=nvptx64 -mcpu=sm_80",
+        "-march=nvptx64 -mcpu=sm_80 -mattr=+ptx78,+ptx70 -nvptx-prec-sqrtf32=False",
+        "-march=nvptx64 -mcpu=sm_80 --",
+        "@flags",
     ],
 )
 def test_flags_do_what_they_do_in_llc(flags, folder, tool):
+    (folder / "flags").write_text("-march=nvptx64\n'-mcpu=sm_90'")
     assert main([*flags.split(), "k.ll"]) == 0
-    theirs = subprocess.check_output([tool("llc-22"), *flags.split(), "k.ll", "-o", "-"], text=True)
+    theirs = subprocess.check_output([tool("llc-22"), "-o", "-", *flags.split(), "k.ll"], text=True)
     assert essence((folder / "k.s").read_text()) == essence(theirs)
 
 

@@ -32,6 +32,47 @@ def test_layout_changes_nothing(layout):
     assert samebits.compile(LAYOUTS[layout](FMA_RELU).encode(), "sm_80").text == clean
 
 
+@pytest.mark.parametrize("encoding", ["shift_jis", "cp1251", "gbk"])
+def test_comments_and_strings_may_hold_any_bytes(encoding):
+    word = "число".encode(encoding)
+    text = b'; %b\n@s = global [%d x i8] c"%b"\n' % (word, len(word), word)
+    assert ", ".join(map(str, word)) in samebits.compile(text, "sm_80").text
+
+
+def test_constant_expressions_of_llvm_14_mean_what_their_instructions_do():
+    address = "ptrtoint ([4 x i32] addrspace(1)* @table to i64)"
+    text = f"""@table = addrspace(1) global [4 x i32] [i32 10, i32 11, i32 12, i32 13], align 16
+    define i32 @f(i32 %a) {{
+      br label %next
+    next:
+      %b = phi i32 [zext (i1 icmp ne (i64 {address}, i64 0) to i32), %0]
+      %c = load i32, i32 addrspace(1)* inttoptr (i64 or (i64 {address},
+          i64 8) to i32 addrspace(1)*)
+      %d = add i32 %b, %c
+      %r = add i32 %a, %d
+      ret i32 %r
+    }}"""
+    assert samebits.run(samebits.compile(text, "sm_80").text, 100).bits == 113
+    assert samebits.run(text, 100).bits == 113
+    with pytest.raises(samebits.InputError, match="line 9: use of undefined value '%e'"):
+        samebits.compile(text.replace("%a, %d", "%a, %e"), "sm_80")
+
+
+def test_an_unknown_processor_in_the_file_has_its_line():
+    with pytest.raises(samebits.InputError, match="line 2: unknown processor 'x86-64'"):
+        samebits.compile(
+            'define void @f() #0 { ret void }\nattributes #0 = {"target-cpu"="x86-64"}'
+        )
+
+
+def test_run_tells_an_unknown_intrinsic_from_one_that_is_not_modelled():
+    text = in_function("%r = call float @llvm.fly.f32(float %a)", "ret float %r")
+    with pytest.raises(samebits.InputError, match=r"line 4: llvm.fly.f32 is not an intrinsic"):
+        samebits.run(text, 1.0)
+    with pytest.raises(samebits.Unsupported):
+        samebits.run(text.replace("llvm.fly", "outside") + "declare float @outside.f32(float)", 1.0)
+
+
 def test_bitcode_gives_what_its_text_gives(tool):
     path = CORPUS / "amdgcn" / "clang_rope_f16.ll"
     bitcode = subprocess.check_output([tool("llvm-as-22"), path, "-o", "-"])
@@ -82,9 +123,20 @@ def test_remarks_prefer_debug_info():
             in_function(
                 "%x = fneg float %a", "%r = fneg float %s", "%s = fneg float %r", "ret float %r"
             ),
-            6,
+            5,
             "invalid IR: Instruction does not dominate",
         ),
+        (
+            "define float @g(float) {\n%2 = fneg float %0\n%3 = fneg float %2\nret float %3\n}\n"
+            "define float @f(float) {\n%10 = fneg float %0\n%20 = fneg float %30\n"
+            "%30 = fneg float %10\nret float %20\n}",
+            8,
+            "invalid IR: Instruction does not dominate",
+        ),
+        (MULTIPLY_ADD + "define void @g() {\nagain: br label %again\n}", 6, "Entry block"),
+        (MULTIPLY_ADD + "\n@v = common global i32 1", 7, "must have a zero initializer"),
+        (in_function("%p = alloca " + "[1 x " * 200), 4, "nest deeper"),
+        ("// a kernel\n__global__ void f() {}", 1, "this is not LLVM IR"),
         (
             in_function("%r = fneg float %r", "ret float %r")
             + '!llvm.module.flags = !{!0}\n!0 = !{i32 2, !"Debug Info Version", i32 3}',
@@ -96,7 +148,7 @@ def test_remarks_prefer_debug_info():
         (in_function("ret\xa0float %a"), 4, r"expected type, at '.*float'"),
         ("\n", None, "the input is empty"),
         ("my kernel.ll", None, r"pass Path\('my kernel.ll'\)"),
-        (b"\n\x89PNG\r\n", 2, "neither UTF-8 text nor LLVM bitcode"),
+        (b"\n\x89PNG\0\r\n", 2, "neither UTF-8 text nor LLVM bitcode"),
         (
             in_function("", "%r = call float @llvm.nvvm.fly(float %a)", "ret float %r")
             + "declare float @llvm.nvvm.fly(float)",
@@ -111,7 +163,7 @@ def test_remarks_prefer_debug_info():
         (MISSING_INSTRUCTION, 5, "cannot compile @reduces for sm_75.*redux"),
         (
             MULTIPLY_ADD + 'define void @g(i32 %a) {\n call void asm "", "Z"(i32 %a)\n ret void\n}',
-            6,
+            7,
             "cannot compile @g .*constraint",
         ),
     ],

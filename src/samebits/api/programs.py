@@ -6,13 +6,19 @@ from enum import Enum
 from pathlib import PurePath
 
 from samebits.asm.amdgcn.reader import is_amdgcn
-from samebits.codegen.load import validated_text
+from samebits.codegen.load import (
+    normalise,
+    read_text,
+    refuse_calls,
+    unknown_intrinsics,
+    validated_text,
+)
 from samebits.codegen.retarget import Declared
 from samebits.codegen.source import Source
-from samebits.errors import InputError, SamebitsError
+from samebits.errors import InputError, SamebitsError, Unsupported
 from samebits.formats import FORMATS
 from samebits.lift.program import Function, Parameter, Program, Scalar, Signature, Space
-from samebits.targets import TARGETS, Target
+from samebits.targets import Target
 
 
 class Language(Enum):
@@ -58,9 +64,7 @@ def load_program(
             from samebits.lift import llvm
 
             text = validated_text(source)
-            named = Declared.by(text).processors
-            own = TARGETS.get(next(iter(named))) if len(named) == 1 else None
-            return llvm.lift(text, target or own, source.name)
+            return llvm.lift(text, target or Declared.by(text).target, source.name)
         assert isinstance(source.content, str)
         if language is Language.PTX:
             from samebits.lift import ptx
@@ -71,6 +75,19 @@ def load_program(
         return amdgcn.lift(source.content, target, source.name, signatures or {}, only=only)
     except SamebitsError as error:
         raise error.at(file=source.name) from None
+
+
+def refuse_unknown_intrinsic(source: Source, error: Unsupported) -> None:
+    """What the model lacks is bad input, if it is an intrinsic that LLVM lacks too."""
+    if language_of(source) is Language.LLVM:
+        text = read_text(source)
+        printed = normalise(text.respelled, text)
+        subject = error.message.partition(" ")[0]
+        unknown = (name for name in unknown_intrinsics(printed) if name.startswith(subject))
+        try:
+            refuse_calls(unknown, printed, text.places)
+        except InputError as refusal:
+            raise refusal.at(file=source.name) from None
 
 
 def choose_function(program: Program, name: str | None) -> Function:

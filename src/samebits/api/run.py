@@ -13,10 +13,11 @@ from samebits.api.programs import (
     language_of,
     load_program,
     parse_signature,
+    refuse_unknown_intrinsic,
 )
 from samebits.api.results import Approximation, Run, Traced
 from samebits.codegen.source import Source, SourceLike, read_source
-from samebits.errors import InputError, SamebitsError
+from samebits.errors import InputError, SamebitsError, Unsupported
 from samebits.lift.program import Function
 from samebits.machine import Launch, Machine
 from samebits.machine.arguments import (
@@ -80,6 +81,8 @@ def run(
         else:
             outcome = _call(loaded, binding, device)
     except SamebitsError as error:
+        if isinstance(error, Unsupported):
+            refuse_unknown_intrinsic(source, error)
         raise error.at(file=source.name) from None
     return replace(
         outcome,

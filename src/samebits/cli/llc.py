@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
@@ -43,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if {"-version", "--version"}.intersection(words):
         print(f"samebits-llc {__version__} (LLVM version 22)")
         return 0
-    return exit_status_of(lambda: _execute(*_parse(words)))
+    return exit_status_of(lambda: _execute(*_parse(_with_response_files(words))))
 
 
 def _usage() -> str:
@@ -53,12 +54,30 @@ def _usage() -> str:
     return "\n".join(lines)
 
 
+def _with_response_files(words: list[str]) -> list[str]:
+    """`@FILE` stands for the words in that file."""
+    expanded = []
+    for word in words:
+        if not word.startswith("@"):
+            expanded.append(word)
+            continue
+        with open(word[1:], encoding="utf-8-sig", errors="surrogateescape") as stream:
+            try:
+                expanded += shlex.split(stream.read())
+            except ValueError as error:
+                raise InputError(str(error).lower(), file=word[1:]) from None
+    return expanded
+
+
 def _parse(words: list[str]) -> tuple[str, dict[str, str]]:
     """By hand, because argparse would read `-optimize-regalloc` as `-o ptimize-regalloc`."""
     files: list[str] = []
     flags: dict[str, str] = {}
     remaining = iter(words)
     for word in remaining:
+        if word == "--":
+            files += remaining
+            break
         if word == "-" or not word.startswith("-"):
             files.append(word)
             continue
@@ -69,6 +88,7 @@ def _parse(words: list[str]) -> tuple[str, dict[str, str]]:
             raise InputError(f"-{name} is not supported; see samebits-llc --help")
         elif not equals:
             value = "1" if name == "nvptx-prec-sqrtf32" else next(remaining, "")
+        value = value.lower() if name == "nvptx-prec-sqrtf32" else value
         values = FLAGS[name]
         if isinstance(values, tuple) and value not in values:
             raise InputError(f"-{name} is one of {', '.join(values)}, not {value!r}")
@@ -102,10 +122,10 @@ def _execute(file: str, flags: dict[str, str]) -> int:
 def _options(flags: dict[str, str], source: Source) -> CompileOptions:
     from samebits.codegen.options import CompileOptions, Contraction, LlvmSettings
 
-    processor, ptx, features = flags.get("mcpu"), None, []
+    processor, versions, features = flags.get("mcpu"), [], []
     for feature in filter(None, flags.get("mattr", "").split(",")):
         if version := re.fullmatch(r"\+?ptx(\d+)(\d)", feature):
-            ptx = f"{version[1]}.{version[2]}"
+            versions.append(f"{version[1]}.{version[2]}")
         elif feature.startswith("+sm_") and processor in (None, "", feature[1:]):
             processor = feature[1:]
         elif re.fullmatch(r"[-+](xnack|sramecc|cumode|tgsplit|wavefrontsize(32|64))", feature):
@@ -121,6 +141,7 @@ def _options(flags: dict[str, str], source: Source) -> CompileOptions:
     )
     fp_contract = cast(Contraction, flags.get("fp-contract", "on"))
     target = _processor(processor, flags, source)
+    ptx = max(versions, key=float, default=None)
     return CompileOptions(target, ptx=ptx, fp_contract=fp_contract, llvm=settings)
 
 

@@ -1,6 +1,6 @@
 """Everything that touches llvmlite. This module is imported only inside a worker process.
 
-Each call parses into a context of its own and verifies before it does anything else: LLVM may
+Each call parses into a context of its own and verifies before it does more than print: LLVM may
 crash on IR that is not valid. What LLVM refuses is raised as a RuntimeError with LLVM's words.
 """
 
@@ -26,6 +26,11 @@ def disassemble(bitcode: bytes) -> str:
 
 def normalise(text: str) -> str:
     with _parsed(text) as module:
+        return str(module)
+
+
+def print_unverified(text: str) -> str:
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         return str(module)
 
 

@@ -98,7 +98,4 @@ def compile_prepared(prepared: Prepared, name: str | None, options: CompileOptio
 
 def refuse_unknown_intrinsics(ir: str, prepared: Prepared) -> None:
     """Only now, because our passes lower some that LLVM 22 does not know."""
-    for name in prepared.unknown_intrinsics:
-        if load.is_called(name, ir):
-            message = f"{name} is not an intrinsic that LLVM 22 knows"
-            raise InputError(message, line=prepared.text.places.of_call(name))
+    load.refuse_calls(prepared.unknown_intrinsics, ir, prepared.text.places)

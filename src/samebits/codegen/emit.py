@@ -26,6 +26,7 @@ PTX_VERSIONS = [
 ]
 
 _DEBUG_TARGET = re.compile(r"^(\.target .*), debug$", re.MULTILINE)
+_ASSEMBLY = re.compile(r"(?:asm|constraint)[^']*'([^'\n]+)")
 _INTRINSIC = re.compile(r"llvm\.[\w.]+")
 
 
@@ -91,7 +92,12 @@ def _lowest_version_that_compiles(
 def _explained(abort: llvm.LlvmAborted, ir: str, machine: Machine, places: Places) -> InputError:
     function = abort.function or _first_function_that_aborts(ir, machine)
     intrinsic = _INTRINSIC.search(abort.message)
-    line = (intrinsic and places.of_call(intrinsic[0])) or places.of_function(function or "")
+    assembly = _ASSEMBLY.search(abort.message)
+    line = (
+        (intrinsic and places.of_call(intrinsic[0]))
+        or (assembly and places.of_inline_assembly(function or "", assembly[1]))
+        or places.of_function(function or "")
+    )
     subject = f"@{function}" if function else "the module"
     return InputError(
         f"LLVM cannot compile {subject} for {machine.processor}: {abort.message}", line=line

@@ -2,6 +2,7 @@
 
 import re
 import signal
+from itertools import takewhile
 from typing import Any
 
 from samebits.codegen.machine import Machine
@@ -64,11 +65,16 @@ def _refusal(message: str) -> InputError:
     first, *rest = message.strip().splitlines() or ["LLVM gave no reason"]
     if "bitcode" in first:
         return InputError(f"cannot read the bitcode: {' '.join(rest)[:300]}")
+    if "variable arguments" in first:
+        first = "the intrinsic has the wrong number of operands"
     function = re.fullmatch(r"ptr (@.*)", rest[0]) if rest else None
     error = Refused(
         f"invalid IR: {first.rstrip('!')[:300]}" + (f": {function[1]}" if function else "")
     )
-    error.culprits = tuple(line.strip() for line in rest[:3])
+    # The next complaint, if any, begins with a capital.
+    error.culprits = tuple(
+        line.strip() for line in takewhile(lambda line: not line[:1].isupper(), rest[:4])
+    )
     return error
 
 

@@ -1,6 +1,8 @@
 """Have LLVM read a source: what comes back is valid, and printed as LLVM 22 prints it."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 
 from samebits.codegen import llvm
 from samebits.codegen.places import Places
@@ -14,7 +16,8 @@ from samebits.targets import Isa, Target
 _OTHER_VENDOR = {Isa.PTX: "amdgcn", Isa.AMDGCN: "nvvm"}
 _FILE_NAME = re.compile(r"[^\n;]*\.(ll|bc)")
 _UNDECLARED = re.compile(r"unknown intrinsic '([\w.]+)'")
-_MOST_UNDECLARED = 16
+_MOST_MENDINGS = 16
+_ANY_IR = re.compile(r"\b(define|declare)\s|\btarget\s+(triple|datalayout)\b|^[@%!]\S+\s*=", re.M)
 _DEFINE = re.compile(rf"^define [^@\n]*(@{NAME})", re.MULTILINE)
 _UNKNOWN_INTRINSIC = re.compile(
     rf"^; Unknown intrinsic\n(?:;.*\n)?declare [^@\n]*(@{NAME})", re.MULTILINE
@@ -55,12 +58,7 @@ def validated_text(source: Source) -> str:
 
 def normalise(spelled: str, text: Text) -> str:
     """Parse, verify and print `spelled`, which has the lines of `text`."""
-    try:
-        printed = _declaring_unknown_intrinsics(spelled, text.places)
-    except llvm.Refused as error:
-        lines = filter(None, map(text.places.of_printed, error.culprits))
-        line = (error.line or next(lines, None)) if text.has_lines else None
-        raise InputError(error.message, line=line) from None
+    printed = _printed(spelled, text)
     for define in _DEFINE.finditer(printed):
         end = printed.find("\n}\n", define.end())
         if printed.count("\n", define.end(), end) > MAX_FUNCTION_LINES:
@@ -72,17 +70,40 @@ def normalise(spelled: str, text: Text) -> str:
     return printed
 
 
-def _declaring_unknown_intrinsics(spelled: str, places: Places) -> str:
-    """An intrinsic needs no declaration, but LLVM takes one that only we know only with it."""
-    for _ in range(_MOST_UNDECLARED):
+def _printed(spelled: str, text: Text) -> str:
+    for _ in range(_MOST_MENDINGS):
         try:
             return llvm.call("normalise", spelled)[0]
         except llvm.Refused as error:
-            unknown = _UNDECLARED.match(error.message)
-            if not (declaration := unknown and places.declaration_for(unknown[1])):
-                raise
-            spelled += f"\n{declaration}"
-    return llvm.call("normalise", spelled)[0]
+            refusal = error
+        mended = _mended(spelled, refusal, text.places)
+        if mended == spelled:
+            break
+        spelled = mended
+    if not text.has_lines:
+        raise InputError(refusal.message)
+    if refusal.message.startswith("expected") and not _ANY_IR.search(text.original):
+        raise InputError(f"this is not LLVM IR: {refusal.message}", line=refusal.line)
+    from samebits.codegen.culprit import line_of_fault
+
+    raise InputError(
+        refusal.message, line=refusal.line or line_of_fault(refusal, spelled, text.places)
+    )
+
+
+def _mended(spelled: str, refusal: llvm.Refused, places: Places) -> str:
+    """The text without what is valid IR, but not for LLVM 22."""
+    # An intrinsic needs no declaration, but LLVM takes one that only we know only with it.
+    if (unknown := _UNDECLARED.match(refusal.message)) and (
+        declaration := places.declaration_for(unknown[1])
+    ):
+        return f"{spelled}\n{declaration}"
+    if "constexprs are no longer supported" in refusal.message:
+        from samebits.codegen.expressions import with_expressions_as_instructions
+
+        with suppress(SamebitsError):
+            return with_expressions_as_instructions(spelled)
+    return spelled
 
 
 def defined_functions(printed: str) -> list[str]:
@@ -92,6 +113,14 @@ def defined_functions(printed: str) -> list[str]:
 def unknown_intrinsics(printed: str) -> list[str]:
     """The `llvm.*` names that LLVM 22 would silently compile to calls."""
     return [bare_name(name) for name in _UNKNOWN_INTRINSIC.findall(printed)]
+
+
+def refuse_calls(unknown: Iterable[str], printed: str, places: Places) -> None:
+    """Refuse the first of these unknown intrinsics that is called."""
+    for name in unknown:
+        if is_called(name, printed):
+            message = f"{name} is not an intrinsic that LLVM 22 knows"
+            raise InputError(message, line=places.of_call(name))
 
 
 def foreign_intrinsics(printed: str, target: Target) -> list[str]:

@@ -6,10 +6,7 @@ from functools import cached_property
 
 from samebits.errors import SamebitsError
 from samebits.ir.body import Statement
-from samebits.ir.literals import NAME, canonical_name
 from samebits.ir.module import Function, Module
-
-_WORD = re.compile(rf"[%@]{NAME}|[-\w.]+")
 
 
 class Places:
@@ -40,16 +37,16 @@ class Places:
                 return f"declare {call.type} @{name}({parameters})"
         return None
 
-    def of_printed(self, printed: str) -> int | None:
-        """The statement or function that is most like a line that LLVM's verifier printed."""
-        words = _words(printed)
-        if not words:
-            return None
-        if "=" not in printed and (function := self._module.functions.get(words[-1])):
-            return function.line
-        alike = (s for s in self._statements() if words[0] in (s.name, s.opcode))
-        best = min(alike, key=lambda s: len(set(words) ^ set(_words(s.text))), default=None)
-        return best.line if best else None
+    def of_inline_assembly(self, function: str, piece: str) -> int | None:
+        """The function's first inline assembly that holds `piece` in its text or constraints."""
+        found = self._module.find_function(function)
+        statements = _statements(found) if found else []
+        holds_piece = re.compile(rf'\basm\b[^"]*(?:"[^"]*"\s*,\s*)?"[^"]*{re.escape(piece)}').search
+        return next((s.line for s in statements if holds_piece(s.text)), None)
+
+    def of_text(self, piece: str) -> int | None:
+        offset = self._text.find(piece)
+        return self._text.count("\n", 0, offset) + 1 if offset >= 0 else None
 
     def of_lines(self, derived: str) -> dict[int, int]:
         """For each line of the functions of `derived`, the line that it came from."""
@@ -81,7 +78,3 @@ def _statements(function: Function) -> list[Statement]:
     with suppress(SamebitsError):
         return [s for block in function.blocks for s in block.statements if not s.is_debug_record]
     return []
-
-
-def _words(text: str) -> list[str]:
-    return [canonical_name(word) for word in _WORD.findall(text.partition(";")[0])]

@@ -77,7 +77,12 @@ def _load(source: Source, options: CompileOptions) -> Prepared:
     declared = Declared.by(text.original)
     if not options.target and not declared.processors:
         load.normalise(text.respelled, text)  # a broken file is the likelier mistake
-    target, machine = choose_machine(declared, options.target, options.llvm)
+    try:
+        target, machine = choose_machine(declared, options.target, options.llvm)
+    except InputError as error:
+        raise error.at(
+            line=None if options.target else text.places.of_text('"target-cpu"')
+        ) from None
     ptx = parse_ptx_version(options.ptx) if options.ptx else None
     least_ptx = None
     if target.min_ptx:

@@ -12,7 +12,7 @@ from samebits.ir.dialect import processor_of_triple
 from samebits.ir.literals import STRING
 from samebits.ir.module import Module
 from samebits.records import Record
-from samebits.targets import Isa, Target, find_target
+from samebits.targets import TARGETS, Isa, Target, find_target
 
 _SETTING = re.compile(
     rf"""(?P<key>target\s+(?:triple|datalayout)|"target-(?:cpu|features)")\s*=\s*"(?P<value>[^"]*)"
@@ -45,6 +45,11 @@ class Declared(Record):
         return Declared(
             triple, layout, processors, frozenset(",".join(values["features"]).split(","))
         )
+
+    @property
+    def target(self) -> Target | None:
+        """Its processor, if it names just one, and that is a GPU that we know."""
+        return TARGETS.get(next(iter(self.processors))) if len(self.processors) == 1 else None
 
     def processor(self) -> str:
         if len(self.processors) != 1:

@@ -21,6 +21,7 @@ _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _STRING_OR_COMMENT = re.compile(r'"[^"]*"|;[^\n]*')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"([{<>}])"))
 _DEPTH_CHANGE = [1 if byte in b"([{<" else -1 for byte in range(256)]
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _LONG_VECTOR = re.compile(r"<\s*(\d{5,20})\s+x\s")
 
 
@@ -56,7 +57,8 @@ def check_shape(text: str) -> None:
     """Refuse IR whose nesting or vectors would take LLVM's stack or our time."""
     brackets = _STRING_OR_COMMENT.sub("", text).encode().translate(None, _NOT_BRACKETS)
     if any(depth > MAX_NESTING for depth in accumulate(map(_DEPTH_CHANGE.__getitem__, brackets))):
-        raise InputError(f"brackets nest deeper than the limit of {MAX_NESTING}")
+        message = f"brackets nest deeper than the limit of {MAX_NESTING}"
+        raise InputError(message, line=_line_of_deep_bracket(text))
     for vector in _LONG_VECTOR.finditer(text):
         if int(vector[1]) > MAX_LANES:
             message = f"a vector of {vector[1]} lanes is past the limit of {MAX_LANES}"
@@ -67,18 +69,29 @@ def line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
 
 
+def _line_of_deep_bracket(text: str) -> int | None:
+    depth = 0
+    for piece in re.finditer(rf"{_STRING_OR_COMMENT.pattern}|([(\[{{<])|([>}}\])])", text):
+        depth += bool(piece[1]) - bool(piece[2])
+        if depth > MAX_NESTING:
+            return line_at(text, piece.start())
+    return None
+
+
 def _decode(data: bytes) -> str | bytes:
     if len(data) > MAX_BYTES:
         raise InputError(f"the input is larger than the limit of {MAX_BYTES >> 20} MiB")
     if data.startswith(_BITCODE_MAGIC):
         return data
-    try:
-        text = data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError("this is neither UTF-8 text nor LLVM bitcode", line=line) from None
+    text = data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
     if not text or text.isspace():
         raise InputError("the input is empty")
     if "\0" in text:
-        raise InputError("the text holds a NUL byte", line=line_at(text, text.index("\0")))
-    return text
+        message = "it holds a NUL byte, so it is neither UTF-8 text nor LLVM bitcode"
+        raise InputError(message, line=line_at(text, text.index("\0")))
+    # LLVM allows any byte in a comment or a string, and its escape means the same in both.
+    return (
+        text
+        if text.isascii()
+        else _STRAY_BYTE.sub(lambda byte: f"\\{ord(byte[0]) & 0xFF:02X}", text)
+    )
