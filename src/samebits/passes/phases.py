@@ -12,10 +12,12 @@ from samebits.ir.module import Function, Module
 from samebits.ops.spelling import Speller
 from samebits.passes.contraction import contract
 from samebits.passes.costs import packed_operations
+from samebits.passes.masked_loads import loads_with_dead_fill, without_fill
 from samebits.passes.options import Options
 from samebits.passes.pairing import Packed, pair_lanes
 from samebits.passes.reflection import resolve_reflection
 from samebits.passes.reproducible import settle
+from samebits.passes.threads import with_thread_ranges
 from samebits.passes.unbundling import unbundle
 from samebits.records import Record
 from samebits.rewrite.driver import Driver
@@ -95,6 +97,7 @@ def _rewrite(
 ) -> str:
     reading = read(function, target)
     graph = reading.graph
+    unfilled = () if options.only_fusion else loads_with_dead_fill(reading)
     contract(reading, options, remarks)
     driver = Driver(graph, remarks, may_fuse=options.fp_contract != "off")
     for phase in [] if options.only_fusion else list(Phase)[not options.reproducible :]:
@@ -104,7 +107,10 @@ def _rewrite(
             pair_lanes(graph, packed_operations(target) | by_rule)
         driver.run(phase, partial(index_for, with_unavailable=remarks is not None))
     fired |= driver.fired
-    return write(reading, speller, partial(_stays_paired, packed_operations(target)))
+    body = write(reading, speller, partial(_stays_paired, packed_operations(target)))
+    return (
+        body if options.only_fusion else with_thread_ranges(function, without_fill(body, unfilled))
+    )
 
 
 def _stays_paired(packed: Packed, node: Node) -> bool:

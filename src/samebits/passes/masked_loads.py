@@ -1,0 +1,94 @@
+"""Drop the fill of a masked load where no thread can see it.
+
+Triton's loads are inline PTX that fills the registers, and then loads if the mask holds. The fill
+is dead if all that comes of the value is stored, or selected, under the same mask.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+
+from samebits.ops import ir
+from samebits.rewrite.graph import OPAQUE, Node
+from samebits.rewrite.reader import Reading
+
+_CALL = r'(?:tail )?call [^"\n]*asm sideeffect "'
+_FILL = r"(?:mov\.[ub]\d+ \$\d+, [$\w]+;\\0A\\09)*"
+_CONSTRAINTS = r"[=chrl\d,]+"
+_MASK = r',b"\([^\n;]*, i1 (?P<mask>%[\w.]+)\)'
+_LOAD = re.compile(
+    rf"(?P<head>(?P<name>%[\w.]+) = {_CALL}){_FILL}"
+    r'(?P<access>@\$\d+ ld\.global[\w.:]* \{(?P<loaded>[$\d, ]+)\}[^";]*;", ")'
+    rf"(?P<constraints>{_CONSTRAINTS})(?={_MASK})"
+)
+_STORE = re.compile(rf'{_CALL}@\$\d+ st\.global[^";]*;", "{_CONSTRAINTS}{_MASK}')
+_MOVES = ("extractvalue", "bitcast")
+_FEWEST_LOADS = 2
+"""ptxas jumps over a lone load without a fill, which costs as much."""
+
+_Masks = frozenset[Node]
+_NONE: _Masks = frozenset()
+
+
+def loads_with_dead_fill(reading: Reading) -> set[str]:
+    """Their names. Call it before any rule has run."""
+    masks = dict(_early_loads(reading))
+    if len(masks) < _FEWEST_LOADS:
+        return set()
+    guards = _guards(reading, frozenset(masks.values()))
+    dead = {str(load.value) for load, mask in masks.items() if mask in guards[load]}
+    return dead if len(dead) >= _FEWEST_LOADS else set()
+
+
+def without_fill(body: str, names: Collection[str]) -> str:
+    def edit(load: re.Match[str]) -> str:
+        if load["name"] not in names:
+            return load[0]
+        # An input that is tied to an output is a fill too.
+        given = load["constraints"].split(",")
+        untied = (given[int(each)][1:] if each.isdecimal() else each for each in given)
+        return load["head"] + load["access"] + ",".join(untied)
+
+    return _LOAD.sub(edit, body) if names else body
+
+
+def _early_loads(reading: Reading) -> Iterator[tuple[Node, Node]]:
+    """Those before any store, barrier or branch: without a fill, registers live from the start."""
+    for node in reading.graph.opaque:
+        statement = node.site.statement
+        if not statement.name:
+            return
+        load = _LOAD.match(statement.text)
+        if load and load["loaded"].count("$") == load["constraints"].count("="):
+            yield from ((node, mask) for mask in _mask_of(reading, load))
+
+
+def _mask_of(reading: Reading, access: re.Match[str] | None) -> _Masks:
+    lifted = access and reading.lifted.get(access["mask"])
+    return frozenset(lifted.lanes) if lifted else _NONE
+
+
+def _guards(reading: Reading, masks: _Masks) -> dict[Node, _Masks]:
+    """For each node, those of `masks` that hold wherever its value is seen."""
+    graph = reading.graph
+    by_name: dict[str, list[Node]] = {}
+    guards: dict[Node, _Masks] = {}
+    for node in graph.opaque:
+        statement = node.site.statement
+        for name in statement.uses():
+            by_name.setdefault(name, []).append(node)
+        if not statement.name:
+            guards[node] = _mask_of(reading, _STORE.match(statement.text))
+
+    def through(user: Node, node: Node) -> _Masks:
+        statement = user.site.statement
+        if user.op is OPAQUE and statement.name and statement.opcode not in _MOVES:
+            return _NONE
+        is_chosen = user.op is ir.select and node not in user.args[::2]
+        return guards.get(user, _NONE) | {user.args[0]} if is_chosen else guards.get(user, _NONE)
+
+    named = (node for node in graph.opaque if node.value)
+    operands_first = sorted((*named, *graph.nodes()), key=lambda node: node.site.index)
+    for node in reversed(operands_first):
+        users = [*node.users, *by_name.get(str(node.value), ())]
+        guards[node] = masks.intersection(*(through(user, node) for user in users))
+    return guards
