@@ -14,6 +14,8 @@ class Flush(Enum):
     POSITIVE_ZERO = "positive-zero"
     DYNAMIC = "dynamic"
 
+    __hash__ = object.__hash__  # Enum's own is slow, and modes are in the keys of hot caches
+
 
 class DenormalMode(NamedTuple):
     """Results may be flushed as `output` says; operands must be flushed as `input` says."""

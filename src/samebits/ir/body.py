@@ -10,11 +10,11 @@ _TERMINATORS = ("ret", "br", "switch", "indirectbr", "unreachable", "resume", "i
 _UNNAMED = "|".join((*_TERMINATORS, "store", "fence", "call", r"(?:must|no)?tail\s+call"))
 _ENDS = rf"(?![{NAME_LETTERS}])"
 _STARTER = rf"(?:{_UNNAMED}|\#dbg_\w+){_ENDS}"
+_GAP = rf'[^{NAME_LETTERS}%@!\#"();]*+'
 # One match steps over all that begins nothing, which is quicker than a search at each letter.
 _MARK = re.compile(
-    rf"""(?:[^{NAME_LETTERS}%@!\#"();]++
-        |(?!{_STARTER})\#?[{NAME_LETTERS}]++(?!:)
-        |%{NAME}(?!\s*=)|[@!]{NAME}?|\([^()";]*+\)|{STRING}(?!:)|;[^\n]*+)*
+    rf"""{_GAP}(?:(?:%{NAME}(?!\s*=)|(?!{_STARTER})[{NAME_LETTERS}\#]++(?!:)|[@!]{NAME}?
+        |\([^()";]*+\)|{STRING}(?!:)|;[^\n]*+){_GAP})*
     (?P<mark>(?P<name>%{NAME})\s*=\s*(?:(?:must|no)?tail\s+)?(?P<opcode>\w*)
         |(?P<label>{NAME}):|(?P<unnamed>{_STARTER})|.|\Z)""",
     re.VERBOSE,

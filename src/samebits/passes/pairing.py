@@ -22,7 +22,7 @@ def pair_lanes(graph: Graph, packed: Packed) -> None:
     plan = _Plan(graph, nodes)
     gainful = _drop_losing_pairs(plan.pairs, packed)
     for low, high in _in_possible_order(graph, nodes, plan.pairs):
-        site = max(low.site, high.site, key=lambda site: site.index)
+        site = high.site if high.site.index > low.site.index else low.site
         operands = [
             one if index in low.op.scalar_operands else graph.gather((one, other), site)
             for index, (one, other) in enumerate(zip(low.args, high.args, strict=True))
@@ -60,16 +60,20 @@ class _Plan:
             return
         if low in self.pairs or high in self.pairs or low.site.block is not high.site.block:
             return
-        operands = list(zip(low.args, high.args, strict=True))
         if (
-            low.type is high.type
-            and not low.type.is_vector
-            and all(one.type is other.type and not one.type.is_vector for one, other in operands)
-            and all(low.args[index] is high.args[index] for index in op.scalar_operands)
-            and (op.form is not Form.ASM or not op.takes_vectors)
+            low.type is not high.type
+            or low.type.is_vector
+            or (op.form is Form.ASM and op.takes_vectors)
         ):
-            self.pairs[low] = self.pairs[high] = low, high
-            self._new.append((low, high))
+            return
+        for index, one in enumerate(low.args):
+            other = high.args[index]
+            if one.type is not other.type or one.type.is_vector:
+                return
+            if one is not other and index in op.scalar_operands:
+                return
+        self.pairs[low] = self.pairs[high] = low, high
+        self._new.append((low, high))
 
     def _follow_operands(self) -> None:
         while self._new:
@@ -158,17 +162,18 @@ def _in_possible_order(graph: Graph, nodes: list[Node], pairs: dict[Node, Pair])
     """The pairs, operands first, but for those in which one lane has to wait for the other."""
     if not pairs:
         return iter(())
-    users: dict[Node, list[Node]] = defaultdict(list)
-    missing: dict[Node, int] = {}
+    users: dict[Node, list[Node]] = {node: [] for node in (*nodes, *graph.opaque)}
+    missing = dict.fromkeys(users, 0)
     previous: list[Node] = []
-    for node in (*nodes, *graph.opaque):
-        sources = [arg for arg in node.args if arg.op is not OPAQUE or arg.site.index >= 0]
+    for node in users:
+        sources = node.args
         if node.op is OPAQUE:
             sources = previous + ([] if node.site.statement.opcode == "phi" else sources)
             previous = [node]
-        missing[node] = len(sources)
         for source in sources:
-            users[source].append(node)
+            if source in users:  # a parameter waits for nothing
+                users[source].append(node)
+                missing[node] += 1
 
     order = []
     ready = [node for node, count in missing.items() if not count]
@@ -190,8 +195,9 @@ def _in_possible_order(graph: Graph, nodes: list[Node], pairs: dict[Node, Pair])
             for lane in pairs[node]:
                 del pairs[lane]
             done = (node,)
-        for user in (user for source in done for user in users[source]):
-            missing[user] -= 1
-            if not missing[user]:
-                ready.append(user)
+        for source in done:
+            for user in users[source]:
+                missing[user] -= 1
+                if not missing[user]:
+                    ready.append(user)
     return iter(order)

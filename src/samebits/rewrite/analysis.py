@@ -1,6 +1,9 @@
 """Work out the facts of a node, on demand and once."""
 
-from samebits.formats import DenormalMode, FloatClass, Format
+from collections.abc import Callable
+from functools import lru_cache
+
+from samebits.formats import DenormalMode, Environment, FloatClass, Format
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE
 from samebits.rewrite import transfer
@@ -17,11 +20,12 @@ def facts(graph: Graph, root: Node) -> Facts:
     pending = [root]
     while root.facts is None:
         node = pending[-1]
-        missing = [source for source in _sources(node) if source.facts is None]
-        if missing:
-            pending += missing
+        sources = _sources(node)
+        given = [source.facts for source in sources if source.facts]
+        if len(given) < len(sources):
+            pending += [source for source in sources if not source.facts]
         else:
-            pending.pop().facts = node.facts or _derive(graph, node)
+            pending.pop().facts = node.facts or _derive(graph, node, given)
     return root.facts
 
 
@@ -33,16 +37,17 @@ def _sources(node: Node) -> list[Node]:
     return [arg for arg in node.args if arg.type.format] if flows else []
 
 
-def _derive(graph: Graph, node: Node) -> Facts:
+def _derive(graph: Graph, node: Node, given: list[Facts]) -> Facts:
     format = node.type.format
     assert format
-    given = [source.facts for source in _sources(node) if source.facts]
     if node.replaces or node.op is LANE:
         return given[0]
     if node.op is CONSTANT:
         return of_constant(format, int(node.value))
     if node.op is GATHER:
         return given[0].either(given[1])
+    if not (node.flags or graph.implied):
+        return _result(graph, node, format, given)
     excluded = FloatClass.NAN * graph.has_flag(node, "nnan")
     excluded |= FloatClass.INFINITY * graph.has_flag(node, "ninf")
     if graph.has_flag(node, "nsz"):
@@ -62,15 +67,22 @@ def _result(graph: Graph, node: Node, format: Format, given: list[Facts]) -> Fac
         return transfer.BIT_MOVES[op](*given)._replace(format=format)
     if op in (ir.sitofp, ir.uitofp):
         return transfer.of_integer(format, *_integer_range(node.args[0], signed=op is ir.sitofp))
-    is_loose = any(flag in _LOOSENING_FLAGS or flag[0] == "!" for flag in node.flags)
+    is_loose = node.flags and any(flag in _LOOSENING_FLAGS or flag[0] == "!" for flag in node.flags)
     if op not in transfer.ARITHMETIC or is_loose:
         return unknown(format)
-    modes = graph.environment
-    given = [x if modes.mode(x.format) == _IEEE else transfer.flushed(x) for x in given]
     twice = len(node.args) > 1 and node.args[0] is node.args[1] and not graph.has_flag(node, "nsz")
     flow = (twice and transfer.OF_EQUAL_OPERANDS.get(op)) or transfer.ARITHMETIC[op]
-    result = transfer.rounded(format, flow(*given))
-    if result.nan and graph.target.isa is Isa.PTX:
+    return _rounded_result(flow, format, graph.environment, graph.target.isa is Isa.PTX, *given)
+
+
+@lru_cache(maxsize=4096)
+def _rounded_result(
+    flow: Callable[..., Facts], format: Format, modes: Environment, is_ptx: bool, *given: Facts
+) -> Facts:
+    """Cached, because the lanes of a kernel all ask the same."""
+    operands = (x if modes.mode(x.format) == _IEEE else transfer.flushed(x) for x in given)
+    result = transfer.rounded(format, flow(*operands))
+    if result.nan and is_ptx:
         result = result._replace(payload=format.fraction_bits)
     return result if modes.mode(format) == _IEEE else transfer.flushed(result)
 

@@ -39,6 +39,7 @@ class Facts(NamedTuple):
         return self.low == -INF or self.high == INF
 
     @property
+    @lru_cache(maxsize=1024)  # noqa: B019  (a value, so the cache keeps nothing else alive)
     def classes(self) -> int:
         """Every class that it may be in."""
         smallest_normal = math.ldexp(1, self.format.min_exponent)

@@ -253,7 +253,8 @@ class Graph:
         order: list[Node] = []
         seen: set[Node] = set()
         # A None marks where the operands of the last waiting node end.
-        pending: list[Node | None] = [arg for root in self.opaque for arg in root.args][::-1]
+        pending: list[Node | None] = [arg for root in self.opaque for arg in root.args]
+        pending.reverse()
         waiting: list[Node] = []
         while pending:
             node = pending.pop()

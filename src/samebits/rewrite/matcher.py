@@ -39,7 +39,7 @@ def matches(graph: Graph, pattern: Expr, root: Node) -> Iterator[dict[Expr, Node
             else:
                 break
         else:
-            yield {part: nodes[place] for place, part in enumerate(parts)}
+            yield dict(zip(parts, nodes, strict=False))
 
 
 def may_match(pattern: Expr, operand_ops: tuple[Op, ...]) -> bool:
