@@ -26,6 +26,15 @@ class SamebitsError(Exception):
         place = self.file or (self.line and f"line {self.line}")
         return f"{place}: {self.message}" if place else self.message
 
+    @staticmethod
+    def of(error: Exception) -> "SamebitsError":
+        """Any failure as one of ours, for where the work must go on or end with a status."""
+        if isinstance(error, SamebitsError):
+            return error
+        if isinstance(error, MemoryError):
+            return InputError("out of memory")
+        return SamebitsError(f"this is a bug in samebits: {error!r}")
+
 
 class InputError(SamebitsError):
     """The input or the options are wrong, or past a stated limit."""

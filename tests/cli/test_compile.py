@@ -115,3 +115,18 @@ def test_diff_shows_both_counts_and_the_rules(name, target, folder, capsys, tool
     assert f"@k: LLVM {theirs}, samebits {ours} " in text
     assert re.search(r"^rules: \S+ x\d", text, re.MULTILINE)
     assert " | " in text
+
+
+def test_a_bug_of_ours_stops_no_other_file_and_is_never_status_1(folder, monkeypatch, capsys):
+    from samebits.codegen import driver
+
+    def prepare(source, options, real=driver.prepare):
+        return real(source, options) if source.name == "fine.ll" else {}["missing"]
+
+    monkeypatch.setattr(driver, "prepare", prepare)
+    for name in ("fine.ll", "unlucky.ll"):
+        (folder / name).write_text("define void @f() { ret void }")
+    assert main(["compile", "unlucky.ll", "fine.ll", "--target", "sm_80", "-o", "built"]) == 2
+    assert "unlucky.ll: this is a bug in samebits: KeyError" in capsys.readouterr().err
+    assert os.listdir("built") == ["fine.ptx"]
+    assert main(["compile", "unlucky.ll", "--target", "sm_80"]) == 2

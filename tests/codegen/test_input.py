@@ -194,6 +194,8 @@ def test_too_much_local_memory_names_the_kernel():
         (lambda: b" " * (source.MAX_BYTES + 1), "larger than the limit of 64 MiB"),
         (lambda: "@g = external global " + "[1 x " * 10**5 + "i8" + "]" * 10**5, "nest deeper"),
         (lambda: "declare void @f(<99999999 x half>)", "99999999 lanes"),
+        (lambda: "declare void @f(i99999)", "99999 bits"),
+        (lambda: in_function(*["%v = fneg nsz <60000 x half> %w"] * 20), "line 3: @f .* each lane"),
         (lambda: in_function(*["fence acquire"] * 100_001, "ret float %a"), "@f is longer than"),
     ],
 )

@@ -113,8 +113,7 @@ def _reference(ir: Source, compiled: Assembly, settings: CompileOptions) -> Refe
     """The user's own text, with its line numbers, unless it calls into a library."""
     text = validated_text(ir)
     if compiled.target is None:
-        named = Declared.by(text).processors
-        compiled.target = TARGETS.get(next(iter(named))) if len(named) == 1 else None
+        compiled.target = Declared.by(text).target
     if compiled.target is None:
         raise InputError("neither file names a known processor: give --target", file=compiled.file)
     try:

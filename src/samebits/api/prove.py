@@ -12,7 +12,7 @@ from samebits.codegen.retarget import Declared
 from samebits.codegen.source import Source, SourceLike, read_source
 from samebits.errors import InputError, SamebitsError
 from samebits.ir.module import Module
-from samebits.targets import TARGETS, Target, find_target
+from samebits.targets import Target, find_target
 from samebits.verify.pairs import FunctionPair, pair_names
 from samebits.verify.rule_pool import prove_in_processes
 from samebits.verify.rule_proofs import prove_rule, select_rules
@@ -112,8 +112,7 @@ def _pairs(sources: Sequence[Source], target: Target | None) -> Iterator[tuple[s
                 raise InputError("it must define both @src and @tgt")
         except SamebitsError as error:
             raise error.at(file=source.name) from None
-        named = Declared.by(text).processors
-        own = TARGETS.get(next(iter(named))) if len(named) == 1 else None
+        own = Declared.by(text).target
         for names in found:
             label = (source.name or f"pair {number}") + f" @{names[0]}" * (len(found) > 1)
             yield label, FunctionPair(module, target or own, names, source.name)

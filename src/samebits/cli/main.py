@@ -78,6 +78,10 @@ def exit_status_of(command: Callable[[], int]) -> int:
         return report(InputError(error.strerror or str(error), file=error.filename))
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+    except Exception as error:  # Python's own status for it, 1, would say "refuted"
+        if not isinstance(error, MemoryError):
+            sys.excepthook(type(error), error, error.__traceback__)
+        return report(SamebitsError.of(error))
     return status
 
 

@@ -54,8 +54,11 @@ def compile_all(
 def _here(build: Build, source: SourceLike | Source, options: CompileOptions) -> Outcome:
     try:
         return build(source, options)
-    except SamebitsError as error:
-        return error
+    except Exception as error:
+        name = source.name if isinstance(source, Source) else None
+        return SamebitsError.of(error).at(
+            file=os.fspath(source) if isinstance(source, os.PathLike) else name
+        )
 
 
 def _elsewhere(build: Build, source: SourceLike | Source, options: CompileOptions) -> Outcome:

@@ -83,6 +83,8 @@ def _abort(death: WorkerDied) -> InputError:
         return InputError(f"LLVM did not finish within {TIME_LIMIT_SECONDS:.0f} seconds")
     if fatal := _FATAL_ERROR.search(death.log):
         cause = _NOISE.sub("", fatal[1])
+    elif "bad_alloc" in death.log:
+        cause = "out of memory"
     elif death.status < 0:
         cause = f"LLVM crashed with {signal.Signals(-death.status).name}"
     else:

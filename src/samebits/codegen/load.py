@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from samebits.codegen import llvm
+from samebits.codegen.limits import check_limits
 from samebits.codegen.places import Places
-from samebits.codegen.source import MAX_FUNCTION_LINES, Source, check_shape
+from samebits.codegen.source import Source
 from samebits.errors import InputError, SamebitsError
 from samebits.ir.dialect import respell
 from samebits.ir.literals import NAME, bare_name
@@ -40,7 +41,7 @@ def read_text(source: Source) -> Text:
             return Text(text, text, Places(""), has_lines=False)
         if source.name is None and _FILE_NAME.fullmatch(source.content):
             raise InputError(f"a str is IR text; for a file, pass Path({source.content!r})")
-        check_shape(source.content)
+        check_limits(source.content)
     except SamebitsError as error:
         raise error.at(file=source.name) from None
     return Text(source.content, respell(source.content), Places(source.content), has_lines=True)
@@ -58,19 +59,6 @@ def validated_text(source: Source) -> str:
 
 def normalise(spelled: str, text: Text) -> str:
     """Parse, verify and print `spelled`, which has the lines of `text`."""
-    printed = _printed(spelled, text)
-    for define in _DEFINE.finditer(printed):
-        end = printed.find("\n}\n", define.end())
-        if printed.count("\n", define.end(), end) > MAX_FUNCTION_LINES:
-            name = bare_name(define[1])
-            raise InputError(
-                f"@{name} is longer than the limit of {MAX_FUNCTION_LINES:,} instructions",
-                line=text.places.of_function(name),
-            )
-    return printed
-
-
-def _printed(spelled: str, text: Text) -> str:
     for _ in range(_MOST_MENDINGS):
         try:
             return llvm.call("normalise", spelled)[0]

@@ -1,28 +1,21 @@
-"""Read what the user gave us, and refuse at once what is not IR or is past a limit.
+"""Read what the user gave us, and refuse at once what is not text or is too large.
 
 Text leaves here without a byte-order mark and with `\\n` line ends, its lines numbered as before.
 """
 
 import os
 import re
-from itertools import accumulate
 from typing import BinaryIO
 
 from samebits.errors import InputError
-from samebits.ir.tokens import MAX_LANES, MAX_NESTING
 from samebits.records import Record
 
 MAX_BYTES = 64 << 20
-MAX_FUNCTION_LINES = 100_000
 
 SourceLike = str | bytes | os.PathLike[str]
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-_STRING_OR_COMMENT = re.compile(r'"[^"]*"|;[^\n]*')
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"([{<>}])"))
-_DEPTH_CHANGE = [1 if byte in b"([{<" else -1 for byte in range(256)]
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
-_LONG_VECTOR = re.compile(r"<\s*(\d{5,20})\s+x\s")
 
 
 class Source(Record):
@@ -53,29 +46,8 @@ def read_stream(stream: BinaryIO, name: str) -> Source:
     return read_source(stream.read(MAX_BYTES + 1), name)
 
 
-def check_shape(text: str) -> None:
-    """Refuse IR whose nesting or vectors would take LLVM's stack or our time."""
-    brackets = _STRING_OR_COMMENT.sub("", text).encode().translate(None, _NOT_BRACKETS)
-    if any(depth > MAX_NESTING for depth in accumulate(map(_DEPTH_CHANGE.__getitem__, brackets))):
-        message = f"brackets nest deeper than the limit of {MAX_NESTING}"
-        raise InputError(message, line=_line_of_deep_bracket(text))
-    for vector in _LONG_VECTOR.finditer(text):
-        if int(vector[1]) > MAX_LANES:
-            message = f"a vector of {vector[1]} lanes is past the limit of {MAX_LANES}"
-            raise InputError(message, line=line_at(text, vector.start()))
-
-
 def line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
-
-
-def _line_of_deep_bracket(text: str) -> int | None:
-    depth = 0
-    for piece in re.finditer(rf"{_STRING_OR_COMMENT.pattern}|([(\[{{<])|([>}}\])])", text):
-        depth += bool(piece[1]) - bool(piece[2])
-        if depth > MAX_NESTING:
-            return line_at(text, piece.start())
-    return None
 
 
 def _decode(data: bytes) -> str | bytes:
