@@ -7,6 +7,7 @@ what the first allows, so this covers LLVM's selection and our lifters, which pr
 """
 
 import argparse
+import gc
 import re
 import sys
 from collections import Counter
@@ -16,15 +17,20 @@ from functools import partial
 
 import samebits
 from benchmarks.hunt import programs as hunted
+from samebits.codegen.counting import function_statements
 from samebits.errors import SamebitsError
+from samebits.evaluate.sweep import cores
 from samebits.ir.module import Module
 from samebits.rewrite.rule import RuleInstance
 from samebits.rules import rules_for
-from samebits.targets import find_target
+from samebits.targets import Isa, Target, find_target
 from samebits.verify.verdicts import Unknown, Verdict
 
 FAMILIES = tuple(name for name in hunted.FAMILIES if name != "gfx700")  # The model starts at gfx8.
 _BATCH_SIZE = 64
+_RULES_AT_ONCE = 8
+_OWN_NAMES = re.compile(r"\b(match|emit)\d+|(?<=BB)\d+")
+_passed: dict[tuple[str, ...], Verdict] = {}
 
 
 def instances_by_rule(target: str, names: Sequence[str] = ()) -> Iterator[list[RuleInstance]]:
@@ -56,10 +62,17 @@ def verdicts(
             labels[name := f"{side}{number}"] = f"{instance} {side}"
             references[name] = re.sub(r"@src\b", f"@{name}", match)
             programs[name] = re.sub(r"@(src|tgt)\b", f"@{name}", text)
-    target, reference = instances[0].target.name, "\n".join(references.values())
+    target = instances[0].target
     try:
-        assembly = samebits.compile("\n".join(programs.values()), target).text
-        report = samebits.check(reference, assembly, target=target, effort="quick")
+        assembly = samebits.compile("\n".join(programs.values()), target.name).text
+        code = function_statements(assembly)
+        keys = {name: _key(target, references[name], code[name]) for name in labels}
+        new = {key: name for name, key in keys.items() if key not in _passed}
+        kept = (text for name, text in references.items() if name in new.values() or "@" in name)
+        found = {}
+        if new:
+            report = samebits.check("\n".join(kept), assembly, target=target.name, effort="quick")
+            found = {key: report.results[name] for key, name in new.items()}
     except SamebitsError as error:
         if len(instances) > 1:
             yield from verdicts(instances[: len(instances) // 2], emits=emits)
@@ -70,7 +83,16 @@ def verdicts(
         elif not _is_lacking(error, references["match0"]):
             yield str(instances[0]), Unknown(f"it does not compile: {error}")
     else:
-        yield from ((label, report.results[name]) for name, label in labels.items())
+        _passed.update((key, each) for key, each in found.items() if not each.exit_status)
+        for name, label in labels.items():
+            yield label, found.get(keys[name]) or _passed[keys[name]]
+
+
+def _key(target: Target, reference: str, statements: Sequence[str]) -> tuple[str, ...]:
+    """What a verdict depends on. PTX means the same on every processor; AMDGCN does not."""
+    processor = "" if target.isa is Isa.PTX else target.name
+    texts = (reference.replace(target.name, ""), *statements)
+    return processor, *(_OWN_NAMES.sub("", text) for text in texts)
 
 
 def _is_lacking(error: SamebitsError, match: str) -> bool:
@@ -84,14 +106,17 @@ def failures(found: Iterable[tuple[str, Verdict]]) -> list[str]:
     return [f"{label}: {verdict}" for label, verdict in found if verdict.exit_status]
 
 
-def _check_target(target: str, names: Sequence[str], emits: bool) -> Counter[str]:
-    instances = [each for rule in instances_by_rule(target, names) for each in rule]
+def _check_rules(names: Sequence[str], targets: Sequence[str], emits: bool) -> Counter[str]:
+    """One process takes a rule on all processors, where it often comes to the same terms."""
     counts: Counter[str] = Counter()
-    for start in range(0, len(instances), _BATCH_SIZE):
-        found = list(verdicts(instances[start : start + _BATCH_SIZE], emits=emits))
-        counts.update(verdict.word for _, verdict in found)
-        for failure in failures(found):
-            print(failure, flush=True)
+    for target in targets:
+        instances = [each for rule in instances_by_rule(target, names) for each in rule]
+        for start in range(0, len(instances), _BATCH_SIZE):
+            found = list(verdicts(instances[start : start + _BATCH_SIZE], emits=emits))
+            counts.update(verdict.word for _, verdict in found)
+            for failure in failures(found):
+                print(failure, flush=True)
+    _passed.clear()
     return counts
 
 
@@ -102,9 +127,11 @@ def main() -> int:
     parser.add_argument("--match-only", action="store_true", help="compile only what rules match")
     arguments = parser.parse_args()
     targets = arguments.target or FAMILIES
-    with ProcessPoolExecutor() as pool:
-        check = partial(_check_target, names=arguments.rules, emits=not arguments.match_only)
-        counts = sum(pool.map(check, targets), Counter[str]())
+    names = arguments.rules or list({rule.name: 0 for isa in Isa for rule in rules_for(isa)})
+    groups = [names[at : at + _RULES_AT_ONCE] for at in range(0, len(names), _RULES_AT_ONCE)]
+    with ProcessPoolExecutor(cores(), initializer=gc.set_threshold, initargs=(200_000,)) as pool:
+        check = partial(_check_rules, targets=targets, emits=not arguments.match_only)
+        counts = sum(pool.map(check, groups), Counter[str]())
     print(", ".join(f"{count} {word}" for word, count in counts.most_common()))
     return int(bool(counts.keys() - {"proved", "tested", "licensed"}))
 

@@ -6,7 +6,7 @@ from samebits.terms.interpreter import Interpreter, interpret
 from samebits.terms.lane import Lane
 from samebits.terms.nans import Nans
 from samebits.terms.rebuild import instantiate, substitute, transform, usual
-from samebits.terms.term import Op, Term, fingerprint, variables, walk
+from samebits.terms.term import Op, Term, fingerprint, rarely_collecting, variables, walk
 
 __all__ = [
     "Bound",
@@ -21,6 +21,7 @@ __all__ = [
     "freedom",
     "instantiate",
     "interpret",
+    "rarely_collecting",
     "simplify",
     "substitute",
     "transform",

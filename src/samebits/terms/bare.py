@@ -260,14 +260,17 @@ def is_nan(fmt: Format, a: Term, depth: int = _DEPTH) -> Term:
             return a.remember(("is nan", fmt.name), partial(fold, Op.IS_NAN, 1, (a,), (fmt,)))
 
 
+def excluded_nans(condition: Term, depth: int = _DEPTH) -> list[Term]:
+    """NaN tests that fail where the condition holds, as no NaN passes an ordered comparison."""
+    parts = condition.args if condition.op is Op.AND else (condition,)
+    compares = (part for part in parts if part.op in (Op.FLT, Op.FEQ))
+    return [is_nan(each.params[0], x, depth) for each in compares for x in each.args]
+
+
 def _picks_nan(fmt: Format, a: Term, depth: int) -> Term:
     condition = a.args[0]
     yes, no = (is_nan(fmt, arm, depth) for arm in a.args[1:])
-    # An ordered comparison of a NaN is false, as in a flush or a clamp.
-    compared = condition.args if condition.op in (Op.FLT, Op.FEQ) else ()
-    if yes is no or (
-        yes is FALSE and no in [is_nan(condition.params[0], x, depth) for x in compared]
-    ):
+    if yes is no or (yes is FALSE and no in excluded_nans(condition, depth)):
         return no
     return fold(Op.IS_NAN, 1, (a,), (fmt,))
 

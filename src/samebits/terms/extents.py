@@ -104,6 +104,9 @@ def _exact(fmt: Format, a: Term, depth: int) -> Extent:
             return Extent.times(*of(0, 1)).plus(*of(2))
         case Op.FDIV:
             return _quotient(fmt, *of(0, 1))
+        case Op.FSQRT:
+            _, quantum, top = of(0)[0]
+            return Extent(fmt.precision + 1, quantum // 2 - fmt.precision, top // 2 + 1)
         case Op.APPROX if a.params[1] in ("rcp", "div") and 0 < (a.params[2].reach(fmt) or 0) < 32:
             operands = of(0, 1) if a.params[1] == "div" else [Extent(1, 0, 1), *of(0)]
             return _quotient(fmt, *operands)

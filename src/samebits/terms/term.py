@@ -5,9 +5,13 @@ Two terms with the same operator, operands and parameters are one object, so `is
 
 from __future__ import annotations
 
+import gc
 import itertools
+import os
+import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from enum import IntEnum, auto
 from operator import attrgetter
 from typing import Any, NoReturn, TypeVar
@@ -15,6 +19,7 @@ from typing import Any, NoReturn, TypeVar
 from samebits import terms as _terms
 
 _Fact = TypeVar("_Fact")
+_SERIAL, _SHAPE = attrgetter("serial"), attrgetter("shape")
 
 
 class Op(IntEnum):
@@ -150,26 +155,61 @@ class Term:
     __rmul__ = __mul__
 
 
-# Keys hold serial numbers, not terms, so that the table keeps nothing alive.
-_TABLE: weakref.WeakValueDictionary[Hashable, Term] = weakref.WeakValueDictionary()
+class _Table:
+    """The living terms. Keys hold serial numbers, not terms, so that it keeps nothing alive."""
+
+    def __init__(self) -> None:
+        self.entries: dict[Hashable, weakref.ref[Term]] = {}
+        self._room = _LEAST_ROOM
+        self._lock = lock = threading.Lock()
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
+
+    def enter(self, key: Hashable, term: Term) -> Term:
+        """The term under the key: this one, unless another thread came first."""
+        with self._lock:
+            entry = self.entries.get(key)
+            if entry and (first := entry()) is not None:
+                return first
+            if len(self.entries) > self._room:
+                self.entries = {k: each for k, each in self.entries.items() if each() is not None}
+                self._room = max(2 * len(self.entries), _LEAST_ROOM)
+            self.entries[key] = weakref.ref(term)
+        return term
+
+
+_LEAST_ROOM = 1 << 16
+_TABLE = _Table()
 _SERIALS = itertools.count()
 _SITES = itertools.count(1)
 
 
 def make(op: Op, width: int, args: tuple[Term, ...] = (), params: tuple[Any, ...] = ()) -> Term:
     """The one node with these parts, as it is."""
-    key = (op, width, params, *[arg.serial for arg in args])
-    term = _TABLE.get(key)
-    if term is None:
-        term = Term()
-        term.op, term.width, term.args, term.params = op, width, args, params
-        term.value = params[0] if op is Op.CONST else None
-        term.serial = next(_SERIALS)
-        number = params[0] if op is Op.CONST or op is Op.EXTRACT else 0
-        term.shape = hash((int(op), width, number, *[arg.shape for arg in args]))
-        term.memo = None
-        _TABLE[key] = term
-    return term
+    key = (op, width, params, *map(_SERIAL, args))
+    entry = _TABLE.entries.get(key)
+    if entry and (term := entry()) is not None:
+        return term
+    term = Term()
+    term.op, term.width, term.args, term.params = op, width, args, params
+    term.value = params[0] if op is Op.CONST else None
+    term.serial = next(_SERIALS)
+    number = params[0] if op is Op.CONST or op is Op.EXTRACT else 0
+    term.shape = hash((int(op), width, number, *map(_SHAPE, args)))
+    term.memo = None
+    return _TABLE.enter(key, term)
+
+
+@contextmanager
+def rarely_collecting() -> Iterator[None]:
+    """For making many terms: most stay alive, so Python's usual collections only cost time."""
+    before = gc.get_threshold()
+    gc.set_threshold(max(before[0], 200_000) if before[0] else 0)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def new_site() -> int:

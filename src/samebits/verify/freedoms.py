@@ -5,7 +5,8 @@ the target did, the last of which leaves the pick wholly open.
 """
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from samebits.formats import Format
 from samebits.terms import Interpreter, Op, Term, bv, fp, nans, substitute, walk
@@ -14,14 +15,17 @@ from samebits.terms.rebuild import with_operands
 from samebits.verify import samples
 from samebits.verify.hints import Hint, push_down
 from samebits.verify.pairing import Pairing
-from samebits.verify.payloads import WILDCARDS, Offers, Payloads
+from samebits.verify.payloads import UNLISTED, WILDCARDS, Offers, Payloads
 
 FREEDOMS = (Op.CHOICE, Op.NAN, Op.APPROX)
+_STAND_INS = {*WILDCARDS, *UNLISTED.values()}
 _MOST_LISTED_STEPS = 8
 _MOST_LOOKALIKES = 4
 _MOST_LISTED_OFFERS = 5
 # Approximations past this many count as independent, which only allows the target more.
 _MOST_COMPARED = 12
+# For this many approximations, all of the target is searched for a value that may stand for them.
+_MOST_SEARCHED = 32
 
 
 def _numbered(index: Term, options: Sequence[Term]) -> Term:
@@ -29,6 +33,16 @@ def _numbered(index: Term, options: Sequence[Term]) -> Term:
     for number in reversed(range(len(options) - 1)):
         result = bv.select(bv.eq(index, number), options[number], result)
     return result
+
+
+def _reads_stand_in(term: Term) -> bool:
+    def unknown(each: Term) -> Iterable[Term]:
+        return () if each.memo and "stand-in" in each.memo else each.args
+
+    def reads(each: Term) -> bool:
+        return each.remember("stand-in", lambda: each in _STAND_INS or any(map(reads, each.args)))
+
+    return [reads(each) for each in walk([term], unknown)][-1]
 
 
 def operands_to_pick(payloads: Payloads, term: Term) -> Iterable[Term]:
@@ -45,6 +59,7 @@ class _Side:
         self.values: dict[Term, Term] = {}
         self.counts: dict[Term, int] = {}
         self.approximated: list[Term] = []  # The values that are picked from intervals.
+        self.approximations: dict[Hashable, list[Term]] = defaultdict(list)  # By their function.
         self._name, self._payloads = name, payloads
 
     def _spell(self, roots: Iterable[Term]) -> None:
@@ -69,6 +84,10 @@ class _Side:
                     self._approximation(term, rebuilt) if term.op is Op.APPROX else rebuilt
                 )
 
+    @property
+    def _has_stand_ins(self) -> bool:
+        return any(each in self.values for each in _STAND_INS)
+
     def _rebuild(self, term: Term) -> Term:
         return with_operands(term, [self.values[arg] for arg in term.args])
 
@@ -79,13 +98,19 @@ class _Side:
         self.counts[variable] = count
         return variable
 
-    def _spelled(self, offers: Offers, anything: Term) -> list[tuple[Term, Term]]:
-        """The offers without freedoms; `anything` is the payload in place of a wildcard."""
+    def _spelled(self, offers: Offers, anything: Term, unlisted: Term) -> list[tuple[Term, Term]]:
+        """The offers without freedoms, and with these payloads for wildcards and the unlisted."""
         terms = [self.values[term] for term in itertools.chain.from_iterable(offers.items())]
-        if any(wildcard in self.values for wildcard in WILDCARDS):
+        if self._has_stand_ins:
             fitted = {wild: nans.fit_payload(fmt, anything) for wild, fmt in WILDCARDS.items()}
-            terms = substitute(terms, fitted)
+            fitted |= {each: nans.fit_payload(fmt, unlisted) for fmt, each in UNLISTED.items()}
+            terms = self._filled_in(terms, fitted)
         return list(zip(terms[::2], terms[1::2], strict=True))
+
+    def _filled_in(self, terms: list[Term], fitted: dict[Term, Term]) -> list[Term]:
+        """`substitute`, without a walk through all that the offers' conditions read."""
+        near = walk(terms, lambda term: term.args if _reads_stand_in(term) else ())
+        return substitute(terms, {t: t for t in near if not _reads_stand_in(t)} | fitted)
 
     def _choice(self, node: Term) -> Term:
         raise NotImplementedError
@@ -109,7 +134,9 @@ class TargetSide(_Side):
         return self._variable(1 << node.width)
 
     def _nan(self, node: Term, offers: Offers) -> tuple[Term, Term]:
-        spelled = self._spelled(offers, self._variable(1 << node.params[0].fraction_bits))
+        fmt = node.params[0]
+        preferred = bv.const(fmt.quiet_bit, fmt.fraction_bits)
+        spelled = self._spelled(offers, self._variable(1 << fmt.fraction_bits), preferred)
         index, payload = self._variable(len(spelled)), spelled[0][0]
         for number, (offered, condition) in enumerate(spelled[1:], start=1):
             payload = bv.select(bv.eq(index, number) & condition, offered, payload)
@@ -124,6 +151,7 @@ class TargetSide(_Side):
         else:
             pick = bv.zext(self._variable(2 * reach + 1), centre.width)
             place = centre + bv.select(bv.ugt(pick, reach), reach - pick, pick)
+        self.approximations[node.params[:2]].append(node)
         self.approximated.append(closest_to(rebuilt, place))
         return self.approximated[-1]
 
@@ -201,9 +229,14 @@ class SourceSide(_Side):
     def _nan(self, node: Term, offers: Offers) -> tuple[Term, Term]:
         fmt = node.params[0]
 
+        ones = bv.const(-1, fmt.fraction_bits)
+
+        def not_infinite(payload: Term) -> Term:
+            return bv.select(bv.eq(payload, 0), ones, payload)
+
         def following(hint: Hint) -> Term:
             wish = hint.part(0, fmt.fraction_bits)
-            (payload, _), *others = self._spelled(offers, wish.bits)
+            (payload, _), *others = self._spelled(offers, wish.bits, not_infinite(wish.bits))
             for offered, condition in others:
                 payload = bv.select(condition & wish.is_met_by(offered), offered, payload)
             return bv.concat(payload, bv.top_bit(hint.bits))
@@ -212,10 +245,10 @@ class SourceSide(_Side):
         twins = [twin for twin in self._pairing.twins(node) if twin in self._target.values]
         hints += [Hint.whole(self._target.values[twin]) for twin in twins[:2]]
         guesses = [following(hint) for hint in hints]
-        (usual, _), *others = self._spelled(offers, bv.const(-1, fmt.fraction_bits))
+        (usual, _), *others = self._spelled(offers, ones, ones)
         for payload in (usual, *(bv.select(c, p, usual) for p, c in others[:_MOST_LISTED_OFFERS])):
             guesses += [bv.concat(payload, sign) for sign in (bv.FALSE, bv.TRUE)]
-        if len(others) > _MOST_LISTED_OFFERS or not WILDCARDS.keys().isdisjoint(self.values):
+        if len(others) > _MOST_LISTED_OFFERS or self._has_stand_ins:
             guesses.append(following(Hint.whole(self._open(fmt.bits))))
         both = self._guess(guesses)
         return bv.top_bit(both), bv.trunc(both, fmt.fraction_bits)
@@ -225,7 +258,8 @@ class SourceSide(_Side):
         theirs = self._target.values
         centre, reach = rank(nearest(rebuilt)), bound.reach(fmt)
         wishes = [self._hints[node].bits] if node in self._hints else []
-        wishes += [theirs[term] for term in self._lookalikes(node)]
+        if len(self.approximated) < _MOST_SEARCHED:
+            wishes += [theirs[term] for term in self._lookalikes(node)]
         places = [rank(wish) for wish in wishes]
         if reach is not None and reach <= _MOST_LISTED_STEPS:
             places += [centre + step for step in sorted(range(-reach, reach + 1), key=abs)]
@@ -233,9 +267,8 @@ class SourceSide(_Side):
             places += [centre, self._open(centre.width)]
         value = closest_to(rebuilt, self._guess(places))
         self.approximated.append(value)
-        for twin in theirs:
-            alike = twin.op is Op.APPROX and twin.params[:2] == node.params[:2]
-            if alike and bound.includes(twin.params[2], fmt):
+        for twin in self._alike(node):
+            if bound.includes(twin.params[2], fmt):
                 same = same_operands(node, self.values, twin, theirs)
                 self.congruences.append((same, same & ~fp.is_zero(fmt, rebuilt.args[0])))
                 following = bv.select(same, theirs[twin], value)
@@ -243,11 +276,22 @@ class SourceSide(_Side):
                 value = following if twin.params == node.params else self._guess([following, value])
         return value
 
+    def _alike(self, node: Term) -> list[Term]:
+        """The target's approximations of the same function; of many, those at about this place."""
+        kind = node.params[:2]
+        theirs = self._target.approximations[kind]
+        self.approximations[kind].append(node)
+        if len(theirs) <= _MOST_SEARCHED:
+            return theirs
+        place = len(self.approximations[kind]) - 1
+        twins = (twin for twin in self._pairing.twins(node) if twin in self._target.values)
+        return list(dict.fromkeys([*theirs[place : place + 1], *twins]))
+
     def _lookalikes(self, node: Term) -> list[Term]:
         """The target's last few values that are near an approximation on ordinary inputs."""
         fmt = node.params[0]
         terms = [term for term in self._target.values if term.width == fmt.bits and term.args]
-        terms = [term for term in terms if WILDCARDS.keys().isdisjoint(term.args)]
+        terms = [term for term in terms if _STAND_INS.isdisjoint(term.args)]
         probe = Interpreter([node, *terms])
         for point in samples.ordinary(probe.inputs, self._formats, 3):
             wanted, *values = map(fmt.to_float, probe(point))

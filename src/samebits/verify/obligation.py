@@ -27,6 +27,7 @@ _MOST_WITNESSES = 200
 # With more witnesses than this, the condition for a sweep or the solver grows too large.
 _MOST_PROOF_WITNESSES = 24
 _MOST_BRANCHES = 600
+_MOST_CLIMBED = 256  # Selectors; the last ones, which are nearest to the results.
 _MOST_SHRINKS = 150
 _WITNESS_SECONDS = 2
 _UNDECIDED = Unknown(
@@ -121,6 +122,7 @@ class Obligation:
         (self._counts,) = self._under(cleared, ~self._ours[0] & ~bv.all_of(self._ours[2::2]))
         self._guesses = [*self._source.counts, *self._source.open]
         self._witnesses = [dict.fromkeys(self._guesses, 0)]
+        self._fails_under: list[Term] = []  # For each witness, made when it is first needed.
         present = [
             term
             for term in variables([self._fails, self._counts])
@@ -139,7 +141,9 @@ class Obligation:
     @property
     def _goal(self) -> Term:
         """Where every witness fails."""
-        return bv.all_of(self._under(witness, self._fails)[0] for witness in self._witnesses)
+        new = self._witnesses[len(self._fails_under) :]
+        self._fails_under += [self._under(witness, self._fails)[0] for witness in new]
+        return bv.all_of(self._fails_under)
 
     def _advice(self) -> Advice:
         witness, source = self._witnesses[0], self._source
@@ -161,20 +165,20 @@ class Obligation:
     def _decide(self) -> Proved | Tested | Unknown | Failure:
         search = self._search
         strategy = Strategy(search, self._picks)
-        if proof := strategy.recall(self._goal):
+        if (goal := self._goal) is bv.FALSE:
+            return Proved("simplification")
+        if self._may_prove(goal) and (proof := strategy.recall(goal)):
             return Proved(proof.method)
         tried, point = self._sample()
         if point is not None:
             return self._failure(self._shrunk(point))
         while len(self._witnesses) <= _MOST_PROOF_WITNESSES:
             goal = self._goal
-            outcome = strategy.find(goal, self._advice()) if search.effort.sweep_work else None
+            outcome = strategy.find(goal, self._advice()) if self._may_prove(goal) else None
             if isinstance(outcome, Exhausted):
                 return Proved(outcome.method)
             if outcome is None:
-                more = search.effort.last_samples and search.try_many(
-                    goal, self._kinds, self._picks
-                )
+                more = search.try_many(goal, self._kinds, self._picks)
                 if isinstance(more, int):
                     return self._tested(tried, more)
                 outcome = more
@@ -182,6 +186,9 @@ class Obligation:
             if not self._explain(point):
                 return self._failure(self._shrunk(point))
         return self._tested(tried, 0)
+
+    def _may_prove(self, goal: Term) -> bool:
+        return len(walk([goal])) <= self._search.effort.proof_nodes
 
     def _tested(self, defined: int, more: int) -> Tested | Unknown:
         if not defined:
@@ -208,7 +215,7 @@ class Obligation:
     def _sample(self) -> tuple[int, Point | None]:
         """On how many samples the source is defined, and one that has no witness."""
         size, rng = self._search.effort.samples, np.random.default_rng(0)
-        goal, counts = self._under(self._witnesses[0], self._fails, self._counts)
+        goal, (counts,) = self._goal, self._under(self._witnesses[0], self._counts)
         constants = [term for term in walk([goal]) if term.value is not None]
         values = samples.columns(list(self._kinds.values()), size, constants)
         values += [samples.picks(count, size, rng) for count in self._picks.values()]
@@ -243,7 +250,7 @@ class Obligation:
         best, total = self._witnesses[-1], len(columns[0]) if columns else 1
         fewest = total
         for _ in range(2):
-            for selector, count in self._source.counts.items():
+            for selector, count in list(self._source.counts.items())[-_MOST_CLIMBED:]:
                 for option in range(count):
                     trial = best | {selector: option}
                     if fewest and (failures := self._failing(columns, trial).sum()) < fewest:

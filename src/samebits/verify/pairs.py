@@ -14,7 +14,7 @@ from samebits.lift.llvm import lift
 from samebits.lift.program import Program
 from samebits.semantics.llvm import Rewrites
 from samebits.targets import Target
-from samebits.terms import Interpreter, bv, substitute, walk
+from samebits.terms import Interpreter, bv, rarely_collecting, substitute, walk
 from samebits.verify import samples
 from samebits.verify.check.placements import placements
 from samebits.verify.obligation import Failure
@@ -152,6 +152,7 @@ class FunctionPair:
             f.body or "" for f in self._module.definitions if bare_name(f.name) not in others
         )
 
+    @rarely_collecting()
     def prove(self, search: Search) -> Verdict:
         try:
             verdict = self._in_every_mode(search)

@@ -14,6 +14,12 @@ from samebits.terms import Op, Term, bare, bv, nans, walk
 Offers: TypeAlias = dict[Term, Term]
 # These stand for any payload at all, and are replaced where a NaN is picked.
 WILDCARDS = {bv.var(f"any {fmt} payload", fmt.fraction_bits): fmt for fmt in FORMATS}
+# Each result in a long sum has the offers of all before it. Past this many they are not listed, and
+# one of UNLISTED stands for them: for any payload in a source, and for the preferred in a target.
+_MOST_OFFERS = 128
+UNLISTED = {fmt: bv.var(f"unlisted {fmt} payload", fmt.fraction_bits) for fmt in FORMATS}
+COARSE = "the payload of a NaN result that dozens of values feed does not matter"
+
 _PASS_NANS_ON = (Op.FADD, Op.FMUL, Op.FDIV, Op.FMA, Op.FSQRT, Op.FREM, Op.FROUND, Op.FCONVERT)
 
 
@@ -22,6 +28,10 @@ def _moved_from(term: Term) -> Term | None:
     if view := bare.signed_view(term):
         return view[0]
     return bv.extract(term, 16, 16) if bare.is_widened_bf16(F32, term) else None
+
+
+def _moved_or_itself(term: Term) -> Term:
+    return term if (inner := _moved_from(term)) is None else inner
 
 
 def _carriers(term: Term) -> Iterable[Term]:
@@ -44,10 +54,8 @@ def _nearest_causes(condition: Term) -> list[Term]:
     if term.op in _PASS_NANS_ON or (term.op is Op.APPROX and len(term.args) == 1):
         return [bare.is_nan(term.params[0], arg) for arg in term.args]
     if term.op is Op.SELECT and term is not condition:
-        test = term.args[0]
-        compared = test.args if test.op in (Op.FLT, Op.FEQ) else ()
         arms = [bare.is_nan(condition.params[0], arm) for arm in term.args[1:]]
-        return [*arms, *(bare.is_nan(test.params[0], x) for x in compared)]
+        return [*arms, *bare.excluded_nans(term.args[0])]
     return []
 
 
@@ -67,29 +75,45 @@ def nan_causes(fmt: Format, value: Term) -> list[Term]:
             elsewhere = {cause for each in (nearest[0], *nearest[2:]) for cause in known(each)}
             return [cause for cause in known(nearest[1]) if cause in elsewhere]
         inputs = (cause for each in nearest for cause in known(each) if not _has_operands(cause))
-        return list(dict.fromkeys([*nearest, *inputs]))
+        return list(dict.fromkeys([*nearest, *inputs]))[:_MOST_OFFERS]
 
     root = bare.is_nan(fmt, value)
+    if is_known(root):
+        return known(root)
     for condition in walk([root], lambda each: () if is_known(each) else _nearest_causes(each)):
         known(condition)
     return known(root)
 
 
-def _implies(given: Term, wanted: Term, depth: int = 6) -> bool:
-    """Whether one condition plainly implies another."""
-    if given is wanted or wanted is bv.TRUE:
-        return True
-    if depth == 0:
-        return False
-    if given.op in (Op.OR, Op.SELECT):
-        return all(_implies(part, wanted, depth - 1) for part in given.args[-2:])
-    if wanted.op in (Op.AND, Op.SELECT):
-        return all(_implies(given, part, depth - 1) for part in wanted.args[-2:])
-    if wanted.op is Op.OR and any(_implies(given, part, depth - 1) for part in wanted.args):
-        return True
-    if given.op is Op.AND:
-        return any(_implies(part, wanted, depth - 1) for part in given.args)
-    return wanted.op is Op.IS_NAN and given in nan_causes(wanted.params[0], wanted.args[0])
+class _Implications:
+    """What is known is kept, so that a step of a chain rests on the step before."""
+
+    def __init__(self) -> None:
+        self._holding: set[tuple[Term, Term]] = set()
+        self._searched: dict[tuple[Term, Term], int] = {}  # In vain, and how deep.
+
+    def __call__(self, given: Term, wanted: Term, depth: int = 6) -> bool:
+        """Whether one condition plainly implies another."""
+        key = given, wanted
+        if given is wanted or wanted is bv.TRUE or key in self._holding:
+            return True
+        if depth <= self._searched.get(key, 0):
+            return False
+        self._searched[key] = depth
+        if holds := self._by_parts(given, wanted, depth - 1):
+            self._holding.add(key)
+        return holds
+
+    def _by_parts(self, given: Term, wanted: Term, depth: int) -> bool:
+        if given.op in (Op.OR, Op.SELECT):
+            return all(self(part, wanted, depth) for part in given.args[-2:])
+        if wanted.op in (Op.AND, Op.SELECT):
+            return all(self(given, part, depth) for part in wanted.args[-2:])
+        if wanted.op is Op.OR and any(self(given, part, depth) for part in wanted.args):
+            return True
+        if given.op is Op.AND:
+            return any(self(part, wanted, depth) for part in given.args)
+        return wanted.op is Op.IS_NAN and given in nan_causes(wanted.params[0], wanted.args[0])
 
 
 def pickers(fmt: Format, value: Term) -> list[Term] | None:
@@ -106,6 +130,17 @@ def pickers(fmt: Format, value: Term) -> list[Term] | None:
     return ends if all(is_free) else None
 
 
+def _picks_among_more(wide: Term, narrow: Term) -> bool:
+    """Whether one NAN node has every donor of another, and every way to pick."""
+
+    def donors(node: Term) -> set[tuple[Format, Term]]:
+        return {(fmt, _moved_or_itself(arg)) for fmt, arg in nans.donors_of(node)}
+
+    ways = ("preferred", "quieted", "unchanged", "all_ones", "arbitrary")
+    has_ways = all(getattr(wide.params[2], way) >= getattr(narrow.params[2], way) for way in ways)
+    return has_ways and donors(wide) >= donors(narrow)
+
+
 def _offer(offers: Offers, payload: Term, condition: Term) -> None:
     if condition is not bv.FALSE:
         offers[payload] = offers.get(payload, bv.FALSE) | condition
@@ -116,6 +151,8 @@ class Payloads:
 
     def __init__(self) -> None:
         self._known: dict[tuple[Term, Format], Offers] = {}
+        self._implies = _Implications()
+        self.is_coarse = False  # Whether some offers were not listed.
 
     def of(self, value: Term, fmt: Format | None = None) -> Offers:
         """The offers of a value. Those of a NAN node start with a constant, on offer always."""
@@ -133,13 +170,15 @@ class Payloads:
         """Whether one NAN node plainly allows every NaN that another does."""
         if wide.params[2].sign not in (None, narrow.params[2].sign):
             return False
-        return wide.params[2].arbitrary or self.covers(wide.params[0], wide, narrow)
+        if wide.params[2].arbitrary or _picks_among_more(wide, narrow):
+            return True
+        return self.covers(wide.params[0], wide, narrow)
 
     def covers(self, fmt: Format, wide: Term, narrow: Term) -> bool:
         """Whether, where both are NaNs, one value plainly offers every payload of another."""
         allowed = self.of(wide, fmt)
-        return all(
-            _implies(condition, allowed.get(payload, bv.FALSE))
+        return allowed.get(UNLISTED[fmt]) is bv.TRUE or all(
+            self._implies(condition, allowed.get(payload, bv.FALSE))
             for payload, condition in self.of(narrow, fmt).items()
         )
 
@@ -175,6 +214,10 @@ class Payloads:
         for wildcard, owner in WILDCARDS.items():
             if rule.arbitrary and owner == fmt:
                 offers[wildcard] = bv.ne(wildcard, 0)
+        donated = set().union(*(self._known[each[::-1]] for each in nans.donors_of(node)))
+        if len(donated) > _MOST_OFFERS or not donated.isdisjoint(UNLISTED.values()):
+            self.is_coarse = True
+            return offers | {UNLISTED[fmt]: bv.TRUE}
         for source, donor in nans.donors_of(node):
             causes = set(nan_causes(source, donor))
             for payload, condition in self._known[donor, source].items():

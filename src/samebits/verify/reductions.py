@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -17,13 +18,14 @@ HARD = (Op.FMUL, Op.FDIV, Op.FMA, Op.FSQRT, Op.FREM, Op.LIBM, Op.UDIV, Op.UREM)
 ARITHMETIC = (*HARD, Op.FADD, Op.MUL)
 _COMMUTATIVE = (Op.FADD, Op.FMUL, Op.FMA, Op.MUL)
 _SIGNATURE_SAMPLES = 1024
+_MOST_TRIALS = 8  # Each rebuilds the whole goal.
 
 
 def without_flags(goal: Term, picks: Mapping[Term, int]) -> tuple[Term, dict[Term, int]]:
     """Clear each one-bit input, such as a poison flag, that plainly falsifies the goal if set."""
     cleared = {}
     flags = [term for term in variables([goal]) if term.width == 1 and term not in picks]
-    for flag in flags[:8]:
+    for flag in flags[:_MOST_TRIALS]:
         if substitute([goal], {flag: bv.TRUE})[0] is bv.FALSE:
             (goal,), cleared[flag] = substitute([goal], {flag: bv.FALSE}), 0
     return goal, cleared
@@ -44,18 +46,16 @@ def abstracted(goal: Term, opaque: Sequence[Term]) -> Term:
 
 def unwrapped(goal: Term) -> Term:
     """The goal without the select, such as a flush, through which alone it reads a variable."""
-    for term in walk([goal]):
-        inner = term.args[2] if term.op is Op.SELECT else term
-        if inner is not term and inner.op is Op.VAR:
-            stand_in = bv.var(f"wrapped {inner.name}", inner.width)
-            replacements = {term: stand_in}
-            for fmt in (fmt for fmt in FORMATS if fmt.bits == term.width):
-                replacements[bare.is_nan(fmt, term)] = bare.is_nan(fmt, stand_in)
-            (trial,) = substitute(
-                [goal], {old: new for old, new in replacements.items() if old.args}
-            )
-            if inner not in variables([trial]):
-                goal = trial
+    wrappers = (t for t in walk([goal]) if t.op is Op.SELECT and t.args[2].op is Op.VAR)
+    for term in islice(wrappers, _MOST_TRIALS):
+        inner = term.args[2]
+        stand_in = bv.var(f"wrapped {inner.name}", inner.width)
+        replacements = {term: stand_in}
+        for fmt in (fmt for fmt in FORMATS if fmt.bits == term.width):
+            replacements[bare.is_nan(fmt, term)] = bare.is_nan(fmt, stand_in)
+        (trial,) = substitute([goal], {old: new for old, new in replacements.items() if old.args})
+        if inner not in variables([trial]):
+            goal = trial
     return goal
 
 

@@ -5,8 +5,8 @@ and a lane that equals an earlier one up to names is not settled again.
 """
 
 import time
-from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections import Counter, OrderedDict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import TypeVar
@@ -29,7 +29,7 @@ from samebits.verify.behaviour import Behaviour, Named
 from samebits.verify.freedoms import FREEDOMS, assumptions, operands_to_pick
 from samebits.verify.obligation import Claim, Failure, Obligation, Pair
 from samebits.verify.pairing import Pairing
-from samebits.verify.payloads import Payloads, pickers
+from samebits.verify.payloads import COARSE, Payloads, pickers
 from samebits.verify.search import Effort as Effort
 from samebits.verify.search import OutOfTime, Point, Progress, Search
 from samebits.verify.verdicts import (
@@ -45,6 +45,7 @@ from samebits.verify.verdicts import (
 )
 
 _Item = TypeVar("_Item")
+_MOST_OVERLAP = 8
 _KEPT_VERDICTS = 2048
 _settled: OrderedDict[Hashable, Proved | Tested] = OrderedDict()
 
@@ -102,13 +103,28 @@ def _avoid(
 
 def _connected(items: Iterable[tuple[_Item, set[Term]]]) -> list[tuple[list[_Item], set[Term]]]:
     """Merge the items whose sets meet."""
-    groups: list[tuple[list[_Item], set[Term]]] = []
-    for item, keys in items:
-        touching = [group for group in groups if not group[1].isdisjoint(keys)]
-        groups = [group for group in groups if group[1].isdisjoint(keys)]
-        members = [member for group in touching for member in group[0]]
-        groups.append(([*members, item], keys.union(*(group[1] for group in touching))))
-    return groups
+    groups: dict[int, tuple[list[_Item], set[Term]]] = {}
+    owners: dict[Term, int] = {}
+    for number, (item, keys) in enumerate(items):
+        touching = {owners[key] for key in keys if key in owners}
+        groups[number] = ([item], keys)
+        largest = max([*sorted(touching), number], key=lambda each: len(groups[each][1]))
+        for other in sorted({*touching, number} - {largest}):
+            members, theirs = groups.pop(other)
+            groups[largest][0].extend(members)
+            groups[largest][1].update(theirs)
+            owners.update(dict.fromkeys(theirs, largest))
+        owners.update(dict.fromkeys(keys, largest))
+    return list(groups.values())
+
+
+def _is_entangled(claim: Claim) -> bool:
+    """Whether the lanes share so much that settling each apart would do it all many times over."""
+    depths: dict[Term, int] = {}
+    for term in walk(claim.source):
+        depths[term] = 1 + max(map(depths.__getitem__, term.args), default=0)
+    total = sum(depths[pair.source.bits] for pair in claim.pairs)
+    return total > _MOST_OVERLAP * max(len(depths), 1000)
 
 
 class _Refinement:
@@ -134,15 +150,24 @@ class _Refinement:
         ]
         whole = Claim(tuple(pairs), self._source.undefined)
         verdicts = []
-        for claim in self._independent(whole) if not self._is_plain(whole) else ():
-            outcome = self._in_pieces(claim) or self._settle(claim)
+        for outcome in self._outcomes(whole):
             if isinstance(outcome, Failure):
                 return self._refutation(outcome)
             verdicts.append(outcome)
         verdict = combined(verdicts)
         if isinstance(verdict, Proved):
-            return Proved(verdict.method, tuple(assumptions(whole.source, whole.target)))
+            coarse = [COARSE] * self._payloads.is_coarse
+            return Proved(verdict.method, (*assumptions(whole.source, whole.target), *coarse))
         return verdict
+
+    def _outcomes(self, whole: Claim) -> Iterator[Verdict | Failure]:
+        if self._is_plain(whole):
+            return
+        if _is_entangled(whole):
+            yield self._settle(whole)
+            return
+        for claim in self._independent(whole):
+            yield self._in_pieces(claim) or self._settle(claim)
 
     def _is_plain(self, claim: Claim) -> bool:
         pinned = Pairing(claim.source, claim.target).pinned_source(self._payloads)
@@ -181,10 +206,8 @@ class _Refinement:
         """Try something stronger but smaller: each lane alone, with the shared choices fixed."""
         guards = bv.disjuncts(claim.undefined)
         if len(claim.pairs) > 1:
-            owners = [self._freedoms(pair.source) for pair in claim.pairs]
-            shared = {
-                t for i, own in enumerate(owners) for other in owners[:i] for t in own & other
-            }
+            uses = Counter(term for pair in claim.pairs for term in self._freedoms(pair.source))
+            shared = [term for term, count in uses.items() if count > 1]
             choices = Pairing(claim.source, claim.target).choices
             if any(term not in choices for term in shared):
                 return None
@@ -209,23 +232,28 @@ class _Refinement:
 
     def _without_payloads(self, claim: Claim) -> Claim:
         """The same claim, on values alone in each lane whose source allows the target's NaNs."""
-        pairs = list(claim.pairs)
-        for index, (ours, theirs, fmt, nans_equal) in enumerate(claim.pairs):
+        plain = {}
+        deciding: dict[Pair, list[Term]] = {}
+        for pair in claim.pairs:
+            ours, theirs, fmt, nans_equal = pair
             if fmt is None:
                 continue
-            values = bare.value_of(fmt, ours.bits), bare.value_of(fmt, theirs.bits)
-            plain = Pair(Lane(values[0], ours.poison), Lane(values[1], theirs.poison), fmt, True)
             if not nans_equal:
                 nodes = pickers(fmt, ours.bits)
                 if not nodes or not self._payloads.covers(fmt, ours.bits, theirs.bits):
                     continue
-                rest = Claim(
-                    (*claim.pairs[:index], plain, *claim.pairs[index + 1 :]), claim.undefined
-                )
-                if not (self._freedoms(rest.source) | self._theirs).isdisjoint(nodes):
-                    continue
-            pairs[index] = plain
-        return Claim(tuple(pairs), claim.undefined)
+                deciding[pair] = nodes
+            lanes = (lane._replace(bits=bare.value_of(fmt, lane.bits)) for lane in (ours, theirs))
+            plain[pair] = pair._replace(source=next(lanes), target=next(lanes), nans_equal=True)
+        if deciding:
+            # The nodes that pick a lane's NaN must be free to serve that lane alone.
+            rest = Claim(tuple(plain.get(pair, pair) for pair in claim.pairs), claim.undefined)
+            uses = Counter(node for pair in claim.pairs for node in deciding.get(pair, ()))
+            uses.update(self._freedoms(rest.source))
+            picking = (node for nodes in deciding.values() for node in nodes)
+            if any(uses[node] > 1 or node in self._theirs for node in picking):
+                plain = {pair: new for pair, new in plain.items() if pair not in deciding}
+        return Claim(tuple(plain.get(pair, pair) for pair in claim.pairs), claim.undefined)
 
     def _settle(self, claim: Claim) -> Verdict | Failure:
         self._search.check_time()
@@ -241,9 +269,9 @@ class _Refinement:
         )
         if key in _settled:
             return _settled[key]
-        if self._is_plain(claim):
-            return Proved("simplification")
-        outcome = Obligation(claim, self._formats, self._payloads, self._search).decide()
+        outcome: Verdict | Failure = Proved("simplification")
+        if not self._is_plain(claim):
+            outcome = Obligation(claim, self._formats, self._payloads, self._search).decide()
         if isinstance(outcome, Proved | Tested):
             _settled[key] = outcome
             if len(_settled) > _KEPT_VERDICTS:

@@ -17,6 +17,7 @@ from samebits.rewrite.rule import IEEE, RuleInstance
 from samebits.rules import all_instances, rules_for
 from samebits.semantics.llvm import Rewrites
 from samebits.targets import Isa, Target
+from samebits.terms import rarely_collecting
 from samebits.verify.pairs import FunctionPair
 from samebits.verify.refinement import can_be_defined
 from samebits.verify.search import Effort, OutOfTime, Search
@@ -98,6 +99,7 @@ def _needless_condition(instances: Sequence[RuleInstance], search: Search) -> Ve
     return None
 
 
+@rarely_collecting()
 def prove_rule(
     instances: Sequence[RuleInstance],
     search: Search,

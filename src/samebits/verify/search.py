@@ -18,6 +18,8 @@ Progress: TypeAlias = Callable[[int, int], None]
 
 # A goal of more instructions than this gets fewer of the last samples.
 _LAST_SAMPLE_COST = 400
+# Fewer than this many times the first samples are not worth compiling a long goal again.
+_WORTH_A_LOOP = 16
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,15 @@ class Effort:
     sweep_work: int  # The most instructions times inputs, counting every pick.
     solver_seconds: float  # Of processor time, for one whole refinement.
     last_samples: int = 0  # Tried where nothing gave a proof.
+    proof_nodes: int = 50_000  # A goal with more nodes than this is only simplified and tested.
 
     QUICK: ClassVar["Effort"]
     NORMAL: ClassVar["Effort"]
     PROOF: ClassVar["Effort"]
 
 
-Effort.QUICK = Effort(1 << 12, 0, 0, 0)
-Effort.NORMAL = Effort(1 << 14, 32, 1 << 34, 0.4, 1 << 22)
+Effort.QUICK = Effort(1 << 12, 0, 0, 0, 0, 0)
+Effort.NORMAL = Effort(1 << 14, 32, 1 << 34, 0.4, 1 << 22, 2000)
 Effort.PROOF = Effort(1 << 15, 32, 1 << 46, 60, 1 << 30)
 
 
@@ -116,6 +119,8 @@ class Search:
         """A point among many aimed inputs, each with picks of its own; else how many there were."""
         size = self.effort.last_samples
         affordable = _LAST_SAMPLE_COST * size // (cost(walk([goal])) + 1)
+        if affordable <= _WORTH_A_LOOP * self.effort.samples:
+            return 0
         count = bv.var("sample", max(1, min(size, affordable).bit_length() - 1))
         counter = bv.resize(count, 32)
         row = dict(zip(kinds, samples.aimed_row(list(kinds.values()), counter), strict=True))

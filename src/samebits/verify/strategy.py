@@ -53,8 +53,6 @@ class Strategy:
 
     def recall(self, goal: Term) -> Exhausted | None:
         """The proof of an earlier goal that was this one, up to names and flushed inputs."""
-        if goal is bv.FALSE:
-            return Exhausted("simplification")
         if proof := _proofs.get(self._key(goal)):
             return proof
         bare = unwrapped(goal)

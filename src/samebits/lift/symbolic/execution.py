@@ -4,16 +4,16 @@ What the limits cut off is never guessed: it becomes the condition `unexplored`.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, partial
 from typing import NamedTuple
 
 from samebits.errors import InputError, SamebitsError, Unsupported
 from samebits.lift import program as form
-from samebits.lift.order import reconverging_order
 from samebits.lift.program import Block, Function, Program, Slot, Special, Step, parts
 from samebits.lift.symbolic import memory
+from samebits.lift.symbolic.flow import Flow
 from samebits.lift.symbolic.memory import Byte, Memory, World, changing_variables
 from samebits.lift.symbolic.paths import Path, merge
 from samebits.terms import Lane, Term, bv, freedom, instantiate, variables
@@ -84,6 +84,7 @@ class _Run:
     open_turns: int
     seen: set[Block] = field(default_factory=set)
     repeated_steps: int = 0
+    flow: Callable[[Function], Flow] = field(default_factory=lambda: cache(Flow))
 
     def special(self, special: Special) -> Term:
         kind = special.value.partition(".")[0]
@@ -127,20 +128,19 @@ class _Activation:
         if not returns:
             return [Lane(bv.const(0, bits.width), bv.TRUE) for bits, _ in self._returned], caller
         live = {register for pair in self._returned for register in pair}
-        end = merge(returns, self._memory, live, self.unset)
+        end = merge(returns, self._memory, live.__contains__, self.unset)
         return [Lane(end.registers[b], end.registers[p]) for b, p in self._returned], end
 
     def _explore(self, entry: Path) -> list[Path]:
-        blocks = reconverging_order(self._function.blocks)
-        rank = {block.label: index for index, block in enumerate(blocks)}
+        flow = self._run.flow(self._function)
         waiting: dict[int, list[Path]] = {0: [entry]}
         returns = []
         turns_before: dict[int, tuple[Term, ...]] = {}
         open_turns: Counter[int] = Counter()
         while waiting:
             index = min(waiting)
-            block, paths = blocks[index], waiting.pop(index)
-            path = merge(paths, self._memory, self._live, self.unset) if paths[1:] else paths[0]
+            block, paths = flow.blocks[index], waiting.pop(index)
+            path = merge(paths, self._memory, partial(flow.is_live, index), self.unset)
             open_turns[index] += len(path.turns) > len(turns_before.get(index, path.turns))
             turns_before[index] = path.turns
             self._run.repeated_steps += (len(block.steps) + 1) * (block in self._run.seen)
@@ -161,7 +161,7 @@ class _Activation:
                     path.registers.update(zip(registers, lane, strict=True))
                 returns.append(path)
             for label, onward in self._successors(block.terminator, path):
-                waiting.setdefault(rank[label], []).append(onward)
+                waiting.setdefault(flow.rank[label], []).append(onward)
         return returns
 
     def _successors(self, terminator: form.Terminator, path: Path) -> list[tuple[str, Path]]:
@@ -178,22 +178,6 @@ class _Activation:
             case form.Exit():
                 self._fault(path.condition, "it ends its thread")
         return []
-
-    @cached_property
-    def _live(self) -> set[Term]:
-        """The registers that some block reads before it assigns them."""
-        live: set[Term] = set()
-        for block in self._function.blocks:
-            own: set[Term] = set()
-            for step in block.steps:
-                live.update(set(variables(_read_by(step))) - own)
-                own.update(register for register, _ in step.assignments)
-            match block.terminator:
-                case form.Branch(condition):
-                    live.update(set(variables([condition])) - own)
-                case form.Return(values):
-                    live.update(set(variables(parts(values))) - own)
-        return live
 
     def unset(self, register: Term) -> Term:
         """What a register holds before it is assigned."""
@@ -335,16 +319,3 @@ def _fill(
                 )
                 value = bv.select(guard, value, old)
             path.registers[register] = value
-
-
-def _read_by(step: Step) -> Iterable[Term]:
-    yield from (term for _, term in step.assignments)
-    if step.guard is not None:
-        yield step.guard
-    match step.effect:
-        case form.Load(address=address, results=kept) | form.Store(address=address, values=kept):
-            yield from (address, *parts(kept))
-        case form.Atomic(address=address, old=old, update=update):
-            yield from (address, old, update)
-        case form.Call(arguments=arguments, results=kept):
-            yield from parts((*arguments, *kept))

@@ -135,8 +135,8 @@ class Memory:
     def merge(
         self, condition: Term, if_true: dict[int, Byte], if_false: dict[int, Byte]
     ) -> dict[int, Byte]:
-        merged = {}
-        for address in sorted(if_true.keys() | if_false.keys()):
+        merged = dict(if_true)
+        for address in sorted({address for address, _ in if_true.items() ^ if_false.items()}):
             yes, no = if_true.get(address), if_false.get(address)
             known = yes or no
             size = known.lane.bits.width // 8 - known.place if known else 1

@@ -1,6 +1,6 @@
 """One way through a function, and how ways that meet become one."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,14 +23,17 @@ class Path:
 
 
 def merge(
-    paths: list[Path], memory: Memory, live: Container[Term], unset: Callable[[Term], Term]
+    paths: list[Path],
+    memory: Memory,
+    is_live: Callable[[Term], bool],
+    unset: Callable[[Term], Term],
 ) -> Path:
     """Join paths, those that parted last first, so that each branch and its opposite cancel."""
     paths = list(paths)
     while len(paths) > 1:
         last = paths.pop(max(range(len(paths)), key=lambda index: len(paths[index].turns)))
         nearest = max(range(len(paths)), key=lambda index: _shared_turns(last, paths[index]))
-        paths[nearest] = _join(last, paths[nearest], memory, live, unset)
+        paths[nearest] = _join(last, paths[nearest], memory, is_live, unset)
     return paths[0]
 
 
@@ -40,14 +43,14 @@ def _shared_turns(a: Path, b: Path) -> int:
 
 
 def _join(
-    a: Path, b: Path, memory: Memory, live: Container[Term], unset: Callable[[Term], Term]
+    a: Path, b: Path, memory: Memory, is_live: Callable[[Term], bool], unset: Callable[[Term], Term]
 ) -> Path:
     shared = _shared_turns(a, b)
     took_a, took_b = bv.all_of(a.turns[shared:]), bv.all_of(b.turns[shared:])
     either = () if took_a is ~took_b else (took_a | took_b,)
     registers = {}
     for register in a.registers | b.registers:
-        if register in live:
+        if is_live(register):
             yes, no = (
                 p.registers[register] if register in p.registers else unset(register)
                 for p in (a, b)

@@ -9,6 +9,7 @@ from samebits.ir.literals import bare_name
 from samebits.machine import gpu
 from samebits.machine.arguments import Argument
 from samebits.semantics.llvm import Rewrites
+from samebits.terms import rarely_collecting
 from samebits.verify.check.function import FunctionCheck
 from samebits.verify.check.subjects import Assembly, Reference
 from samebits.verify.check.targets import compare_targets
@@ -44,6 +45,7 @@ class Checker:
     launch: KernelLaunch
     card: gpu.Card | None = None
 
+    @rarely_collecting()
     def verdict(self, name: str) -> Verdict:
         if missing := next((each for each in self.compiled if name not in each.names), None):
             return Unknown(f"it is not in {missing.file or 'the assembly'}")
