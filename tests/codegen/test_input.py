@@ -218,3 +218,18 @@ def test_damaged_files_compile_or_are_refused():
         except samebits.InputError:
             refusals += 1
     assert 40 < refusals < 120
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: samebits.compile(None, "sm_80"), "a str, bytes or a Path, not NoneType"),
+        (lambda: samebits.compile(MULTIPLY_ADD, 80), "target is a str"),
+        (lambda: samebits.compile(MULTIPLY_ADD, "sm_80", ptx=8.6), "ptx is a str"),
+        (lambda: samebits.compile_many(MULTIPLY_ADD, "sm_80"), "a list of sources"),
+        (lambda: samebits.check(MULTIPLY_ADD, "k.s"), r"pass Path\('k.s'\)"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_bad_input(call, message):
+    with pytest.raises(samebits.InputError, match=message):
+        call()

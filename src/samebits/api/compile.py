@@ -7,7 +7,7 @@ from typing import TypedDict, Unpack
 from samebits.codegen.driver import Compiled, compile_source
 from samebits.codegen.options import CompileOptions, Contraction, Emit
 from samebits.codegen.source import SourceLike
-from samebits.errors import SamebitsError
+from samebits.errors import InputError, SamebitsError
 
 
 class CompileKeywords(TypedDict, total=False):
@@ -44,4 +44,6 @@ def compile_many(
     """Compile on `jobs` cores, by default all. A bad source gives its error in its place."""
     from samebits.codegen.batch import compile_all
 
+    if isinstance(sources, str | bytes | os.PathLike):
+        raise InputError("compile_many takes a list of sources")
     return list(compile_all(list(sources), CompileOptions(target, **options), jobs))

@@ -15,7 +15,6 @@ from samebits.records import Record
 from samebits.targets import Isa, Target
 
 _OTHER_VENDOR = {Isa.PTX: "amdgcn", Isa.AMDGCN: "nvvm"}
-_FILE_NAME = re.compile(r"[^\n;]*\.(ll|bc)")
 _UNDECLARED = re.compile(r"unknown intrinsic '([\w.]+)'")
 _MOST_MENDINGS = 16
 _ANY_IR = re.compile(r"\b(define|declare)\s|\btarget\s+(triple|datalayout)\b|^[@%!]\S+\s*=", re.M)
@@ -39,8 +38,6 @@ def read_text(source: Source) -> Text:
         if isinstance(source.content, bytes):
             text, _ = llvm.call("disassemble", source.content)
             return Text(text, text, Places(""), has_lines=False)
-        if source.name is None and _FILE_NAME.fullmatch(source.content):
-            raise InputError(f"a str is IR text; for a file, pass Path({source.content!r})")
         check_limits(source.content)
     except SamebitsError as error:
         raise error.at(file=source.name) from None

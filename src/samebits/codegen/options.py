@@ -37,5 +37,8 @@ class CompileOptions(Record):
         for name, kind in (("emit", Emit), ("fp_contract", Contraction)):
             if (value := getattr(self, name)) not in get_args(kind):
                 raise InputError(f"{name} is one of {', '.join(get_args(kind))}, not {value!r}")
+        for name, example in (("target", "sm_90"), ("ptx", "8.6")):
+            if not isinstance(value := getattr(self, name), str | None):
+                raise InputError(f"{name} is a str such as {example!r}, not {value!r}")
         if isinstance(self.link, str | os.PathLike):
             raise InputError("link takes a list of paths")

@@ -15,6 +15,7 @@ MAX_BYTES = 64 << 20
 SourceLike = str | bytes | os.PathLike[str]
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_FILE_NAME = re.compile(r"[^\n;]*\.(ll|bc|ptx|s)")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -28,12 +29,16 @@ def read_source(source: SourceLike | Source, name: str | None = None) -> Source:
     if isinstance(source, Source):
         return source
     if isinstance(source, str):
+        if _FILE_NAME.fullmatch(source):
+            raise InputError(f"a str is the text itself; for a file, pass Path({source!r})")
         return read_source(source.encode(errors="surrogatepass"), name)
     if isinstance(source, bytes):
         try:
             return Source(_decode(source), name)
         except InputError as error:
             raise error.at(file=name) from None
+    if not isinstance(source, os.PathLike):
+        raise InputError(f"a source is a str, bytes or a Path, not {type(source).__name__}")
     path = os.fspath(source)
     try:
         with open(path, "rb") as stream:
