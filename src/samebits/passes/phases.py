@@ -13,6 +13,7 @@ from samebits.ops.spelling import Speller
 from samebits.passes.contraction import contract
 from samebits.passes.costs import packed_operations
 from samebits.passes.masked_loads import loads_with_dead_fill, without_fill
+from samebits.passes.neighbours import join_neighbours
 from samebits.passes.options import Options
 from samebits.passes.pairing import Packed, pair_lanes
 from samebits.passes.reflection import resolve_reflection
@@ -79,6 +80,8 @@ def _prepared(text: str, target: Target, options: Options) -> str:
         text = resolve_reflection(text, target)
     if options.reproducible:
         text = settle(text, rule_index(target, Environment(), Phase.RESOLVE))
+    if target.isa is Isa.AMDGCN and not options.only_fusion:
+        text = join_neighbours(text, _unused_prefix(text))
     return unbundle(text, target, _unused_prefix(text), always=options.reproducible)
 
 
