@@ -130,3 +130,19 @@ def test_a_bug_of_ours_stops_no_other_file_and_is_never_status_1(folder, monkeyp
     assert "unlucky.ll: this is a bug in samebits: KeyError" in capsys.readouterr().err
     assert os.listdir("built") == ["fine.ptx"]
     assert main(["compile", "unlucky.ll", "--target", "sm_80"]) == 2
+
+
+def test_an_output_never_replaces_a_library(folder, capsys):
+    for name in ("user.ll", "library.ll"):
+        (folder / name).write_text("define void @f() { ret void }")
+    words = ["compile", "user.ll", "--target", "sm_80", "--link", "library.ll"]
+    assert main([*words, "-o", "library.ll"]) == 2
+    assert "would overwrite an input" in capsys.readouterr().err
+    assert (folder / "library.ll").read_text().startswith("define")
+
+
+def test_bad_standard_input_does_not_stop_the_files(folder, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
+    (folder / "fine.ll").write_text("define void @f() { ret void }")
+    assert main(["compile", "-", "fine.ll", "--target", "sm_80", "-o", "built"]) == 2
+    assert os.listdir("built") == ["fine.ptx"]

@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from samebits.cli.main import report
-from samebits.cli.output import write_output
+from samebits.cli.output import Identity, identities, write_output
 from samebits.errors import InputError, SamebitsError
 
 if TYPE_CHECKING:
@@ -71,6 +71,8 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.diff and arguments.emit != "asm":
         raise InputError("--diff compares assembly, and takes no --emit")
     to_folder = output != "-" and (len(files) > 1 or output.endswith("/") or os.path.isdir(output))
+    if to_folder and os.path.isfile(output):
+        raise InputError("several files need -o with a folder, and this is a file", file=output)
     if to_folder:
         _refuse_equal_names(files)
     elif len(files) > 1 and not arguments.diff:
@@ -86,15 +88,21 @@ def execute(arguments: argparse.Namespace) -> int:
     options = CompileOptions(arguments.target, **keywords)
     if to_folder:
         os.makedirs(output, exist_ok=True)
-    outcomes = _outcomes([source_named(file) for file in files], options, arguments)
-    status = 0
-    for file, outcome in zip(files, outcomes, strict=True):
+    status, sources = 0, {}
+    for file in files:
+        try:
+            sources[file] = source_named(file)
+        except SamebitsError as error:
+            status = report(error)
+    inputs = identities([*files, *arguments.link])
+    outcomes = _outcomes(list(sources.values()), options, arguments)
+    for file, outcome in zip(sources, outcomes, strict=True):
         try:
             if isinstance(outcome, SamebitsError):
                 raise outcome
-            suffix = ".diff" if arguments.diff else suffix_of(outcome, arguments.emit)
+            suffix = ".diff" if arguments.diff else _suffix(outcome, arguments.emit)
             path = os.path.join(output, _stem(file) + suffix) if to_folder else output
-            deliver(outcome, file, path, inputs=files)
+            deliver(outcome, file, path, inputs)
         except SamebitsError as error:
             status = max(status, report(error))
     return status
@@ -115,20 +123,14 @@ def source_named(file: str) -> SourceLike | Source:
     return read_stream(sys.stdin.buffer, "<stdin>") if file == "-" else Path(file)
 
 
-def suffix_of(compiled: Compiled, emit: str) -> str:
-    return _SUFFIXES[emit][not compiled.target.startswith("sm_")]
-
-
-def deliver(compiled: Compiled, file: str, path: str, inputs: Iterable[str]) -> None:
+def deliver(compiled: Compiled, file: str, path: str, inputs: set[Identity]) -> None:
     for remark in compiled.remarks:
         print(remark, file=sys.stderr)
     for warning in compiled.warnings:
         print(f"samebits: warning: {file}: {warning}", file=sys.stderr)
-    if os.path.isfile(path) and any(
-        os.path.isfile(other) and os.path.samefile(path, other) for other in inputs
-    ):
+    if not inputs.isdisjoint(identities([path])):
         raise InputError("the output would overwrite an input", file=path)
-    write_output(path, compiled.binary or compiled.text.encode())
+    write_output(path, compiled.binary or compiled.text.encode(errors="surrogateescape"))
 
 
 def _outcomes(
@@ -143,6 +145,10 @@ def _outcomes(
     from samebits.codegen.batch import compile_all
 
     return compile_all(sources, options, arguments.jobs, build)
+
+
+def _suffix(compiled: Compiled, emit: str) -> str:
+    return _SUFFIXES[emit][not compiled.target.startswith("sm_")]
 
 
 def _stem(file: str) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, cast
 from samebits import __version__
 from samebits.cli.compile import deliver, source_named, start_llvm
 from samebits.cli.main import command_words, exit_status_of
+from samebits.cli.output import identities
 from samebits.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,21 +18,21 @@ if TYPE_CHECKING:
     from samebits.codegen.source import Source
 
 _DENORMAL_MODES = ("ieee", "preserve-sign", "positive-zero", "dynamic")
-# Each flag with its values, or with a word for them where they are free.
-FLAGS: dict[str, tuple[str, ...] | str] = {
-    "o": "FILE",
-    "mtriple": "TRIPLE",
-    "march": ("nvptx64", "amdgcn"),
-    "mcpu": "PROCESSOR",
-    "mattr": "+A,-B",
-    "O": ("0", "1", "2", "3"),
-    "fp-contract": ("off", "on", "fast"),
-    "filetype": ("asm", "obj", "null"),
-    "relocation-model": ("pic",),
-    "denormal-fp-math": _DENORMAL_MODES,
-    "denormal-fp-math-f32": _DENORMAL_MODES,
-    "nvptx-prec-divf32": ("0", "1", "2", "3"),
-    "nvptx-prec-sqrtf32": ("0", "1", "false", "true"),
+# Each flag with its values, or with a word for them where they are free, and its help.
+FLAGS: dict[str, tuple[tuple[str, ...] | str, str]] = {
+    "o": ("FILE", "default: NAME.s or NAME.o beside NAME.ll; - is standard output"),
+    "mtriple": ("TRIPLE", "such as nvptx64-nvidia-cuda or amdgcn-amd-amdhsa"),
+    "march": (("nvptx64", "amdgcn"), "the vendor, where no triple or processor says it"),
+    "mcpu": ("PROCESSOR", "such as sm_90 or gfx942 (default: the file's)"),
+    "mattr": ("+A,-B", "ptxNN, sm_NN, xnack, sramecc, cumode, tgsplit, wavefrontsize32 or 64"),
+    "O": (("0", "1", "2", "3"), "the level of LLVM's code generator (default: 2)"),
+    "fp-contract": (("off", "on", "fast"), "fuse nothing, what the IR allows (default), or all"),
+    "filetype": (("asm", "obj", "null"), "assembly (default), an object or a cubin, or nothing"),
+    "relocation-model": (("pic",), "the only model that either vendor has"),
+    "denormal-fp-math": (_DENORMAL_MODES, "for each function that does not set its own"),
+    "denormal-fp-math-f32": (_DENORMAL_MODES, "the same, for f32 alone"),
+    "nvptx-prec-divf32": (("0", "1", "2", "3"), "0 and 1 give up the IR's bits for speed"),
+    "nvptx-prec-sqrtf32": (("0", "1", "false", "true"), "0 gives up the IR's bits for speed"),
 }
 _DEFAULT_PROCESSORS = {"nvptx64": "sm_30", "amdgcn": "generic-hsa"}
 
@@ -48,9 +49,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _usage() -> str:
-    lines = ["usage: samebits-llc [FLAG...] [FILE]", "", "Compile LLVM IR as llc does. Flags:"]
-    for name, values in FLAGS.items():
+    lines = [
+        "usage: samebits-llc [FLAG...] [FILE]",
+        "",
+        "Compile LLVM IR, from standard input without FILE. These flags of llc are honoured:",
+    ]
+    for name, (values, purpose) in FLAGS.items():
         lines.append(f"  -{name}={values if isinstance(values, str) else '|'.join(values)}")
+        lines.append(f"      {purpose}")
     return "\n".join(lines)
 
 
@@ -89,7 +95,7 @@ def _parse(words: list[str]) -> tuple[str, dict[str, str]]:
         elif not equals:
             value = "1" if name == "nvptx-prec-sqrtf32" else next(remaining, "")
         value = value.lower() if name == "nvptx-prec-sqrtf32" else value
-        values = FLAGS[name]
+        values, _ = FLAGS[name]
         if isinstance(values, tuple) and value not in values:
             raise InputError(f"-{name} is one of {', '.join(values)}, not {value!r}")
         if not value and name == "o":
@@ -115,7 +121,7 @@ def _execute(file: str, flags: dict[str, str]) -> int:
         compiled = compiled.replace(binary=assemble_object(compiled.text, wave64=wave64))
     if filetype != "null":
         beside = re.sub(r"\.(ll|bc)$", "", file) + (".o" if filetype == "obj" else ".s")
-        deliver(compiled, file, flags.get("o", "-" if file == "-" else beside), inputs=[file])
+        deliver(compiled, file, flags.get("o", "-" if file == "-" else beside), identities([file]))
     return 0
 
 

@@ -3,13 +3,22 @@
 import os
 import stat
 import sys
+from collections.abc import Iterable
 
 from samebits.errors import InputError
+
+Identity = tuple[int, int]
+
+
+def identities(paths: Iterable[str]) -> set[Identity]:
+    """What tells the ordinary files among these from all others, whatever their names."""
+    files = (os.stat(path) for path in paths if path != "-" and os.path.isfile(path))
+    return {(file.st_dev, file.st_ino) for file in files}
 
 
 def write_output(path: str, content: bytes) -> None:
     """`-` is standard output."""
-    if path == "-":
+    if path in ("-", "/dev/stdout"):
         sys.stdout.flush()
         sys.stdout.buffer.write(content)
         return
