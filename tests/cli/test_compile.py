@@ -82,7 +82,7 @@ def test_one_bad_file_does_not_stop_the_others(folder, capsys):
         (["bad.ll", "other/bad.bc", "-o", "out"], "would have the same output file"),
         (["good one.ll", "--emit", "llvm", "-o", "."], "would overwrite an input"),
         (["good one.ll", "-o", "absent/out.ptx"], "absent/out.ptx: cannot write it"),
-        (["good one.ll", "bad.ll", "-o", "bad.ll"], "bad.ll: File exists"),
+        (["good one.ll", "bad.ll", "-o", "bad.ll"], "and this is a file"),
         (["."], "cannot read it: Is a directory"),
     ],
 )
