@@ -7,6 +7,7 @@ terms of a step read the registers as they were before that step.
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -32,6 +33,7 @@ class Space(Enum):
 # Each window is 2^32 bytes of generic addresses, so an offset is the low half of one.
 SHARED_WINDOW = 0x7F00 << 48
 LOCAL_WINDOW = 0x7E00 << 48
+_CODE_WINDOW = 0x7C00 << 48
 
 
 class Special(Enum):
@@ -298,6 +300,12 @@ class Program:
     lockstep: bool = False
     file: str | None = None
     assumptions: tuple[str, ...] = ()  # What the lifter had to take on trust, for the user to read.
+
+
+def function_address(name: str) -> int:
+    """The same in every program, so that their pointers can be compared. No memory lies there."""
+    digest = hashlib.blake2s(name.encode(errors="replace"), digest_size=6).digest()
+    return _CODE_WINDOW | int.from_bytes(digest) << 8
 
 
 class Layout:

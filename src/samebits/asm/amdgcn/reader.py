@@ -21,6 +21,7 @@ _LABEL = re.compile(rf"([\w.$]+|{_STRING})[ \t]*:(?!:)\s*")
 _ASSIGNMENT = re.compile(r"([\w.$]+)\s*=\s*(.+)")
 _FUNCTION_TYPE = re.compile(r'^[ \t]*\.type[ \t]+"?([^\s,"]+)"?[ \t]*,[ \t]*@function', re.M)
 _BRANCH_TARGET = re.compile(r"\bs_c?branch\w*[ \t]+([\w.$]+)")
+_POINTER = re.compile(rf"([A-Za-z_.$][\w.$]*|{_STRING})([-+]\d{{1,12}})?")
 _SCRATCH_SIZE = re.compile(r"; ScratchSize: (\d{1,9})")
 _ESCAPE = re.compile(rb"\\([0-7]{1,3}|.)", re.S)
 
@@ -173,6 +174,9 @@ class _Reader:
             end = b"\0" if name == ".asciz" else b""
             return b"".join(_unescape(string) + end for string in re.findall(_STRING, rest))
         parsed = [parse_integer(item.strip()) for item in rest.split(",")]
+        if name == ".quad" and (pointer := _POINTER.fullmatch(rest)):
+            data.pointers[len(data.contents)] = pointer[1].strip('"'), int(pointer[2] or 0)
+            return bytes(8)
         data.unresolved |= None in parsed
         numbers = [number or 0 for number in parsed]
         if name in _WIDTHS:

@@ -93,8 +93,10 @@ class Data:
     line: int
     writable: bool
     contents: bytearray = field(default_factory=bytearray)
+    pointers: dict[int, tuple[str, int]] = field(default_factory=dict)
+    """By offset, each 64-bit address in it: a symbol, and a number to add."""
     unresolved: bool = False
-    """Part of it is an address or an expression that only a linker knows."""
+    """Part of it is some other expression."""
 
 
 @dataclass(slots=True)

@@ -1,4 +1,4 @@
-"""Turn a function's instructions into blocks, following its branches and inlining its calls.
+"""Turn a function's instructions into blocks, following its branches and inlining most calls.
 
 Constants are propagated along the way, for MODE, call targets and the stack pointer. A block is
 lifted again whenever less is known on entry than before, so its last lifting holds on every path.
@@ -12,14 +12,22 @@ from samebits.asm.amdgcn.syntax import EXEC, RETURN_LINK, VCC, Function, Instruc
 from samebits.errors import Unsupported
 from samebits.lift.amdgcn.instructions import describe, lift_instruction
 from samebits.lift.amdgcn.macros import with_integer_reciprocals
+from samebits.lift.amdgcn.subroutines import RETURN_LABEL, Subroutines
 from samebits.lift.amdgcn.symbols import Symbols
-from samebits.lift.amdgcn.wave import SCC, Facts, UnknownInstruction, Wave, operands_of, register_of
+from samebits.lift.amdgcn.wave import (
+    SCC,
+    Facts,
+    UnknownInstruction,
+    Wave,
+    operands_of,
+    register_of,
+    variables,
+)
 from samebits.lift.program import Block, Branch, Exit, Jump, NotModelled, Terminator, Undefined
 from samebits.semantics.amdgcn.meaning import Type
 from samebits.terms import Term, bv
 
 MAX_LIFTED_INSTRUCTIONS = 1_000_000
-RETURN_LABEL = "return"
 RETURN_ADDRESS = bv.const(0x7D00_5A5A_C3C4, 64)  # No word of it is a likely constant.
 
 # The position in each function of the call stack, outermost first. It sorts in program order.
@@ -28,17 +36,23 @@ Place = tuple[tuple[int, str], ...]
 
 def lift_body(entry: Wave, symbols: Symbols, function: Function) -> list[Block]:
     """The blocks from `entry`'s steps on. A return from `function` jumps to RETURN_LABEL."""
-    flow = _Flow(entry, symbols)
-    start = flow.reach(((0, function.name),), entry.facts)
-    flow.run()
-    blocks = [flow.blocks[place] for place in sorted(flow.blocks)]
-    return [Block("entry", tuple(entry.steps), Jump(start), function.line), *blocks]
+
+    def blocks_of(wave: Wave, lifted: Function) -> list[Block]:
+        flow = _Flow(subroutines)
+        start = flow.reach(((0, lifted.name),), wave.facts)
+        flow.run()
+        blocks = [flow.blocks[place] for place in sorted(flow.blocks)]
+        return [Block("entry", tuple(wave.steps), Jump(start), lifted.line), *blocks]
+
+    subroutines = Subroutines(symbols, entry.setting, function, blocks_of)
+    return blocks_of(entry, function)
 
 
 class _Flow:
-    def __init__(self, entry: Wave, symbols: Symbols) -> None:
-        self.setting = entry.setting
-        self.symbols = symbols
+    def __init__(self, subroutines: Subroutines) -> None:
+        self.subroutines = subroutines
+        self.setting = subroutines.setting
+        self.symbols = subroutines.symbols
         self.facts: dict[Place, Facts] = {}
         self.blocks: dict[Place, Block] = {}
         self.pending: list[Place] = []
@@ -106,8 +120,10 @@ class _Flow:
         opcode, callers, (position, name) = instruction.opcode, here[:-1], here[-1]
         if opcode == "s_endpgm":
             return Exit()
-        if opcode in ("s_setpc_b64", "s_swappc_b64"):
-            return self._call_or_return(wave, here, instruction)
+        if opcode == "s_swappc_b64":
+            return self._call(wave, here, instruction)
+        if opcode == "s_setpc_b64":
+            return self._jump(wave, here, instruction)
         if not instruction.branch_target:
             raise Unsupported("a branch to something other than a label")
         taken = (*callers, (function.labels[instruction.branch_target], name))
@@ -115,27 +131,65 @@ class _Flow:
         condition = _condition(wave, opcode)
         if condition.value is not None:
             return Jump(self._leave(wave, taken if condition.value else following))
-        return Branch(condition, self._leave(wave, taken), self._leave(wave, following))
+        labels = []
+        for place, is_taken in ((taken, True), (following, False)):
+            if "exec" in opcode and not self.setting.whole_wave:
+                # All lanes agree, so the branch shows all of EXEC.
+                word = bv.const(-(is_taken == opcode.endswith("nz")), 32)
+                wave.facts.known |= dict.fromkeys(variables(wave.mask_register(EXEC)), word)
+            labels.append(self._leave(wave, place))
+        return Branch(condition, *labels)
 
-    def _call_or_return(self, wave: Wave, here: Place, instruction: Instruction) -> Terminator:
-        calls = instruction.opcode == "s_swappc_b64"
-        *link, target = operands_of(instruction, 1 + calls)
+    def _call(self, wave: Wave, here: Place, instruction: Instruction) -> Terminator:
+        link, target = operands_of(instruction, 2)
+        address = bv.var("$callee", 64)
+        wave.emit(
+            [(address, wave.read(target, Type(64))), *wave.write(register_of(link), RETURN_ADDRESS)]
+        )
+        callee = self.symbols.functions.get(wave.get(address).value or 0)
+        if callee and not self._recurs(callee):
+            return Jump(self._leave(wave, (*here, (0, callee.name))))
+        missed = self._call_whichever(wave, wave.get(address))
+        wave.emit(effect=Undefined("it calls an address where no function lies"), guard=missed)
+        position, name = here[-1]
+        return Jump(self._leave(wave, (*here[:-1], (position + 1, name))))
+
+    def _jump(self, wave: Wave, here: Place, instruction: Instruction) -> Terminator:
+        """A return, or a call whose callee returns in its place."""
+        (target,) = operands_of(instruction, 1)
         address = wave.read(target, Type(64))
-        callee = self.symbols.functions.get(address.value or 0)
-        if callee is None:
-            if calls or not (address is RETURN_ADDRESS or target.value == RETURN_LINK):
-                raise Unsupported("a jump whose target is not one known function")
-            astray = Undefined("it returns to an address other than its caller's")
-            wave.emit(effect=astray, guard=bv.ne(address, RETURN_ADDRESS))
-            if len(here) == 1:
-                return Jump(RETURN_LABEL)
-            position, caller = here[-2]
-            return Jump(self._leave(wave, (*here[:-2], (position + 1, caller))))
-        if calls and any(name == callee.name for _, name in here):
-            raise Unsupported("recursion")
-        for register in link:
-            wave.emit(wave.write(register_of(register), RETURN_ADDRESS))
-        return Jump(self._leave(wave, (*(here if calls else here[:-1]), (0, callee.name))))
+        if callee := self.symbols.functions.get(address.value or 0):
+            return Jump(self._leave(wave, (*here[:-1], (0, callee.name))))
+        astray = bv.ne(address, RETURN_ADDRESS)
+        if target.value != RETURN_LINK and astray is not bv.FALSE:
+            held = bv.var("$callee", 64)
+            wave.emit([(held, address)])
+            astray = self._call_whichever(wave, wave.get(held)) & bv.ne(
+                wave.get(held), RETURN_ADDRESS
+            )
+        wave.emit(
+            effect=Undefined("it returns to an address other than its caller's"), guard=astray
+        )
+        if len(here) == 1:
+            return Jump(RETURN_LABEL)
+        position, caller = here[-2]
+        return Jump(self._leave(wave, (*here[:-2], (position + 1, caller))))
+
+    def _recurs(self, callee: Function) -> bool:
+        return callee.name in self.symbols.addressed_from(callee)
+
+    def _call_whichever(self, wave: Wave, address: Term) -> Term:
+        """Try each function whose address could be at hand. Gives when it is none of them."""
+        names = self.symbols.addressed_from(self.subroutines.root)
+        if not names:
+            raise Unsupported("a jump whose target is no function of this file")
+        missed = bv.TRUE
+        for name in names:
+            chosen = bv.eq(address, self.symbols.address_of(name))
+            if chosen is not bv.FALSE:
+                self.subroutines.call(wave, self.symbols.module.functions[name], chosen)
+            missed &= ~chosen
+        return missed
 
 
 _TRANSFERS = ("s_branch", "s_cbranch_", "s_endpgm", "s_setpc_b64", "s_swappc_b64")

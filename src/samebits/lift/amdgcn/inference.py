@@ -12,12 +12,12 @@ from samebits.asm.amdgcn.processor import Processor
 from samebits.asm.amdgcn.syntax import Function, Instruction, Operand, Register
 from samebits.errors import Unsupported
 from samebits.formats import F16, F32
+from samebits.lift.amdgcn.convention import ARGUMENT_REGISTERS
 from samebits.lift.amdgcn.decode import decode
 from samebits.lift.amdgcn.wave import flags
 from samebits.lift.program import Parameter, Scalar, Signature
 from samebits.semantics.amdgcn.meaning import Type
 
-_ARGUMENT_REGISTERS = 31
 _FRAME_POINTER = Operand(Register("s", 33))
 _WORD = Scalar(32, may_be_narrower=True)
 _V0 = registers((Operand(Register("v", 0)),))
@@ -29,7 +29,7 @@ def infer_signature(function: Function, processor: Processor, mask_words: int) -
     for instruction in function.instructions:
         used = access(instruction, processor)
         sources, outcome = _types(instruction, processor, mask_words)
-        for number in range(0 if _is_spill(instruction) else _ARGUMENT_REGISTERS):
+        for number in range(0 if _is_spill(instruction) else ARGUMENT_REGISTERS):
             if used.reads & ~written & _V0 << 2 * number:
                 arguments.setdefault(number, sources.get(number, _WORD))
         if used.writes & _V0:
@@ -42,7 +42,7 @@ def infer_signature(function: Function, processor: Processor, mask_words: int) -
         parameters.append(Parameter(f"v{number}", (lane,)))
         number += (lane.width + 31) // 32
     words = 1
-    while words < _ARGUMENT_REGISTERS and unread & _V0 << 2 * words:
+    while words < ARGUMENT_REGISTERS and unread & _V0 << 2 * words:
         words += 1
     if 32 * words > max(result.width, 32):
         lane = result if result.width >= 32 and 32 * words % result.width == 0 else _WORD

@@ -12,8 +12,9 @@ from samebits.asm.amdgcn.syntax import EXEC, TTMP, Instruction, Operand, Registe
 from samebits.errors import InputError, Unsupported
 from samebits.lift import program
 from samebits.lift.amdgcn import launch
-from samebits.lift.amdgcn.flow import RETURN_LABEL, lift_body
-from samebits.lift.amdgcn.symbols import Symbols
+from samebits.lift.amdgcn.flow import lift_body
+from samebits.lift.amdgcn.subroutines import RETURN_LABEL
+from samebits.lift.amdgcn.symbols import DYNAMIC_STACK_BYTES, Symbols
 from samebits.lift.amdgcn.wave import (
     LANE,
     LAUNCHED,
@@ -31,7 +32,6 @@ from samebits.terms import Term, bv
 MAX_ARGUMENT_BYTES = 1 << 16
 # A scalar load may read this far past the last argument.
 _OVERREAD = 64
-_DYNAMIC_STACK_BYTES = 4096
 _MODE_FIELDS = {
     "float_round_mode_32": (fields.ROUNDING, 0),
     "float_round_mode_16_64": (fields.ROUNDING + 2, 0),
@@ -117,7 +117,7 @@ class _Kernel:
     def _frame_bytes(self) -> int:
         fixed = self.descriptor.get("private_segment_fixed_size", 0)
         size = fixed if isinstance(fixed, int) else self.function.scratch_bytes or 0
-        return size + _DYNAMIC_STACK_BYTES * (self.descriptor.get("uses_dynamic_stack") == 1)
+        return size + DYNAMIC_STACK_BYTES * (self.descriptor.get("uses_dynamic_stack") == 1)
 
     def _arguments(
         self, explicit: list[Argument], signature: Signature

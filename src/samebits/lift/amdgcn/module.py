@@ -56,7 +56,7 @@ def lift(
     except SamebitsError as error:
         raise error.at(file=file) from None
     return Program(
-        functions,
+        functions | symbols.subroutines,
         tuple(symbols.layout.variables),
         warp_size=size,
         lockstep=any(function.is_kernel for function in functions.values()),

@@ -23,9 +23,12 @@ def remember(wave: Wave, instructions: Iterable[Instruction]) -> dict[Term, Term
     for instruction in instructions:
         written |= access(instruction, wave.setting.mode.processor).writes
     watched = [variable(r.file, r.first) for r in _SAVED if written & registers((Operand(r),))]
-    watched += [MODE, *variables(wave.mask_register(EXEC))]
+    return copy(wave, [*watched, MODE, *variables(wave.mask_register(EXEC))])
+
+
+def copy(wave: Wave, watched: Iterable[Term]) -> dict[Term, Term]:
     copies = {register: bv.var(f"$entry.{register.name}", 32) for register in watched}
-    wave.emit((copy, wave.get(register)) for register, copy in copies.items())
+    wave.emit((held, wave.get(register)) for register, held in copies.items())
     return copies
 
 
@@ -35,7 +38,7 @@ def checks(copies: dict[Term, Term], line: int) -> tuple[Step, ...]:
             line,
             "return",
             effect=Undefined(f"it returns with the caller's {register.name.lstrip('$')} changed"),
-            guard=bv.ne(register, copy),
+            guard=bv.ne(register, held),
         )
-        for register, copy in copies.items()
+        for register, held in copies.items()
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from samebits.errors import InputError, Unsupported
+from samebits.errors import Unsupported
 from samebits.formats import Rounding
 from samebits.ir import attributes, reflect, types
 from samebits.ir.literals import bare_name
@@ -69,7 +69,9 @@ def call(scope: Scope, instruction: Instruction) -> Lanes:
             raise Unsupported("inline asm has no meaning without a target")
         return _target_call(scope, instruction, scope.outer.isa, "")
     if not isinstance(callee, Global):
-        raise Unsupported("an indirect call is not modelled")
+        return restrict(
+            scope, _call_pointer(scope, instruction), instruction.type, instruction.words
+        )
     name, function = bare_name(callee.name), scope.outer.module.functions.get(callee.name)
     if name.startswith(_HINTS):
         return [Operand(bv.const(0, width)) for width in scope.widths(instruction.type)]
@@ -224,11 +226,39 @@ def _address_of(scope: Scope, name: str) -> Term:
     return bv.const(scope.outer.address(f"@{name}"), 64)
 
 
-def _call_function(scope: Scope, instruction: Instruction, callee: Function) -> Lanes:
+def _fits(instruction: Instruction, callee: Function) -> bool:
+    header, given = callee.header, [operand.type for operand in instruction.operands]
+    return given == [p.type for p in header.parameters] and instruction.type is header.result
+
+
+def _call_pointer(scope: Scope, instruction: Instruction) -> Lanes:
+    """Try each function of the right type whose address the module takes."""
+    assert instruction.callee is not None and not isinstance(instruction.callee, InlineAsm)
+    (pointer,) = scope.read(instruction.callee)
+    callees = [each for each in scope.outer.address_taken if _fits(instruction, each)]
+    if not callees:
+        raise Unsupported("an indirect call of no function of this module is not modelled")
+    scope.outer.assume("an indirect call reaches a function of this module")
+    chosen = [bv.eq(pointer.bits, scope.outer.address(each.name)) for each in callees]
+    scope.builder.undefined_if(pointer.poison | ~bv.any_of(chosen), "it calls no function")
+    result = [Operand(bv.const(0, width)) for width in scope.widths(instruction.type)]
+    for callee, only_if in zip(callees, chosen, strict=True):
+        lanes = zip(_call_function(scope, instruction, callee, only_if), result, strict=True)
+        result = [
+            Operand(
+                bv.select(only_if, new.bits, old.bits), bv.select(only_if, new.poison, old.poison)
+            )
+            for new, old in lanes
+        ]
+    return result
+
+
+def _call_function(
+    scope: Scope, instruction: Instruction, callee: Function, only_if: Term = bv.TRUE
+) -> Lanes:
     header = callee.header
-    given = [operand.type for operand in instruction.operands]
-    if given != [p.type for p in header.parameters] or instruction.type is not header.result:
-        raise InputError(f"this call does not match the type of {callee.name}")
+    if not _fits(instruction, callee):
+        raise Unsupported(f"a call of {callee.name} with other types than its own is not modelled")
     lanes: Lanes = []
     arguments = _arguments(scope, instruction)
     for operand, argument, parameter in zip(
@@ -238,7 +268,9 @@ def _call_function(scope: Scope, instruction: Instruction, callee: Function) -> 
             argument = memory.read(scope, memory.place_of(scope, operand, 1), pointee)
         lanes += argument
     slots, result = scope.registers(scope.builder.temporary(1).name, scope.widths(instruction.type))
-    scope.builder.emit(effect=Call(bare_name(callee.name), tuple(to_slots(lanes)), tuple(slots)))
+    scope.builder.emit(
+        effect=Call(bare_name(callee.name), tuple(to_slots(lanes)), tuple(slots)), guard=only_if
+    )
     site = scope.site("call", instruction)
     return [llvm.with_flags(site, [], lane.bits, lane.poison) for lane in result]
 

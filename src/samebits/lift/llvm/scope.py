@@ -4,6 +4,7 @@ A value is a list of lanes. Each lane's terms read only constants and registers 
 once per execution of their instruction, so they stay right wherever the value may be used.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,14 +12,14 @@ from functools import cached_property
 from samebits.errors import InputError, Unsupported
 from samebits.formats import Format, Rounding
 from samebits.ir import attributes, values
-from samebits.ir.literals import bare_name
+from samebits.ir.literals import NAME, bare_name, canonical_name
 from samebits.ir.module import Function, Module, Variable
 from samebits.ir.types import Kind, Type
 from samebits.lift.llvm import pure
 from samebits.lift.llvm.builder import Builder
 from samebits.lift.llvm.layout import DataLayout, round_up
 from samebits.lift.llvm.pointers import Pointers
-from samebits.lift.program import Layout, Register, Slot, Space
+from samebits.lift.program import Layout, Register, Slot, Space, function_address
 from samebits.semantics.llvm import Operand, Rewrites, Site
 from samebits.targets import Isa, Target
 from samebits.terms import Nans, Op, Term, bv, freedom
@@ -67,6 +68,13 @@ class ModuleScope:
                     size = offsets[name] + self.layout.size(variable.type)
         return offsets, round_up(size, 16)
 
+    @cached_property
+    def address_taken(self) -> list[Function]:
+        """The functions that an indirect call may reach."""
+        uses = re.findall(rf"(@{NAME})(\s*\()?", self.module.text)
+        names = {canonical_name(name) for name, is_call in uses if not is_call}
+        return [each for each in self.module.definitions if each.name in names]
+
     def address(self, name: str) -> int:
         """The address of the variable `name`, as a pointer of its own address space."""
         if name not in self._addresses:
@@ -86,7 +94,7 @@ class ModuleScope:
 
     def _place(self, name: str) -> int:
         if name not in self.module.entities:
-            raise Unsupported(f"the address of the function {name} is not modelled")
+            return function_address(bare_name(name))
         variable = self.module.variable(name)
         space = self.pointers.space(variable.address_space)
         if space is Space.SHARED:

@@ -7,9 +7,15 @@ from math import gcd
 from samebits.asm.ptx.syntax import Address, Function, Variable
 from samebits.errors import InputError, Unsupported
 from samebits.formats import Format
+from samebits.ir import module as ir
+from samebits.ir.types import Kind
+from samebits.lift.llvm.calls import passed_by_value
+from samebits.lift.llvm.layout import DataLayout
+from samebits.lift.padding import natural_starts, room_for, starts_in
 from samebits.lift.program import Parameter, Scalar, Signature, Space
 from samebits.lift.ptx.formats import parameter_formats
 from samebits.semantics.ptx import TYPES
+from samebits.targets import Isa
 from samebits.terms import Term, bv
 
 MAX_PARAMETER_BYTES = 32764  # PTX's own limit, for a kernel.
@@ -85,8 +91,13 @@ def accesses(function: Function) -> dict[Variable, list[tuple[int, int]]]:
     return found
 
 
-def interface(function: Function, stated: Signature | None, is_called: bool) -> Interface:
-    """By the `stated` signature, or else by the declarations. Callers may rely on all the bits."""
+def interface(
+    function: Function, stated: Signature | None, source: ir.Function | None, is_called: bool
+) -> Interface:
+    """By the `stated` signature, or else by the declarations. Callers may rely on all the bits.
+
+    `source` is the function in the IR, which tells how its structs are padded.
+    """
     used = accesses(function)
     if stated is None:
         formats = parameter_formats(function)
@@ -101,20 +112,21 @@ def interface(function: Function, stated: Signature | None, is_called: bool) -> 
     if counts != (len(stated.parameters), bool(stated.result)) or len(function.results) > 1:
         message = f"the parameters or the result of `{function.name}` do not match its signature"
         raise InputError(message, line=function.line)
-    pairs = zip(function.parameters, stated.parameters, strict=True)
+    *starts, result_starts = _padded_starts(source, stated) if source else [None] * (counts[0] + 1)
+    triples = zip(function.parameters, stated.parameters, starts, strict=True)
 
-    def typed(variable: Variable, scalars: Sequence[Scalar]) -> Passed:
+    def typed(variable: Variable, scalars: Sequence[Scalar], starts: list[int] | None) -> Passed:
         # LLVM 19 passes <2 x i8> as two 16-bit values, in a parameter declared with two bytes.
         if (
             tuple(scalars) == (Scalar(8),) * 2
             and extent(variable, used.get(variable, [])) > 8 * variable.size
         ):
             return Passed(variable, ((0, scalars[0]), (16, scalars[1])))
-        return _stated(variable, scalars, is_called)
+        return _stated(variable, scalars, starts, is_called)
 
     return Interface(
-        tuple(typed(variable, each.lanes) for variable, each in pairs),
-        tuple(typed(variable, stated.result) for variable in function.results),
+        tuple(typed(variable, each.lanes, own) for variable, each, own in triples),
+        tuple(typed(variable, stated.result, result_starts) for variable in function.results),
     )
 
 
@@ -133,26 +145,38 @@ def _declared(
     return Passed(variable, tuple((start, lane) for start in range(0, width, lane.width)))
 
 
-def _stated(variable: Variable, scalars: Sequence[Scalar], is_called: bool) -> Passed:
-    """Each lane takes whole bytes and its natural alignment; a lone one may be widened."""
+def _stated(
+    variable: Variable, scalars: Sequence[Scalar], starts: Sequence[int] | None, is_called: bool
+) -> Passed:
+    """Without `starts`, each lane has its natural alignment. A lone one may be widened."""
     width = width_of(variable)
     if len(scalars) == 1 and scalars[0].width < width and is_called and not variable.shape:
         return Passed(variable, ((0, Scalar(width) if scalars[0].format is None else scalars[0]),))
-    lanes, end = [], 0
-    for scalar in scalars:
-        size = max(8, 1 << (scalar.width - 1).bit_length())
-        start = -(-end // size) * size
-        lanes.append((start, scalar))
-        end = start + size
-    passed = Passed(variable, tuple(lanes))
+    passed = Passed(variable, tuple(zip(starts or natural_starts(scalars), scalars, strict=True)))
     if variable.shape and all(scalar.width == 1 for scalar in scalars):
         return passed
     if passed.end > width:
         message = f"`{variable.name}` has {width} bits, too few for its signature"
         raise InputError(message, line=variable.line)
     # Room to spare is taken to lie at the end only where no inner field can have needed it.
-    align = 8 * variable.alignment
-    at_the_end = width - end < align and align in (width, max(each.width for each in scalars))
-    if variable.shape and width != end and not at_the_end:
+    align, spare = 8 * variable.alignment, width - passed.lanes[-1][0] - room_for(scalars[-1])
+    at_the_end = spare < align and align in (width, max(map(room_for, scalars)))
+    if variable.shape and spare and not (starts or at_the_end):
         raise Unsupported(f"the padding of the parameter `{variable.name}`", line=variable.line)
     return passed
+
+
+def _padded_starts(declared: ir.Function, stated: Signature) -> list[list[int] | None]:
+    """For each parameter and then the result, where its lanes start, if it is a struct."""
+    layout, header = DataLayout(declared.module, Isa.PTX), declared.header
+    types = [
+        passed_by_value(each.attributes, is_kernel=declared.is_kernel) or each.type
+        for each in header.parameters
+    ]
+    lanes = [*(each.lanes for each in stated.parameters), stated.result]
+    return [
+        starts_in(layout, type, own)
+        if declared.module.resolve(type).kind in (Kind.STRUCT, Kind.ARRAY)
+        else None
+        for type, own in zip([*types, header.result], lanes, strict=True)
+    ]

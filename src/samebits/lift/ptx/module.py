@@ -5,6 +5,8 @@ from math import gcd, prod
 
 from samebits.asm.ptx import parse_module, syntax
 from samebits.errors import InputError, SamebitsError
+from samebits.ir import module as ir
+from samebits.ir.literals import bare_name
 from samebits.lift.program import (
     Function,
     Program,
@@ -45,11 +47,19 @@ def lift_module(
     module: syntax.Module,
     file: str | None = None,
     signatures: Mapping[str, Signature] | None = None,
+    reference: ir.Module | None = None,
 ) -> Program:
+    """`reference` is the IR that was compiled, if the `signatures` come from there."""
+    sources = {bare_name(each.name): each for each in reference.definitions} if reference else {}
     called, address_taken = referenced_functions(module)
     defined = {name: each for name, each in module.functions.items() if each.body is not None}
     interfaces = {
-        name: interface(each, (signatures or {}).get(name), name in called or name in address_taken)
+        name: interface(
+            each,
+            (signatures or {}).get(name),
+            sources.get(name),
+            name in called or name in address_taken,
+        )
         for name, each in defined.items()
     }
     memory, calls = Memory(module), Calls(module, interfaces, sorted(address_taken))

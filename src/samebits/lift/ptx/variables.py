@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from samebits.asm.ptx.syntax import Address, Function, Module, Pointer, Variable
 from samebits.errors import InputError, SamebitsError
 from samebits.lift import program
-from samebits.lift.program import Layout, Space
+from samebits.lift.program import Layout, Space, function_address
 from samebits.lift.ptx.context import Symbol, constant_bits
 from samebits.semantics.ptx import TYPES
 
 _SPACES = {"global": Space.GLOBAL, "const": Space.CONSTANT}
-_CODE = 0x7D00_0000_0000  # No memory lies here.
 
 
 def pack(
@@ -53,7 +52,7 @@ class Memory:
 
     def __init__(self, module: Module) -> None:
         functions = list(module.functions.values())
-        self.function_addresses = {name: _CODE + 16 * n for n, name in enumerate(module.functions)}
+        self.function_addresses = {name: function_address(name) for name in module.functions}
         for alias, name in module.aliases.items():
             if name in module.functions:
                 self.function_addresses[alias] = self.function_addresses[name]

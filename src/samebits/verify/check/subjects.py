@@ -115,7 +115,9 @@ class Assembly:
             if self.is_ptx:
                 from samebits.lift.ptx import lift_module
 
-                program = lift_module(self._ptx_reached_from(name), self.file, signatures)
+                program = lift_module(
+                    self._ptx_reached_from(name), self.file, signatures, reference.module
+                )
             else:
                 from samebits.lift.amdgcn import lift
 
