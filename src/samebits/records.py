@@ -11,6 +11,8 @@ class _Annotated:
 
     _fields: ClassVar[dict[str, None]] = {}
     _defaults: ClassVar[dict[str, Any]] = {}
+    _nameable: ClassVar[list[frozenset[str]]] = []
+    """The fields that are left after each count of arguments."""
     __match_args__: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
@@ -18,15 +20,16 @@ class _Annotated:
         cls._fields = cls._fields | dict.fromkeys(own)
         cls._defaults = cls._defaults | {name: vars(cls)[name] for name in own if name in vars(cls)}
         cls.__match_args__ = tuple(cls._fields)  # type: ignore[misc]
+        cls._nameable = [frozenset(cls.__match_args__[n:]) for n in range(len(cls._fields) + 1)]
 
     def __init__(self, *ordered: Any, **named: Any) -> None:
         values = self.__dict__
-        values.update(zip(self._fields, ordered, strict=False))
-        if named or len(ordered) != len(self._fields):
-            given = values | named
-            values.update(self._defaults | given)
-            if len(given) != len(ordered) + len(named) or values.keys() != self._fields.keys():
-                raise TypeError(self._misuse(named))
+        values |= self._defaults
+        values.update(zip(self._fields, ordered))  # noqa: B905  (the keyword costs a third more)
+        values |= named
+        is_complete = len(ordered) <= len(values) == len(self._fields)
+        if not is_complete or (named and not named.keys() <= self._nameable[len(ordered)]):
+            raise TypeError(self._misuse(named))
         self.__post_init__()
 
     def __post_init__(self) -> None:

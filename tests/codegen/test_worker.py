@@ -68,11 +68,13 @@ def test_a_worker_retires_before_its_leaks_add_up(monkeypatch):
     assert not is_running(process)
 
 
-def test_a_busy_worker_ends_with_its_killed_parent(tmp_path):
-    script = """
+@pytest.mark.parametrize("by_fork", [False, True])
+def test_a_busy_worker_ends_with_its_killed_parent(tmp_path, by_fork):
+    script = f"""
 import threading, time
 from samebits.codegen.worker import WorkerPool
 pool = WorkerPool("time")
+pool.warm_up(by_fork={by_fork})
 pool.call("time")
 threading.Thread(target=pool.call, args=("sleep", 600)).start()
 time.sleep(0.1)
@@ -84,6 +86,20 @@ os.kill(os.getpid(), 9)
     while is_running(process) and time.monotonic() < deadline:
         time.sleep(0.02)
     assert not is_running(process)
+
+
+def test_a_forked_worker_that_dies_leaves_its_words_and_is_replaced(tmp_path):
+    script = """
+from samebits.codegen.worker import WorkerDied, WorkerPool
+pool = WorkerPool("os")
+pool.warm_up(by_fork=True)
+print(pool.call("write", 2, b"a warning")[1])
+try:
+    pool.call("abort")
+except WorkerDied as death:
+    print(death.status, pool.call("getppid")[0] == os.getpid())
+"""
+    assert run_script(tmp_path, script) == f"a warning\n{-signal.SIGABRT} True\n"
 
 
 def test_threads_each_get_their_own_result():
@@ -110,7 +126,7 @@ def test_compiling_loads_nothing_heavy(tmp_path):
     script = """
 import sys
 samebits.compile(SOURCE, "gfx942")
-print(*{"numpy", "bitwuzla", "llvmlite", "triton", "yaml"} & set(sys.modules))
+print(*{"numpy", "bitwuzla", "llvmlite", "triton", "yaml", "dataclasses"} & set(sys.modules))
 """
     assert run_script(tmp_path, script) == "\n"
 

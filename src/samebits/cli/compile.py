@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from samebits.cli import main
 from samebits.cli.main import report
 from samebits.cli.output import Identity, identities, write_output
 from samebits.errors import InputError, SamebitsError
@@ -112,7 +113,7 @@ def start_llvm() -> None:
     """LLVM loads in its process while our passes load in this one."""
     from samebits.codegen import llvm
 
-    llvm.workers.warm_up()
+    llvm.workers.warm_up(by_fork=main.is_own_process)
 
 
 def source_named(file: str) -> SourceLike | Source:

@@ -11,6 +11,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from samebits import __version__
 from samebits.errors import InputError, SamebitsError
@@ -28,22 +29,14 @@ exit status:
   2  bad input or usage
   3  unknown or unsupported"""
 
+is_own_process = False
+"""The process was started for the command, and is no program that calls `main`."""
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = command_words(argv)
-    parser = argparse.ArgumentParser(
-        prog="samebits",
-        description="A floating-point compiler for GPUs that keeps the bits the IR asks for.",
-        epilog=EXIT_STATUSES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("--version", action="version", version=f"samebits {__version__}")
-    listing = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, summary in VERBS.items():
-        listing.add_parser(name, help=summary)
     if not words or words[0] not in VERBS:
-        parser.parse_args(words)
-        parser.error("the command must come first")
+        _answer_without_verb(words)
 
     # A parser of its own, because a subparser cannot take options between its operands.
     name = words[0]
@@ -54,10 +47,28 @@ def main(argv: Sequence[str] | None = None) -> int:
     return exit_status_of(lambda: verb.execute(arguments))
 
 
+def _answer_without_verb(words: list[str]) -> NoReturn:
+    """Print the help, the version or what is wrong, and exit."""
+    parser = argparse.ArgumentParser(
+        prog="samebits",
+        description="A floating-point compiler for GPUs that keeps the bits the IR asks for.",
+        epilog=EXIT_STATUSES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"samebits {__version__}")
+    listing = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in VERBS.items():
+        listing.add_parser(name, help=summary)
+    parser.parse_args(words)
+    parser.error("the command must come first")
+
+
 def command_words(argv: Sequence[str] | None) -> list[str]:
     """Without `argv` the process is the command's own, and is tuned for a short life."""
+    global is_own_process
     if argv is not None:
         return list(argv)
+    is_own_process = True
     gc.set_threshold(200_000)  # importing makes many objects and no garbage
     atexit.register(gc.freeze)  # spares the last collection
     return sys.argv[1:]

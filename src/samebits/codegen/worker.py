@@ -1,8 +1,8 @@
 """Call a function in another process, which may abort, exit or hang without harming this one.
 
 Workers are started on demand, reused, and never shared by two calls at once. They are fresh
-interpreters, not forks, so threads and a missing `__main__` guard do not matter. None outlives
-its parent, and a forked child starts its own.
+interpreters, so threads and a missing `__main__` guard do not matter; only a command that has just
+begun forks its first. None outlives its parent, and a forked child starts its own.
 """
 
 import atexit
@@ -14,7 +14,10 @@ import subprocess
 import sys
 import tempfile
 import threading
-from typing import Any
+from collections.abc import Callable
+from typing import IO, Any
+
+from samebits.codegen.serve import serve
 
 # LLVM's pass managers leak a little on each use, so a worker is replaced now and then.
 CALLS_PER_WORKER = 500
@@ -33,21 +36,59 @@ class WorkerDied(Exception):
         self.log = log
 
 
+class _Fork:
+    """A copy of this process that serves. It has the part of Popen's interface that we use."""
+
+    def __init__(self, module: str, channel: socket.socket, log: IO[bytes]) -> None:
+        self.returncode: int | None = None
+        self.pid = os.fork()
+        if self.pid:
+            return
+        try:
+            os.setsid()
+            # Copied first, because a closed standard stream leaves its number to one of these.
+            copies = [os.dup(file.fileno()) for file in (channel, log, log)]
+            for stream, copy in enumerate(copies):
+                os.dup2(copy, stream)
+            os.closerange(3, max(channel.fileno(), log.fileno(), *copies) + 1)
+            serve(module)
+        except Exception as error:
+            os.write(2, f"{error!r}\n".encode())
+        finally:
+            os._exit(1)
+
+    def kill(self) -> None:
+        if self.returncode is None:
+            os.kill(self.pid, signal.SIGKILL)
+
+    def wait(self) -> int:
+        if self.returncode is None:
+            self.returncode = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        return self.returncode
+
+
+def _spawn(module: str, channel: socket.socket, log: IO[bytes]) -> subprocess.Popen[bytes]:
+    home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    return subprocess.Popen(
+        [sys.executable, "-S", "-c", _BOOT, module, *filter(None, sys.path), home],
+        stdin=channel.fileno(),
+        stdout=log,
+        stderr=log,
+        start_new_session=True,  # Ctrl-C is the parent's to handle
+    )
+
+
+_Start = Callable[[str, socket.socket, IO[bytes]], subprocess.Popen[bytes] | _Fork]
+
+
 class _Worker:
-    def __init__(self, module: str) -> None:
+    def __init__(self, module: str, start: _Start = _spawn) -> None:
         self.calls = 0
         self.log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self.logged = 0
         self.channel, far_end = socket.socketpair()
-        home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
         with far_end:
-            self.process = subprocess.Popen(
-                [sys.executable, "-S", "-c", _BOOT, module, *filter(None, sys.path), home],
-                stdin=far_end.fileno(),
-                stdout=self.log,
-                stderr=self.log,
-                start_new_session=True,  # Ctrl-C is the parent's to handle
-            )
+            self.process = start(module, far_end, self.log)
 
     def call(self, function: str, arguments: tuple[Any, ...], seconds: float | None) -> Any:
         self.calls += 1
@@ -86,9 +127,14 @@ class WorkerPool:
             after_in_child=self._disown,
         )
 
-    def warm_up(self) -> None:
-        """Start a worker now, so that it loads while the caller does something else."""
-        self._release(self._acquire())
+    def warm_up(self, *, by_fork: bool = False) -> None:
+        """Start a worker now, so that it loads while the caller does something else.
+
+        A fork is ready in half the time, but is safe only in a process that has no threads yet.
+        """
+        worker = _Worker(self._module, _Fork) if by_fork else self._acquire()
+        self._all.add(worker)
+        self._release(worker)
 
     def call(
         self, function: str, *arguments: Any, seconds: float | None = None, reusable: bool = True

@@ -16,12 +16,13 @@ class Rounding(Enum):
     DOWN = "rm"
     UP = "rp"
 
-    def to_integer(self, value: Fraction) -> int:
+    def quotient(self, numerator: int, denominator: int) -> int:
+        """Their ratio, rounded to an integer. The denominator is positive."""
+        below, rest = divmod(numerator, denominator)
         if self is Rounding.NEAREST_EVEN:
-            return round(value)
-        if self is Rounding.TOWARD_ZERO:
-            return math.trunc(value)
-        return math.floor(value) if self is Rounding.DOWN else math.ceil(value)
+            return below + (2 * rest + below % 2 > denominator)
+        goes_up = self is Rounding.UP or (self is Rounding.TOWARD_ZERO and numerator < 0)
+        return below + (goes_up and rest > 0)
 
 
 class Format(Struct):
@@ -114,20 +115,22 @@ class Format(Struct):
         if isinstance(value, float) and (value == 0 or not math.isfinite(value)):
             special = self.quiet_nan if math.isnan(value) else self.infinity if value else 0
             return special | (self.sign_mask if math.copysign(1, value) < 0 else 0)
-        exact = Fraction(value)
-        if not exact:
+        numerator, denominator = value.as_integer_ratio()
+        if not numerator:
             return 0
-        exponent = abs(exact.numerator).bit_length() - exact.denominator.bit_length()
-        if abs(exact) < Fraction(2) ** exponent:
+        size = abs(numerator)
+        exponent = size.bit_length() - denominator.bit_length()
+        if size << max(-exponent, 0) < denominator << max(exponent, 0):
             exponent -= 1
         exponent = max(exponent, self.min_exponent)
-        steps = abs(rounding.to_integer(exact / Fraction(2) ** (exponent - self.fraction_bits)))
-        magnitude = ((exponent - self.min_exponent) << self.fraction_bits) + steps
+        shift = self.fraction_bits - exponent
+        steps = rounding.quotient(numerator << max(shift, 0), denominator << max(-shift, 0))
+        magnitude = ((exponent - self.min_exponent) << self.fraction_bits) + abs(steps)
         if magnitude >= self.infinity:
-            outward = Rounding.DOWN if exact < 0 else Rounding.UP
+            outward = Rounding.DOWN if numerator < 0 else Rounding.UP
             overflows = rounding in (Rounding.NEAREST_EVEN, outward)
             magnitude = self.infinity if overflows else self.max_finite
-        return magnitude | (self.sign_mask if exact < 0 else 0)
+        return magnitude | (self.sign_mask if numerator < 0 else 0)
 
     def convert(self, bits: int, source: "Format") -> int:
         """Round a value of `source` to this format. A NaN keeps the high bits of its payload."""

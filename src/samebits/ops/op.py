@@ -57,13 +57,12 @@ class Op(Struct):
 
     def __call__(self, *operands: "Expr | float", to: Type | None = None) -> "Expr":
         """A number takes the type of its neighbours. A scalar `to` follows the operands' lanes."""
-        given = [operand for operand in operands if isinstance(operand, Expr)]
         model = operands[self.like]
         if not isinstance(model, Expr):
-            model = given[-1]
-        args = tuple(a if isinstance(a, Expr) else number(model.type, a) for a in operands)
+            model = [operand for operand in operands if isinstance(operand, Expr)][-1]
+        args = [a if isinstance(a, Expr) else number(model.type, a) for a in operands]
         lane = to or self.result or model.type.scalar
-        return Expr(self, lane if lane.is_vector else model.type.with_scalar(lane), args)
+        return Expr(self, lane if lane.is_vector else model.type.with_scalar(lane), tuple(args))
 
     def commutative(self) -> "Op":
         self.mirror = self

@@ -17,7 +17,6 @@ from samebits.passes.neighbours import join_neighbours
 from samebits.passes.options import Options
 from samebits.passes.pairing import Packed, pair_lanes
 from samebits.passes.reflection import resolve_reflection
-from samebits.passes.reproducible import settle
 from samebits.passes.threads import with_thread_ranges
 from samebits.passes.unbundling import unbundle
 from samebits.records import Record
@@ -79,6 +78,8 @@ def _prepared(text: str, target: Target, options: Options) -> str:
     if target.isa is Isa.PTX:
         text = resolve_reflection(text, target)
     if options.reproducible:
+        from samebits.passes.reproducible import settle  # a cold command should not wait for it
+
         text = settle(text, rule_index(target, Environment(), Phase.RESOLVE))
     if target.isa is Isa.AMDGCN and not options.only_fusion:
         text = join_neighbours(text, _unused_prefix(text))

@@ -14,17 +14,22 @@ from samebits.rewrite.driver import Candidates, RuleIndex
 from samebits.rewrite.rule import IEEE, Phase, Rule, RuleInstance
 from samebits.targets import TARGETS, Isa, Target
 
-_FOLDERS = {
-    Isa.PTX: ("nvptx", "generic", "repairs", "reproducible"),
-    Isa.AMDGCN: ("amdgpu", "generic", "repairs", "reproducible"),
-}
+_VENDORS = {Isa.PTX: "nvptx", Isa.AMDGCN: "amdgpu"}
 _PROVED_ON = ("sm_90", "sm_80", "sm_100", "gfx942", "gfx90a", "gfx950", "gfx1100", "gfx1201")
 """The processors that a proof prefers to name; any with the rule's features would do."""
 
 
-@cache
 def rules_for(isa: Isa) -> tuple[Rule, ...]:
-    folders = [import_module(f"{__name__}.{folder}") for folder in _FOLDERS[isa]]
+    return tuple(dict.fromkeys((*_usual_rules(isa), *_rules_in("reproducible"))))
+
+
+def _usual_rules(isa: Isa) -> tuple[Rule, ...]:
+    return _rules_in(_VENDORS[isa], "generic", "repairs")
+
+
+@cache
+def _rules_in(*names: str) -> tuple[Rule, ...]:
+    folders = [import_module(f"{__name__}.{name}") for name in names]
     modules = (import_module(f"{f.__name__}.{name}") for f in folders for name in f.MODULES)
     found = (value for module in modules for value in vars(module).values())
     return tuple(dict.fromkeys(value for value in found if isinstance(value, Rule)))
@@ -58,7 +63,7 @@ def rule_index(
     `with_unavailable` adds the rules that need a newer processor, so that remarks can say so.
     """
     index: dict[tuple[Op, Type], Candidates] = defaultdict(Candidates)
-    for rule in rules_for(target.isa):
+    for rule in (rules_for if phase is Phase.RESOLVE else _usual_rules)(target.isa):
         if rule.phase is not phase or not rule.concerns(environment):
             continue
         if rule.is_available(target) or (with_unavailable and _is_too_new(rule, target)):

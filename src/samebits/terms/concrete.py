@@ -156,4 +156,4 @@ def _integral(x: float, rounding: Rounding | None) -> float:
         return x
     if rounding is None:
         return math.copysign(math.floor(abs(Fraction(x)) + Fraction(1, 2)), x)
-    return math.copysign(rounding.to_integer(Fraction(x)), x)
+    return math.copysign(rounding.quotient(*x.as_integer_ratio()), x)
