@@ -8,8 +8,7 @@ import pytest
 import samebits
 from support.compiling import CORPUS, MULTIPLY_ADD, corpus_options
 
-MISPLACED_ALLOCA = CORPUS / "amdgcn" / "tinygrad_dot_f16.ll"
-FILES = sorted(set(CORPUS.glob("*/*.ll")) - {MISPLACED_ALLOCA})
+FILES = sorted(CORPUS.glob("*/*.ll"))
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -20,12 +19,6 @@ def test_it_compiles_to_a_binary(path, tool):
     assert compiled.binary.startswith(b"\x7fELF")
     assert machine == {"nvptx": 190, "amdgcn": 224}[path.parent.name]  # EM_CUDA, EM_AMDGPU
     assert not compiled.warnings
-
-
-def test_a_misplaced_alloca_is_reported_with_its_line():
-    with pytest.raises(samebits.InputError, match=r"alloca.*addrspace\(5\)") as raised:
-        samebits.compile(MISPLACED_ALLOCA, "gfx942")
-    assert "alloca" in MISPLACED_ALLOCA.read_text().splitlines()[raised.value.line - 1]
 
 
 def test_line_tables_are_kept_but_do_not_stop_ptxas_optimising():

@@ -58,6 +58,18 @@ def test_constant_expressions_of_llvm_14_mean_what_their_instructions_do():
         samebits.compile(text.replace("%a, %d", "%a, %e"), "sm_80")
 
 
+def test_a_generic_stack_slot_compiles_for_amd():
+    text = in_function(
+        "%slot = alloca [2 x float], align 8 ; two",
+        "call void @llvm.lifetime.start.p0(i64 8, ptr %slot)",
+        "store volatile float %a, ptr %slot",
+        "%r = load float, ptr %slot",
+        "ret float %r",
+    )
+    text += "declare void @llvm.lifetime.start.p0(i64, ptr)"
+    assert samebits.check(text, target="gfx942", effort="quick").exit_status == 0
+
+
 def test_an_unknown_processor_in_the_file_has_its_line():
     with pytest.raises(samebits.InputError, match="line 2: unknown processor 'x86-64'"):
         samebits.compile(

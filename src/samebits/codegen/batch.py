@@ -62,10 +62,10 @@ def _here(build: Build, source: SourceLike | Source, options: CompileOptions) ->
 
 
 def _elsewhere(build: Build, source: SourceLike | Source, options: CompileOptions) -> Outcome:
-    surroundings = (os.getcwd(), dict(os.environ))
     try:
+        surroundings = (os.getcwd(), dict(os.environ))
         outcome: Outcome = _helpers.call("_as_if_in", surroundings, build, source, options)[0]
-    except WorkerDied:
+    except (WorkerDied, OSError):
         return _here(build, source, options)
     return outcome
 

@@ -46,7 +46,7 @@ def _functions(theirs: str, ours: Compiled) -> Iterator[str]:
     try:
         their_counts, our_counts = _counts(theirs), _counts(ours.text)
     except (MissingTool, InputError) as error:
-        unit = f"PTX instructions ({error.message.splitlines()[0]})"
+        unit = f"PTX instructions, which say little of the SASS ({error.message.splitlines()[0]})"
         their_counts, our_counts = (
             {name: len(code) for name, code in functions.items()}
             for functions in (their_code, our_code)

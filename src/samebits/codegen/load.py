@@ -77,7 +77,7 @@ def normalise(spelled: str, text: Text) -> str:
 
 
 def _mended(spelled: str, refusal: llvm.Refused, places: Places) -> str:
-    """The text without what is valid IR, but not for LLVM 22."""
+    """The text without what is valid IR, but not for LLVM 22 or for this target."""
     # An intrinsic needs no declaration, but LLVM takes one that only we know only with it.
     if (unknown := _UNDECLARED.match(refusal.message)) and (
         declaration := places.declaration_for(unknown[1])
@@ -88,6 +88,11 @@ def _mended(spelled: str, refusal: llvm.Refused, places: Places) -> str:
 
         with suppress(SamebitsError):
             return with_expressions_as_instructions(spelled)
+    if "alloca on amdgpu" in refusal.message:
+        from samebits.codegen.stack import with_private_stack
+
+        with suppress(SamebitsError):
+            return with_private_stack(spelled)
     return spelled
 
 

@@ -19,9 +19,10 @@ _SAME_EVERYWHERE = re.compile(
     r"|nvvm\.(?!.*(approx|ftz))(.*\.r[nzmp]\b|ceil|floor|trunc|round|fabs|neg|fm(in|ax)|sqrt\.f|sat"
     r"|d2i\.(hi|lo)|lohi)"
 )
-# These may keep their floats in integers.
+# These bear on floats though they may show none: a matrix may be packed into integers.
 _OPAQUELY_COMPUTING = re.compile(
-    r"llvm\.(nvvm|amdgcn)\..*(mma|mfma|wavefrontsize)(?!.*\.[isub][148]\b)"
+    r"llvm\.(set\.(rounding|fpenv|fpmode)|amdgcn\.s\.setreg)|"
+    r"llvm\.(nvvm|amdgcn)\..*(mma(?!\.(fence|commit|wait))|mfma|wavefrontsize)(?!.*\.[isub][148]\b)"
 )
 _COMPUTING_ASM = re.compile(
     r"\.approx|\.full|mma|\bv_\w*f\d|\b\w+_atomic_\w*f\d|\bds_\w*_b?f\d"
