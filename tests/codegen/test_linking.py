@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import samebits
-from samebits.codegen import vendors
+from samebits.codegen import libraries, vendors
 from support import mpfr
 from support.compiling import CORPUS, SUFFIXES, calling, case
 
@@ -28,8 +28,8 @@ USER = "declare float @NAME(float)\n" + calling("x", "float").replace("llvm.x.f3
 
 @pytest.fixture
 def nothing_installed(monkeypatch):
-    for isa, library in vendors.LIBRARIES.items():
-        monkeypatch.setitem(vendors.LIBRARIES, isa, library.replace(candidates=lambda: iter(())))
+    for isa, library in libraries.LIBRARIES.items():
+        monkeypatch.setitem(libraries.LIBRARIES, isa, library.replace(candidates=lambda: iter(())))
 
 
 def is_complete(compiled):
@@ -189,7 +189,7 @@ def test_without_a_library_the_error_names_the_intrinsic(
 
 
 def test_a_library_given_by_link_is_enough(request):
-    libdevice = vendors.LIBRARIES[vendors.Isa.PTX].find()
+    libdevice = libraries.LIBRARIES[libraries.Isa.PTX].find()
     request.getfixturevalue("nothing_installed")
     assert is_complete(samebits.compile(calling("exp", "float"), "sm_80", link=[libdevice]))
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from samebits.formats import F32
+from samebits.formats import FORMATS
 from samebits.ir.module import Module
 from samebits.ops.op import LEAF, Form
 from samebits.ops.reading import find_op
@@ -19,12 +19,12 @@ def test_names_are_unique_and_every_rule_is_described():
     assert {instance.rule for instance in INSTANCES} == rules
 
 
-def test_a_rule_matches_the_format_that_it_is_built_for():
-    """Otherwise a function without that format would never meet the rule."""
+def test_a_rule_is_built_for_every_function_that_it_matches():
     for instance in INSTANCES:
-        matched = {part.type.format for part in instance.rewrite.match.walk()} | {F32}
-        names = {format.name for format in matched if format}
-        assert instance.label[0].removesuffix("x2") in names, instance
+        parts = list(instance.rewrite.match.walk())
+        contents = frozenset({part.type.format for part in parts} | {part.op for part in parts})
+        (format,) = (f for f in FORMATS if f.name == instance.label[0].removesuffix("x2"))
+        assert instance.rule.may_match(format, contents), instance
 
 
 def test_nothing_is_emitted_from_a_leaf_that_was_not_matched():

@@ -117,11 +117,9 @@ def start_llvm() -> None:
 
 
 def source_named(file: str) -> SourceLike | Source:
-    from pathlib import Path
+    from samebits.codegen.source import FileName, read_stream
 
-    from samebits.codegen.source import read_stream
-
-    return read_stream(sys.stdin.buffer, "<stdin>") if file == "-" else Path(file)
+    return read_stream(sys.stdin.buffer, "<stdin>") if file == "-" else FileName(file)
 
 
 def deliver(compiled: Compiled, file: str, path: str, inputs: set[Identity]) -> None:

@@ -17,6 +17,14 @@ llvm.initialize_all_targets()
 llvm.initialize_all_asmprinters()
 # Without this, invalid IR with a "Debug Info Version" flag aborts in the parser.
 llvm.set_option("samebits", "--disable-auto-upgrade-debug-info")
+_REHEARSAL = """
+define void @f(ptr addrspace(1) %p, float %x) {
+  %a = load float, ptr addrspace(1) %p
+  %b = fmul float %a, %x
+  store float %b, ptr addrspace(1) %p
+  ret void
+}
+"""
 
 
 def disassemble(bitcode: bytes) -> str:
@@ -49,6 +57,11 @@ def emit(text: str, machine: Machine, only: Collection[str] | None = None) -> st
                 if not function.is_declaration and function.name not in only:
                     function.linkage = "available_externally"
         return str(_target_machine(machine).emit_assembly(module))
+
+
+def rehearse(machine: Machine) -> None:
+    """Have the code generator set itself up."""
+    emit(_REHEARSAL, machine)
 
 
 def extract(libraries: Sequence[str | bytes], names: Collection[str], machine: Machine) -> str:

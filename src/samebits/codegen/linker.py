@@ -11,13 +11,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from samebits.codegen import llvm
+from samebits.codegen.libraries import LIBRARIES
 from samebits.codegen.load import defined_functions, foreign_intrinsics, normalise, read_text
 from samebits.codegen.machine import WAVE64, Machine
 from samebits.codegen.optimiser import optimise
 from samebits.codegen.places import Places
 from samebits.codegen.redirect import MathCall, calls_needing_library, redirect
 from samebits.codegen.source import read_source
-from samebits.codegen.vendors import LIBRARIES
 from samebits.errors import InputError, MissingTool
 from samebits.ir.literals import NAME, bare_name
 from samebits.records import Record

@@ -49,6 +49,12 @@ def call(function: str, *arguments: Any) -> tuple[str, list[str]]:
     return text, list(dict.fromkeys(filter(None, warnings)))
 
 
+def rehearse(machine: Machine) -> None:
+    """A worker's first emission is slow, so it may get that done while our rules load."""
+    if not machine.flags:
+        workers.occupy_new_worker("rehearse", machine)
+
+
 def _refusal(message: str) -> InputError:
     if syntax := _SYNTAX_ERROR.search(message):
         found = (

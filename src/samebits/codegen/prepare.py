@@ -3,15 +3,13 @@
 import re
 
 from samebits import passes
-from samebits.codegen import load
+from samebits.codegen import llvm, load
 from samebits.codegen.emit import parse_ptx_version, ptx_versions_among
-from samebits.codegen.linker import link
 from samebits.codegen.machine import Machine
-from samebits.codegen.optimiser import optimise
 from samebits.codegen.options import CompileOptions, Contraction
 from samebits.codegen.retarget import Declared, choose_machine, retarget, with_default_attributes
 from samebits.codegen.source import Source
-from samebits.codegen.vendors import BINARY, UNARY
+from samebits.codegen.vendors import BINARY, UNARY, may_need_library
 from samebits.errors import InputError, SamebitsError
 from samebits.ir.attributes import FAST_MATH, fast_math_flags
 from samebits.records import Record
@@ -35,9 +33,14 @@ class Prepared(Record):
 
 
 def prepare(source: Source, options: CompileOptions) -> Prepared:
-    prepared = _link(_load(source, options), options)
+    """The linker and the optimiser are imported only if needed: a cold command would feel them."""
+    prepared = _load(source, options)
+    if options.link or may_need_library(prepared.ir):
+        prepared = _link(prepared, options)
     if not options.optimize:
         return prepared
+    from samebits.codegen.optimiser import optimise
+
     hidden: tuple[str, ...] = ()
     if options.reproducible:
         prepared = _without_freedoms(prepared, options)
@@ -90,6 +93,8 @@ def _load(source: Source, options: CompileOptions) -> Prepared:
         if ptx and ptx < target.min_ptx:
             raise InputError(f"{target} needs PTX {target.min_ptx} or later, not {ptx}")
     ir = load.normalise(retarget(text.respelled, declared, target, machine), text)
+    if options.emit != "llvm":
+        llvm.rehearse(machine)
     if options.llvm.attributes:
         ir = load.normalise(with_default_attributes(ir, options.llvm.attributes), text)
     if foreign := load.foreign_intrinsics(ir, target):
@@ -103,6 +108,8 @@ def _load(source: Source, options: CompileOptions) -> Prepared:
 
 
 def _link(prepared: Prepared, options: CompileOptions) -> Prepared:
+    from samebits.codegen.linker import link
+
     ir, fp_contract = prepared.ir, prepared.fp_contract
     if fp_contract == "fast":
         # The licence covers the user's code only: a library's error terms need both roundings.

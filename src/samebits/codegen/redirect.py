@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from samebits.codegen.vendors import BINARY, LIBRARIES, UNARY, MathLibrary, back_end_suffices
+from samebits.codegen.libraries import LIBRARIES, MathLibrary
+from samebits.codegen.vendors import BINARY, UNARY, back_end_suffices
 from samebits.targets import Isa, Target
 
 _TYPES = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}

@@ -18,13 +18,14 @@ def serve(module_name: str) -> None:
     gc.enable()
     with open(0, "rb", closefd=False) as requests, open(0, "wb", closefd=False) as replies:
         while requests.peek(1):
-            function, arguments = pickle.load(requests)
+            function, arguments, answered = pickle.load(requests)
             try:
                 reply = (False, getattr(module, function)(*arguments))
             except Exception as error:
                 reply = (True, error)
-            replies.write(pickle.dumps(reply))
-            replies.flush()
+            if answered:
+                replies.write(pickle.dumps(reply))
+                replies.flush()
 
 
 def _exit_with_parent() -> None:

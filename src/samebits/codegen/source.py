@@ -24,6 +24,15 @@ class Source(Record):
     name: str | None = None
 
 
+class FileName(Record):
+    """A path, for a command that is over too soon to be worth importing pathlib."""
+
+    name: str
+
+    def __fspath__(self) -> str:
+        return self.name
+
+
 def read_source(source: SourceLike | Source, name: str | None = None) -> Source:
     """A `str` is text, `bytes` are a file's content, and a path names a file."""
     if isinstance(source, Source):

@@ -15,6 +15,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import IO, Any
 
 from samebits.codegen.serve import serve
@@ -90,11 +91,14 @@ class _Worker:
         with far_end:
             self.process = start(module, far_end, self.log)
 
-    def call(self, function: str, arguments: tuple[Any, ...], seconds: float | None) -> Any:
+    def send(self, function: str, arguments: tuple[Any, ...], *, answered: bool) -> None:
         self.calls += 1
+        self.channel.sendall(pickle.dumps((function, arguments, answered)), socket.MSG_NOSIGNAL)
+
+    def call(self, function: str, arguments: tuple[Any, ...], seconds: float | None) -> Any:
         self.channel.settimeout(seconds)
         try:
-            self.channel.sendall(pickle.dumps((function, arguments)), socket.MSG_NOSIGNAL)
+            self.send(function, arguments, answered=True)
             with self.channel.makefile("rb") as replies:
                 return pickle.load(replies)
         except TimeoutError:
@@ -157,6 +161,12 @@ class WorkerPool:
             if raised:
                 raise outcome
             return outcome, log
+
+    def occupy_new_worker(self, function: str, *arguments: Any) -> None:
+        """Give an idle worker that has had one call at most a job whose outcome nobody wants."""
+        with self._lock, suppress(OSError):  # if it has died, the next call finds that out
+            if self._idle and self._idle[-1].calls <= 1:
+                self._idle[-1].send(function, arguments, answered=False)
 
     def process_ids(self) -> list[int]:
         with self._lock:

@@ -107,7 +107,7 @@ def _rewrite(
     for phase in [] if options.only_fusion else list(Phase)[not options.reproducible :]:
         index_for = partial(rule_index, target, graph.environment, phase)
         if phase is Phase.PACK:
-            by_rule = {(op, type.scalar) for op, type in index_for(graph.formats)}
+            by_rule = {(op, type.scalar) for op, type in index_for(graph.contents)}
             pair_lanes(graph, packed_operations(target) | by_rule)
         driver.run(phase, partial(index_for, with_unavailable=remarks is not None))
     fired |= driver.fired

@@ -4,14 +4,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from operator import attrgetter
 
-from samebits.formats import Format
 from samebits.ir.types import Type
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Expr, Form, Op
 from samebits.ops.spelling import NO_FLAGS, Flags
 from samebits.rewrite.conditions import describe
 from samebits.rewrite.folding import fold
-from samebits.rewrite.graph import Graph, Node
+from samebits.rewrite.graph import Contents, Graph, Node
 from samebits.rewrite.matcher import matches, may_match
 from samebits.rewrite.remarks import Remarks
 from samebits.rewrite.rule import VALUE_FLAGS, Phase, Rule, RuleInstance
@@ -47,20 +46,20 @@ class Driver:
         self.remarks = remarks
         self.fired: set[Rule] = set()
 
-    def run(self, phase: Phase, index_for: Callable[[frozenset[Format]], RuleIndex]) -> None:
+    def run(self, phase: Phase, index_for: Callable[[Contents], RuleIndex]) -> None:
         """What a rule makes is visited next, by the rules that had no part in making it."""
         step = -1 if phase is Phase.SIMPLIFY else 1
-        formats = self.graph.formats
-        index = index_for(formats)
+        contents = self.graph.contents
+        index = index_for(contents)
         pending = self.graph.nodes()[::step] if index else []
         while pending:
             node = pending.pop()
             candidates = index.get((node.op, node.type))
             if candidates and not node.dead and (made := self._rewrite(node, candidates)):
                 pending += made[::step]
-            if formats is not self.graph.formats:
-                formats = self.graph.formats
-                index = index_for(formats)
+            if contents is not self.graph.contents:
+                contents = self.graph.contents
+                index = index_for(contents)
 
     def _rewrite(self, node: Node, candidates: Candidates) -> list[Node]:
         for instance in candidates.at(node):

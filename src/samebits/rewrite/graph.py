@@ -7,7 +7,7 @@ exact: a node that loses its last user is dead at once.
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from samebits.formats import F32, Environment
+from samebits.formats import Environment, Format
 from samebits.ir.body import Block, Statement
 from samebits.ir.types import VOID, Type, vector
 from samebits.ops import ir
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from samebits.rewrite.facts import Facts
 
 OPAQUE = Op("opaque", Form.STRUCTURE)
+Contents = frozenset[Format | Op]
 
 
 class Site:
@@ -106,8 +107,8 @@ class Graph:
         """Statements that hang together through their lanes."""
         self.touched: set[Site] = set()
         """Where something changed, so that the text of the whole region no longer serves."""
-        self.formats = frozenset({F32})
-        """Those that its nodes have had. f32 always: it is also that of rules with no format."""
+        self.contents: Contents = frozenset()
+        """The formats and the operations that its nodes have had."""
         self.last_load = -1
         """The index of the last site that loads."""
         self.has_matrix_instructions = False
@@ -141,8 +142,8 @@ class Graph:
         node = self._shared.get(key)
         if node is None or node.dead or node.args != args:
             node = self._shared[key] = Node(op, type, args, site, flags, value)
-            if type.format and type.format not in self.formats:
-                self.formats |= {type.format}
+            if op not in self.contents or (type.format and type.format not in self.contents):
+                self.contents |= {op, type.format or op}
         elif op.form is not Form.STRUCTURE:
             self.regions.join(site, node.site)
         return node
@@ -171,8 +172,8 @@ class Graph:
     def give_type(self, opaque: Node, type: Type) -> None:
         """Its statement is never parsed, so its first user tells its type."""
         opaque.type = type
-        if type.format and type.format not in self.formats:
-            self.formats |= {type.format}
+        if type.format and type.format not in self.contents:
+            self.contents |= {type.format}
 
     def add_use(self, user: Node, node: Node) -> None:
         self._order = None

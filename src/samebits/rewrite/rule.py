@@ -8,10 +8,11 @@ from types import MappingProxyType
 from typing import Any
 
 from samebits.formats import F32, DenormalMode, Environment, Flush, Format
-from samebits.ir.types import Type, floating, vector
-from samebits.ops.op import LEAF, Expr, Form
+from samebits.ir.types import FLOAT, Type, floating, vector
+from samebits.ops.op import LEAF, Expr, Form, Op
 from samebits.records import Record, Struct
 from samebits.rewrite.conditions import AnyOf, Condition
+from samebits.rewrite.graph import Contents
 from samebits.rewrite.pair_text import pair_text
 from samebits.targets import Feature, Target
 
@@ -68,6 +69,8 @@ class Rule(Struct):
     without: Sequence[Feature] = ()
     only_in: Container[Environment] | None = None
     """The functions that can have a fault, by their modes. Elsewhere the rule is not even built."""
+    only_with: Sequence[Op] = ()
+    """For a rule with many variants: it is built only for a function that has one of these."""
     any_output_mode: bool = False
     """Only input modes count: the replacement keeps its result, or flushes as the match did."""
     fuses: bool = False
@@ -89,6 +92,19 @@ class Rule(Struct):
     def concerns(self, environment: Environment) -> bool:
         return self.only_in is None or environment in self.only_in
 
+    def may_match(self, format: Format, contents: Contents) -> bool:
+        """Whether its instances for `format` are worth building for such a function."""
+        if self.only_with and contents.isdisjoint(self.only_with):
+            return False
+        # f32 is also the format of a rule that has none.
+        is_on_f32 = set(self._leaf_types(format).values()) == {FLOAT}
+        return (format in contents or format is F32) and (F32 in contents or not is_on_f32)
+
+    def _leaf_types(self, format: Format) -> dict[str, Type]:
+        code = self.build.__code__
+        names = code.co_varnames[: code.co_argcount]
+        return {name: self.leaves.get(name, floating(format)) for name in names}
+
     def instances(self, target: Target) -> Iterator["RuleInstance"]:
         for format, width in product(self.formats, self.lanes):
             yield from self.instances_for(target, format, width, self.modes)
@@ -97,12 +113,10 @@ class Rule(Struct):
         self, target: Target, format: Format, width: int, modes: Sequence[Environment]
     ) -> Iterator["RuleInstance"]:
         code = self.build.__code__
-        names = code.co_varnames[: code.co_argcount]
         asks_for_mode = "mode" in code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
-        types = (self.leaves.get(name, floating(format)) for name in names)
         leaves = [
             Expr(LEAF, vector(width, type) if width > 1 else type, value=name)
-            for name, type in zip(names, types, strict=True)
+            for name, type in self._leaf_types(format).items()
         ]
         for values in product(*self.over.values()):
             variant = dict(zip(self.over, values, strict=True))

@@ -11,6 +11,7 @@ from samebits.formats import FORMATS, Environment, Format
 from samebits.ir.types import Type
 from samebits.ops.op import Op
 from samebits.rewrite.driver import Candidates, RuleIndex
+from samebits.rewrite.graph import Contents
 from samebits.rewrite.rule import IEEE, Phase, Rule, RuleInstance
 from samebits.targets import TARGETS, Isa, Target
 
@@ -49,25 +50,49 @@ def all_instances() -> Iterator[RuleInstance]:
                     yield from instance.to_prove()
 
 
-@lru_cache(maxsize=1024)
 def rule_index(
     target: Target,
     environment: Environment,
     phase: Phase,
-    formats: frozenset[Format] = frozenset(FORMATS),
+    contents: Contents | None = None,
     *,
     with_unavailable: bool = False,
 ) -> RuleIndex:
-    """Rules are built only for `formats`, since building them all takes longer than a compile.
+    """Only what may match `contents` is built, since building all takes longer than a compile.
 
     `with_unavailable` adds the rules that need a newer processor, so that remarks can say so.
     """
+    deciding = _deciding_contents(target.isa, phase)
+    present = deciding if contents is None else deciding & contents
+    return _index(target, environment, phase, present, with_unavailable)
+
+
+@cache
+def _rules_of_phase(isa: Isa, phase: Phase) -> list[Rule]:
+    rules = rules_for(isa) if phase is Phase.RESOLVE else _usual_rules(isa)
+    return [rule for rule in rules if rule.phase is phase]
+
+
+@cache
+def _deciding_contents(isa: Isa, phase: Phase) -> Contents:
+    rules = _rules_of_phase(isa, phase)
+    return frozenset([*FORMATS, *(op for rule in rules for op in rule.only_with)])
+
+
+@lru_cache(maxsize=1024)
+def _index(
+    target: Target,
+    environment: Environment,
+    phase: Phase,
+    contents: Contents,
+    with_unavailable: bool,
+) -> RuleIndex:
     index: dict[tuple[Op, Type], Candidates] = defaultdict(Candidates)
-    for rule in (rules_for if phase is Phase.RESOLVE else _usual_rules)(target.isa):
-        if rule.phase is not phase or not rule.concerns(environment):
+    for rule in _rules_of_phase(target.isa, phase):
+        if not rule.concerns(environment):
             continue
         if rule.is_available(target) or (with_unavailable and _is_too_new(rule, target)):
-            for format in filter(formats.__contains__, rule.formats):
+            for format in (f for f in rule.formats if rule.may_match(f, contents)):
                 for instance in _usable_instances(rule, target, environment, format):
                     root = instance.rewrite.match
                     for op in dict.fromkeys((root.op, root.op.mirror or root.op)):

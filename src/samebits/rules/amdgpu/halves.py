@@ -111,7 +111,13 @@ def logarithm_by_pairs(x: Expr, *, op: Op) -> Rewrite:
     return Rewrite(result, ir.fmul(amdgcn.log(x), factor), when=(InVector(result), varies(result)))
 
 
-@rule(Phase.PACK, formats=(F16,), over={"form": _FORMS, "op": _UNARY}, **_IN_PLACE)
+@rule(
+    Phase.PACK,
+    formats=(F16,),
+    over={"form": _FORMS, "op": _UNARY},
+    only_with=[unary.build(Expr(LEAF, unary.source)).op for unary in _UNARY],
+    **_IN_PLACE,
+)
 def unary_in_place(*, op: Unary, form: str) -> Rewrite | None:
     """Two f16 operations, the second writing its result beside the first's."""
     if op.source is not HALF and form in _SIGNS and form != "{}":
