@@ -16,10 +16,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 from benchmarks.hunt.expressions import random_expressions
-from benchmarks.hunt.judge import COMPILERS, Finding, batches, judge, recall, remembered
+from benchmarks.hunt.judge import COMPILERS, USUAL, Finding, batches, judge, recall, remembered
 from benchmarks.hunt.operations import single_operations
 from benchmarks.hunt.programs import FAMILIES, MODES, Program
-from benchmarks.hunt.unmended import unmended_fault
 
 _WORDS = ("proved", "tested", "licensed", "unknown", "unsupported", "refused", "refuted")
 
@@ -35,8 +34,7 @@ def _arguments() -> argparse.Namespace:
     add("--every", type=int, default=1, metavar="N", help="take each Nth single operation")
     add("-n", "--expressions", type=int, default=50_000, metavar="N")
     add("--seed", type=int, default=0, help="that of the first expression")
-    add("-c", "--compilers", nargs="+", default=tuple(COMPILERS), choices=COMPILERS)
-    add("--unmended", action="store_true", help="skip no program for a fault that is known")
+    add("-c", "--compilers", nargs="+", default=USUAL, choices=COMPILERS)
     add("--no-assembler", action="store_true", help="neither assemble nor count")
     add("-j", "--jobs", type=int, default=1)
     add("--log", type=Path, help="write each program that is no plain success as a line of JSON")
@@ -63,9 +61,7 @@ def _record(finding: Finding) -> str:
 
 def main() -> int:
     arguments = _arguments()
-    programs = list(_programs(arguments))
-    reasons = [None if arguments.unmended else unmended_fault(program) for program in programs]
-    work = list(batches(p for p, reason in zip(programs, reasons, strict=True) if not reason))
+    work = list(batches(_programs(arguments)))
     judged = partial(judge, compilers=arguments.compilers, assembles=not arguments.no_assembler)
     tallies: dict[str, Counter[str]] = {name: Counter() for name in arguments.compilers}
     dearer = faults = 0
@@ -84,17 +80,17 @@ def main() -> int:
             memory.write(remembered(finding))
             if finding.is_dearer or any(outcome.detail for outcome in finding.outcomes.values()):
                 print(_record(finding), file=log)
-            if (ours := finding.outcomes.get("ours")) and ours.is_fault:
-                faults += 1
-                tqdm.write(f"{finding.program}\n{finding.program.text}{ours.detail}\n", sys.stderr)
+            for name, outcome in finding.outcomes.items():
+                if name != "llc" and outcome.is_fault:
+                    faults += 1
+                    program = finding.program
+                    tqdm.write(f"{name}: {program}\n{program.text}{outcome.detail}\n", sys.stderr)
     print("| compiler | programs |", " | ".join(_WORDS), "|")
     print("|---" + "|--:" * (len(_WORDS) + 1) + "|")
     for name, tally in tallies.items():
         print(f"| {name} | {tally.total()} |", " | ".join(str(tally[w]) for w in _WORDS), "|")
-    if len(tallies) == len(COMPILERS) and not arguments.no_assembler:
+    if tallies.keys() >= set(USUAL) and not arguments.no_assembler:
         print(f"\nMore instructions than llc with no fault to pay for: {dearer}")
-    for reason, count in Counter(filter(None, reasons)).items():
-        print(f"Skipped, as known and not mended: {count} with {reason}")
     return int(faults > 0)
 
 

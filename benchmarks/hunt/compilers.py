@@ -30,7 +30,7 @@ class Compiled(NamedTuple):
 
 
 def module(batch: Batch) -> str:
-    return "\n".join(program.text.replace("@f(", f"@{name}(") for name, program in batch.items())
+    return "\n".join(program.named(name) for name, program in batch.items())
 
 
 def through_llc(ir: str, target: str) -> str:
@@ -48,8 +48,8 @@ def through_llc(ir: str, target: str) -> str:
     return done.stdout
 
 
-def through_us(ir: str, target: str) -> str:
-    return samebits.compile(ir, target).text
+def through_us(ir: str, target: str, *, optimize: bool = False) -> str:
+    return samebits.compile(ir, target, optimize=optimize).text
 
 
 def _assemble_and_count(assembly: str, name: str) -> Mapping[str, Count]:

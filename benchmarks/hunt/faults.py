@@ -214,6 +214,30 @@ FAULTS = (
         "i16(double)",
         "%t = fptrunc double %a to bfloat; %r = bitcast bfloat %t to i16",
     ),
+    Fault(
+        "round_converted_integer",
+        "gfx700",
+        "i16(i32)",
+        "%t = sitofp i32 %a to bfloat; %r = bitcast bfloat %t to i16",
+    ),
+    Fault(
+        "round_scaled_number",
+        "gfx700",
+        "i16(i16, i32)",
+        "%x = bitcast i16 %a to bfloat; %t = call bfloat @llvm.ldexp(bfloat %x, i32 %b); %r = bitcast bfloat %t to i16",
+    ),
+    Fault(
+        "sign_in_a_word",
+        "gfx700",
+        "i16(i16, i16)",
+        "%x = bitcast i16 %a to half; %y = bitcast i16 %b to half; %t = call half @llvm.copysign(half %x, half %y); %r = bitcast half %t to i16",
+    ),
+    Fault(
+        "signed_i128_by_size i128_to_bf16_once",
+        "gfx942",
+        "bfloat(i128)",
+        "%r = sitofp i128 %a to bfloat",
+    ),
     Fault("integer_to_bf16_once", "sm_80", "bfloat(i32)", "%r = sitofp i32 %a to bfloat"),
     Fault(
         "to_bit_by_comparing",
@@ -276,12 +300,51 @@ FAULTS = (
     Fault(
         "flush_before_converting", "sm_80", "bfloat(float)", "%r = fptrunc float %a to bfloat", _F32
     ),
+    Fault("raise_tiny_dividend", "gfx942", _DD, "%r = fdiv double %a, %b", "flush"),
+    Fault("frem_of_flushed_f64", "gfx942", _DD, "%r = frem double %a, %b", "flush-inputs"),
+    _call("exponential_out_of_line", "gfx942", _F, "exp2", "flush-inputs"),
+    Fault(
+        "result_is_packed_as_bits",
+        "gfx1201",
+        "<2 x half>(<2 x float>)",
+        "%r = fptrunc <2 x float> %a to <2 x half>",
+        "flush-inputs",
+    ),
     Fault("divide_in_f64", "gfx942", _FF, "%r = fdiv float %a, %b", "flush-inputs"),
     Fault(
         "frem_in_odd_modes", "gfx942", _FF, "%r = frem float %a, %b", "positive-zero", "unsupported"
     ),
     # Aborts
     _abort("lround_by_rounding", "sm_80", "i32(float)", "lround"),
+    Fault(
+        "from_i128_by_scaling",
+        "sm_80",
+        "float(i128)",
+        "%r = sitofp i128 %a to float",
+        flaw="refused",
+    ),
+    Fault(
+        "to_i128_by_saturating",
+        "sm_80",
+        "i128(float)",
+        "%r = fptosi float %a to i128",
+        flaw="refused",
+    ),
+    _abort("saturate_to_i128", "gfx942", "i128(float)", "fptosi.sat"),
+    Fault(
+        "idle_fence",
+        "gfx942",
+        "float(float inreg)",
+        "%s = fadd float %a, 1.0; %r = call float @llvm.arithmetic.fence(float %s)",
+        flaw="refused",
+    ),
+    Fault(
+        "fence_by_hiding",
+        "gfx942",
+        "float(float inreg)",
+        "%s = fadd reassoc float %a, 1.0; %r = call float @llvm.arithmetic.fence(float %s)",
+        flaw="refused",
+    ),
     _abort("lround_of_bf16", "gfx942", "i32(bfloat)", "lround"),
     Fault(
         "modf_by_truncating",
@@ -334,7 +397,7 @@ FAULTS = (
         "fence_in_a_word",
         "gfx700",
         "i16(i16)",
-        "%x = bitcast i16 %a to half; %t = call half @llvm.arithmetic.fence(half %x); %r = bitcast half %t to i16",
+        "%t = call half @llvm.arithmetic.fence(half 1.0); %r = bitcast half %t to i16",
         flaw="refused",
     ),
 )

@@ -5,18 +5,35 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import samebits
-from benchmarks.hunt.compilers import Compiled, compile_all, module, through_llc, through_us
-from benchmarks.hunt.programs import Program
+from benchmarks.hunt.compilers import (
+    Compiled,
+    Compiler,
+    compile_all,
+    module,
+    through_llc,
+    through_us,
+)
+from benchmarks.hunt.loops import has_loop, runs_alike
+from benchmarks.hunt.programs import MODES, Program
 from samebits.codegen.counting import function_statements
-from samebits.targets import Isa, find_target
+from samebits.ir.attributes import attribute_table, environment
+from samebits.targets import Feature, Isa, find_target
 
-COMPILERS = {"llc": through_llc, "ours": through_us}
+COMPILERS: dict[str, Compiler] = {
+    "llc": through_llc,
+    "ours": through_us,
+    "optimized": partial(through_us, optimize=True),
+}
+USUAL = ("llc", "ours")
 REFUSED, REFUTED = "refused", "refuted"
 _BATCH_SIZE = 128
+_F32 = re.compile(r"\bfloat|f32|mix|bf16")
+_NOT_F32 = re.compile(r"half|bfloat|double|f16|f64|mix")
 _OWN_NAMES = re.compile(r"f\d+(?=_param)|BB\d+")
 
 
@@ -68,6 +85,9 @@ def remembered(finding: Finding) -> str:
 def batches(programs: Iterable[Program]) -> Iterator[list[Program]]:
     waiting: dict[str, list[Program]] = defaultdict(list)
     for program in programs:
+        if has_loop(program):
+            yield [program]
+            continue
         waiting[program.target].append(program)
         if len(waiting[program.target]) == _BATCH_SIZE:
             yield waiting.pop(program.target)
@@ -75,7 +95,7 @@ def batches(programs: Iterable[Program]) -> Iterator[list[Program]]:
 
 
 def judge(
-    programs: Sequence[Program], compilers: Iterable[str] = COMPILERS, *, assembles: bool = True
+    programs: Sequence[Program], compilers: Iterable[str] = USUAL, *, assembles: bool = True
 ) -> list[Finding]:
     """The programs must be for one processor."""
     batch = {f"f{number}": program for number, program in enumerate(programs)}
@@ -93,7 +113,12 @@ def _outcomes(compiled: Compiled) -> Iterator[tuple[str, Outcome]]:
         yield next(iter(batch)), Outcome(REFUSED, compiled.refusal)
         return
     code = function_statements(compiled.assembly)
-    keys = {name: _key(program, code[name]) for name, program in batch.items()}
+    routines = [line for name in sorted(code.keys() - batch.keys()) for line in code[name]]
+    keys = {name: _key(program, code[name] + routines) for name, program in batch.items()}
+    for name, program in batch.items():
+        is_new = keys[name] not in _checked
+        if is_new and has_loop(program) and runs_alike(program, compiled.assembly):
+            _checked[keys[name]] = Outcome("tested", key=keys[name])
     if new := {name: batch[name] for name, key in keys.items() if key not in _checked}:
         target = next(iter(batch.values())).target
         report = samebits.check(module(new), compiled.assembly, target=target, effort="quick")
@@ -109,7 +134,19 @@ def _outcomes(compiled: Compiled) -> Iterator[tuple[str, Outcome]]:
 
 
 def _key(program: Program, statements: Sequence[str]) -> str:
-    """PTX means the same on every processor; AMDGCN does not."""
-    processor = program.target * (find_target(program.target).isa is Isa.AMDGCN)
-    code = _OWN_NAMES.sub("", "\n".join(statements))
-    return hashlib.blake2b(f"{processor}{program.text}{code}".encode(), digest_size=16).hexdigest()
+    """All that a verdict hangs on: the IR, the code, and the modes of the formats in them.
+
+    PTX means the same on every processor and in every mode. AMDGCN has its generation, its need
+    for wait states, and a mode register.
+    """
+    target, attributes = find_target(program.target), MODES[program.mode]
+    ir, code = program.text.replace(f" {attributes} {{", " {"), "\n".join(statements)
+    processor, obeying = "", ir
+    if target.isa is Isa.AMDGCN:
+        processor = f"{target.generation} {target.has(Feature.FORWARDING_HAZARDS)}"
+        obeying += code
+    modes = environment(attribute_table(attributes.split()))
+    general = _NOT_F32.search(obeying) and modes.general
+    f32 = _F32.search(obeying) and modes.f32
+    text = f"{processor} {general} {f32} {ir} {_OWN_NAMES.sub('', code)}"
+    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()

@@ -22,6 +22,7 @@ PREDICATES = ("ord", "uno", *map("".join, product("ou", ("eq", "ne", "gt", "ge",
 TO_INTEGER = ("fptosi", "fptoui", *intrinsics("fptosi.sat fptoui.sat"))
 TO_NEAREST_INTEGER = intrinsics("lround llround lrint llrint")
 INTEGER_WIDTHS = (1, 8, 16, 32, 64)
+_RARE_WIDTHS = (48, 128)
 CLASSES = (
     *(FloatClass.NAN, FloatClass.SIGNALING_NAN, FloatClass.INFINITY, FloatClass.NORMAL),
     *(FloatClass.SUBNORMAL, FloatClass.ZERO, FloatClass.ZERO | FloatClass.SUBNORMAL),
@@ -65,6 +66,7 @@ def _operations(format: Format, lanes: int) -> Iterator[tuple[str, _Write]]:
     for mask in CLASSES:
         name = f"llvm.is.fpclass i32 {mask}"
         yield name, partial(_apply, name, [format], 1)
+    yield "llvm.arithmetic.fence", partial(_apply, "llvm.arithmetic.fence", [format], format)
     yield "select", partial(_select, format)
     yield "llvm.powi", partial(_powi, format)
     for width in (16, 32, 64):
@@ -78,15 +80,16 @@ def _operations(format: Format, lanes: int) -> Iterator[tuple[str, _Write]]:
 
 
 def _conversions(format: Format, lanes: int) -> Iterator[tuple[str, _Write]]:
+    widths = INTEGER_WIDTHS + _RARE_WIDTHS * (lanes == 1)
     for wide in (other for other in FORMATS if other.bits > format.bits):
         yield f"fpext {wide}", partial(_apply, "fpext", [format], wide)
         yield f"fptrunc {wide}", partial(_apply, "fptrunc", [wide], format)
         for direction in _DIRECTIONS:
             name = f'llvm.fptrunc.round metadata !"round.{direction}"'
             yield f"llvm.fptrunc.round {direction} {wide}", partial(_apply, name, [wide], format)
-    for name, width in product(TO_INTEGER, INTEGER_WIDTHS):
+    for name, width in product(TO_INTEGER, widths):
         yield f"{name} i{width}", partial(_apply, name, [format], width)
-    for name, width in product(("sitofp", "uitofp"), INTEGER_WIDTHS):
+    for name, width in product(("sitofp", "uitofp"), widths):
         yield f"{name} i{width}", partial(_from_integer, name, width, format)
     for name, width in product(TO_NEAREST_INTEGER, (32, 64)):
         if lanes == 1 or name != "llvm.llround":
@@ -99,8 +102,8 @@ def _apply(name: str, operands: Sequence[Lane], to: Lane, builder: Builder) -> V
 
 def _integer(width: int, builder: Builder) -> Value:
     """Narrow integers arrive as i32, which keeps calling conventions out of the hunt."""
-    word = builder.parameter(max(width, 32))
-    return word if width >= 32 else builder.apply("trunc", word, to=width)
+    word = builder.parameter(max(1 << (width - 1).bit_length(), 32))
+    return word if word.lane == width else builder.apply("trunc", word, to=width)
 
 
 def _from_integer(name: str, width: int, format: Format, builder: Builder) -> Value:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from samebits.formats import Format
 from samebits.ir.literals import spell_scalar
 from samebits.ir.types import floating
+from samebits.rewrite.risks.walks import lacks_16_bit_registers
+from samebits.targets import find_target
 
 MODES = {
     "ieee": "",
@@ -46,6 +48,9 @@ class Program(NamedTuple):
     def __str__(self) -> str:
         return f"{self.label} on {self.target}, {self.mode}"
 
+    def named(self, name: str) -> str:
+        return self.text.replace("@f(", f"@{name}(")
+
 
 @dataclass
 class Builder:
@@ -54,6 +59,7 @@ class Builder:
     lanes: int
     target: str
     parameters: list[Value] = field(default_factory=list)
+    entry: list[str] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
 
     def type(self, lane: Lane) -> str:
@@ -61,8 +67,18 @@ class Builder:
 
     def parameter(self, lane: Lane, *, shared: bool = False) -> Value:
         type = _scalar(lane) if shared else self.type(lane)
-        self.parameters.append(Value(lane, type, f"%{chr(ord('a') + len(self.parameters))}"))
-        return self.parameters[-1]
+        name = f"%{chr(ord('a') + len(self.parameters))}"
+        if not self._passes_as_bits(lane):
+            self.parameters.append(Value(lane, type, name))
+            return self.parameters[-1]
+        self.parameters.append(Value(16, type.replace(_scalar(lane), "i16"), name))
+        self.entry.append(f"{name}.float = bitcast {self.parameters[-1]} to {type}")
+        return Value(lane, type, f"{name}.float")
+
+    def _passes_as_bits(self, lane: Lane) -> bool:
+        """Before gfx8 a call passes a 16-bit float as an f32, which the model does not follow."""
+        lacks_registers = lacks_16_bit_registers(find_target(self.target))
+        return lacks_registers and isinstance(lane, Format) and lane.bits == 16
 
     def constant(self, lane: Lane, bits: int) -> Value:
         text = spell_scalar(floating(lane), bits) if isinstance(lane, Format) else str(bits)
@@ -98,7 +114,10 @@ class Builder:
     def finish(self, result: Value, label: str, mode: str) -> Program:
         if result.lane == 1:
             result = self.apply("zext", result, to=32)
-        body = "".join(f"  {line}\n" for line in (*self.lines, f"ret {result}"))
+        if self._passes_as_bits(result.lane):
+            bits = result.type.replace(_scalar(result.lane), "i16")
+            result = self.emit(16, f"bitcast {result} to {bits}", bits)
+        body = "".join(f"  {line}\n" for line in (*self.entry, *self.lines, f"ret {result}"))
         header = f"{result.type} @f({', '.join(map(str, self.parameters))}) {MODES[mode]}".rstrip()
         return Program(label, self.target, mode, f"define {header} {{\n{body}}}\n")
 

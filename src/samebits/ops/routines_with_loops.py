@@ -122,18 +122,25 @@ done:
 """
 
 
-def _routine(name: str, format: Format, second: str, body: str) -> Op:
+def _routine(name: str, format: Format, parameters: str, body: str) -> Op:
     symbol = f"samebits_{name}_{format}"
-    header = f"{format.llvm} @{symbol}({format.llvm} %x, {second} %y)"
-    definition = f"define internal {header} nounwind {{\n{body}}}"
+    definition = f"define internal {format.llvm} @{symbol}({parameters}) nounwind {{\n{body}}}"
     return Op(name, Form.CALL, symbol, definition=definition, obeys_mode=False, transcendental=True)
+
+
+@cache
+def keeping_subnormals(op: Op, format: Format) -> Op:
+    """An intrinsic of one operand, as LLVM compiles it for a function that keeps subnormals."""
+    type = format.llvm
+    call = f"call {type} @{op.text.format(format)}({type} %x)"
+    return _routine(op.name, format, f"{type} %x", f"  %result = {call}\n  ret {type} %result\n")
 
 
 @cache
 def exact_frem(format: Format) -> Op:
     """`frem` as a function that keeps subnormals has it."""
     body = f"  %result = frem {format.llvm} %x, %y\n  ret {format.llvm} %result\n"
-    return _routine("frem", format, format.llvm, body)
+    return _routine("frem", format, f"{format.llvm} %x, {format.llvm} %y", body)
 
 
 @cache
@@ -163,7 +170,12 @@ def remainder(format: Format) -> Op:
         "whole_one": spell_scalar(type, whole_bits),
     }
     parts = {f"{name}_parts": _PARTS.format(v=name, **words) for name in "xy"}
-    return _routine("remainder", format, format.llvm, _REMAINDER.format(**words, **parts))
+    return _routine(
+        "remainder",
+        format,
+        f"{format.llvm} %x, {format.llvm} %y",
+        _REMAINDER.format(**words, **parts),
+    )
 
 
 @cache
@@ -171,11 +183,13 @@ def exact_powi(format: Format) -> Op:
     """`llvm.powi` as a function that keeps subnormals has it."""
     type = format.llvm
     call = f"call {type} @llvm.powi.{format}.i32({type} %x, i32 %y)"
-    return _routine("powi", format, "i32", f"  %result = {call}\n  ret {type} %result\n")
+    return _routine(
+        "powi", format, f"{format.llvm} %x, i32 %y", f"  %result = {call}\n  ret {type} %result\n"
+    )
 
 
 @cache
 def power(format: Format) -> Op:
     """The same by squaring and multiplying."""
     body = _POWER.format(T=format.llvm, one=spell_scalar(floating(format), format.one))
-    return _routine("power", format, "i32", body)
+    return _routine("power", format, f"{format.llvm} %x, i32 %y", body)

@@ -4,6 +4,7 @@ Lane moves cost nothing until an instruction needs them, so a pair that is built
 again never reaches the text.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -15,6 +16,7 @@ from samebits.ops.op import CONSTANT, GATHER, LANE, LEAF, Expr, Form, Op
 Flags = frozenset[str]
 """Fast-math and wrap flags, and an `!fpmath !N` attachment."""
 NO_FLAGS: Flags = frozenset()
+_INTRINSIC_CALL = r"call (\w+) (@llvm\.[\w.]+)\(([^)]*)\)"
 
 
 class Operand:
@@ -154,6 +156,9 @@ class Speller:
             parameters = [o.type.text for o in operands] + ["metadata"] * bool(op.suffix)
             declaration = f"declare {type} @{text}({', '.join(parameters)})"
             self.declarations[f"@{text}"] = op.definition or declaration
+            for result, name, arguments in re.findall(_INTRINSIC_CALL, op.definition):
+                types = ", ".join(argument.split()[0] for argument in arguments.split(","))
+                self.declarations[name] = f"declare {result} {name}({types})"
         return f"call{words} {type} @{text}({listed}{op.suffix})"
 
     def _frozen(self, lanes: Operand) -> Operand:

@@ -12,6 +12,8 @@ from samebits.ir.module import Function, Module
 from samebits.ops.spelling import Speller
 from samebits.passes.contraction import contract
 from samebits.passes.costs import packed_operations
+from samebits.passes.integer_widths import widen_conversions
+from samebits.passes.kernel_mode import stop_flushing, with_ieee_modes
 from samebits.passes.masked_loads import loads_with_dead_fill, without_fill
 from samebits.passes.neighbours import join_neighbours
 from samebits.passes.options import Options
@@ -22,8 +24,9 @@ from samebits.passes.unbundling import unbundle
 from samebits.records import Record
 from samebits.rewrite.driver import Driver
 from samebits.rewrite.graph import Node
-from samebits.rewrite.reader import read
+from samebits.rewrite.reader import Reading, read
 from samebits.rewrite.remarks import Remark, Remarks
+from samebits.rewrite.risks.walks import lacks_16_bit_registers
 from samebits.rewrite.rule import Phase, Rule
 from samebits.rewrite.writer import write
 from samebits.rules import rule_index
@@ -62,12 +65,21 @@ def _transform(text: str, target: Target, options: Options) -> Transformed:
     bodies = {}
     remarks: list[Remark] = []
     fired: set[Rule] = set()
+    unflushed = set()
     for function in filter(_is_ours, module.definitions):
         notes = Remarks(function) if options.remarks else None
-        bodies[function] = _rewrite(function, usable, options, speller, notes, fired)
+        reading = read(function, usable)
+        bodies[function] = _rewrite(reading, options, speller, notes, fired)
+        if reading.graph.environment != function.environment:
+            unflushed.add(function.name)
         remarks += notes.collect() if notes else ()
     added = (line for name, line in speller.declarations.items() if name not in module.functions)
     text = module.with_bodies(bodies) + "".join(f"\n{line}\n" for line in added)
+    text = with_ieee_modes(text, unflushed) if unflushed else text
+    if lacks_16_bit_registers(target) and not options.only_fusion:
+        from samebits.passes.carrying import carry_as_integers
+
+        text = carry_as_integers(text, _unused_prefix(text))
     needed = [PTX_NEEDED[f] for rule in fired for f in rule.on if f in PTX_NEEDED]
     min_ptx = target.min_ptx and max([target.min_ptx, *needed])
     return Transformed(_without_foreign_declarations(text), tuple(remarks), min_ptx)
@@ -92,17 +104,18 @@ def _is_ours(function: Function) -> bool:
 
 
 def _rewrite(
-    function: Function,
-    target: Target,
+    reading: Reading,
     options: Options,
     speller: Speller,
     remarks: Remarks | None,
     fired: set[Rule],
 ) -> str:
-    reading = read(function, target)
-    graph = reading.graph
     unfilled = () if options.only_fusion else loads_with_dead_fill(reading)
+    graph, target = reading.graph, reading.graph.target
     contract(reading, options, remarks)
+    widen_conversions(graph, reading.function.body or "")
+    if not options.reproducible:
+        stop_flushing(graph)
     driver = Driver(graph, remarks, may_fuse=options.fp_contract != "off")
     for phase in [] if options.only_fusion else list(Phase)[not options.reproducible :]:
         index_for = partial(rule_index, target, graph.environment, phase)
@@ -113,7 +126,9 @@ def _rewrite(
     fired |= driver.fired
     body = write(reading, speller, partial(_stays_paired, packed_operations(target)))
     return (
-        body if options.only_fusion else with_thread_ranges(function, without_fill(body, unfilled))
+        body
+        if options.only_fusion
+        else with_thread_ranges(reading.function, without_fill(body, unfilled))
     )
 
 

@@ -10,7 +10,6 @@ from benchmarks.hunt.faults import Fault
 from benchmarks.hunt.judge import batches, judge
 from benchmarks.hunt.operations import single_operations
 from benchmarks.hunt.programs import FAMILIES, MODES
-from benchmarks.hunt.unmended import unmended_fault
 from support.compiling import DATA
 from support.rewriting import assert_right
 
@@ -20,8 +19,6 @@ SLICES = {
         program
         for start, (target, mode) in enumerate(zip(FAMILIES, cycle(MODES)))
         for program in islice(single_operations([target], [mode], [2]), start, None, 47)
-        # Their loops are slow to check, and have tests of their own.
-        if "frem" not in program.label and "powi" not in program.label
     ),
     "expressions": lambda: random_expressions(range(150), FAMILIES[2::3], tuple(MODES)[:3], (1, 2)),
 }
@@ -29,8 +26,9 @@ SLICES = {
 
 @pytest.mark.parametrize("name", SLICES)
 def test_nothing_of_ours_is_refuted_or_refused(name):
-    programs = (program for program in SLICES[name]() if not unmended_fault(program))
-    findings = [f for batch in batches(programs) for f in judge(batch, ["ours"], assembles=False)]
+    findings = [
+        f for batch in batches(SLICES[name]()) for f in judge(batch, ["ours"], assembles=False)
+    ]
     assert not [str(f.program) for f in findings if f.outcomes["ours"].is_fault]
     words = Counter(finding.outcomes["ours"].word for finding in findings)
     assert words["proved"] + words["tested"] > 0.9 * len(findings) > 80

@@ -11,7 +11,7 @@ def _uniform_kernel(number, fault):
     result, parameters = fault.signature.removesuffix(")").split("(")
     loads = (
         f"%{name} = load {type}, ptr addrspace(4) %in.{name}"
-        for type, name in zip(parameters.split(", "), "abc", strict=False)
+        for type, name in zip(parameters.replace(" inreg", "").split(", "), "abc", strict=False)
     )
     body = "\n".join((*loads, *fault.body.split("; "), f"store {result} %r, ptr addrspace(1) %out"))
     attributes = fault.program.text.partition("\n")[0].rpartition(")")[2]
@@ -23,7 +23,5 @@ def _uniform_kernel(number, fault):
 @pytest.mark.parametrize("target", ["gfx803", "gfx942", "gfx1100", "gfx1201"])
 def test_every_fault_compiles_on_uniform_values(target, tool):
     tool("llvm-mc-22")
-    # LLVM aborts on a fence of the user's own there, and we leave that alone.
-    faults = (fault for fault in FAULTS if "fence" not in fault.body)
-    module = "".join(_uniform_kernel(number, fault) for number, fault in enumerate(faults))
+    module = "".join(_uniform_kernel(number, fault) for number, fault in enumerate(FAULTS))
     assert assemble_object(samebits.compile(module, target).text)

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 import samebits
+from benchmarks.hunt.remainders import wrong_remainders
+from samebits.formats import F32, F64
 from support import mpfr
 
 FLOATS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
@@ -39,3 +41,15 @@ def test_powi_of_a_negative_base(target):
     # The reciprocal is taken last, of a power that may have overflowed.
     expected = np.array([1, -2, 4, -8, -0.125, -(2.0**127), -0.0, 0, -np.inf], np.float32)
     assert result.tolist() == expected.view(np.uint32).tolist()
+
+
+@pytest.mark.parametrize("format", [F32, F64], ids=str)
+def test_the_remainder_routine_is_fmod(format):
+    assert wrong_remainders(format, 1 << 16) == []
+
+
+def test_a_routine_declares_its_intrinsics():
+    source = "define float @f(float %a, float %b) {\n%r = frem float %a, %b\nret float %r\n}"
+    ir = samebits.compile(source, "sm_80", emit="llvm").text
+    assert "declare float @llvm.fma.f32(float, float, float)" in ir
+    assert "declare float @llvm.rint.f32(float)" in ir

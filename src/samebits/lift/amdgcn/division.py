@@ -1,7 +1,7 @@
 """Follow the values of the division macro through the vector instructions of a block."""
 
 from samebits.asm.amdgcn.syntax import Instruction, Operand, Register
-from samebits.formats import F32, Format, Rounding
+from samebits.formats import F32, F64, Format, Rounding
 from samebits.lift.amdgcn.decode import Decoded
 from samebits.lift.amdgcn.macros import Origins, Value
 from samebits.lift.amdgcn.wave import Wave
@@ -10,6 +10,8 @@ from samebits.semantics.amdgcn.division import whole_macro
 from samebits.terms import Term, bv
 
 _SIGN = bv.const(F32.sign_mask, 32)
+_LEAST_SAFE_DIVIDEND = F64.encode(2.0**-916)
+"""Below it, the residual of the f64 macro can be subnormal."""
 
 
 def follow_division(
@@ -39,6 +41,8 @@ def follow_division(
     if decoded.opcode == f"v_div_fixup_{format}":
         _, denominator, numerator = sources
         is_whole = origins.ends_division(format, values[0], denominator, numerator)
+        if format == F64 and not (wave.mode.keeps_inputs(F64) and wave.mode.keeps_outputs(F64)):
+            is_whole &= ~bv.ult((numerator & F64.magnitude_mask) - 1, _LEAST_SAFE_DIVIDEND)
         if is_whole is not bv.FALSE:
             whole = whole_macro(format, wave.mode, numerator, denominator)
             return (bv.select(is_whole, whole, results[0]),), ()
@@ -54,7 +58,7 @@ def _value(wave: Wave, origins: Origins, operand: Operand, bits: Term) -> Value:
 
 
 def _suits_division(mode: Mode, format: Format, opcode: str) -> bool:
-    # The f32 macro turns subnormals on for its refinement; the f64 one has no need to.
+    # The f32 macro turns subnormals on for its refinement; the f64 one does not.
     refines = opcode in ("v_mul_f32", "v_fma_f32")
     keeps_subnormals = mode.keeps_inputs(F32) and mode.keeps_outputs(F32)
     return mode.rounding(format) is Rounding.NEAREST_EVEN and (keeps_subnormals or not refines)

@@ -2,7 +2,7 @@
 
 from samebits.formats import BF16, F16, F32, F64, FloatClass, Flush, Format
 from samebits.ops import ir, routines
-from samebits.ops.op import Op
+from samebits.ops.op import GATHER, Op
 from samebits.rewrite.analysis import facts
 from samebits.rewrite.graph import Graph, Node
 from samebits.rewrite.risks.walks import (
@@ -153,6 +153,12 @@ def leaves_subnormal(graph: Graph, node: Node) -> bool:
     if mode.input is not mode.output and Flush.PRESERVE_SIGN in mode:
         return True
     return flushes != (Flush.PRESERVE_SIGN in mode) or (flushes and is_foldable(node))
+
+
+def is_packed_subnormal(graph: Graph, node: Node) -> bool:
+    """The value may be subnormal, and a lane of a vector."""
+    is_lane = reaches(node, MOVES, lambda user, _: user.op is GATHER)
+    return is_lane and may_be(graph, node, FloatClass.SUBNORMAL)
 
 
 def tests_class_by_comparing(graph: Graph, node: Node) -> bool:

@@ -16,6 +16,7 @@ from samebits.rewrite.risks.walks import (
     may_be,
     may_fold,
     operand_format,
+    origins_of,
     past_signs,
     reaches,
 )
@@ -235,3 +236,13 @@ def is_joined_out_of_order(graph: Graph, node: Node) -> bool:
     if graph.has_flag(node, "nnan") or second.op is not node.op or first.op is node.op:
         return False
     return any(may_be(graph, x, FloatClass.SIGNALING_NAN) for x in (first, *second.args))
+
+
+def holds_back_algebra(graph: Graph, node: Node) -> bool:
+    """Without this fence, a flag on either side of it would let LLVM change a value."""
+
+    def is_loose(near: Node) -> bool:
+        return not near.flags.isdisjoint(("reassoc", "arcp", "afn"))
+
+    before = origins_of(node.args[0], MOVES)
+    return any(map(is_loose, before)) or reaches(node, MOVES, lambda user, _: is_loose(user))

@@ -8,6 +8,7 @@ from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Expr, Op
 from samebits.rewrite.analysis import facts
 from samebits.rewrite.conditions import Bindings, Condition
 from samebits.rewrite.graph import OPAQUE, Graph, Node
+from samebits.targets import Feature, Target
 
 Test = Callable[[Graph, Node], bool]
 SUMS_AND_PRODUCTS = (ir.fadd, ir.fsub, ir.fmul, ir.fma)
@@ -47,6 +48,11 @@ class _Risk(Condition):
 def at(subject: Expr, test: Test) -> Condition:
     """The condition that a test of this module holds for a matched value."""
     return _Risk(subject, test)
+
+
+def lacks_16_bit_registers(target: Target) -> bool:
+    """There LLVM holds f16 and bf16 as f32."""
+    return target.has(Feature.AMDGCN) and not target.has(Feature.F16_MATH)
 
 
 def may_be(graph: Graph, node: Node, classes: int) -> bool:

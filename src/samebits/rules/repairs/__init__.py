@@ -4,6 +4,7 @@ MODULES: tuple[str, ...] = (
     "missing",
     "denormals",
     "conversions",
+    "wide_integers",
     "rounding",
     "signs",
     "selects",

@@ -7,10 +7,11 @@ from samebits.ir.types import FLOAT, HALF, I16, I32, vector
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import GATHER, LEAF, Expr, Op, bits, number
 from samebits.ops.routines import fence, from_bits
-from samebits.rewrite.profit import InVector, MadeBy
+from samebits.rewrite.profit import InVector, IsConstant, MadeBy
 from samebits.rewrite.risks.folds import (
     crashes_on_constant,
     has_minus_zero_lane,
+    holds_back_algebra,
     is_joined_out_of_order,
     looks_like_clamp,
     may_be_modifier,
@@ -24,7 +25,7 @@ from samebits.rewrite.risks.folds import (
 )
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.repairs.steps import IN_ANY_MODE, flushed, hidden
+from samebits.rules.repairs.steps import IN_ANY_MODE, WITHOUT_16_BIT_REGISTERS, flushed, hidden
 from samebits.targets import Feature
 
 _AMD: dict[str, Any] = {"on": Feature.AMDGCN, **IN_ANY_MODE}
@@ -98,7 +99,20 @@ def quiet_before_extremum(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     return Rewrite(match, emit, when=(at(match, may_join_signalling),), keeps_flags=True)
 
 
-@rule(Phase.REPAIR, formats=(F16, BF16), on=Feature.AMDGCN, without=(Feature.F16_MATH,))
+@rule(Phase.LOWER, formats=FORMATS, on=Feature.AMDGCN)
+def fence_by_hiding(x: Expr) -> Rewrite:
+    """A fence as one instruction, since LLVM aborts on the fence of a uniform result."""
+    match = fence(x)
+    return Rewrite(match, hidden(x), when=(at(match, holds_back_algebra),), unless=(IsConstant(x),))
+
+
+@rule(Phase.LOWER, formats=FORMATS, on=Feature.AMDGCN)
+def idle_fence(x: Expr) -> Rewrite:
+    """A fence that no fast-math flag could pass, left out."""
+    return Rewrite(fence(x), x, unless=(IsConstant(x),))
+
+
+@rule(Phase.REPAIR, formats=(F16, BF16), **WITHOUT_16_BIT_REGISTERS)
 def fence_in_a_word(x: Expr) -> Rewrite:
     """A 16-bit fence on 32 bits, since LLVM aborts on it where it has no 16-bit registers."""
     word = ir.bits_of(fence(from_bits(ir.zext(ir.bits_of(x), to=I32), F32)))

@@ -1,7 +1,9 @@
 """Conversions that LLVM rounds twice, inverts or cannot select."""
 
+from typing import Any
+
 from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment, Format, Rounding
-from samebits.ir.types import BFLOAT, I1, I8, I32, I64, Type, floating
+from samebits.ir.types import BFLOAT, FLOAT, I1, I8, I32, I64, Type, floating
 from samebits.ops import ir, routines
 from samebits.ops.op import LEAF, Expr, Op, bits, number
 from samebits.ops.routines import ptx
@@ -9,11 +11,15 @@ from samebits.rewrite.profit import InVector
 from samebits.rewrite.risks.folds import is_wide_integer
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.repairs.steps import IN_ANY_MODE, as_read, narrowed
+from samebits.rules.repairs.steps import IN_ANY_MODE, WITHOUT_16_BIT_REGISTERS, as_read, narrowed
 from samebits.targets import Feature
 
 _DIRECTED = (Rounding.TOWARD_ZERO, Rounding.DOWN, Rounding.UP)
 _NARROW = (F16, BF16, F32)
+_FROM_INTEGERS: dict[str, Any] = {
+    "over": {"op": (ir.sitofp, ir.uitofp), "source": (I32, I64)},
+    "any_output_mode": True,
+}
 
 
 @rule(
@@ -41,20 +47,29 @@ def byte_lane_through_word(x: Expr, *, op: Op) -> Rewrite:
     return Rewrite(match, ir.trunc(op(x, to=I32), to=I8), when=(InVector(match),))
 
 
-@rule(
-    Phase.SIMPLIFY,
-    over={"op": (ir.sitofp, ir.uitofp), "source": (I32, I64)},
-    without=(Feature.BF16_MATH,),
-    any_output_mode=True,
-)
+def _rounded_to_odd(n: Expr, op: Op) -> Expr:
+    """An integer cut to the digits of f32, the last set if any was lost."""
+    width = n.type.bits
+    size = ir.xor(n, ir.ashr(n, width - 1)) if op is ir.sitofp else n
+    room = routines.leading_zeros(ir.or_(size, 1), bits(I1, 0))
+    lost = ir.lshr(bits(n.type, (1 << width - F32.precision) - 1), room)
+    return ir.and_(ir.or_(n, ir.add(ir.and_(n, lost), lost)), ir.xor(lost, -1))
+
+
+@rule(Phase.SIMPLIFY, without=(Feature.BF16_MATH,), **_FROM_INTEGERS)
 def integer_to_bf16_once(*, op: Op, source: Type) -> Rewrite:
     """An integer cut to the digits of f32, the last set if any was lost, so that it rounds once."""
     n = Expr(LEAF, source, value="n")
-    size = ir.xor(n, ir.ashr(n, source.bits - 1)) if op is ir.sitofp else n
-    room = routines.leading_zeros(ir.or_(size, 1), bits(I1, 0))
-    lost = ir.lshr(bits(source, (1 << source.bits - F32.precision) - 1), room)
-    short = ir.and_(ir.or_(n, ir.add(ir.and_(n, lost), lost)), ir.xor(lost, -1))
-    return Rewrite(op(n, to=BFLOAT), op(short, to=BFLOAT), when=(at(n, is_wide_integer),))
+    emit = op(_rounded_to_odd(n, op), to=BFLOAT)
+    return Rewrite(op(n, to=BFLOAT), emit, when=(at(n, is_wide_integer),))
+
+
+@rule(Phase.REPAIR, formats=(F16, BF16), **WITHOUT_16_BIT_REGISTERS, **_FROM_INTEGERS)
+def round_converted_integer(model: Expr, *, op: Op, source: Type) -> Rewrite:
+    """An integer by way of f32, where LLVM would stop without 16-bit registers."""
+    n = Expr(LEAF, source, value="n")
+    wide = op(n if model.format == F16 else _rounded_to_odd(n, op), to=FLOAT)
+    return Rewrite(op(n, to=model.type), ir.fptrunc(wide, to=model.type))
 
 
 def _rounding(x: Expr, to: Format, rounding: Rounding) -> Expr:
@@ -108,9 +123,7 @@ def narrow_by_bits(x: Expr, *, to: Format, rounding: Rounding, mode: Environment
     return Rewrite(_rounding(x, to, rounding), narrowed(as_read(x, mode), to, rounding))
 
 
-@rule(
-    Phase.REPAIR, formats=(F32, F64), on=Feature.AMDGCN, without=(Feature.F16_MATH,), **IN_ANY_MODE
-)
+@rule(Phase.REPAIR, formats=(F32, F64), **WITHOUT_16_BIT_REGISTERS, **IN_ANY_MODE)
 def round_to_bf16_by_bits(x: Expr, *, mode: Environment) -> Rewrite:
     """fptrunc to bf16 on integers, since LLVM truncates where it has no 16-bit registers."""
     return Rewrite(

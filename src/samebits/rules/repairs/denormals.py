@@ -24,23 +24,28 @@ from samebits.ir.types import BFLOAT, DOUBLE, FLOAT, I32, floating
 from samebits.ops import ir, nvvm, routines
 from samebits.ops.op import Expr, Op, bits
 from samebits.ops.routines import from_bits, is_nan, magnitude, ptx
+from samebits.ops.routines_with_loops import keeping_subnormals
+from samebits.rewrite.conditions import Sized
 from samebits.rewrite.risks.flushing import (
     flushes_too_little,
     flushes_too_much,
+    is_packed_subnormal,
     leaves_subnormal,
     tests_class_by_comparing,
 )
 from samebits.rewrite.risks.walks import COMPARES, EXTREMA, MUST_FLUSH, SUMS_AND_PRODUCTS, at
-from samebits.rewrite.rule import EVERY_MODE, FLUSH_F32, Phase, Rewrite, rule
+from samebits.rewrite.rule import EVERY_MODE, FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.repairs.missing import scaled_in_wider
 from samebits.rules.repairs.steps import (
     ENVIRONMENTS,
+    GENERAL_MAY_FLUSH,
     IN_ANY_MODE,
     INPUT_MODES,
     ODD_F32_MODES,
     as_read,
     bf16_as_f64,
     flushed,
+    hidden_lane,
     narrowed,
     nearest_bf16,
 )
@@ -49,10 +54,18 @@ from samebits.targets import Feature
 _READS_ZERO = frozenset(e for e in ENVIRONMENTS if any(m.input in MUST_FLUSH for m in e))
 _F32_FLUSHES = frozenset(e for e in ENVIRONMENTS if Flush.PRESERVE_SIGN in e.f32)
 _HAS_FTZ = frozenset(e for e in ENVIRONMENTS if e.f32.output is Flush.PRESERVE_SIGN)
+_FLUSHING_OPERANDS = INPUT_MODES[1]
+_F32_FLUSHES_ONLY_OPERANDS = frozenset(e for e in ENVIRONMENTS if e.f32 == _FLUSHING_OPERANDS.f32)
+_FLUSHES_ONLY_OPERANDS = frozenset(
+    e for e in ENVIRONMENTS if e.general == _FLUSHING_OPERANDS.general
+)
+_TINY_DIVIDEND = 2.0**-900
+"""From here up, a residual of an f64 division that is not zero is normal."""
 _UNDER_FTZ: dict[str, Any] = {"only_in": _HAS_FTZ, **IN_ANY_MODE}
 _UNDER_F32_FLUSHING: dict[str, Any] = {"only_in": _F32_FLUSHES, **IN_ANY_MODE}
 
 _UNARY = (ir.sqrt, *ir.TO_INTEGRAL, *routines.FREXP)
+_EXPONENTIALS = (ir.exp2, ir.exp, ir.exp10)
 _MNEMONICS = {
     **{op: f"{op.name.removeprefix('f')}.rn" for op in (ir.fadd, ir.fsub, ir.fmul, ir.fdiv)},
     **{op: f"{op.name}.rn" for op in (ir.fma, ir.sqrt)},
@@ -69,7 +82,7 @@ _SENSITIVE = (*_MNEMONICS, *_NAN_WINS)
 
 
 def _operands(op: Op, a: Expr, b: Expr, c: Expr) -> tuple[Expr, ...]:
-    return (a,) if op in _UNARY else (a, b, c) if op is ir.fma else (a, b)
+    return (a,) if op in (*_UNARY, *_EXPONENTIALS) else (a, b, c) if op is ir.fma else (a, b)
 
 
 def _without_ftz(op: Op, *operands: Expr) -> Expr:
@@ -223,7 +236,7 @@ def exponent_in_f64(x: Expr, n: Expr, *, op: Op) -> Rewrite:
 @rule(
     Phase.REPAIR,
     formats=(BF16,),
-    over={"op": (ir.exp2, ir.exp, ir.exp10)},
+    over={"op": _EXPONENTIALS},
     on=Feature.AMDGCN,
     modes=(FLUSH_F32,),
     any_output_mode=True,
@@ -246,6 +259,59 @@ def divide_in_f64(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """Division and sqrt in f64: in f32 they are right only if all subnormals are kept or none."""
     operands = _operands(op, a, b, b)
     return Rewrite(op(*operands), _in_f64(op, operands).emit)
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F64,),
+    on=Feature.AMDGCN,
+    only_in=GENERAL_MAY_FLUSH,
+    tested_only=True,
+    **IN_ANY_MODE,
+)
+def raise_tiny_dividend(a: Expr, b: Expr) -> Rewrite:
+    """A tiny f64 and its divisor scaled alike, or the residual of the division would be flushed."""
+    is_tiny = ir.fcmp["olt"](ir.fabs(a), _TINY_DIVIDEND)
+    match = ir.fdiv(a, b)
+    emit = ir.fdiv(*(ir.select(is_tiny, ir.fmul(x, 2.0**200), x) for x in (a, b)))
+    return Rewrite(match, emit, unless=(Sized(a, _TINY_DIVIDEND, math.inf),))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(BF16, F32),
+    over={"op": _EXPONENTIALS},
+    on=Feature.AMDGCN,
+    only_in=_F32_FLUSHES_ONLY_OPERANDS,
+    modes=(_FLUSHING_OPERANDS,),
+)
+def exponential_out_of_line(x: Expr, *, op: Op) -> Rewrite:
+    """An exponential in a routine, since LLVM takes flushed operands to mean flushed results."""
+    return Rewrite(op(x), keeping_subnormals(op, x.format)(ir.flush(x)))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F16,),
+    leaves={"n": I32, "f32": FLOAT, "f64": DOUBLE},
+    over={"op": (*SUMS_AND_PRODUCTS, ir.fdiv, ir.ldexp, *_EXPONENTIALS, "from f32", "from f64")},
+    on=(Feature.AMDGCN, Feature.PACKED_F16),
+    only_in=_FLUSHES_ONLY_OPERANDS,
+    modes=(_FLUSHING_OPERANDS, _FLUSHING_OPERANDS._replace(f32=IEEE.f32)),
+    any_output_mode=True,
+)
+def result_is_packed_as_bits(
+    a: Expr, b: Expr, c: Expr, n: Expr, f32: Expr, f64: Expr, *, op: Op | str
+) -> Rewrite:
+    """An f16 result hidden, or LLVM would pack it with an instruction that flushes operands."""
+
+    def result() -> Expr:
+        if isinstance(op, str):
+            return ir.fptrunc(f32 if op == "from f32" else f64, to=a.type)
+        return op(a, n) if op is ir.ldexp else op(*_operands(op, a, b, c))
+
+    match = result()
+    return Rewrite(match, hidden_lane(result()), when=(at(match, is_packed_subnormal),))
 
 
 _LOG_OF_TWO = {ir.log2: 1.0, ir.log: math.log(2), ir.log10: math.log10(2)}

@@ -12,9 +12,11 @@ from samebits.rewrite.risks.folds import is_native_ldexp
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import (
+    GENERAL_MAY_FLUSH,
     IN_ANY_MODE,
     MIXED_INPUT_MODES,
     ODD_F32_MODES,
+    WITHOUT_16_BIT_REGISTERS,
     flushed,
 )
 from samebits.targets import Feature
@@ -91,6 +93,14 @@ def ldexp_f16_in_f32(x: Expr, n: Expr) -> Rewrite:
     return scaled_in_wider(x, n, FLOAT)
 
 
+@rule(
+    Phase.REPAIR, formats=(F16, BF16), leaves={"n": I32}, **WITHOUT_16_BIT_REGISTERS, **IN_ANY_MODE
+)
+def round_scaled_number(x: Expr, n: Expr) -> Rewrite:
+    """ldexp in f64 and rounded, which LLVM leaves out where it has no 16-bit registers."""
+    return scaled_in_wider(x, n, DOUBLE)
+
+
 @rule(Phase.LOWER, formats=FORMATS, leaves={"n": I32}, **IN_ANY_MODE)
 def powi_exactly(x: Expr, n: Expr, *, mode: Environment) -> Rewrite:
     """powi with a variable exponent, which NVPTX lacks and AMD gets wrong for a negative base."""
@@ -139,6 +149,12 @@ def frem_of_bf16(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
 )
 def frem_in_odd_modes(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
     """frem without the f32 division that would leave the processor in another denormal mode."""
+    return _exact_frem(a, b, mode)
+
+
+@rule(Phase.LOWER, formats=(F64,), on=Feature.AMDGCN, only_in=GENERAL_MAY_FLUSH, **IN_ANY_MODE)
+def frem_of_flushed_f64(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
+    """frem, in which LLVM's steps would lose a subnormal."""
     return _exact_frem(a, b, mode)
 
 

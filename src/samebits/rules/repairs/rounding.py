@@ -6,7 +6,12 @@ from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.conditions import Between
 from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.repairs.steps import IN_ANY_MODE, flushed, nearest_bf16
+from samebits.rules.repairs.steps import (
+    IN_ANY_MODE,
+    WITHOUT_16_BIT_REGISTERS,
+    flushed,
+    nearest_bf16,
+)
 from samebits.targets import Feature
 
 _INAUDIBLE = 2.0**-30
@@ -58,9 +63,8 @@ def bf16_fma_in_f64(a: Expr, b: Expr, c: Expr) -> Rewrite:
 @rule(
     Phase.REPAIR,
     formats=(F16,),
-    on=Feature.AMDGCN,
-    without=(Feature.F16_MATH,),
     tested_only=True,
+    **WITHOUT_16_BIT_REGISTERS,
     **IN_ANY_MODE,
 )
 def f16_fma_in_f64(a: Expr, b: Expr, c: Expr) -> Rewrite:
@@ -81,8 +85,7 @@ def exp2_with_subnormal_results(x: Expr) -> Rewrite:
     over={"op": (ir.fadd, ir.fsub, ir.fmul, ir.fdiv, ir.sqrt)},
     modes=(IEEE, FLUSH_F32, FLUSH_ALL),
     any_output_mode=True,
-    on=Feature.AMDGCN,
-    without=(Feature.F16_MATH,),
+    **WITHOUT_16_BIT_REGISTERS,
 )
 def round_each_f16_step(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """f16 arithmetic in f32 and rounded, which LLVM puts off where it has no f16 registers."""

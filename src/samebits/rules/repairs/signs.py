@@ -10,9 +10,10 @@ from samebits.rewrite.risks.folds import is_negated_as_whole
 from samebits.rewrite.risks.moves import changes_more_than_sign, negates_by_adding
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.repairs.steps import IN_ANY_MODE, flushed
+from samebits.rules.repairs.steps import IN_ANY_MODE, WITHOUT_16_BIT_REGISTERS, flushed
 from samebits.targets import Feature
 
+_CHANGES = ("-|x|", "-x", "|x|", "copysign")
 _MASKS = {"op": (ir.xor, ir.and_, ir.or_), "before": (None, ir.xor, ir.and_, ir.or_)}
 
 
@@ -38,14 +39,7 @@ def packed_mask_as_negation(x: Expr, *, op: Op, before: Op | None) -> Rewrite:
     return Rewrite(match, emit, when=(at(match, negates_by_adding),))
 
 
-@rule(
-    Phase.REPAIR,
-    formats=FORMATS,
-    over={"change": ("-|x|", "-x", "|x|", "copysign")},
-    on=Feature.PTX,
-)
-def sign_by_bits(x: Expr, sign: Expr, *, change: str) -> Rewrite:
-    """A change of sign by hidden masks, since PTX's neg and abs replace a NaN and may flush."""
+def _by_masks(x: Expr, sign: Expr, change: str) -> tuple[Expr, Expr]:
     format, word = x.format, ir.bits_of(x)
     top, rest = (
         ir.bits_of(fence(bits(x.type, mask))) for mask in (format.sign_mask, format.magnitude_mask)
@@ -57,7 +51,25 @@ def sign_by_bits(x: Expr, sign: Expr, *, change: str) -> Rewrite:
         "|x|": (ir.fabs(x), ir.and_(word, rest)),
         "copysign": (ir.copysign(x, sign), signed),
     }[change]
-    return Rewrite(match, from_bits(emit, format), when=(at(match, changes_more_than_sign),))
+    return match, from_bits(emit, format)
+
+
+@rule(Phase.REPAIR, formats=FORMATS, over={"change": _CHANGES}, on=Feature.PTX)
+def sign_by_bits(x: Expr, sign: Expr, *, change: str) -> Rewrite:
+    """A change of sign by hidden masks, since PTX's neg and abs replace a NaN and may flush."""
+    match, emit = _by_masks(x, sign, change)
+    return Rewrite(match, emit, when=(at(match, changes_more_than_sign),))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F16, BF16),
+    over={"change": _CHANGES},
+    **WITHOUT_16_BIT_REGISTERS,
+)
+def sign_in_a_word(x: Expr, sign: Expr, *, change: str) -> Rewrite:
+    """A change of sign by masks, since LLVM does it in f32 where it has no 16-bit registers."""
+    return Rewrite(*_by_masks(x, sign, change))
 
 
 _SCALAR_SIGNS = {op: ir.by_lanes(op) for op in (ir.fneg, ir.fabs)}

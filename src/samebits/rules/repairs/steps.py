@@ -10,11 +10,15 @@ from samebits.ops.op import Expr, bits
 from samebits.ops.registry import composite
 from samebits.ops.routines import fence, from_bits, is_nan, magnitude
 from samebits.rewrite.risks.walks import MUST_FLUSH
+from samebits.targets import Feature
 
 _MODES = tuple(DenormalMode(*flushes) for flushes in product(Flush, Flush))
 ENVIRONMENTS = tuple(Environment(*modes) for modes in product(_MODES, _MODES))
 ODD_F32_MODES = frozenset(
     e for e in ENVIRONMENTS if e.f32.input is not e.f32.output or Flush.POSITIVE_ZERO in e.f32
+)
+GENERAL_MAY_FLUSH = frozenset(
+    e for e in ENVIRONMENTS if Flush.PRESERVE_SIGN in e.general or Flush.DYNAMIC in e.general
 )
 
 
@@ -26,6 +30,7 @@ INPUT_MODES = tuple(_reading(flush, flush) for flush in Flush)
 MIXED_INPUT_MODES = tuple(_reading(*flushes) for flushes in product(Flush, Flush))
 """For a rule that reads both f32 and another format."""
 IN_ANY_MODE: dict[str, Any] = {"modes": INPUT_MODES, "any_output_mode": True}
+WITHOUT_16_BIT_REGISTERS: dict[str, Any] = {"on": Feature.AMDGCN, "without": (Feature.F16_MATH,)}
 
 
 @composite(obeys_mode=False)
@@ -50,6 +55,12 @@ def hidden(x: Expr) -> Expr:
     """The same bits, for one instruction, where no pattern of LLVM sees how they were made."""
     # Not a fence on `x` itself: AMD aborts on that where `x` is uniform but in a vector register.
     return from_bits(ir.or_(ir.bits_of(x), ir.bits_of(fence(ir.zero(x.type)))), x.format)
+
+
+@composite(obeys_mode=False, takes_vectors=False)
+def hidden_lane(x: Expr) -> Expr:
+    """Hidden before it joins a vector."""
+    return hidden(x)
 
 
 def narrowed(x: Expr, to: Format, rounding: Rounding) -> Expr:
@@ -77,7 +88,7 @@ def narrowed(x: Expr, to: Format, rounding: Rounding) -> Expr:
     short = integer(to.bits)
     rounded = ir.trunc(ir.umin(ir.lshr(ir.add(digits, boost), places), largest), to=short)
     sign = ir.and_(ir.trunc(ir.lshr(word, wide.bits - to.bits), to=short), to.sign_mask)
-    return from_bits(ir.select(is_nan(x), bits(short, to.quiet_nan), ir.or_(rounded, sign)), to)
+    return from_bits(ir.select(is_nan(x), bits(sign.type, to.quiet_nan), ir.or_(rounded, sign)), to)
 
 
 @composite(result=BFLOAT, obeys_mode=False)

@@ -1,0 +1,51 @@
+"""Widen the integer of a conversion to the next width that the repairs know: 32, 64 or 128 bits."""
+
+import re
+
+from samebits.errors import InputError
+from samebits.formats import BF16, F32
+from samebits.ir.types import integer
+from samebits.ops import ir
+from samebits.rewrite.graph import Graph, Node
+from samebits.rewrite.risks.walks import lacks_16_bit_registers
+
+_KNOWN = (32, 64, 128)
+_ODD_WIDTH = re.compile(r"i(?!(?:32|64|128)\b)(?:2[5-9]|[3-9]\d|\d{3,})\b")
+_EXTENSIONS = {ir.sitofp: ir.sext, ir.uitofp: ir.zext}
+_TO_INTEGER = (ir.fptosi, ir.fptoui, ir.fptosi_sat, ir.fptoui_sat)
+
+
+def widen_conversions(graph: Graph, body: str) -> None:
+    """Only where LLVM has a fault: beyond 64 bits, and where it would round twice or not at all."""
+    is_concerned = _ODD_WIDTH.search(body) or lacks_16_bit_registers(graph.target)
+    for node in graph.nodes() if is_concerned else ():
+        if node.op in _EXTENSIONS:
+            _widen_operand(graph, node)
+        elif node.op in _TO_INTEGER and 64 < node.type.bits < 128:
+            _widen_result(graph, node)
+
+
+def _widen_operand(graph: Graph, node: Node) -> None:
+    width, is_bf16 = node.args[0].type.bits, node.type.format == BF16
+    if width > 128 and is_bf16:
+        message = f"LLVM rounds i{width} to bfloat twice, and samebits mends that up to i128"
+        raise InputError(message, line=node.site.statement.line)
+    harmless = F32.precision if is_bf16 else 64
+    if node.type.bits == 16 and lacks_16_bit_registers(graph.target):
+        harmless = BF16.precision
+    if width not in _KNOWN and harmless < width < 128:
+        type = integer(next(known for known in _KNOWN if known > width))
+        extended = graph.add(_EXTENSIONS[node.op], type, node.args, node.site)
+        graph.replace(node, graph.add(node.op, node.type, [extended], node.site))
+
+
+def _widen_result(graph: Graph, node: Node) -> None:
+    type, top = integer(128), 1 << node.type.bits
+    limits = {
+        ir.fptosi_sat: {ir.smin: top // 2 - 1, ir.smax: (1 << 128) - top // 2},
+        ir.fptoui_sat: {ir.umin: top - 1},
+    }
+    wide = graph.add(node.op, type, node.args, node.site)
+    for clamp, limit in limits.get(node.op, {}).items():
+        wide = graph.add(clamp, type, [wide, graph.constant(type, limit)], node.site)
+    graph.replace(node, graph.add(ir.trunc, node.type, [wide], node.site))

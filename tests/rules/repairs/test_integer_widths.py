@@ -1,0 +1,34 @@
+"""Conversions of integers whose width no register has."""
+
+import pytest
+
+import samebits
+from benchmarks.hunt.faults import Fault
+from support.rewriting import assert_right
+
+WIDE = "%n = trunc i128 %a to i{0}; %r = {1} i{0} %n to {2}"
+
+
+@pytest.mark.parametrize(
+    ("target", "signature", "body"),
+    [
+        ("sm_80", "bfloat(i128)", WIDE.format(27, "uitofp", "bfloat")),
+        ("gfx942", "bfloat(i128)", WIDE.format(96, "sitofp", "bfloat")),
+        ("sm_52", "double(i128)", WIDE.format(65, "sitofp", "double")),
+        ("sm_80", "i128(float)", "%n = fptoui float %a to i70; %r = zext i70 %n to i128"),
+        (
+            "gfx942",
+            "i128(double)",
+            "%n = call i96 @llvm.fptosi.sat(double %a); %r = sext i96 %n to i128",
+        ),
+    ],
+)
+def test_an_odd_width_converts(target, signature, body):
+    assert_right(Fault("", target, signature, body).program.text, target)
+
+
+def test_what_would_round_twice_is_refused_with_its_line():
+    program = Fault("", "gfx942", "bfloat(i256)", "%r = sitofp i256 %a to bfloat").program
+    with pytest.raises(samebits.InputError, match="rounds i256 to bfloat twice") as caught:
+        samebits.compile(program.text, "gfx942")
+    assert caught.value.line == 2
