@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import samebits
@@ -18,8 +20,8 @@ def on_lanes(body, element, lanes=4, **options):
     ("body", "rule"),
     [
         ("%r = fdiv $T %a, %b", "divide_{}"),
-        (f"%r = fdiv $T {ONE}, %a", "reciprocal_{}"),
-        ("%r = fdiv $T splat (ELEMENT 5.0), %a", "divide_{}"),
+        ("%r = fdiv $T splat (ELEMENT 5.0), %a", "divide_constant_{}"),
+        ("%r = fdiv $T splat (ELEMENT 0x3F50000000000000), %a", "divide_{}"),
         ("%r = fdiv $T %a, splat (ELEMENT 7.0)", "divide_by_odd_integer"),
         ("%r = fdiv $T %a, splat (ELEMENT -10.0)", "divide_by_constant"),
         ("%r = fdiv $T %a, splat (ELEMENT 0.25)", "divide_by_power_of_two"),
@@ -50,8 +52,15 @@ def test_a_sequence_needs_subnormals_to_be_kept(element, body, rule):
         ("%r = fdiv afn $T %a, %b", "half", "divide_f16", False),
         (f"%s = {SQRT}; %r = fdiv $T {ONE}, %s", "bfloat", "reciprocal_sqrt_bf16", True),
         (f"%s = {SQRT}; %r = fdiv $T %b, %s", "bfloat", "reciprocal_sqrt_bf16", False),
-        ("%r = call $T @llvm.round.$S($T %a)", "half", "round_by_adding", True),
-        ("%r = call $T @llvm.roundeven.$S($T %a)", "half", "round_by_adding", False),
+        (f"%r = fdiv $T {ONE}, %a", "half", "reciprocal_f16", True),
+        ("%r = fdiv $T splat (half -1.0), %a", "half", "reciprocal_f16", True),
+        ("%r = fdiv $T splat (half 2.0), %a", "half", "reciprocal_f16", False),
+        ("%r = fdiv $T splat (half 0xH5CDE), %a", "half", "divide_constant_f16", False),
+        ("%r = fdiv $T splat (bfloat 0xR7E00), %a", "bfloat", "divide_constant_bf16", False),
+        ("%r = fdiv $T splat (bfloat 2.0), %a", "bfloat", "reciprocal_by_newton", False),
+        ("%r = fdiv $T %a, splat (half 7.0)", "half", "divide_by_three_or_five", False),
+        ("%r = call $T @llvm.roundeven.$S($T %a)", "half", "round_f16_in_pairs", False),
+        ("%r = call $T @llvm.floor.$S($T %a)", "bfloat", "nearest_bf16_by_underflow", False),
         (WIDE + "%q = fadd $F %x, %y; %r = fptrunc $F %q to $T", "half", "narrow_f16", True),
         (
             WIDE + "%q = fadd $F %x, splat (float 2049.0); %r = fptrunc $F %q to $T",
@@ -239,3 +248,26 @@ def test_a_silu_needs_no_range_scaling(element, dividend, fires):
     text = on_lanes(WIDE + body, element, 1, result="F")
     assert ("silu_of_widened" in fired(text, "sm_90")) == fires
     assert_right(text, "sm_90")
+
+
+@pytest.mark.parametrize("lanes", [1, 3])
+@pytest.mark.parametrize(
+    ("body", "element", "target", "rule", "on_one_lane"),
+    [
+        (f"%r = fdiv $T {ONE}, %a", "bfloat", "sm_80", "reciprocal_by_newton", False),
+        ("%r = fdiv $T splat (bfloat -1.0), %a", "bfloat", "sm_90", "reciprocal_by_newton", False),
+        ("%r = fdiv $T %a, splat (half 3.0)", "half", "sm_80", "divide_by_three_or_five", False),
+        ("%r = fdiv $T %a, splat (half 5.0)", "half", "sm_90", "divide_by_three_or_five", False),
+        ("%r = call $T @llvm.round.$S($T %a)", "half", "sm_90", "round_f16_in_pairs", False),
+        ("%r = call $T @llvm.round.$S($T %a)", "bfloat", "sm_80", "round_bf16_in_pairs", False),
+        ("%r = call $T @llvm.rint.$S($T %a)", "bfloat", "sm_80", "nearest_bf16_by_underflow", True),
+        ("%r = call $T @llvm.exp2.$S($T %a)", "bfloat", "sm_90", "exp2_bf16_by_shifting", True),
+    ],
+)
+def test_packed_arithmetic_needs_subnormals(body, element, target, rule, on_one_lane, lanes):
+    if lanes == 1:
+        body = re.sub(r"splat \(\w+ (.*?)\)", r"\1", body)
+    assert (rule in fired(on_lanes(body, element, lanes), target)) == (on_one_lane or lanes > 1)
+    assert rule not in fired(on_lanes(body, element, lanes, attributes=FLUSH_ALL), target)
+    for attributes in ("", FLUSH_F32):
+        assert_right(on_lanes(body, element, lanes, attributes=attributes), target)

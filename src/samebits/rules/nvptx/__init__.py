@@ -6,11 +6,13 @@ MODULES: tuple[str, ...] = (
     "relu",
     "mixed",
     "roots",
+    "reciprocals",
     "division",
     "single",
     "rounding",
     "selects",
     "conversions",
+    "exponential",
     "ranges",
     "unfused",
 )

@@ -78,7 +78,7 @@ def narrow_bf16_pair(x: Expr) -> Rewrite:
     return Rewrite(nvvm.named("f2bf16.rn")(x, to=BFLOAT), both)
 
 
-@rule(Phase.PACK, formats=(BF16,), lanes=(2,), on=Feature.LOP3)
+@rule(Phase.PACK, formats=(F16, BF16), lanes=(2,), on=Feature.LOP3)
 def packed_flip(x: Expr, mask: Expr, base: Expr) -> Rewrite:
     """An AND and an XOR with constants as one `lop3`, which ptxas does not find alone."""
     words = (ir.reinterpret(operand, I32) for operand in (x, mask, base))

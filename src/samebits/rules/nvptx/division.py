@@ -11,9 +11,9 @@ from samebits.ops.ir import up
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
 from samebits.rewrite.conditions import Condition, Evaluates, Excepted, Never, Sized
-from samebits.rewrite.profit import InApproximateRsqrt, InVector, IsConstant, MayBeApproximate
+from samebits.rewrite.profit import InVector, IsConstant, MayBeApproximate
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.nvptx.wide import MODES, corrected_quotient, down, flip, times, toward_one
+from samebits.rules.nvptx.wide import MODES, corrected_quotient, down, flip, times
 from samebits.targets import Feature
 
 _TIE_PRONE_FRACTIONS = frozenset(
@@ -30,19 +30,41 @@ def _reciprocal(c: Expr) -> Expr:
     return ir.fdiv(number(c.type, 1), c)
 
 
-@rule(Phase.SELECT, formats=(F16,), modes=MODES, on=Feature.PTX)
-def reciprocal_f16(x: Expr) -> Rewrite:
-    """1 / x as the approximate reciprocal, narrowed."""
-    emit = ir.fptrunc(nvvm.rcp_approx(up(x)), to=HALF)
-    return Rewrite(_reciprocal(x), emit, unless=(InApproximateRsqrt(x),))
+def _corrected(rough: Expr, excess: Expr, c: Expr) -> Expr:
+    return ir.fma(excess, ir.fneg(_reciprocal(c)), rough)
 
 
-@rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
-def reciprocal_bf16(x: Expr, *, mode: Environment) -> Rewrite:
-    """1 / x as the approximate reciprocal, scaled clear of the subnormals that it flushes."""
-    scale = toward_one(x)
-    reciprocal = times(nvvm.rcp_approx(up(ir.fmul(x, scale))), up(scale), mode)
-    return Rewrite(_reciprocal(x), down(reciprocal, BFLOAT, mode), unless=(InApproximateRsqrt(x),))
+def _times_as_bf16(word: Expr, factors: Expr) -> Expr:
+    # Assembly has the one NaN that both formats read as NVIDIA's own; LLVM may keep a payload.
+    return nvvm.negating_fma(factor=False, addend=False)(word, factors, BF16.sign_mask * 0x10001)
+
+
+@composite(obeys_mode=False, takes_vectors=False)
+def _lowered(x: Expr, factor: Expr) -> Expr:
+    """An f16 made smaller by a bf16 product of its bits, in which an infinity is a number."""
+    words = (ir.zext(ir.bits_of(operand), to=I32) for operand in (x, factor))
+    return ir.bitcast(ir.trunc(_times_as_bf16(*words), to=I16), to=HALF)
+
+
+@rule(Phase.PACK, formats=(F16,), lanes=(2,), on=Feature.BF16_FMA)
+def packed_lowering(x: Expr, factor: Expr) -> Rewrite:
+    """Two bf16 products of the bits of f16 values, in one instruction."""
+    word = _times_as_bf16(ir.reinterpret(x, I32), ir.reinterpret(factor, I32))
+    return Rewrite(_lowered(x, factor), ir.reinterpret(word, x.type))
+
+
+@rule(Phase.SELECT, formats=(F16,), over={"c": (3, 5)}, on=Feature.BF16_FMA)
+def divide_by_three_or_five(x: Expr, *, c: int) -> Rewrite:
+    """x / c as a rough quotient from the bits and one correction, two lanes at a time."""
+    quotient, divisor = ir.fdiv(x, c), number(HALF, c)
+    # Eight binades of bf16 make one of f16. This quotient is finite, so no step can make NaN.
+    rough = _lowered(x, bits(HALF, BF16.encode(2.0**-13 if c == 3 else 2.0**-17)))
+    return Rewrite(
+        match=quotient,
+        emit=_corrected(rough, ir.fma(rough, divisor, ir.fneg(x)), divisor),
+        when=(InVector(quotient),),
+        unless=(MayBeApproximate(quotient),),
+    )
 
 
 @rule(Phase.SELECT, formats=(F16, BF16), on=Feature.F16_MIN_MAX)
@@ -56,7 +78,7 @@ def divide_by_odd_integer(x: Expr, c: Expr) -> Rewrite:
     excess = ir.minimumnum(ir.fma(rough, c, ir.fneg(x)), bits(x.type, x.format.max_finite))
     return Rewrite(
         match=quotient,
-        emit=ir.fma(excess, ir.fneg(_reciprocal(c)), rough),
+        emit=_corrected(rough, excess, c),
         needs=(Evaluates(ir.and_(is_odd, ir.fcmp["ogt"](c, 0.0)), "c is a positive odd integer"),),
         when=(IsConstant(c), InVector(quotient)),
         unless=(MayBeApproximate(quotient),),

@@ -10,13 +10,10 @@ from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import MODES, down, round_to_bf16, toward_one
 from samebits.targets import Feature
 
-_SLOPE = 0.062255859375
 
-
-def _root_of_scale(scale: Expr, *, inverted: bool) -> Expr:
-    """2^32 for 2^64 and 2^-32 for 2^-64, or the reverse: as f16, one fma maps the bits."""
-    line = (-_SLOPE, 30.0) if inverted else (_SLOPE, 0.11676025390625)
-    return ir.bitcast(ir.fma(ir.bitcast(scale, to=HALF), *line), to=BFLOAT)
+def _inverse_root(scale: Expr) -> Expr:
+    """2^-32 for 2^64 and 2^32 for 2^-64: as f16, one fma maps the bits."""
+    return ir.bitcast(ir.fma(ir.bitcast(scale, to=HALF), -0.062255859375, 30.0), to=BFLOAT)
 
 
 @rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
@@ -25,9 +22,11 @@ def reciprocal_sqrt_bf16(x: Expr, *, mode: Environment) -> Rewrite:
     scale, root = toward_one(x), ir.sqrt(x)
     scaled_root = nvvm.sqrt_approx(up(ir.fmul(x, scale)))
     reciprocal = down(nvvm.rcp_approx(round_to_bf16(scaled_root)), BFLOAT, mode)
+    low = ir.fmul(reciprocal, 2.0**-32)
     return Rewrite(
         match=ir.fdiv(number(BFLOAT, 1), root),
-        emit=ir.fmul(reciprocal, _root_of_scale(scale, inverted=False)),
+        # The smaller of the two terms is lost in the rounding, which leaves the root of the scale.
+        emit=ir.fma(low, scale, low),
         single_use=(root,),
         unless=(InApproximateRsqrt(root),),
     )
@@ -41,7 +40,7 @@ def sqrt_bf16(x: Expr, *, mode: Environment) -> Rewrite:
     match = ir.sqrt(x)
     return Rewrite(
         match=match,
-        emit=ir.fmul(root, _root_of_scale(scale, inverted=True)),
+        emit=ir.fmul(root, _inverse_root(scale)),
         # On one lane, the scaling costs more than that of LLVM's approximation.
         when=(one_of(InVector(match), not_(MayBeApproximate(match))),),
         unless=(InApproximateRsqrt(match),),

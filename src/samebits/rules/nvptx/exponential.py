@@ -1,0 +1,41 @@
+"""exp2 of a bf16 through the bf16 instruction, with the subnormal results that it would flush."""
+
+from samebits.formats import BF16, F16
+from samebits.ir.types import BFLOAT, I32
+from samebits.ops import ir, nvvm
+from samebits.ops.op import Expr, bits
+from samebits.ops.registry import asm, composite
+from samebits.rewrite.conditions import Between
+from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.targets import Feature
+
+_LIMIT = BF16.encode(BF16.min_exponent)
+_set_if_less = asm("set.lt.f16x2", "set.lt.f16x2.f16x2 $0, $1, $2;", "=r,r,r", obeys_mode=False)
+
+
+@composite(obeys_mode=False)
+def _is_low(x: Expr) -> Expr:
+    """2^-7, which is an f16's 1, where x is from -2^121 to under -126; else 0."""
+    word = ir.bits_of(x)
+    is_low = ir.and_(ir.icmp["ugt"](word, _LIMIT), ir.icmp["ule"](word, F16.encode(-float("inf"))))
+    return ir.bitcast(ir.select(is_low, bits(word.type, F16.encode(1.0)), 0), to=BFLOAT)
+
+
+@rule(Phase.PACK, formats=(BF16,), lanes=(2,), on=Feature.BF16_MATH)
+def packed_low_test(x: Expr) -> Rewrite:
+    """Two tests for a low bf16 as one compare of the same bits as f16."""
+    flags = _set_if_less(ir.reinterpret(x, I32), _LIMIT * 0x10001)
+    return Rewrite(_is_low(x), ir.reinterpret(flags, x.type))
+
+
+@rule(Phase.SELECT, formats=(BF16,), on=Feature.BF16_MATH)
+def exp2_bf16_by_shifting(x: Expr) -> Rewrite:
+    """exp2(x + 120) * 2^-120 for a subnormal result, and the bare instruction elsewhere."""
+    match, low = ir.exp2(x), _is_low(x)
+    power = nvvm.ex2_approx_ftz(ir.fma(low, 120.0 * 2**7, x))
+    scale = ir.bitcast(ir.xor(ir.bits_of(low), BF16.encode(1.0)), to=BFLOAT)
+    return Rewrite(
+        match=match,
+        emit=ir.fmul(power, scale),
+        unless=(Between(x, BF16.min_exponent, float("inf")),),
+    )
