@@ -9,13 +9,14 @@ from samebits.rewrite.conditions import Between
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
-_LIMIT = BF16.encode(BF16.min_exponent)
+_LIMIT = BF16.encode(-125.5)
+"""At -126, a result that is a shade low would be flushed too."""
 _set_if_less = asm("set.lt.f16x2", "set.lt.f16x2.f16x2 $0, $1, $2;", "=r,r,r", obeys_mode=False)
 
 
 @composite(obeys_mode=False)
 def _is_low(x: Expr) -> Expr:
-    """2^-7, which is an f16's 1, where x is from -2^121 to under -126; else 0."""
+    """2^-7, which is an f16's 1, where x is from -2^121 to -126; else 0."""
     word = ir.bits_of(x)
     is_low = ir.and_(ir.icmp["ugt"](word, _LIMIT), ir.icmp["ule"](word, F16.encode(-float("inf"))))
     return ir.bitcast(ir.select(is_low, bits(word.type, F16.encode(1.0)), 0), to=BFLOAT)
