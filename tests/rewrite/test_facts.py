@@ -22,6 +22,14 @@ from support.rewriting import FLUSH_ALL, FLUSH_F32, SUFFIXES
 
 UNARY = ("fabs", "sqrt", "floor", "ceil", "trunc", "round", "rint", "exp2", "canonicalize")
 BINARY = ("minnum", "maxnum", "minimum", "maximum", "minimumnum", "maximumnum", "copysign")
+NVVM = [
+    *((f"{name}{ftz}.f", 1) for name in ("floor", "round", "saturate") for ftz in ("", ".ftz")),
+    *((f"{name}.approx{ftz}.f", 1) for name in ("sqrt", "rsqrt") for ftz in ("", ".ftz")),
+    *((name, 1) for name in ("fabs.f32", "fabs.ftz.f32", "rcp.approx.ftz.f", "ex2.approx.ftz.f32")),
+    *((name, 2) for name in ("div.full", "div.approx.f", "div.approx.ftz.f", "div.rn.ftz.f")),
+    *((name, 2) for name in ("add.rn.ftz.f", "mul.rn.ftz.f", "fmin.ftz.f", "fmax.f")),
+    ("fma.rn.ftz.f", 3),
+]
 MODES = (FLUSH_ALL, FLUSH_F32, '"denormal-fp-math"="positive-zero,ieee"')
 CONSTANTS = (0.0, -0.0, 1.0, -1.0, 0.5, 3.0, -127.0, 2.0**-14, 1000.0, math.inf, -math.inf)
 
@@ -31,7 +39,7 @@ def facts_of(text, target="gfx942"):
     return facts(reading.graph, reading.lifted["%r"].lanes[0])
 
 
-def random_expression(chance, type):
+def random_expression(chance, type, on_nvidia=False):
     suffix, format = SUFFIXES[type], FORMATS[SUFFIXES[type]]
 
     def convert(name, source):
@@ -45,6 +53,11 @@ def random_expression(chance, type):
     lines = [f"%v0 = {convert('%a', 'half')}", f"%v1 = {convert('%b', 'bfloat')}"]
     lines.append(f"%v2 = {chance.choice(('sitofp', 'uitofp'))} i8 %c to {type}")
     lines.append(f"%v3 = {convert('%d', 'float')}")
+
+    def nvvm(x, y, z):
+        name, arity = chance.choice(NVVM)
+        operands = ", ".join(f"float {each}" for each in chance.sample((x, y, z)[:arity], arity))
+        return f"call float @llvm.nvvm.{name}({operands})"
 
     def operand():
         if chance.random() < 0.35:
@@ -69,7 +82,9 @@ def random_expression(chance, type):
                 )
             )
         )
-        if chance.random() < 0.2:
+        if on_nvidia and chance.random() < 0.7:
+            lines[-1] = f"%v{len(lines) - 1} = {nvvm(x, y, z)}"
+        elif chance.random() < 0.2:
             flag = chance.choice(("nnan", "ninf", "nsz"))
             lines[-1] = re.sub(r"= (\w+)", rf"= \1 {flag}", lines[-1])
     lines[-1] = "%r =" + lines[-1].partition("=")[2]
@@ -96,7 +111,7 @@ def violation(known, bits):
     return None
 
 
-def check_random_expressions(type, seeds):
+def check_random_expressions(type, seeds, target="gfx942"):
     sampler = np.random.default_rng(0)
     pools = [mpfr.operands(name, 1, 60)[0] for name in ("f16", "bf16")]
     pools += [
@@ -106,11 +121,11 @@ def check_random_expressions(type, seeds):
     ]
     columns = [sampler.choice(pool, 1500) for pool in pools]
     for seed in seeds:
-        text = random_expression(random.Random(seed), type)
-        inputs, summary = summary_of(text, target=find_target("gfx942"))
+        text = random_expression(random.Random(seed), type, target != "gfx942")
+        inputs, summary = summary_of(text, target=find_target(target))
         results, poison = evaluate(summary.results[0], dict(zip(inputs, columns, strict=True)))
         results = np.broadcast_to(results, 1500)[~np.broadcast_to(poison, 1500)]
-        known = facts_of(text)
+        known = facts_of(text, target)
         for bits in np.unique(results).tolist():
             assert not violation(known, bits), f"{violation(known, bits)} {bits:#x} {known}\n{text}"
 
@@ -118,6 +133,10 @@ def check_random_expressions(type, seeds):
 @pytest.mark.parametrize("type", SUFFIXES)
 def test_facts_hold_for_random_expressions(type):
     check_random_expressions(type, range(60))
+
+
+def test_facts_hold_for_nvvm_intrinsics():
+    check_random_expressions("float", range(80), "sm_90")
 
 
 def test_facts_say_what_rules_need():

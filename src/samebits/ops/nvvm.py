@@ -3,7 +3,8 @@
 from functools import cache
 
 from samebits.formats import BF16, F16, Format, Rounding
-from samebits.ir.types import FLOAT
+from samebits.ir.types import FLOAT, I32, Type
+from samebits.ops import ir
 from samebits.ops.op import Op
 from samebits.ops.registry import asm, intrinsic
 
@@ -16,6 +17,15 @@ def named(name: str) -> Op:
 
 def ftz(flushes: bool) -> str:
     return ".ftz" if flushes else ""
+
+
+def _steps(*statements: str) -> str:
+    """Inline PTX with registers of its own. Braces are doubled, as the text of an op has them."""
+    return "{{ " + "; ".join(statements) + "; }}"
+
+
+def _scalar_asm(name: str, template: str, constraints: str, result: Type) -> Op:
+    return asm(name, template, constraints, result=result, takes_vectors=False, obeys_mode=False)
 
 
 def fma_relu(*, flushes: bool) -> Op:
@@ -37,7 +47,7 @@ def mixed_fma_intrinsic(format: Format, rounding: Rounding, *, saturates: bool) 
 def mixed_fma(format: Format, rounding: Rounding, *, saturates: bool) -> Op:
     name = f"fma.{rounding.value}{'.sat' * saturates}.f32.{format.name}"
     template = f"{name} $0, $1, $2, $3;"
-    return asm(name, template, "=f,h,h,f", result=FLOAT, takes_vectors=False, obeys_mode=False)
+    return _scalar_asm(name, template, "=f,h,h,f", FLOAT)
 
 
 @cache
@@ -48,22 +58,46 @@ def negating_mixed_fma(format: Format, *, factor: bool, addend: bool) -> Op:
         steps.append(f"neg.{type} {register}, {operands[index]}")
         operands[index] = register
     name = f"fma.rn.f32.{format.name}"
-    template = "{{ " + "; ".join([*steps, f"{name} $0, {', '.join(operands)}"]) + "; }}"
-    return asm(name, template, "=f,h,h,f", result=FLOAT, takes_vectors=False, obeys_mode=False)
+    template = _steps(*steps, f"{name} $0, {', '.join(operands)}")
+    return _scalar_asm(name, template, "=f,h,h,f", FLOAT)
 
 
 def cvt_relu(format: Format) -> Op:
     return named(f"f2{format.name}.rn.relu")
 
 
-exact_fpext = asm(
-    "cvt.f32.f16",
-    "cvt.f32.f16 $0, $1;",
+exact_fpext = _scalar_asm("cvt.f32.f16", "cvt.f32.f16 $0, $1;", "=f,h", FLOAT)
+
+
+hidden_bitcast = _scalar_asm("mov.b32", "mov.b32 $0, $1;", "=f,r", FLOAT)
+"""A word as an f32, in a way that LLVM does not see through."""
+
+
+low_byte_to_f32 = _scalar_asm("cvt.f32.s8", "cvt.rn.f32.s8 $0, $1;", "=f,h", FLOAT)
+high_byte_to_f32 = _scalar_asm(
+    "cvt.f32.s8.high",
+    _steps(".reg .s32 n", "mov.b32 n, {{$1, $1}}", "bfe.s32 n, n, 8, 8", "cvt.rn.f32.s32 $0, n"),
     "=f,h",
-    result=FLOAT,
-    takes_vectors=False,
-    obeys_mode=False,
+    FLOAT,
 )
+"""ptxas makes one instruction of this spelling alone."""
+
+
+@cache
+def to_bytes(*, signed: bool) -> Op:
+    """Two f32 truncated and clamped to the low bytes of a word, the first to the higher one."""
+    name = f"cvt.pack.sat.{'s' if signed else 'u'}8.s32.b32"
+    words = ".reg .s32 a, b", "cvt.rzi.s32.f32 a, $1", "cvt.rzi.s32.f32 b, $2"
+    return _scalar_asm(name, _steps(*words, f"{name} $0, a, b, 0"), "=r,f,f", I32)
+
+
+size_plus = _scalar_asm(
+    "abs.add.f32",
+    _steps(".reg .f32 size", "abs.f32 size, $1", "add.f32 $0, size, $2"),
+    "=f,f,f",
+    FLOAT,
+)
+"""|x| + c. Only without `.rn` does ptxas see that this is at least c. Nothing can fuse with it."""
 
 
 @cache
@@ -84,7 +118,7 @@ def negating_fma(*, factor: bool, addend: bool) -> Op:
         ]
         operands[index] = register
     steps.append(f"fma.rn.bf16x2 $0, {', '.join(operands)}")
-    return asm("fma.bf16x2", "{{ " + "; ".join(steps) + "; }}", "=r,r,r,r", obeys_mode=False)
+    return asm("fma.bf16x2", _steps(*steps), "=r,r,r,r", obeys_mode=False)
 
 
 @cache
@@ -109,3 +143,21 @@ ex2_approx = named("ex2.approx.{0}")
 ex2_approx_ftz = named("ex2.approx.ftz.{0}")
 div_full = named("div.full")
 div_approx = named("div.approx.ftz.f")
+fabs, fabs_ftz = named("fabs.{0}"), named("fabs.ftz.{0}")
+saturate = {flushes: named(f"saturate{ftz(flushes)}.f") for flushes in (False, True)}
+
+GENERIC = {
+    named(f"{name}{ftz(flushes)}.f"): op
+    for flushes in (False, True)
+    for name, op in {
+        "add.rn": ir.fadd, "mul.rn": ir.fmul, "fma.rn": ir.fma,
+        "div.rn": ir.fdiv, "sqrt.rn": ir.sqrt, "fmin": ir.minimumnum, "fmax": ir.maximumnum,
+        "ceil": ir.ceil, "floor": ir.floor, "trunc": ir.ftrunc, "round": ir.roundeven,
+    }.items()
+}
+"""For an f32 intrinsic, the operation that gives the same numbers but for flushing."""
+
+
+def flushes_operands(op: Op) -> bool:
+    """Whether it takes each subnormal f32 for the zero of that sign."""
+    return op.name.startswith("nvvm.") and ".ftz" in op.name

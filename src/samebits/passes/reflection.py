@@ -14,6 +14,7 @@ from samebits.ir.module import Function, Module
 from samebits.ir.reflect import REFLECT, reflect
 from samebits.ir.values import Constant, Global, Instruction, Local, Value
 from samebits.ops.reading import find_op
+from samebits.passes.branches import without_short_branches
 from samebits.rewrite.folding import fold
 from samebits.targets import Target
 
@@ -25,7 +26,14 @@ def resolve_reflection(text: str, target: Target) -> str:
         return text
     module = Module(text)
     asking = (function for function in module.definitions if _asks(function.body or ""))
-    return module.with_bodies({f: _Resolver(f, target).body() for f in asking})
+    bodies = {f: _Resolver(f, target).body() for f in asking}
+    text = module.with_bodies(bodies)
+    branching = [f.name for f, body in bodies.items() if " = phi " in body]
+    if not branching:
+        return text
+    module = Module(text)
+    functions = (module.functions[name] for name in branching)
+    return module.with_bodies({f: without_short_branches(f) for f in functions})
 
 
 def _asks(text: str) -> bool:

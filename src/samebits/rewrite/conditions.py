@@ -45,6 +45,10 @@ class Condition(Record):
         """An i1 expression that is true wherever the condition holds."""
         return None
 
+    def seen(self, result: Expr) -> Expr:
+        """What the users see of the rule's result. A proof compares only that."""
+        return result
+
     def complaint(self) -> str:
         """Why the rule did not fire, when this is false."""
         return f"it is not known that {self}"

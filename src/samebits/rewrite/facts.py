@@ -50,6 +50,12 @@ class Facts(NamedTuple):
         infinities |= FloatClass.POSITIVE_INFINITY * (self.high == INF)
         return self.special | sizes & signs | infinities
 
+    @property
+    def signs(self) -> tuple[bool, bool]:
+        """Whether the sign bit of a number may be set, and whether it may be clear."""
+        negative = self.low < 0 or bool(self.special & FloatClass.NEGATIVE_ZERO)
+        return negative, self.high > 0 or bool(self.special & FloatClass.POSITIVE_ZERO)
+
     def fits(self, narrow: Format) -> bool:
         """Whether every number that it may be is one of `narrow`."""
         widest = unknown(narrow)

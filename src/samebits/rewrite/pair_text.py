@@ -29,6 +29,8 @@ def pair_text(
     def define(name: str, root: Expr, assumptions: Sequence[Expr], flags: dict[Expr, Flags]) -> str:
         speller.start_block()
         known = {leaf: Operand(leaf.type, f"%{leaf.value}") for leaf in leaves}
+        for need in needs:
+            root = need.seen(root)
         result = speller.typed(speller.expression(root, known, flags))
         for assumption in assumptions:
             truth = speller.expression(assumption, known)

@@ -62,6 +62,17 @@ class Feeds(Condition):
         return f"{describe(self.subject)} goes to {' or '.join(op.name for op in self.ops)}"
 
 
+class ChangesSign(Condition):
+    """Some user is an fneg or an fabs."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        users = consumers(bound[self.subject], (LANE, GATHER))
+        return any(user.op in (ir.fneg, ir.fabs) for user in islice(users, _NEARBY))
+
+    def __str__(self) -> str:
+        return f"the sign of {describe(self.subject)} is changed"
+
+
 class MayBeApproximate(Condition):
     """The IR lets LLVM approximate the operation, which is cheaper than anything exact."""
 

@@ -66,7 +66,7 @@ def shape_of(statement: Statement) -> tuple[Shape, str] | None:
     opcode = statement.opcode
     if not statement.name or opcode not in _READ:
         return None
-    if opcode == "call" and "llvm." not in statement.text:
+    if opcode == "call" and "llvm." not in statement.text and ' asm "' not in statement.text:
         return None
     *between, rest = statement.between_names()
     if location := "!dbg" in rest and _LOCATION.search(rest):

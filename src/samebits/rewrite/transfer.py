@@ -10,6 +10,8 @@ from samebits.ops.op import Op
 from samebits.rewrite.facts import INF, Facts, of_constant, unknown
 
 _QUIET, _NEGATIVE_ZERO = FloatClass.QUIET_NAN, FloatClass.NEGATIVE_ZERO
+TINY, HUGE = 2.0**-60, 2.0**60
+"""Beyond these, a rule may change a quotient that no user tells from its neighbours."""
 _APPROXIMATION_SLACK = 1 + 2**-5
 """More than the error of any approximate instruction, in any format."""
 
@@ -71,14 +73,8 @@ def _nan(*operands: Facts, invalid: bool) -> tuple[int, int]:
     return classes, max(1, *(operand.payload for operand in operands))
 
 
-def _signs(x: Facts) -> tuple[bool, bool]:
-    """Whether the sign bit of a number may be set, and whether it may be clear."""
-    negative = x.low < 0 or bool(x.special & _NEGATIVE_ZERO)
-    return negative, x.high > 0 or bool(x.special & FloatClass.POSITIVE_ZERO)
-
-
 def _product_signs(a: Facts, b: Facts) -> tuple[bool, bool]:
-    (a_minus, a_plus), (b_minus, b_plus) = _signs(a), _signs(b)
+    (a_minus, a_plus), (b_minus, b_plus) = a.signs, b.signs
     return (a_minus and b_plus) or (a_plus and b_minus), (a_minus and b_minus) or (
         a_plus and b_plus
     )
@@ -191,7 +187,7 @@ def _approximate(exact: Callable[..., Facts], *operands: Facts) -> Facts:
     if loose.classes & FloatClass.SUBNORMAL:
         # An error of some ulps may take a subnormal anywhere near zero.
         near_zero = 64 * unknown(x.format).least
-        negative, positive = _signs(loose)
+        negative, positive = loose.signs
         return loose._replace(
             special=loose.special | _zeros(negative, positive),
             low=min(loose.low, -near_zero) if loose.low < 0 else 0.0,
@@ -204,13 +200,46 @@ def _approximate(exact: Callable[..., Facts], *operands: Facts) -> Facts:
     return loose
 
 
+def _blurred(x: Facts) -> Facts:
+    """The facts of `x` where a rule may exchange values that are all tiny, or all huge."""
+    negative, positive = x.signs
+    anywhere = unknown(x.format)._replace(
+        special=_zeros(negative, positive),
+        low=-INF if negative else 0.0,
+        high=INF if positive else 0.0,
+        payload=0,
+    )
+    if x.least < TINY:
+        low, high = max(anywhere.low, -TINY), min(anywhere.high, TINY)
+        x = x.either(anywhere._replace(low=low, high=high, most=TINY))
+    if x.most > HUGE:
+        x = x.either(anywhere._replace(special=0, least=HUGE, quantum=1.0))
+    return x
+
+
+def _approximate_quotient(a: Facts, b: Facts) -> Facts:
+    """For `div.approx` a huge divisor is as good as infinite."""
+    if b.most > 2.0**126:
+        b = b._replace(low=-INF if b.low < 0 else b.low, high=INF if b.high > 0 else b.high)
+    return _blurred(_approximate(_quotient, a, b))
+
+
+def _flushing(exact: Callable[..., Facts], *operands: Facts) -> Facts:
+    """The facts of an intrinsic that may flush, whatever the function does."""
+    return flushed(rounded(operands[0].format, exact(*map(flushed, operands))))
+
+
+def _saturated(x: Facts) -> Facts:
+    return unknown(x.format)._replace(special=FloatClass.ZERO, low=0.0, high=1.0, most=1.0)
+
+
 def _to_integral(x: Facts) -> Facts:
     nan, payload = _nan(x, invalid=False)
     low, high = (
         toward(bound) if math.isfinite(bound) else bound
         for toward, bound in ((math.floor, x.low), (math.ceil, x.high))
     )
-    zeros = x.zero | (_zeros(*_signs(x)) if x.least < 1 else 0)
+    zeros = x.zero | (_zeros(*x.signs) if x.least < 1 else 0)
     most, quantum = float(math.ceil(x.most)), max(x.quantum, 1.0)
     return Facts(
         x.format, nan | zeros, float(low), float(high), 1.0, most, quantum, x.precision, payload
@@ -270,11 +299,23 @@ ARITHMETIC: dict[Op, Callable[..., Facts]] = {
         (ir.exp2, nvvm.ex2_approx, nvvm.ex2_approx_ftz, amdgcn.exp2),
         partial(_approximate, _power_of_two),
     ),
-    **dict.fromkeys((nvvm.sqrt_approx, amdgcn.sqrt), partial(_approximate, _root)),
+    **dict.fromkeys(
+        (nvvm.sqrt_approx, nvvm.named("sqrt.approx.f"), amdgcn.sqrt), partial(_approximate, _root)
+    ),
+    **dict.fromkeys(
+        (nvvm.named("rsqrt.approx.f"), nvvm.named("rsqrt.approx.ftz.f")),
+        partial(_approximate, lambda x: _reciprocal(_root(x))),
+    ),
+    **dict.fromkeys(
+        (nvvm.div_full, nvvm.div_approx, nvvm.named("div.approx.f")), _approximate_quotient
+    ),
+    **dict.fromkeys((nvvm.fabs, nvvm.fabs_ftz), lambda x: _flushing(_absolute, _same_number(x))),
+    **dict.fromkeys(nvvm.saturate.values(), _saturated),
     **dict.fromkeys((ir.exp, ir.exp10, ir.log, ir.log2, ir.log10, amdgcn.rsq), _any_number),
-    amdgcn.rcp: partial(_approximate, _reciprocal),
+    **dict.fromkeys((amdgcn.rcp, nvvm.rcp_approx), partial(_approximate, _reciprocal)),
 }
 """The facts of each operation's result before it is rounded."""
+ARITHMETIC |= {op: partial(_flushing, ARITHMETIC[same]) for op, same in nvvm.GENERIC.items()}
 
 OF_EQUAL_OPERANDS: dict[Op, Callable[..., Facts]] = {
     ir.fmul: lambda x, _: _square(x),

@@ -113,7 +113,7 @@ def test_a_sigmoid_needs_no_range_scaling(addend, fires):
         f"%e = call $T @llvm.nvvm.ex2.approx.f32($T %a); %d = fadd $T %e, {addend};"
         "%r = call $T @llvm.nvvm.div.full($T 1.0, $T %d)"
     )
-    expected = {"exp2_added_to_one", "reciprocal_of_large", "scale_with_sum"} if fires else set()
+    expected = {"exp2_unseen", "reciprocal_of_large", "scale_with_sum"} if fires else set()
     assert fired(on_lanes(body, "float", 1), "sm_90") == expected
 
 

@@ -11,6 +11,7 @@ MODULES: tuple[str, ...] = (
     "single",
     "rounding",
     "selects",
+    "saturation",
     "conversions",
     "exponential",
     "ranges",

@@ -4,21 +4,30 @@ from samebits.formats import BF16, F16, F32
 from samebits.ir.types import BFLOAT, FLOAT, HALF, I8, I16, I32, vector
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op
-from samebits.rewrite.profit import InOneRegister, WidenedByLlvm
+from samebits.rewrite.profit import ChangesSign, InOneRegister, IsConstant, WidenedByLlvm
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import flip, round_to_bf16
 from samebits.targets import Feature
 
 
-@rule(Phase.PACK, formats=(BF16,), over={"op": (ir.fpext, ir.widen)}, lanes=(2,), on=Feature.PTX)
-def widen_bf16_pair(x: Expr, *, op: Op) -> Rewrite:
+@rule(
+    Phase.PACK,
+    formats=(BF16,),
+    over={"op": (ir.fpext, ir.widen), "hidden": (True, False)},
+    lanes=(2,),
+    on=Feature.PTX,
+)
+def widen_bf16_pair(x: Expr, *, op: Op, hidden: bool) -> Rewrite:
     """Two bf16 widened with one shift and one AND."""
     word = ir.reinterpret(x, I32)
-    low, high = (ir.bitcast(w, to=FLOAT) for w in (ir.shl(word, 16), ir.and_(word, 0xFFFF0000)))
+    # LLVM makes a mask of a change of sign after a bit cast, where ptxas would do it for free.
+    as_float = nvvm.hidden_bitcast if hidden else ir.bitcast
+    low, high = (as_float(w, to=FLOAT) for w in (ir.shl(word, 16), ir.and_(word, 0xFFFF0000)))
+    wide = op(x, to=FLOAT)
     return Rewrite(
-        match=op(x, to=FLOAT),
+        match=wide,
         emit=ir.pair(low, high),
-        when=(InOneRegister(x),),
+        when=(InOneRegister(x), *[ChangesSign(wide)] * hidden),
         unless=(WidenedByLlvm(x),),
     )
 
@@ -50,6 +59,22 @@ def bytes_to_f16(n: Expr, *, signed: bool) -> Rewrite:
     return Rewrite(
         convert(n, to=HALF), ir.fsub(biased, 1024 + 128 * signed), when=(InOneRegister(n),)
     )
+
+
+@rule(Phase.PACK, leaves={"n": I8}, lanes=(2,), on=Feature.PTX)
+def bytes_to_f32(n: Expr) -> Rewrite:
+    """Two signed bytes converted where they stand, with no extension first."""
+    both = ir.reinterpret(n, I16)
+    lanes = nvvm.low_byte_to_f32(both), nvvm.high_byte_to_f32(both)
+    return Rewrite(ir.sitofp(n, to=FLOAT), ir.pair(*lanes), when=(InOneRegister(n),))
+
+
+@rule(Phase.LOWER, leaves={"word": I32}, on=Feature.LOP3)
+def sign_set_by_mask(x: Expr, word: Expr) -> Rewrite:
+    """The sign of an f32 set into a word, as libdevice does, in one `lop3`."""
+    sign = ir.and_(ir.bits_of(x), F32.sign_mask)
+    emit = nvvm.lop3(0xF0 & 0xCC | 0xAA)(ir.bits_of(x), F32.sign_mask, word)
+    return Rewrite(ir.or_(sign, word), emit, single_use=(sign,), unless=(IsConstant(word),))
 
 
 @rule(Phase.PACK, formats=(F16, BF16), lanes=(2,), on=Feature.LOP3)

@@ -6,17 +6,41 @@ Each stays within the bound of the one that it replaces.
 import math
 
 from samebits.formats import BF16, F16, F32, Environment, FloatClass
-from samebits.ir.types import FLOAT, HALF
+from samebits.ir.types import FLOAT
 from samebits.ops import ir, nvvm
 from samebits.ops.ir import up
 from samebits.ops.op import Expr, Op, bits, number
 from samebits.rewrite.conditions import Between, Never, Sized
-from samebits.rewrite.profit import Feeds, IsConstant
+from samebits.rewrite.interval_conditions import Unseen
+from samebits.rewrite.profit import Feeds, IsConstant, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.nvptx.wide import MODES, corrected_quotient, down, times
+from samebits.rewrite.transfer import HUGE, TINY
+from samebits.rules.nvptx.wide import MODES, down, times
 from samebits.targets import Feature
 
 _EXP2 = (nvvm.ex2_approx, ir.exp2)
+_NEGATIONS = ("factor", "fneg", "fsub")
+_NORMAL = 2.0**-126
+
+
+_div_keeping = nvvm.named("div.approx.f")
+
+
+def _plainly_normal(x: Expr) -> Expr:
+    """A positive x that is not tiny, so spelled that ptxas drops its test for a subnormal."""
+    return nvvm.size_plus(x, _NORMAL)
+
+
+def _is_moderate(x: Expr) -> Sized:
+    return Sized(x, 2.0**-40, 2.0**40)
+
+
+def _one_plus_exp_of_minus(x: Expr, negation: str) -> tuple[Expr, Expr]:
+    """The widened x, and 1 + exp(-x) as Triton spells it."""
+    wide = ir.fpext(x, to=FLOAT)
+    negated = {"factor": wide, "fneg": ir.fneg(wide), "fsub": ir.fsub(0.0, wide)}[negation]
+    log2_e = bits(FLOAT, F32.encode(math.log2(math.e) * (-1 if negation == "factor" else 1)))
+    return wide, ir.fadd(nvvm.ex2_approx(ir.fmul(negated, log2_e)), 1.0)
 
 
 @rule(Phase.SELECT, formats=(F16,), on=Feature.PTX)
@@ -33,6 +57,32 @@ def divide_in_range(a: Expr, b: Expr) -> Rewrite:
     return Rewrite(nvvm.div_full(a, b), nvvm.div_approx(a, b), needs=tuple(moderate))
 
 
+@rule(Phase.SELECT, on=Feature.PTX)
+def divide_unseen(a: Expr, b: Expr) -> Rewrite:
+    """`div.full` needs no range scaling where only its result may be subnormal, and is unseen."""
+    quotient = nvvm.div_full(a, b)
+    needs = Never(a, FloatClass.SUBNORMAL), Sized(b, _NORMAL, 2.0**126), Unseen(quotient, _NORMAL)
+    return Rewrite(quotient, nvvm.div_approx(a, b), needs=needs)
+
+
+@rule(Phase.SELECT, on=Feature.PTX)
+def divide_finite_unseen(a: Expr, b: Expr) -> Rewrite:
+    """`div.full` of what is finite need not scale a huge divisor, if tiny results are unseen."""
+    quotient = nvvm.div_full(a, b)
+    operands = Never(a, FloatClass.INFINITY), _is_moderate(a), Never(b, FloatClass.SUBNORMAL)
+    return Rewrite(quotient, nvvm.div_approx(a, b), needs=(*operands, Unseen(quotient, TINY)))
+
+
+@rule(Phase.SELECT, formats=(F16,), over={"negation": _NEGATIONS}, on=Feature.PTX)
+def times_sigmoid(x: Expr, *, negation: str) -> Rewrite:
+    """x * sigmoid(x) of an f16 needs no range scaling, if tiny results are unseen."""
+    wide, divisor = _one_plus_exp_of_minus(x, negation)
+    sigmoid = nvvm.div_full(number(FLOAT, 1), divisor)
+    product = ir.fmul(wide, sigmoid)
+    emit = ir.fmul(wide, nvvm.rcp_approx(divisor))
+    return Rewrite(product, emit, needs=(Unseen(product, TINY),), single_use=(sigmoid,))
+
+
 @rule(Phase.SELECT, over={"c": (1, 2)}, on=Feature.PTX)
 def reciprocal_of_large(b: Expr, *, c: int) -> Rewrite:
     """`div.full` of 1 or 2 by what is at least 1, as in a sigmoid, needs only a fixed scaling."""
@@ -42,20 +92,13 @@ def reciprocal_of_large(b: Expr, *, c: int) -> Rewrite:
     )
 
 
-@rule(
-    Phase.SELECT, formats=(F16, BF16), over={"negation": ("factor", "fneg", "fsub")}, on=Feature.PTX
-)
+@rule(Phase.SELECT, formats=(F16, BF16), over={"negation": _NEGATIONS}, on=Feature.PTX)
 def silu_of_widened(x: Expr, *, negation: str) -> Rewrite:
     """x / (1 + exp(-x)) by `div.full` needs only a fixed scaling where x came from 16 bits."""
-    wide = ir.fpext(x, to=FLOAT)
-    negated = {"factor": wide, "fneg": ir.fneg(wide), "fsub": ir.fsub(0.0, wide)}[negation]
-    log2_e = bits(FLOAT, F32.encode(math.log2(math.e) * (-1 if negation == "factor" else 1)))
-    divisor = ir.fadd(nvvm.ex2_approx(ir.fmul(negated, log2_e)), 1.0)
+    wide, divisor = _one_plus_exp_of_minus(x, negation)
     a, b = ir.fmul(wide, 0.125), ir.fmul(divisor, 0.125)
     # div.approx would flush a subnormal bf16.
-    emit = (
-        nvvm.div_approx(a, b) if x.format == F16 else corrected_quotient(a, b, nvvm.rcp_approx(b))
-    )
+    emit = nvvm.div_approx(a, b) if x.format == F16 else _div_keeping(a, _plainly_normal(b))
     return Rewrite(nvvm.div_full(wide, divisor), emit)
 
 
@@ -68,32 +111,58 @@ def scale_with_sum(x: Expr) -> Rewrite:
         match=scaled,
         emit=ir.fma(x, 0.125, 0.125),
         single_use=(total,),
-        when=(Feeds(scaled, (nvvm.rcp_approx, nvvm.div_approx)),),
+        when=(Feeds(scaled, (nvvm.rcp_approx, nvvm.div_approx, nvvm.size_plus)),),
+    )
+
+
+@rule(Phase.SELECT, over={"lifts": (False, True)}, on=Feature.PTX)
+def divide_by_clamped(a: Expr, b: Expr, *, lifts: bool) -> Rewrite:
+    """`div.full` of a moderate value scales only its divisor, if extreme results are unseen."""
+    quotient, size = nvvm.div_full(a, b), ir.fabs(b)
+    divisor = ir.select(ir.fcmp["ogt"](size, 2.0**126), ir.fmul(b, 0.25), b)
+    if lifts:
+        divisor = ir.select(ir.fcmp["olt"](size, _NORMAL), ir.fmul(divisor, 2.0**23), divisor)
+    low_end = Unseen(quotient, HUGE) if lifts else Never(b, FloatClass.SUBNORMAL)
+    needs = _is_moderate(a), Unseen(quotient, TINY), low_end
+    return Rewrite(quotient, nvvm.div_approx(a, divisor), needs=needs, unless=(IsConstant(b),))
+
+
+@rule(
+    Phase.SELECT,
+    over={"is_moderate": (True, False), "shape": ("|x| + c", "x + c", "x")},
+    on=Feature.PTX,
+)
+def divide_by_positive(a: Expr, x: Expr, c: Expr, *, is_moderate: bool, shape: str) -> Rewrite:
+    """A divisor that is positive and never tiny, spelled so that ptxas does not scale it up."""
+    b = {"|x| + c": ir.fadd(ir.fabs(x), c), "x + c": ir.fadd(x, c), "x": x}[shape]
+    needs = (
+        Between(x if shape == "x" else c, 2.0**-100, math.inf),
+        *[Between(x, 0.0, math.inf)] * (shape == "x + c"),
+        *[Sized(b, 0.0, 2.0**126)] * is_moderate,
+    )
+    divide = _div_keeping if is_moderate else nvvm.div_full
+    return Rewrite(
+        match=nvvm.div_full(a, b),
+        emit=divide(a, _plainly_normal(x) if shape == "x" else nvvm.size_plus(x, c)),
+        needs=needs,
+        when=(not_(IsConstant(x)) if shape == "x" else IsConstant(c),),
     )
 
 
 @rule(Phase.SELECT, on=Feature.PTX)
 def divide_by_moderate(a: Expr, b: Expr) -> Rewrite:
     """`div.full` by what is never huge needs only the scaling that `div.approx` has."""
-    emit = nvvm.named("div.approx.f")(a, b)
+    emit = _div_keeping(a, b)
     return Rewrite(
         nvvm.div_full(a, b), emit, needs=(Sized(b, 2.0**-126, 2.0**126),), unless=(IsConstant(b),)
     )
 
 
 @rule(Phase.SELECT, over={"exp2": _EXP2}, on=Feature.PTX)
-def exp2_narrowed_to_f16(x: Expr, *, exp2: Op) -> Rewrite:
-    """An exp2 that is narrowed to f16 may flush."""
+def exp2_unseen(x: Expr, *, exp2: Op) -> Rewrite:
+    """An exp2 may flush where no use tells a subnormal from zero, as in 1 + exp2(x)."""
     power = exp2(x)
-    emit = ir.fptrunc(nvvm.ex2_approx_ftz(x), to=HALF)
-    return Rewrite(ir.fptrunc(power, to=HALF), emit, single_use=(power,))
-
-
-@rule(Phase.SELECT, over={"exp2": _EXP2, "one": (1, -1)}, on=Feature.PTX)
-def exp2_added_to_one(x: Expr, *, exp2: Op, one: int) -> Rewrite:
-    """An exp2 that is added to 1 or -1 may flush."""
-    power = exp2(x)
-    return Rewrite(ir.fadd(power, one), ir.fadd(nvvm.ex2_approx_ftz(x), one), single_use=(power,))
+    return Rewrite(power, nvvm.ex2_approx_ftz(x), needs=(Unseen(power, _NORMAL),))
 
 
 @rule(Phase.SELECT, over={"exp2": _EXP2}, on=Feature.PTX)
@@ -116,3 +185,10 @@ def approximate_of_normal(x: Expr, *, name: str) -> Rewrite:
     """An approximate root of what is never subnormal may flush."""
     keeping, flushing = (nvvm.named(f"{name}.approx{nvvm.ftz(f)}.f") for f in (False, True))
     return Rewrite(keeping(x), flushing(x), needs=(Never(x, FloatClass.SUBNORMAL),))
+
+
+@rule(Phase.SELECT, on=Feature.PTX)
+def fabs_unseen(x: Expr) -> Rewrite:
+    """A flushing fabs, which takes an instruction, as the free one where the flush is unseen."""
+    size = nvvm.fabs_ftz(x)
+    return Rewrite(size, nvvm.fabs(x), needs=(Unseen(size, _NORMAL),))

@@ -1,0 +1,108 @@
+"""Range scaling and clamps that go where facts, or the uses of a result, allow it."""
+
+import pytest
+
+from support.llvm_ir import function
+from support.rewriting import assert_right, fired, lanewise
+
+WIDE = "%x = fpext half %a to float; %y = fpext half %b to float;"
+DIVIDE = "%q = call float @llvm.nvvm.div.full(float {}, float {});"
+EXP = "%q = call float @llvm.nvvm.ex2.approx.f32(float %c);"
+NARROW = "%h = fptrunc float %q to half; %r = fpext half %h to float"
+KEEP = "%r = fmul float %q, 3.0"
+ROOT = "%s = call float @llvm.nvvm.sqrt.approx.ftz.f(float %c); %d = fadd float %s, {};"
+SIGMOID = (
+    "%t = fmul float %x, 0xBFF7154760000000; %e = call float @llvm.nvvm.ex2.approx.f32(float %t);"
+    "%d = fadd float %e, 1.0; %s = call float @llvm.nvvm.div.full(float 1.0, float %d);"
+)
+SIZE = "%q = call float @llvm.nvvm.fabs.ftz.f32(float %c);"
+TANH = (
+    "%m = fmul float %c, 0x4007154760000000;"
+    "%e = call float @llvm.nvvm.ex2.approx.ftz.f32(float %m); %d = fadd float %e, 1.0;"
+    "%i = call float @llvm.nvvm.rcp.approx.ftz.f(float %d);"
+    "%f = call float @llvm.nvvm.fma.rn.ftz.f(float %i, float -2.0, float 1.0);"
+    "%t = fcmp oge float %c, {}; %r = select i1 %t, float 1.0, float %f"
+)
+UNIT = (
+    "%m = call {} float @llvm.maxnum.f32(float %c, float 0.0);"
+    "%r = call float @llvm.minnum.f32(float %m, float 1.0)"
+)
+FMA = "%f = call float @llvm.nvvm.fma.rn.ftz.f(float %c, float %x, float %y);"
+SIGN = (
+    "%i = bitcast float %c to i32; %j = bitcast float %x to i32; %s = and i32 %i, {};"
+    "%o = or i32 %s, %j; %r = bitcast i32 %o to float"
+)
+
+
+@pytest.mark.parametrize(
+    ("rule", "body", "miss"),
+    [
+        ("exp2_unseen", EXP + NARROW, EXP + KEEP),
+        ("exp2_unseen", EXP + "%r = fsub float 3.0, %q", EXP + "%r = fsub float %x, %q"),
+        (
+            "exp2_unseen",
+            EXP + "%m = fmul float %q, 1024.0; %r = fadd float %m, 1.0",
+            EXP + "%m = fmul float %q, 0x47E0000000000000; %r = fadd float %m, 1.0",
+        ),
+        (
+            "divide_unseen",
+            ROOT.format("1.0") + DIVIDE.format("%x", "%d") + NARROW,
+            ROOT.format("1.0") + DIVIDE.format("%c", "%d") + NARROW,
+        ),
+        (
+            "divide_finite_unseen",
+            DIVIDE.format("5.0", "%m") + NARROW,
+            DIVIDE.format("%x", "%m") + NARROW,
+        ),
+        ("divide_by_clamped", DIVIDE.format("%x", "%c") + NARROW, DIVIDE.format("%x", "%c") + KEEP),
+        (
+            "divide_by_positive",
+            ROOT.format("0.5") + DIVIDE.format("%c", "%d") + KEEP,
+            ROOT.format("-0.5") + DIVIDE.format("%c", "%d") + KEEP,
+        ),
+        (
+            "times_sigmoid",
+            SIGMOID + "%q = fmul float %x, %s;" + NARROW,
+            SIGMOID + "%q = fmul float %y, %s;" + NARROW,
+        ),
+        (
+            "fabs_unseen",
+            SIZE + "%t = fcmp oge float %q, 0.5; %r = select i1 %t, float %q, float %x",
+            SIZE + "%t = fcmp oge float %q, 0.5; %r = select i1 %t, float %x, float %q",
+        ),
+        ("tanh_saturates_alone", TANH.format("0x4022059680000000"), TANH.format("9.0")),
+        ("clamp_to_unit", UNIT.format("nsz"), UNIT.format("")),
+        (
+            "saturating_fma",
+            FMA + "%r = call float @llvm.nvvm.saturate.ftz.f(float %f)",
+            FMA + "%r = call float @llvm.nvvm.saturate.f(float %f)",
+        ),
+        ("sign_set_by_mask", SIGN.format(-(2**31)), SIGN.format(-(2**30))),
+    ],
+)
+def test_a_rule_and_its_near_miss(rule, body, miss):
+    at_least_one = "%m = call float @llvm.maxnum.f32(float %c, float 1.0);"
+    for text, fires in ((body, True), (miss, False)):
+        start = WIDE + at_least_one * (rule == "divide_finite_unseen")
+        text = function("float", ["half", "half", "float"], start + text)
+        assert (rule in fired(text, "sm_90")) == fires
+        assert_right(text, "sm_90")
+
+
+@pytest.mark.parametrize(("convert", "low", "top"), [("fptosi", -128, 127), ("fptoui", 0, 255)])
+@pytest.mark.parametrize(("lanes", "fires"), [(4, True), (1, False)])
+def test_floats_become_bytes_in_pairs(convert, low, top, lanes, fires):
+    limits = (f"splat (float {n}.0)" if lanes > 1 else f"{n}.0" for n in (low, top))
+    body = (
+        "%m = call $T @llvm.maxnum.$S($T %a, $T {}); %k = call $T @llvm.minnum.$S($T %m, $T {});"
+    ).format(*limits) + f"%r = {convert} $T %k to $I"
+    text = lanewise(body, "float", lanes, arity=1, result="I")
+    assert ({"saturating_byte", "packed_bytes"} <= fired(text, "sm_90")) == fires
+    assert_right(text, "sm_90")
+
+
+@pytest.mark.parametrize(("convert", "fires"), [("sitofp", True), ("uitofp", False)])
+def test_signed_bytes_become_f32_where_they_stand(convert, fires):
+    text = lanewise(f"%r = {convert} $I %a to $T", "float", 4, inputs="I")
+    assert ("bytes_to_f32" in fired(text, "sm_90")) == fires
+    assert_right(text, "sm_90")
