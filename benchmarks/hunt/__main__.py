@@ -15,6 +15,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from benchmarks.hunt.disguises import disguised_faults
 from benchmarks.hunt.expressions import random_expressions
 from benchmarks.hunt.judge import COMPILERS, USUAL, Finding, batches, judge, recall, remembered
 from benchmarks.hunt.operations import single_operations
@@ -33,7 +34,8 @@ def _arguments() -> argparse.Namespace:
     add("--library", action="store_true", help="exp, sin and the like as the single operations")
     add("--every", type=int, default=1, metavar="N", help="take each Nth single operation")
     add("-n", "--expressions", type=int, default=50_000, metavar="N")
-    add("--seed", type=int, default=0, help="that of the first expression")
+    add("-d", "--disguises", type=int, default=5000, metavar="N", help="known faults behind folds")
+    add("--seed", type=int, default=0, help="that of the first expression, and the first disguise")
     add("-c", "--compilers", nargs="+", default=USUAL, choices=COMPILERS)
     add("--no-assembler", action="store_true", help="neither assemble nor count")
     add("-j", "--jobs", type=int, default=1)
@@ -50,8 +52,12 @@ def _programs(arguments: argparse.Namespace) -> Iterator[Program]:
         for program in (every_one if arguments.operations else ())
         if any(fnmatchcase(program.label, pattern) for pattern in arguments.operations)
     )
-    seeds = range(arguments.seed, arguments.seed + arguments.expressions)
-    return chain(islice(singles, 0, None, arguments.every), random_expressions(seeds, *space))
+    seed = arguments.seed
+    return chain(
+        islice(singles, 0, None, arguments.every),
+        random_expressions(range(seed, seed + arguments.expressions), *space),
+        disguised_faults(range(seed, seed + arguments.disguises), arguments.targets),
+    )
 
 
 def _record(finding: Finding) -> str:
