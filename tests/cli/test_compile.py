@@ -146,3 +146,14 @@ def test_bad_standard_input_does_not_stop_the_files(folder, monkeypatch):
     (folder / "fine.ll").write_text("define void @f() { ret void }")
     assert main(["compile", "-", "fine.ll", "--target", "sm_80", "-o", "built"]) == 2
     assert os.listdir("built") == ["fine.ptx"]
+
+
+def test_diff_counts_a_function_that_a_kernel_calls(folder, capsys, tool):
+    tool("nvdisasm")
+    (folder / "calls.ll").write_text("""
+    define float @twice(float %x) { %r = fadd float %x, %x ret float %r }
+    define ptx_kernel void @k(ptr %p, float %x) {
+      %r = call float @twice(float %x) store float %r, ptr %p ret void
+    }""")
+    assert main(["compile", "calls.ll", "--target", "sm_80", "--diff"]) == 0
+    assert re.search(r"@twice: LLVM \d+, samebits \d+ SASS", capsys.readouterr().out)

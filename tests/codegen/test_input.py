@@ -3,6 +3,7 @@
 import random
 import subprocess
 
+import numpy as np
 import pytest
 
 import samebits
@@ -16,6 +17,10 @@ LAYOUTS = {
     "comments": lambda text: text.replace("\n", ' ; 浮動小数点 "target-cpu"="x" ( float\n'),
     "one line": lambda text: text.replace("\n", " "),
     "one word a line": lambda text: text.replace(" ", "\n"),
+    "block comments": lambda text: text.replace("= ", '= /* } "define ;\n */ '),
+    "a comment after each word": lambda text: text.replace(" ", " ; so\n"),
+    "escaped names": lambda text: text.replace("%total =", '%"\\74otal" ='),
+    "unnamed results": lambda text: text.replace("%total = ", "").replace("%total", "%1"),
     "quoted names": lambda text: text.replace("%total", '%"the total; of @all"'),
     "numbered names": lambda text: text.replace("%total", "%7").replace("%clamped", "%9"),
 }
@@ -30,6 +35,23 @@ def test_layout_changes_nothing(layout):
     clean = samebits.compile(FMA_RELU, "sm_80").text
     assert "fma.rn.relu.f16" in clean
     assert samebits.compile(LAYOUTS[layout](FMA_RELU).encode(), "sm_80").text == clean
+    assert samebits.run(LAYOUTS[layout](FMA_RELU), 2, 3, 1).value == 7
+
+
+def test_an_unnamed_result_takes_its_number_and_keeps_its_effect():
+    text = """define i32 @f(i32, ptr %p) {
+      store i32 %0, ptr %p
+      atomicrmw add ptr %p, i32 add (i32 1, i32 2) monotonic
+      call i32 @llvm.abs.i32(i32 %2, i1 false)
+      call void @llvm.donothing()
+      br label %4
+      load i32, ptr getelementptr inbounds (i8, ptr @one, i64 0)
+      %loaded = load i32, ptr %p
+      mul nsw i32 %loaded, %3 add i32 %5, %6
+      ret i32 %7
+    }
+    @one = constant i32 1"""
+    assert samebits.run(text, 5, np.zeros(1, np.int32)).value == (5 + 3) * 5 + 1
 
 
 @pytest.mark.parametrize("encoding", ["shift_jis", "cp1251", "gbk"])

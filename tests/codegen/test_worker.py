@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -48,6 +49,26 @@ def test_a_killed_worker_is_replaced():
     expected = compiled()
     os.kill(only_worker(), signal.SIGKILL)
     assert compiled() == expected
+
+
+def test_a_worker_that_died_while_idle_costs_no_call():
+    expected, process = compiled(), only_worker()
+    os.kill(process, signal.SIGHUP)
+    while is_running(process):
+        time.sleep(0.01)
+    assert compiled() == expected
+
+
+def test_a_default_timeout_for_sockets_does_not_reach_the_worker():
+    expected = compiled()
+    socket.setdefaulttimeout(5)
+    try:
+        process = only_worker()
+        time.sleep(0.05)
+        assert compiled() == expected
+        assert llvm.workers.process_ids() == [process]
+    finally:
+        socket.setdefaulttimeout(None)
 
 
 def test_a_hung_worker_is_replaced(monkeypatch):

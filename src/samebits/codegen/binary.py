@@ -34,8 +34,18 @@ def assemble(assembly: str, *, wave64: bool = False) -> bytes:
 
 def assemble_object(assembly: str, *, wave64: bool = False) -> bytes:
     """What the assembler alone makes of it. Only a kernel says its wave size by itself."""
-    command = _ptx_assembler(assembly) or _amdgcn_assembler(assembly, wave64)
+    if not is_ptx(assembly):
+        command = _amdgcn_assembler(assembly, wave64)
+    elif _PTX_ENTRY.search(assembly) and not _PTX_OUTSIDE_FUNCTION.search(assembly):
+        command = _ptxas(assembly)
+    else:
+        return relocatable_cubin(assembly)
     return _filter([*command, "input", "-o", "output"], assembly.encode())
+
+
+def relocatable_cubin(ptx: str) -> bytes:
+    """In it each device function has code of its own."""
+    return _filter([*_ptxas(ptx), "--compile-only", "input", "-o", "output"], ptx.encode())
 
 
 def disassemble_cubin(cubin: bytes) -> str:
@@ -53,12 +63,8 @@ def _filter(command: Sequence[str], content: bytes) -> bytes:
         return Path(folder, "output").read_bytes() if "output" in command else done.stdout
 
 
-def _ptx_assembler(assembly: str) -> list[str] | None:
-    target = _PTX_TARGET.search(assembly)
-    if not target:
-        return None
-    whole = _PTX_ENTRY.search(assembly) and not _PTX_OUTSIDE_FUNCTION.search(assembly)
-    return [find_tool("ptxas"), f"--gpu-name={target[1]}", *([] if whole else ["--compile-only"])]
+def _ptxas(ptx: str) -> list[str]:
+    return [find_tool("ptxas"), f"--gpu-name={_PTX_TARGET.findall(ptx)[0]}"]
 
 
 def _amdgcn_assembler(assembly: str, wave64: bool) -> list[str]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import zip_longest
 
-from samebits.codegen.counting import count_functions, function_statements
+from samebits.codegen.binary import relocatable_cubin
+from samebits.codegen.counting import count_cubin, count_functions, function_statements
 from samebits.codegen.driver import Compiled, compile_prepared, generate, refuse_unknown_intrinsics
 from samebits.codegen.options import CompileOptions
 from samebits.codegen.prepare import Prepared, prepare, with_contract_flags
@@ -61,7 +62,10 @@ def _functions(theirs: str, ours: Compiled) -> Iterator[str]:
 
 
 def _counts(assembly: str) -> dict[str, int]:
-    return {name: count.instructions for name, count in count_functions(assembly).items()}
+    counts = count_functions(assembly)
+    if len(counts) < len(function_statements(assembly)):  # ptxas merges callees into their kernels
+        counts = count_cubin(relocatable_cubin(assembly)) | counts
+    return {name: count.instructions for name, count in counts.items()}
 
 
 def _tidy(statements: list[str]) -> list[str]:

@@ -75,7 +75,11 @@ def compile_prepared(prepared: Prepared, name: str | None, options: CompileOptio
     keeps_dialect = (
         options.emit == "llvm" and prepared.is_as_written and text.respelled != text.original
     )
-    given = text.original if keeps_dialect else prepared.ir
+    given = prepared.ir
+    if keeps_dialect:
+        from samebits.codegen.plain import with_named_results
+
+        given = with_named_results(text.original)
     transformed = run_passes(given, prepared, options)
     ir, warnings = transformed.text, list(prepared.warnings)
     if not keeps_dialect:

@@ -10,7 +10,7 @@ from samebits.codegen.places import Places
 from samebits.codegen.source import Source
 from samebits.errors import InputError, SamebitsError
 from samebits.ir.dialect import respell
-from samebits.ir.literals import NAME, bare_name
+from samebits.ir.literals import NAME, STRING, bare_name
 from samebits.records import Record
 from samebits.targets import Isa, Target
 
@@ -38,20 +38,34 @@ def read_text(source: Source) -> Text:
         if isinstance(source.content, bytes):
             text, _ = llvm.call("disassemble", source.content)
             return Text(text, text, Places(""), has_lines=False)
-        check_limits(source.content)
+        text = _without_block_comments(source.content)
+        check_limits(text)
     except SamebitsError as error:
         raise error.at(file=source.name) from None
-    return Text(source.content, respell(source.content), Places(source.content), has_lines=True)
+    return Text(text, respell(text), Places(text), has_lines=True)
+
+
+def _without_block_comments(text: str) -> str:
+    """All that reads IR here knows only the comments that end with their line."""
+
+    def blanked(piece: re.Match[str]) -> str:
+        return " " + "\n" * piece[0].count("\n") if piece[1] else piece[0]
+
+    # One that is never closed stays, for LLVM to report.
+    pieces = rf"(?s)(/\*.*?\*/)|/\*.*|{STRING}|;[^\n]*"
+    return re.sub(pieces, blanked, text) if "/*" in text else text
 
 
 def validated_text(source: Source) -> str:
-    """The source's own text, once LLVM has found it valid; bitcode is printed as text."""
+    """The source's text with its own lines, once LLVM has found it valid. Bitcode is printed."""
+    from samebits.codegen.plain import in_plain_form
+
     text = read_text(source)
     try:
         normalise(text.respelled, text)
+        return in_plain_form(text.original)
     except SamebitsError as error:
         raise error.at(file=source.name) from None
-    return text.original
 
 
 def normalise(spelled: str, text: Text) -> str:

@@ -8,6 +8,7 @@ begun forks its first. None outlives its parent, and a forked child starts its o
 import atexit
 import os
 import pickle
+import select
 import signal
 import socket
 import subprocess
@@ -89,6 +90,7 @@ class _Worker:
         self.logged = 0
         self.channel, far_end = socket.socketpair()
         with far_end:
+            far_end.setblocking(True)  # whatever `socket.setdefaulttimeout` has said
             self.process = start(module, far_end, self.log)
 
     def send(self, function: str, arguments: tuple[Any, ...], *, answered: bool) -> None:
@@ -105,6 +107,12 @@ class _Worker:
             raise WorkerDied(None, self.new_log()) from None
         except (EOFError, ConnectionError, pickle.UnpicklingError):
             raise WorkerDied(self.process.wait(), self.new_log()) from None
+
+    def has_died(self) -> bool:
+        """An idle worker sends nothing, so only its end makes the channel readable."""
+        poll = select.poll()
+        poll.register(self.channel, select.POLLIN)
+        return bool(poll.poll(0))
 
     def new_log(self) -> str:
         start, self.logged = self.logged, os.fstat(self.log.fileno()).st_size
@@ -144,14 +152,16 @@ class WorkerPool:
         self, function: str, *arguments: Any, seconds: float | None = None, reusable: bool = True
     ) -> tuple[Any, str]:
         """The function's result and what it wrote to standard error. Its exceptions are raised."""
+        may_retry = True
         while True:
             worker = self._acquire()
             try:
                 raised, outcome = worker.call(function, arguments, seconds)
             except BaseException as error:
                 self._retire(worker)
-                if _was_killed(error) and worker.calls > 1:
-                    continue  # it may have been killed while idle: a fresh one gets one try
+                if may_retry and _was_killed(error):
+                    may_retry = False
+                    continue
                 raise
             log = worker.new_log()
             if reusable and worker.calls < CALLS_PER_WORKER:
@@ -181,8 +191,14 @@ class WorkerPool:
 
     def _acquire(self) -> _Worker:
         with self._lock:
-            if self._idle:
-                return self._idle.pop()
+            idle = self._idle.pop() if self._idle else None
+        if idle and idle.has_died():
+            self._retire(idle)
+            return self._acquire()
+        return idle or self._start()
+
+    def _start(self) -> _Worker:
+        with self._lock:
             worker = _Worker(self._module)
             self._all.add(worker)
             return worker
