@@ -89,7 +89,7 @@ def test_clamp_of_nan(dx10_clamp, expected):
     "line",
     [
         "v_mfma_f32_4x4x4_16b_f16 v[0:3], v[0:1], v[0:1], 0",
-        "v_dot2_f32_f16 v0, v0, v0, v0",
+        "v_cubeid_f32 v0, v0, v0, v0",
         "v_add_f32 v0, v0, v0 sideways",
         "v_and_b32 v0, v0, v0 clamp",
         "v_add_f64 v[0:1], v0, v0",

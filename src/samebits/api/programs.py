@@ -57,7 +57,7 @@ def load_program(
     signatures: Mapping[str, Signature] | None = None,
     only: Collection[str] | None = None,
 ) -> Program:
-    """`signatures` give assembly the types that it lacks. AMDGCN keeps `only` those functions."""
+    """`signatures` give assembly the types that it lacks. It keeps `only` those functions."""
     language = language_of(source)
     try:
         if language is Language.LLVM:
@@ -69,7 +69,7 @@ def load_program(
         if language is Language.PTX:
             from samebits.lift import ptx
 
-            return ptx.lift(source.content, target, source.name, signatures or {})
+            return ptx.lift(source.content, target, source.name, signatures or {}, only)
         from samebits.lift import amdgcn
 
         return amdgcn.lift(source.content, target, source.name, signatures or {}, only=only)

@@ -321,3 +321,49 @@ end:"""
     assert (
         "block (99999, 0, 0)" in check(ir, "sm_90", assembly(wrong, "sm_90"), grid=100_000).reason
     )
+
+
+def test_a_coarse_instruction_may_not_stand_for_a_library_function():
+    library, coarse = (
+        f"%r = call float @llvm.{name}(float %p)" for name in ("sin.f32", "nvvm.sin.approx.f")
+    )
+    assert against("sm_90", library, coarse).word == "refuted"
+    assert against("sm_90", coarse, coarse).word == "tested"
+
+
+def test_a_division_that_fails_on_huge_divisors_is_found_behind_an_exponential():
+    sigmoid = """%e = call float @llvm.nvvm.ex2.approx.f32(float %p)
+  %d = fadd float %e, 1.0
+  %r = call float @llvm.nvvm.div.full(float %q, float %d)"""
+    assert against("sm_90", sigmoid, sigmoid.replace("div.full", "div.approx.f")).word == "refuted"
+
+
+@pytest.mark.parametrize(("flag", "word"), [("contract", "tested"), ("", "refuted")])
+def test_ptxas_may_fuse_an_approximate_division(flag, word):
+    operations = (
+        "%d = call float @llvm.nvvm.div.full(float %p, float %q)\n%r = fadd {} float %d, -1.0"
+    )
+    loose = assembly(elementwise("sm_90", operations.format("")), "sm_90").replace(".rn.", ".")
+    assert check(elementwise("sm_90", operations.format(flag)), "sm_90", loose).word == word
+
+
+@pytest.mark.parametrize(("promise", "word"), [("noalias", "tested"), ("", "refuted")])
+def test_a_load_may_pass_a_store_only_where_the_pointers_cannot_be_equal(promise, word):
+    places = "%xi = getelementptr i32, G %x, i32 %i\n%yi = getelementptr i32, G %y, i32 %i\n"
+    store, load, last = "store i32 %i, G %xi\n", "%v = load i32, G %yi\n", "%w = add i32 %v, 1\n"
+    in_order, moved = (
+        kernel("sm_90", f"{places}{middle}{last}store i32 %w, G %yi", f"G {promise} %x, G %y")
+        for middle in (store + load, load + store)
+    )
+    verdict = check(in_order, "sm_90", assembly(moved, "sm_90"))
+    assert verdict.word == word
+    assert ("argument 2 is the same buffer as argument 1" in str(verdict)) == (word == "refuted")
+
+
+def test_a_float_argument_is_tried_at_its_edges():
+    body = "%xi = getelementptr float, G %x, i32 %i\n{}\nstore float %r, G %xi"
+    right, wrong = (
+        kernel("sm_90", body.format(f"%r = call float @llvm.{call}"), "G %x, float %s")
+        for call in ("fabs.f32(float %s)", "arithmetic.fence.f32(float %s)")
+    )
+    assert check(right, "sm_90", assembly(wrong, "sm_90")).word == "refuted"

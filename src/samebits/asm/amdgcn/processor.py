@@ -39,6 +39,17 @@ class Processor:
         return {8: 1, 10: 2}.get(self.stepping, 0)
 
     @property
+    def kin(self) -> str:
+        """One processor of those that have the same instructions."""
+        if self.major == 9 and self.minor:
+            return "gfx950" if self.minor >= 5 else "gfx942"
+        if self.major == 9:
+            return f"gfx90{self.stepping:x}" if self.stepping in (4, 6, 8, 10) else "gfx900"
+        if (self.major, self.minor) == (10, 1):
+            return "gfx1011" if self.stepping in (1, 2) else "gfx1010"
+        return "gfx803" if self.major == 8 else f"gfx{self.major}{self.minor}0"
+
+    @property
     def packs_thread_ids(self) -> bool:
         """A kernel gets all three thread indices in v0, ten bits each."""
         return self.cdna >= 2 or self.major >= 11

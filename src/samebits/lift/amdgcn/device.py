@@ -16,11 +16,11 @@ from samebits.lift.amdgcn import preserved
 from samebits.lift.amdgcn.convention import ARGUMENT_REGISTERS, Convention
 from samebits.lift.amdgcn.divergence import lines_that_mix_lanes
 from samebits.lift.amdgcn.flow import RETURN_ADDRESS, lift_body
-from samebits.lift.amdgcn.launch import BLOCK, THREAD
+from samebits.lift.amdgcn.launch import BLOCK, HIDDEN_APERTURES, QUEUE, THREAD
 from samebits.lift.amdgcn.subroutines import RETURN_LABEL
 from samebits.lift.amdgcn.symbols import Symbols
 from samebits.lift.amdgcn.wave import SCRATCH_RESOURCE, Setting, Wave, variable
-from samebits.lift.program import Block, Signature, Special
+from samebits.lift.program import Block, Signature, Space, Special
 from samebits.semantics.amdgcn import Mode
 from samebits.semantics.amdgcn import mode as fields
 from samebits.terms import Term, bv
@@ -72,6 +72,8 @@ def lift_device_function(
     wave.emit([(variable("s", _STACK_POINTER), bv.const(0, 32))])
     if not mode.processor.has_architected_scratch:
         wave.emit((variable("s", n), word) for n, word in enumerate(SCRATCH_RESOURCE))
+    if mode.processor.major < 9:
+        _pass_apertures(wave, symbols)
     specials = _pass_indices(wave, instructions)
     convention = Convention(wave, signature, declared)
     fetches, result, local_bytes = convention.call(symbols.stack_bytes(function))
@@ -100,6 +102,17 @@ def _spill_lanes(instructions: list[syntax.Instruction]) -> Iterator[tuple[int, 
         match instruction.opcode, [operand.value for operand in instruction.operands]:
             case "v_writelane_b32", [syntax.Register(first=register), _, int(lane)]:
                 yield register, lane
+
+
+def _pass_apertures(wave: Wave, symbols: Symbols) -> None:
+    """Before gfx9 no register says where generic addresses have their windows."""
+    for first, name, words in (
+        (6, "the queue", QUEUE),
+        (8, "the hidden arguments", HIDDEN_APERTURES),
+    ):
+        address = symbols.layout.place(name, Space.CONSTANT, 0)
+        symbols.constants.update((address + offset, word) for offset, word in words)
+        wave.emit(wave.write(Register("s", first, 2), bv.const(address, 64)))
 
 
 def _pass_indices(wave: Wave, instructions: list[syntax.Instruction]) -> dict[Special, Term]:

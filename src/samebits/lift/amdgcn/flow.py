@@ -8,8 +8,9 @@ import heapq
 from dataclasses import replace
 from functools import partial
 
+from samebits.asm.amdgcn.availability import is_known, lacking
 from samebits.asm.amdgcn.syntax import EXEC, RETURN_LINK, VCC, Function, Instruction
-from samebits.errors import Unsupported
+from samebits.errors import InputError, Unsupported
 from samebits.lift.amdgcn.instructions import describe, lift_instruction
 from samebits.lift.amdgcn.macros import with_integer_reciprocals
 from samebits.lift.amdgcn.subroutines import RETURN_LABEL, Subroutines
@@ -23,7 +24,16 @@ from samebits.lift.amdgcn.wave import (
     register_of,
     variables,
 )
-from samebits.lift.program import Block, Branch, Exit, Jump, NotModelled, Terminator, Undefined
+from samebits.lift.program import (
+    Block,
+    Branch,
+    Exit,
+    Jump,
+    NotModelled,
+    Terminator,
+    Trap,
+    Undefined,
+)
 from samebits.semantics.amdgcn.meaning import Type
 from samebits.terms import Term, bv
 
@@ -96,11 +106,11 @@ class _Flow:
                 self.lifted += 1
                 if self.lifted > MAX_LIFTED_INSTRUCTIONS:
                     raise Unsupported(f"over {MAX_LIFTED_INSTRUCTIONS} instructions, calls inlined")
+                wave.begin(instruction)
+                self._check_available(instruction)
                 if instruction.line in self.setting.mixing_lines:
-                    wave.begin(instruction)
                     wave.need_whole_wave()
                 if instruction.opcode.startswith(_TRANSFERS):
-                    wave.begin(instruction)
                     return self._transfer(wave, here, function, instruction)
                 lift_instruction(wave, instruction)
             except Unsupported as error:
@@ -108,6 +118,13 @@ class _Flow:
                 return Exit()
         wave.emit(effect=Undefined("control runs past the function's last instruction"))
         return Exit()
+
+    def _check_available(self, instruction: Instruction) -> None:
+        processor = self.setting.mode.processor
+        if missing := lacking(instruction, processor, self.setting.size):
+            raise InputError(f"{processor.name} has no {missing}", line=instruction.line)
+        if not is_known(instruction):
+            raise UnknownInstruction
 
     def _leave(self, wave: Wave, place: Place) -> str:
         if wave.indexed:
@@ -119,6 +136,9 @@ class _Flow:
     ) -> Terminator:
         opcode, callers, (position, name) = instruction.opcode, here[:-1], here[-1]
         if opcode == "s_endpgm":
+            return Exit()
+        if opcode == "s_trap":
+            wave.emit(effect=Trap())
             return Exit()
         if opcode == "s_swappc_b64":
             return self._call(wave, here, instruction)
@@ -192,7 +212,7 @@ class _Flow:
         return missed
 
 
-_TRANSFERS = ("s_branch", "s_cbranch_", "s_endpgm", "s_setpc_b64", "s_swappc_b64")
+_TRANSFERS = ("s_branch", "s_cbranch_", "s_endpgm", "s_trap", "s_setpc_b64", "s_swappc_b64")
 
 
 def _condition(wave: Wave, opcode: str) -> Term:

@@ -32,6 +32,7 @@ from samebits.terms import Term, bv
 MAX_ARGUMENT_BYTES = 1 << 16
 # A scalar load may read this far past the last argument.
 _OVERREAD = 64
+_VGPR_GRANULE = 4
 _MODE_FIELDS = {
     "float_round_mode_32": (fields.ROUNDING, 0),
     "float_round_mode_16_64": (fields.ROUNDING + 2, 0),
@@ -80,6 +81,7 @@ class _Kernel:
         return self.specials.setdefault(which, bv.var(f"${which.value}", 32))
 
     def lift(self, signature: Signature | None) -> program.Function:
+        self._check_allocation()
         explicit = [argument for argument in self.metadata.arguments if not argument.hidden]
         signature = signature or Signature(tuple(map(_parameter, explicit, range(len(explicit)))))
         inputs, arguments = self._arguments(explicit, signature)
@@ -105,6 +107,20 @@ class _Kernel:
             max_block_threads=self.metadata.max_block_size,
             presets=tuple(self.presets),
         )
+
+    def _check_allocation(self) -> None:
+        """The assembler lets code name registers that the descriptor does not ask for."""
+        limit = self.descriptor.get("next_free_vgpr")
+        if not isinstance(limit, int):
+            return
+        granted = -(-max(limit, 1) // _VGPR_GRANULE) * _VGPR_GRANULE
+        for instruction in self.function.instructions:
+            values = (operand.value for operand in instruction.operands)
+            vectors = (each for each in values if isinstance(each, Register) and each.file == "v")
+            last = max((each.first + each.size - 1 for each in vectors), default=0)
+            if last >= granted:
+                message = f"it uses v{last}, but .amdhsa_next_free_vgpr is {limit}"
+                raise InputError(message, line=instruction.line)
 
     def _has_dynamic_shared(self) -> bool:
         """Assembly has lost the names of its LDS variables, so go by what it lacks."""

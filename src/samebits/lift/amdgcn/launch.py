@@ -29,7 +29,12 @@ HIDDEN_OFFSETS = {
 """Where code object version 5 has the hidden arguments that are not zero here."""
 PACKET_BYTES = 64
 QUEUE_BYTES = 128
-QUEUE = ((0x40, bv.const(SHARED_WINDOW >> 32, 32)), (0x44, bv.const(LOCAL_WINDOW >> 32, 32)))
+_SHARED_BASE, _PRIVATE_BASE = (bv.const(each >> 32, 32) for each in (SHARED_WINDOW, LOCAL_WINDOW))
+QUEUE = ((0x40, _SHARED_BASE), (0x44, _PRIVATE_BASE))
+HIDDEN_APERTURES = (
+    (HIDDEN_OFFSETS["hidden_shared_base"], _SHARED_BASE),
+    (HIDDEN_OFFSETS["hidden_private_base"], _PRIVATE_BASE),
+)
 
 
 def hidden_argument(kind: str, special: Specials) -> Term:
@@ -41,7 +46,7 @@ def hidden_argument(kind: str, special: Specials) -> Term:
         return _dimensions(special)
     if kind == "hidden_dynamic_lds_size":
         return special(Special.DYNAMIC_SHARED_BYTES)
-    return bv.const((SHARED_WINDOW if kind == "hidden_shared_base" else LOCAL_WINDOW) >> 32, 32)
+    return _SHARED_BASE if kind == "hidden_shared_base" else _PRIVATE_BASE
 
 
 def dispatch_packet(special: Specials) -> list[Field]:

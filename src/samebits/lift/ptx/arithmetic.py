@@ -9,7 +9,7 @@ from samebits.errors import InputError
 from samebits.lift.ptx.context import CARRY_FLAG, Context
 from samebits.lift.ptx.decode import Modifiers
 from samebits.lift.ptx.fusion import Fusion
-from samebits.semantics.ptx import TYPES, Form, Origin
+from samebits.semantics.ptx import TYPES, Form, Origin, find_form
 from samebits.semantics.ptx.floats import fused_multiply_add, multiply
 from samebits.semantics.ptx.modifiers import CANONICAL_NAN, TININESS
 from samebits.semantics.ptx.types import CARRY
@@ -77,7 +77,13 @@ class Arithmetic:
                 a = fp.neg(format, a)
             if subtracts and fusion.operand == 0:
                 c = fp.neg(format, c)
-            fused = fused_multiply_add(form, a, b, c)
+            applies = bv.TRUE
+            if product.is_quotient:
+                # `div.full` scales the other divisors first.
+                (reciprocal,) = find_form("rcp", ("approx", "f32"))
+                divisor, (b,) = b, reciprocal.apply(b)
+                applies = fp.is_normal(format, divisor) & fp.is_normal(format, b)
+            fused = bv.select(applies, fused_multiply_add(form, a, b, c), lanes[fusion.lane])
             if product.under_guard:
                 # Where a guard failed, the register holds some other value.
                 held = bv.split(values[fusion.operand], format.bits)[fusion.lane]

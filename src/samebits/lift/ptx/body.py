@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from samebits.asm.ptx.syntax import Function, Instruction, Label, Name, Operand
+from samebits.asm.ptx.syntax import Function, Instruction, Label, Module, Name, Operand
 from samebits.errors import InputError, SamebitsError, Unsupported
 from samebits.lift.program import (
     Block,
@@ -16,10 +16,11 @@ from samebits.lift.program import (
 )
 from samebits.lift.ptx import memory, warps
 from samebits.lift.ptx.arithmetic import Arithmetic, move
+from samebits.lift.ptx.availability import check_instruction
 from samebits.lift.ptx.context import Context
 from samebits.lift.ptx.decode import Modifiers, form_of, wrong_operand_count
 from samebits.lift.ptx.fusion import possible_fusions
-from samebits.semantics.ptx import Form, Origin, find_form
+from samebits.semantics.ptx import Origin, find_form
 from samebits.terms import Term, bv
 
 Handler = Callable[[Context], None]
@@ -53,7 +54,7 @@ _HANDLERS: dict[str, Handler] = {
 
 
 class Body:
-    """`leave` ends the last block and each `ret`. What `capability` lacks is an error."""
+    """`leave` ends the last block and each `ret`. What the `module`'s target lacks is an error."""
 
     def __init__(
         self,
@@ -62,14 +63,19 @@ class Body:
         leave: Terminator,
         *,
         handlers: Mapping[str, Handler],
-        capability: int | None = None,
+        module: Module | None = None,
+        fuses_divisions: bool = False,
         origin: Origin = Origin.ASSEMBLY,
     ) -> None:
         self._function = function
         self._context = context
         self._leave = leave
-        self._capability = capability
-        self._arithmetic = Arithmetic(context, possible_fusions(function), origin)
+        self._module = module
+        fusions = possible_fusions(function)
+        if not fuses_divisions and any(each.product.is_quotient for each in fusions):
+            context.assumptions.add("an approximate division is not fused into an addition")
+            fusions = [each for each in fusions if not each.product.is_quotient]
+        self._arithmetic = Arithmetic(context, fusions, origin)
         self._handlers: dict[str, Handler] = {
             **_HANDLERS,
             "bra": self._branch,
@@ -98,11 +104,12 @@ class Body:
 
     def _instruction(self, instruction: Instruction) -> None:
         context = self._context
+        if self._module:
+            check_instruction(instruction, self._module)
         context.begin(instruction)
         done = len(context.steps)
         try:
             if form := form_of(instruction):
-                self._check_available(form)
                 self._arithmetic.lift(form)
             elif instruction.opcode in self._handlers:
                 self._handlers[instruction.opcode](context)
@@ -117,10 +124,6 @@ class Body:
             del context.steps[done:]
             context.begin(instruction)
             context.step(NotModelled(f"not modelled: {error.message}"))
-
-    def _check_available(self, form: Form) -> None:
-        if self._capability is not None and self._capability < int(form.since.rstrip("a")):
-            raise InputError(f"`{form}` needs sm_{form.since} or later")
 
     def _name(self, label: Label) -> str:
         if label not in self._labels:

@@ -1,7 +1,7 @@
 """Lifts `call` (9.7.12.5). An indirect call tries each function that it could reach."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from samebits.asm.ptx.syntax import Arguments, Instruction, Module, Name, Operand, Pointer
 from samebits.errors import InputError, Unsupported
@@ -31,6 +31,24 @@ def referenced_functions(module: Module) -> tuple[set[str], set[str]]:
         return {module.aliases.get(name, name) for name in names} & module.functions.keys()
 
     return resolved(called), resolved(taken)
+
+
+def reached_from(module: Module, names: Collection[str]) -> Module:
+    """The module without the bodies of the functions that these cannot call."""
+    reached = set(names)
+    while True:
+        kept = {
+            n: f if n in reached else replace(f, body=None) for n, f in module.functions.items()
+        }
+        called, taken = referenced_functions(part := replace(module, functions=kept))
+        if reached >= called | taken:
+            return part
+        reached |= called | taken
+
+
+def callee_name(name: str) -> str:
+    """That of the function's version for callers within the module."""
+    return f"$called {name}"
 
 
 def _parts(instruction: Instruction) -> tuple[Sequence[Operand], Name, Sequence[Operand]]:
@@ -121,7 +139,7 @@ class Calls:
             [context.temporary(lane.width) for lane in each.scalars] for each in wanted.results
         ]
         slots = tuple(Slot(lane) for lanes in returned for lane in lanes)
-        context.step(Call(name, tuple(values), slots), chosen)
+        context.step(Call(callee_name(name), tuple(values), slots), chosen)
         for operand, passed, lanes in zip(results, wanted.results, returned, strict=True):
             cells = _storage(context, operand)
             if cells is None:

@@ -1,6 +1,7 @@
 """Finds the multiplications and additions that ptxas may fuse.
 
-The manual allows it where neither names a rounding (9.7.3.3). ptxas 13.0 also fuses `.rn.f32x2`.
+The manual allows it where neither names a rounding (9.7.3.3). ptxas 13.0 also fuses `.rn.f32x2`,
+and the multiplication by a reciprocal that ends `div.approx` and `div.full`.
 A product is followed through moves, packing and negation: within a block, and across blocks in
 registers that are written once.
 """
@@ -21,6 +22,10 @@ class Product:
     lane: int
     negated: bool = False
     under_guard: bool = False
+
+    @property
+    def is_quotient(self) -> bool:
+        return self.form.opcode == "div"
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +51,7 @@ _Contents = dict[int, Product]
 
 def possible_fusions(function: Function) -> list[Fusion]:
     instructions = function.instructions
-    if not any(each.opcode == "mul" and _fusable(form_of(each)) for each in instructions):
+    if not any(_multiplies(each) for each in instructions):
         return []
     writes = Counter(key for each in instructions for key in _written(each))
     lasting: dict[RegisterKey | None, _Contents] = {}
@@ -60,6 +65,10 @@ def _fusable(form: Form | None) -> bool:
         return False
     packed_f32 = form.type.name == "f32x2" and form.rounding is Rounding.NEAREST_EVEN
     return form.stated_rounding is None or packed_f32
+
+
+def _multiplies(instruction: Instruction) -> bool:
+    return instruction.opcode in ("mul", "div") and _fusable(form_of(instruction))
 
 
 def _written(instruction: Instruction) -> list[RegisterKey | None]:
@@ -120,11 +129,11 @@ def _results(
     instruction: Instruction, sources: list[list[_Contents]]
 ) -> list[tuple[RegisterKey | None, _Contents]]:
     """What the instruction's destinations hold."""
-    if instruction.opcode not in ("mul", "neg", "mov") or not sources or not all(sources):
+    if instruction.opcode not in ("mul", "div", "neg", "mov") or not sources or not all(sources):
         return []
     destinations = _keys(instruction, instruction.operands[0])
     form = form_of(instruction)
-    if instruction.opcode == "mul":
+    if instruction.opcode in ("mul", "div"):
         if form is None or not _fusable(form) or "sat" in form:
             return []
         lanes = range(form.type.lanes)

@@ -92,7 +92,11 @@ def accesses(function: Function) -> dict[Variable, list[tuple[int, int]]]:
 
 
 def interface(
-    function: Function, stated: Signature | None, source: ir.Function | None, is_called: bool
+    function: Function,
+    stated: Signature | None,
+    source: ir.Function | None = None,
+    *,
+    is_called: bool = False,
 ) -> Interface:
     """By the `stated` signature, or else by the declarations. Callers may rely on all the bits.
 
@@ -122,7 +126,7 @@ def interface(
             and extent(variable, used.get(variable, [])) > 8 * variable.size
         ):
             return Passed(variable, ((0, scalars[0]), (16, scalars[1])))
-        return _stated(variable, scalars, starts, is_called)
+        return _stated(variable, scalars, starts)
 
     return Interface(
         tuple(typed(variable, each.lanes, own) for variable, each, own in triples),
@@ -145,13 +149,9 @@ def _declared(
     return Passed(variable, tuple((start, lane) for start in range(0, width, lane.width)))
 
 
-def _stated(
-    variable: Variable, scalars: Sequence[Scalar], starts: Sequence[int] | None, is_called: bool
-) -> Passed:
-    """Without `starts`, each lane has its natural alignment. A lone one may be widened."""
+def _stated(variable: Variable, scalars: Sequence[Scalar], starts: Sequence[int] | None) -> Passed:
+    """Without `starts`, each lane has its natural alignment."""
     width = width_of(variable)
-    if len(scalars) == 1 and scalars[0].width < width and is_called and not variable.shape:
-        return Passed(variable, ((0, Scalar(width) if scalars[0].format is None else scalars[0]),))
     passed = Passed(variable, tuple(zip(starts or natural_starts(scalars), scalars, strict=True)))
     if variable.shape and all(scalar.width == 1 for scalar in scalars):
         return passed

@@ -1,6 +1,7 @@
 """Lifts a whole PTX module: each function's parameters, frame and body."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import partial
 from math import gcd, prod
 
 from samebits.asm.ptx import parse_module, syntax
@@ -18,8 +19,9 @@ from samebits.lift.program import (
     Step,
     Store,
 )
+from samebits.lift.ptx.availability import check_header
 from samebits.lift.ptx.body import Body
-from samebits.lift.ptx.calls import Calls, referenced_functions
+from samebits.lift.ptx.calls import Calls, callee_name, reached_from, referenced_functions
 from samebits.lift.ptx.cells import Cells
 from samebits.lift.ptx.context import WARP_SIZE, Context
 from samebits.lift.ptx.interface import OVERRUN, Interface, accesses, extent, interface, width_of
@@ -33,12 +35,19 @@ def lift(
     target: Target | None = None,
     file: str | None = None,
     signatures: Mapping[str, Signature] | None = None,
+    only: Collection[str] | None = None,
 ) -> Program:
-    """`signatures` say how the lanes of a function's parameters are typed, where PTX does not."""
+    """Lift every function, or `only` those named and what they may call.
+
+    `signatures` say how the lanes of a function's parameters are typed, where PTX does not.
+    """
     try:
         if target is not None and target.isa is not Isa.PTX:
             raise InputError(f"this is PTX, but {target} is no NVIDIA processor")
-        return lift_module(parse_module(text), file, signatures)
+        module = parse_module(text)
+        if only is not None:
+            module = reached_from(module, only)
+        return lift_module(module, file, signatures, target=target)
     except SamebitsError as error:
         raise error.at(file=file) from None
 
@@ -47,35 +56,45 @@ def lift_module(
     module: syntax.Module,
     file: str | None = None,
     signatures: Mapping[str, Signature] | None = None,
+    *,
+    target: Target | None = None,
     reference: ir.Module | None = None,
+    fuses_divisions: bool = False,
 ) -> Program:
-    """`reference` is the IR that was compiled, if the `signatures` come from there."""
+    """`reference` is the IR that was compiled, if the `signatures` come from there.
+
+    With `fuses_divisions`, ptxas may fuse an approximate division as it does a multiplication.
+    """
+    check_header(module, target)
     sources = {bare_name(each.name): each for each in reference.definitions} if reference else {}
     called, address_taken = referenced_functions(module)
     defined = {name: each for name, each in module.functions.items() if each.body is not None}
-    interfaces = {
-        name: interface(
-            each,
-            (signatures or {}).get(name),
-            sources.get(name),
-            name in called or name in address_taken,
-        )
+    # A caller in the module may rely on all the bits of a parameter, whatever its type.
+    inner = {
+        name: interface(defined[name], None, is_called=True)
+        for name in sorted((called | address_taken) & defined.keys())
+    }
+    memory, calls = Memory(module), Calls(module, inner, sorted(address_taken))
+    assumptions: set[str] = set()
+    lifted = partial(_function, memory, calls, assumptions, fuses_divisions)
+    functions = {
+        name: lifted(each, interface(each, (signatures or {}).get(name), sources.get(name)))
         for name, each in defined.items()
     }
-    memory, calls = Memory(module), Calls(module, interfaces, sorted(address_taken))
-    assumptions: set[str] = set()
-    functions = {
-        name: _function(each, memory, calls, assumptions) for name, each in defined.items()
-    }
+    functions |= {callee_name(name): lifted(defined[name], inner[name]) for name in inner}
     return Program(
         functions, memory.variables, WARP_SIZE, file=file, assumptions=tuple(sorted(assumptions))
     )
 
 
 def _function(
-    function: syntax.Function, memory: Memory, calls: Calls, assumptions: set[str]
+    memory: Memory,
+    calls: Calls,
+    assumptions: set[str],
+    fuses_divisions: bool,
+    function: syntax.Function,
+    passing: Interface,
 ) -> Function:
-    passing = calls.interfaces[function.name]
     shared = memory.shared(function)
     escaping = _escaping_parameters(function)
     locals_ = [each for each in function.variables if each.space == "local"]
@@ -89,14 +108,13 @@ def _function(
         for each in passing.results
         for lane in each.split(context.cells[each.variable, each.variable.name].whole(each.end))
     )
-    capability = int(calls.module.target.removeprefix("sm_").rstrip("af"))
-    # Every meaning is that of sm_50 and later; older processors differ only in what they lack.
     body = Body(
         function,
         context,
         Return(results),
         handlers={"call": calls.lift},
-        capability=max(capability, 50),
+        module=calls.module,
+        fuses_divisions=fuses_divisions,
     )
     blocks = body.lift()
     required, most = function.tuning.get("reqntid"), function.tuning.get("maxntid")

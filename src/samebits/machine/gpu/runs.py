@@ -29,7 +29,7 @@ class Runner:
         if module.address_size != 64:
             raise InputError("a GPU needs PTX with `.address_size 64`")
         self.card, self.name = card, name
-        self.interface = interface(function, signature, is_called=False)
+        self.interface = interface(function, signature)
         self.ptx = ptx if function.is_kernel else f"{ptx}\n{each_kernel(name, self.interface)}"
 
     def launch(self, launch: Launch, lanes: Sequence[int], buffers: Mapping[int, Array]) -> None:

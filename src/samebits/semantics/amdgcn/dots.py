@@ -69,9 +69,10 @@ def _as_the_manuals_say(
     def flushed(format: Format, value: Term) -> Term:
         return bv.select(flushes, fp.flush(format, value), value)
 
-    low, high = (
-        fp.mul(F32, *(fp.convert(factor, F32, flushed(factor, x)) for x in pair)) for pair in pairs
-    )
+    def widened(value: Term) -> Term:
+        return fp.convert(factor, F32, flushed(factor, value))
+
+    low, high = (fp.mul(F32, widened(x), widened(y)) for x, y in pairs)
     add, c = partial(fp.add, F32, nans=_NANS), flushed(F32, c)
     return flushed(F32, freedom.either(add(add(c, low), high), add(add(low, high), c)))
 
@@ -86,12 +87,12 @@ def _power_of(value: Term) -> Term:
 
 
 def _product(factors: Sequence[Term], min_exponents: Sequence[int]) -> _Product:
-    value = _multiply(*factors)
+    value = reduce(_multiply, factors)
     powers = (
         bv.umax(_power_of(factor), _number(2.0**least))
         for factor, least in zip(factors, min_exponents, strict=True)
     )
-    return _Product(value, bv.select(fp.is_zero(F64, value), _number(0), _multiply(*powers)))
+    return _Product(value, bv.select(fp.is_zero(F64, value), _number(0), reduce(_multiply, powers)))
 
 
 def _grid(powers: Sequence[Term], places: int) -> Term:

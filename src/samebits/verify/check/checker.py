@@ -72,7 +72,7 @@ class Checker:
             yield check_on_card(self.card, *self.reference.lifted(name, Rewrites.ANY), first.text)
 
     def _kernel(self, name: str) -> Iterator[Verdict]:
-        from samebits.verify.kernel import Licence, check_kernel
+        from samebits.verify.kernel import Licence, check_kernel, may_alias
 
         reference = self.reference
         programs = [each.lifted(name, reference)[0] for each in self.compiled]
@@ -87,6 +87,7 @@ class Checker:
                 name,
                 **self.launch._asdict(),
                 licence=licence,
+                may_alias=may_alias(reference.reached_from(name)),
                 on_card=gpu.Runner(self.card, text, name, signature) if self.card else None,
                 check_time=self.search.check_time,
             )

@@ -70,6 +70,12 @@ class Reference:
         """The flags that let a compiler change the function's values."""
         return licences_in("\n".join(each.body or "" for each in self.reached_from(name)))
 
+    def may_contract(self, name: str) -> bool:
+        """Whether anything in the function allows a fusion."""
+        bodies = "\n".join(each.body or "" for each in self.reached_from(name))
+        is_flagged = bool(re.search(r"\b(contract|fast|fmuladd)\b", bodies))
+        return self.fp_contract == "fast" or (self.fp_contract == "on" and is_flagged)
+
     def extension(self, name: str) -> str | None:
         """`signext` or `zeroext`, if the result has it."""
         words = self.definitions[name].header.words
@@ -114,9 +120,15 @@ class Assembly:
         try:
             if self.is_ptx:
                 from samebits.lift.ptx import lift_module
+                from samebits.lift.ptx.calls import reached_from
 
                 program = lift_module(
-                    self._ptx_reached_from(name), self.file, signatures, reference.module
+                    reached_from(self.ptx, [name]),
+                    self.file,
+                    signatures,
+                    target=self.target,
+                    reference=reference.module,
+                    fuses_divisions=not reference.may_contract(name),
                 )
             else:
                 from samebits.lift.amdgcn import lift
@@ -148,17 +160,3 @@ class Assembly:
     @cached_property
     def _amdgcn(self) -> amdgcn_syntax.Module:
         return reader.parse(self.text)
-
-    def _ptx_reached_from(self, name: str) -> ptx_syntax.syntax.Module:
-        """The module without the functions that this one cannot call."""
-        from samebits.lift.ptx.calls import referenced_functions
-
-        whole, reached = self.ptx, {name}
-        while True:
-            kept = {
-                n: f if n in reached else replace(f, body=None) for n, f in whole.functions.items()
-            }
-            called, taken = referenced_functions(part := replace(whole, functions=kept))
-            if reached >= called | taken:
-                return part
-            reached |= called | taken

@@ -11,6 +11,7 @@ from samebits.codegen.options import CompileOptions
 from samebits.errors import SamebitsError
 from samebits.lift import llvm, ptx
 from samebits.lift.program import Signature
+from samebits.lift.ptx.availability import has
 from samebits.machine.gpu import Card, Runner
 from samebits.semantics.llvm import Rewrites
 from samebits.semantics.ptx import Form, all_forms
@@ -40,7 +41,7 @@ def header_for(target: Target) -> str:
 
 
 def forms_of(target: Target) -> list[Form]:
-    return [form for form in all_forms() if int(form.since.rstrip("a")) <= target.generation]
+    return [form for form in all_forms() if has(target.name, form.since)]
 
 
 @dataclass(frozen=True)

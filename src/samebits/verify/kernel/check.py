@@ -3,7 +3,7 @@
 A launch on which the IR itself faults says nothing of the assembly, and is passed over.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from samebits.machine.launch import dimensions
 from samebits.verify.kernel.blame import explain
 from samebits.verify.kernel.compare import Comparison, Difference
 from samebits.verify.kernel.contents import Style, Trial
-from samebits.verify.kernel.picks import WOBBLE
+from samebits.verify.kernel.picks import SWAY, WOBBLE
 from samebits.verify.kernel.races import has_race, missing_barrier
 from samebits.verify.kernel.recording import Inputs, Picker, Recording, Side, TooLong
 from samebits.verify.kernel.tally import Tally, cases_of, constants_of, steps_of
@@ -45,11 +45,13 @@ def check_kernel(
     shared: int = 0,
     arguments: Sequence[Argument] = (),
     licence: Licence | None = None,
+    may_alias: Collection[int] = (),
     on_card: Runner | None = None,
     check_time: Callable[[], None] = lambda: None,
 ) -> Verdict:
     """What the user does not give of the launch and the arguments is inferred.
 
+    `may_alias` has the places of the arguments that are also tried as one buffer.
     With `on_card`, a GPU's buffers are held to the IR too. `check_time` may raise between trials.
     """
     for program in (reference, compiled):
@@ -84,6 +86,7 @@ def check_kernel(
         block is None,
         constants_of([reference, compiled], name),
         cases_of(reference, name),
+        may_alias,
     )
     inputs = InputMaker(source, launch, arguments, openings)
     check = _Check(source, Side(compiled, name, variables, poison=False), inputs)
@@ -145,6 +148,8 @@ class _Check:
         # In every other trial, approximations err and the assembly makes its other choices.
         is_unusual = trial.seed % 2
         world = {WOBBLE: 0x9E37_79B1 * trial.seed * is_unusual}
+        # Under fast-math flags, ordinary inputs must still give nearly the IR's values.
+        world[SWAY] = int(trial.style is not Style.ORDINARY)
         try:
             inputs, source = self._inputs.start(trial, Picker(world))
         except Fault as fault:
@@ -154,6 +159,8 @@ class _Check:
             self._obstacle = self._obstacle or "it runs too long, or reaches too far"
             return None
         notes = [f"launch: {self._inputs.spell_launch()}"]
+        if trial.alias:
+            notes.append("{} is the same buffer as {}".format(*trial.alias))
         try:
             target = Recording(self._target, inputs, Picker(world, choice=-is_unusual))
         except (Fault, TooLong) as fault:
@@ -181,7 +188,9 @@ class _Check:
         self._tally.add(source)
         found = None if agrees else self._search(comparison, trial, is_thorough=not self._doubt)
         if found and found.is_wrong:
-            notes += ["with approximations off by a float, and optional fusions made"] * is_unusual
+            notes += [
+                "with approximations that err within their bounds, and optional fusions made"
+            ] * is_unusual
             return self._explain(found, inputs, notes)
         if found:
             self._doubt = self._doubt or _undecided(found)
@@ -193,7 +202,7 @@ class _Check:
         """The card's buffers take the place of those that the model of the assembly left."""
         assert self.card is not None
         launch = inputs.batch.launch
-        if len(inputs.batch.blocks) < launch.blocks or has_race(source):
+        if len(inputs.batch.blocks) < launch.blocks or trial.alias or has_race(source):
             return None
         for region, (_, data) in zip(target.memory.buffers, inputs.buffers, strict=True):
             region.data = data.copy()

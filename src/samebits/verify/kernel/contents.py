@@ -1,5 +1,6 @@
 """What the arguments of a kernel hold in one trial. The same trial gives the same bits."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,6 +16,13 @@ from samebits.terms import Term, bv, fp
 from samebits.verify import samples
 
 _AIMED_ROWS = 1 << 14
+# Where exp2 and exp overflow a format, or vanish in it.
+_EXPONENTIAL_LIMITS = [
+    exponent * factor
+    for fmt in FORMATS
+    for exponent in (fmt.bias, fmt.bias + fmt.fraction_bits)
+    for factor in (1, -1, math.log(2), -math.log(2))
+]
 
 
 class Style(Enum):
@@ -25,6 +33,9 @@ class Style(Enum):
     COARSE = auto()  # Few bits, so that sums cancel and roundings tie.
     SPRINKLED = auto()  # Ordinary with a rare edge, which a whole row can survive.
     WIDE = auto()  # Any finite number; each run of elements has an exponent of its own.
+    SCATTERED = (
+        auto()
+    )  # Each of any exponent, or of a size at which an exponential leaves the range.
     EDGES = auto()  # Edges, ties and cancellation between the same elements of the buffers.
     CONSTANTS = auto()  # The constants of the code and their neighbours, among ordinary numbers.
     EVERY = auto()  # Every pattern of a 16-bit format, as far as the buffer goes.
@@ -38,6 +49,8 @@ class Trial:
     step: int = 0  # which grows by this much from one argument to the next.
     launch: Launch | None = None  # If not the usual one.
     constants: tuple[Term, ...] = ()
+    alias: tuple[str, str] | None = None  # The first of these pointers is given the second's value.
+    edge: tuple[str, int] | None = None  # A float argument, and the bits that it is given.
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,7 @@ class InputLane:
     name: str
     type: Scalar
     buffer: Use | None
+    parameter: int
 
     @property
     def element_type(self) -> tuple[int, Format | None]:
@@ -105,9 +119,17 @@ def scalar(lane: InputLane, trial: Trial, number: int) -> int:
     if lane.type.format is None:
         count = trial.count + number * trial.step if lane.type.width > 1 else trial.seed
         return 0 if lane.type.pointer else count & (1 << lane.type.width) - 1
+    if trial.edge and trial.edge[0] == lane.name:
+        return trial.edge[1]
     if trial.style is Style.COARSE:
         return lane.type.format.encode(int(random.integers(1, 12)) / 4)
     return lane.type.format.encode(random.uniform(0.1, 1))
+
+
+def scalar_edges(fmt: Format) -> list[int]:
+    """Few enough for a run on each."""
+    numbers = map(fmt.encode, (-2.7, -0.0, math.inf, math.nan))
+    return [*numbers, fmt.max_finite - fmt.min_normal // 3, fmt.min_normal // 3]
 
 
 def _near(constants: Sequence[Term], size: int, fmt: Format | None) -> Array:
@@ -141,6 +163,13 @@ def _floats(fmt: Format, count: int, style: Style, random: np.random.Generator) 
         run = random.integers(fmt.min_exponent - fmt.fraction_bits, fmt.bias, count // 512 + 1)
         with np.errstate(over="ignore"):
             numbers = np.ldexp(random.standard_normal(count), run.repeat(512)[:count])
+    elif style is Style.SCATTERED:
+        exponents = random.integers(fmt.min_exponent - fmt.fraction_bits, fmt.bias + 1, count)
+        anywhere = np.ldexp(random.uniform(-2, 2, count), exponents)
+        limits = random.choice(_EXPONENTIAL_LIMITS, count) * random.uniform(0.97, 1.03, count)
+        numbers = np.choose(
+            random.integers(3, size=count), [anywhere, limits, limits * random.random(count)]
+        )
     else:
         numbers = random.standard_normal(count) * 2
     wide = bv.var("number", 64)

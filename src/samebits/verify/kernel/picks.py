@@ -20,6 +20,8 @@ Picks = Mapping[Term, Array | int]
 
 # Not 0: the hardware of this run errs by a float or none, always alike for the same result.
 WOBBLE = bv.var("#wobble", 32)
+# Set: a transcendental function whose bound is wide errs by all of that bound, or not at all.
+SWAY = bv.var("#sway", 1)
 # Floats away from the hardware's result; it stops at the bound.
 OFFSET = bv.var("#offset", 32)
 # 0: the usual NaN. Else bit 1 is its sign, and bit 2 gives it a payload.
@@ -27,6 +29,8 @@ NAN_KIND = bv.var("#nan", 3)
 PLAIN_NAN, NEGATIVE_NAN, MARKED_NAN, NEGATIVE_MARKED_NAN = NAN_KINDS = (1, 3, 5, 7)
 
 _MOST_COMBINED = 4
+_MOST_FINE_STEPS = 8
+_PAST_ANY_BOUND = 1 << 29
 
 
 class OpenTerm:
@@ -42,7 +46,7 @@ class OpenTerm:
         self.is_float = any(map(is_float_operator, nodes))
         self.fuses = bool(self.choices) and any(node.op is Op.FMA for node in nodes)
         self.multiplies = not self.fuses and any(node.op is Op.FMUL for node in nodes)
-        self.freedoms = [*self.choices, *[WOBBLE, OFFSET] * self.is_approximate]
+        self.freedoms = [*self.choices, *[WOBBLE, SWAY, OFFSET] * self.is_approximate]
         self.freedoms += [NAN_KIND] * self.picks_nan
 
     @cached_property
@@ -68,6 +72,14 @@ class OpenTerm:
         return [dict(zip(self.choices, row, strict=True)) for row in rows]
 
 
+def _is_coarse(approximation: Term) -> bool:
+    """Reciprocals and roots are left out: theirs are seeds, which a refinement follows."""
+    fmt, function, bound = approximation.params
+    is_seed = function in ("rcp", "sqrt", "rsqrt")
+    reach = bound.reach(fmt)
+    return not is_seed and (reach is None or reach > max(_MOST_FINE_STEPS, bound.steps))
+
+
 def _open(term: Term, args: list[Term]) -> Term:
     node = with_operands(term, args)
     if term.op is Op.APPROX and node.op is Op.APPROX:
@@ -75,9 +87,10 @@ def _open(term: Term, args: list[Term]) -> Term:
         error = OFFSET
         if any(arg.value is None for arg in args):  # A compiler folds a constant exactly.
             mixed = bv.extract(bv.resize(place, 32) * WOBBLE, 16, 16)
-            error += bv.select(
-                bv.eq(WOBBLE, 0), bv.const(0, 32), (bv.zext(mixed, 32) * 3 >> 16) - 1
-            )
+            step = (bv.zext(mixed, 32) * 3 >> 16) - 1
+            if _is_coarse(node):
+                step = bv.select(SWAY, step * _PAST_ANY_BOUND, step)
+            error += bv.select(bv.eq(WOBBLE, 0), bv.const(0, 32), step)
         return approximations.closest_to(node, place + bv.resize(error, place.width, signed=True))
     if term.op is Op.NAN and node.op is Op.NAN and not node.params[2].is_fixed:
         fmt, _, rule, _ = node.params

@@ -4,8 +4,9 @@ At first every integer argument gets one value, which suits a length, a row's wi
 loop's count alike. Buffers grow until the IR stays within them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from samebits.machine.arguments import Argument, bind, bytes_of
 from samebits.machine.launch import BLOCK_IDS, THREAD_IDS, Batch, Dimensions, spell
 from samebits.machine.memory import BUFFER_SPACING
 from samebits.terms import Term
-from samebits.verify.kernel.contents import InputLane, Style, Trial, fill, scalar
+from samebits.verify.kernel.contents import InputLane, Style, Trial, fill, scalar, scalar_edges
 from samebits.verify.kernel.recording import ElementType, Inputs, Picker, Recording, Side, TooLong
 from samebits.verify.verdicts import Value
 
@@ -24,6 +25,8 @@ _THREADS = 2048
 _MOST_THREADS = 1 << 17
 _OTHER_BLOCKS = (192, 1024)  # Whole waves, since a part of one leaves lanes undefined.
 _COUNTS = (16, 1, 37, 1008, 1 << 16)  # Small ones first: their differences are easier to read.
+_MOST_ALIASES = 6
+_MOST_VARIED_FLOATS = 3
 _DYNAMIC_SHARED = 48 << 10  # The most that a CUDA launch gets without asking.
 _FIRST_BUFFER_BYTES = 1 << 16
 _MOST_BUFFER_BYTES = 16 << 20
@@ -63,6 +66,7 @@ class Openings(NamedTuple):
     block: bool
     constants: tuple[Term, ...]  # For the buffers.
     cases: tuple[int, ...]  # For the integer arguments.
+    may_alias: Collection[int]  # The places of the arguments that may be one buffer.
 
 
 class InputMaker:
@@ -77,6 +81,7 @@ class InputMaker:
         self._side, self._lanes = side, _input_lanes(side)
         self._batch = self._whole = _sample_blocks(launch, side.program.warp_size, 2 * _THREADS)
         self._usable: list[int] = []
+        self._written: set[str] = set()
         self._given: Inputs | None = None
         self._buffers = [lane for lane in self._lanes if lane.buffer]
         # By input lane, the place of its buffer.
@@ -111,7 +116,26 @@ class InputMaker:
             Trial(count, Style.ORDINARY, 0) for count in (0, -1, *self._openings.cases) if integers
         ]
         later += self._other_launches(large)
+        later += [Trial(large, Style.SCATTERED, 0), *self._of_arguments(large)]
         yield from (replace(trial, seed=seed) for seed, trial in enumerate(later, len(counts)))
+
+    def _of_arguments(self, count: int) -> Iterator[Trial]:
+        """On a block or two: pointers that are equal, and each float argument at its edges."""
+        launch = self._launch
+        few = replace(launch, grid=(1, *launch.grid[1:])) if self._openings.grid else None
+        free = [lane for lane in self._buffers if lane.parameter in self._openings.may_alias]
+        # Type-based alias analysis rules out one buffer of two types.
+        pairs = [
+            (b.name, a.name)
+            for a, b in combinations(free, 2)
+            if a.element_type == b.element_type and {a.name, b.name} & self._written
+        ]
+        for pair in pairs[:_MOST_ALIASES]:
+            yield Trial(count, Style.ORDINARY, 0, launch=few, alias=pair)
+        floats = [(lane.name, lane.type.format) for lane in self._lanes if lane.type.format]
+        for name, fmt in floats[:_MOST_VARIED_FLOATS]:
+            for bits in scalar_edges(fmt):
+                yield Trial(count, Style.SPRINKLED, 0, launch=few, edge=(name, bits))
 
     def _other_launches(self, count: int) -> Iterator[Trial]:
         launch, kernel = self._launch, self._side.kernel
@@ -148,6 +172,8 @@ class InputMaker:
             inputs, run = make(trial, picker)
         if not self._usable:
             self._whole = self._batch
+        if len(self._usable) < len(_COUNTS):
+            self._written |= {each.part.region.name for each in run.accesses() if each.writes}
         if not self._usable or len(run.events) < _LONG_RUN:
             self._usable.append(trial.count)
             sizes = {name: len(data) for name, data in inputs.buffers}
@@ -186,6 +212,9 @@ class InputMaker:
             else scalar(lane, trial, [each.type for each in self._lanes[:n]].count(lane.type))
             for n, lane in enumerate(self._lanes)
         ]
+        if trial.alias:
+            moved, other = map([lane.name for lane in self._lanes].index, trial.alias)
+            lanes[moved] = lanes[other]
         size = _FIRST_BUFFER_BYTES
         while True:
             inputs = Inputs(
@@ -223,14 +252,14 @@ def _trimmed(inputs: Inputs, recording: Recording) -> tuple[Inputs, Recording]:
 def _input_lanes(side: Side) -> list[InputLane]:
     parameters = side.kernel.signature.parameters
     lanes = [
-        (f"argument {number + 1}" + f".{at}" * (len(parameter.lanes) > 1), lane)
+        (f"argument {number + 1}" + f".{at}" * (len(parameter.lanes) > 1), lane, number)
         for number, parameter in enumerate(parameters)
         for at, lane in enumerate(parameter.lanes)
     ]
     found = []
-    for (name, lane), use in zip(lanes, side.usage.inputs, strict=True):
+    for (name, lane, number), use in zip(lanes, side.usage.inputs, strict=True):
         points = lane.width == 64 and lane.pointer not in (None, Space.SHARED, Space.LOCAL)
-        found.append(InputLane(name, lane, side.usage.buffers[use] if points else None))
+        found.append(InputLane(name, lane, side.usage.buffers[use] if points else None, number))
     return found
 
 
