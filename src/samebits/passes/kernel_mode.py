@@ -37,7 +37,7 @@ _KEEPS = '"denormal-fp-math"="ieee,ieee"'
 
 def stop_flushing(graph: Graph) -> None:
     """If this changes the graph's environment, `with_ieee_modes` must change the header too."""
-    is_candidate = graph.is_kernel and graph.target.isa is Isa.AMDGCN and BF16 in graph.formats
+    is_candidate = graph.is_kernel and graph.target.isa is Isa.AMDGCN and BF16 in graph.contents
     if not is_candidate or graph.environment != FLUSH_F32 or any(map(_may_obey_mode, graph.opaque)):
         return
     nodes = [n for n in graph.nodes() if n.op.obeys_mode and n.op.form is not Form.STRUCTURE]
