@@ -110,7 +110,10 @@ def _sum(a: Facts, b: Facts) -> Facts:
     quantum = min(a.quantum, b.quantum)
     zeros = FloatClass.POSITIVE_ZERO | a.special & b.special & _NEGATIVE_ZERO
     low, high = _bound(a.low + b.low, -INF), _bound(a.high + b.high, INF)
-    return Facts(a.format, nan | zeros, low, high, quantum, a.most + b.most, quantum, 64, payload)
+    # Only a term of about its own size cancels one that is never zero, as in `x + epsilon`.
+    sure = max(0.0 if term.zero else term.least for term in (a, b))
+    least = max(quantum, math.ldexp(sure, -1 - max(a.precision, b.precision)))
+    return Facts(a.format, nan | zeros, low, high, least, a.most + b.most, quantum, 64, payload)
 
 
 def _product(a: Facts, b: Facts) -> Facts:

@@ -271,3 +271,29 @@ def test_packed_arithmetic_needs_subnormals(body, element, target, rule, on_one_
     assert rule not in fired(on_lanes(body, element, lanes, attributes=FLUSH_ALL), target)
     for attributes in ("", FLUSH_F32):
         assert_right(on_lanes(body, element, lanes, attributes=attributes), target)
+
+
+PLUS_EPSILON = "%x = fadd $T %a, splat (bfloat 0xR3728);"
+ROOT_OF_X = "%s = call $T @llvm.sqrt.$S($T %x);"
+
+
+@pytest.mark.parametrize(
+    ("body", "rule"),
+    [
+        (PLUS_EPSILON + "%r = call $T @llvm.sqrt.$S($T %x)", "sqrt_bf16_of_normal"),
+        (PLUS_EPSILON + ROOT_OF_X + f"%r = fdiv $T {ONE}, %s", "reciprocal_sqrt_bf16_of_normal"),
+        (
+            f"%s = {SQRT}; %x = fadd $T %s, splat (bfloat 0xR3728); %r = fdiv $T {ONE}, %x",
+            "reciprocal_bf16_of_moderate",
+        ),
+        (
+            f"%s = {SQRT}; %x = fadd $T %s, splat (bfloat 0xR3728); %r = fdiv $T %b, %x",
+            "divide_bf16_by_moderate",
+        ),
+    ],
+)
+def test_a_known_range_needs_no_scaling(body, rule):
+    assert rule in fired(on_lanes(body, "bfloat", 2), "sm_80")
+    assert_right(on_lanes(body, "bfloat", 2), "sm_80")
+    unknown = body.replace("splat (bfloat 0xR3728)", "%b")
+    assert rule not in fired(on_lanes(unknown, "bfloat", 2), "sm_80")

@@ -151,15 +151,31 @@ def _choose(mask: Expr, if_set: float, otherwise: float) -> Expr:
     return flip(mask, bits(BFLOAT, one ^ other), bits(BFLOAT, other))
 
 
+def _quotient_bf16(a: Expr, b_times_128: Expr, mode: Environment) -> Expr:
+    # 128 times too small, a subnormal tie loses the error to f32's own rounding.
+    small = times(up(a), nvvm.rcp_approx(up(b_times_128)), mode)
+    return down(times(small, 128.0, mode), BFLOAT, mode)
+
+
+@rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
+def divide_bf16_by_moderate(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
+    """a / b with a fixed scaling, where b is never huge, as a square root is not."""
+    quotient = ir.fdiv(a, b)
+    return Rewrite(
+        match=quotient,
+        emit=_quotient_bf16(a, ir.fmul(b, 128.0), mode),
+        needs=(Sized(b, 0.0, 2.0**118),),
+        unless=(MayBeApproximate(quotient),),
+    )
+
+
 @rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
 def divide_bf16(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
     """a / b as a times the approximate reciprocal, scaled clear of the ends of the range."""
     quotient = ir.fdiv(a, b)
     huge = _is_huge(b)
-    reciprocal = nvvm.rcp_approx(up(ir.fmul(b, _choose(huge, 2.0**-9, 128.0))))
-    # 128 times too small, a subnormal tie loses the error to f32's own rounding.
-    small = times(up(ir.fmul(a, _choose(huge, 2.0**-16, 1.0))), reciprocal, mode)
-    emit = down(times(small, 128.0, mode), BFLOAT, mode)
+    dividend = ir.fmul(a, _choose(huge, 2.0**-16, 1.0))
+    emit = _quotient_bf16(dividend, ir.fmul(b, _choose(huge, 2.0**-9, 128.0)), mode)
     return Rewrite(quotient, emit, unless=(MayBeApproximate(quotient),))
 
 

@@ -30,6 +30,17 @@ def reciprocal_f16(x: Expr, *, c: int) -> Rewrite:
     return Rewrite(ir.fdiv(number(HALF, c), x), emit, unless=(InApproximateRsqrt(x),))
 
 
+@rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
+def reciprocal_bf16_of_moderate(x: Expr, *, mode: Environment) -> Rewrite:
+    """1 / x as the bare approximate reciprocal."""
+    return Rewrite(
+        match=ir.fdiv(number(BFLOAT, 1), x),
+        emit=down(nvvm.rcp_approx(up(x)), BFLOAT, mode),
+        needs=(Sized(x, 2.0**-126, 2.0**125),),
+        unless=(InApproximateRsqrt(x),),
+    )
+
+
 def _negative_scale(x: Expr) -> Expr:
     """About 2^64 or 2^-64, signed so that it takes x to a negative number well inside the range."""
     return flip(x, bits(x.type, _SIGN_AND_TOP_BIT), bits(x.type, _SCALE))
