@@ -155,7 +155,7 @@ def test_only_what_is_used_is_linked(tmp_path):
 def test_a_bad_library_is_named(tmp_path):
     (tmp_path / "bad.ll").write_text("\nnonsense")
     for name, message in (
-        ("bad.ll", "bad.ll:2: expected"),
+        ("bad.ll", "bad.ll:2: this is not LLVM IR"),
         ("absent.bc", "absent.bc: cannot read"),
     ):
         with pytest.raises(samebits.InputError, match=message):

@@ -16,7 +16,7 @@ from samebits.ops.reading import find_op
 from samebits.passes.reproducible.guards import Guard, is_conversion
 from samebits.passes.reproducible.nans import seen_computations
 from samebits.passes.reproducible.refusals import refuse_modes, refuse_vendor_result
-from samebits.passes.reproducible.statements import parse_all
+from samebits.passes.reproducible.statements import callee_name, parse_all
 from samebits.rewrite.driver import RuleIndex
 
 _LICENCES = frozenset(FAST_MATH) - {"contract"}
@@ -51,6 +51,8 @@ def settle(text: str, resolving: RuleIndex) -> str:
             return Guard(statement, parsed, prefix).with_plain_nans(text)
         if statement.name and is_conversion(parsed) and not has_rule(parsed):
             return Guard(statement, parsed, prefix).saturating(text)
+        if statement.name and callee_name(parsed).startswith("llvm.convert.to.fp16"):
+            return Guard(statement, parsed, prefix).with_plain_half(text)
         return text
 
     bodies = {

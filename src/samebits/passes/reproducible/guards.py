@@ -2,7 +2,7 @@
 
 import re
 
-from samebits.formats import Rounding
+from samebits.formats import F16, Rounding
 from samebits.ir.body import Statement
 from samebits.ir.literals import NAME, STRING, spell_scalar
 from samebits.ir.types import I1, Type
@@ -65,6 +65,13 @@ class Guard:
         ):
             test = f"fcmp {predicate} {given}, {constant(operand.type, limit).text}"
             value = self._select(test, type, result % (1 << width), value)
+        return self._finished(text)
+
+    def with_plain_half(self, text: str) -> str:
+        """`llvm.convert.to.fp16` gives its half, a NaN too, as an integer."""
+        (operand,) = self._parsed.operands
+        test = f"fcmp uno {operand.type} {_spelled(operand)}, 0.0"
+        self._select(test, self._parsed.type, F16.quiet_nan, self._renamed(text))
         return self._finished(text)
 
     def _plain_nan(self, type: Type, value: str) -> str:

@@ -20,12 +20,12 @@ from samebits.passes.reproducible.statements import Statements, callee_name, hol
 _ARITHMETIC = re.compile(
     r"f(add|sub|mul|div|rem|pext|ptrunc)$"
     r"|llvm\.(sqrt|fma|fmuladd|m(in|ax)(imum)?(num)?|floor|ceil|trunc|round(even)?|rint|nearbyint"
-    r"|canonicalize|ldexp|frexp|modf|powi|fptrunc|vector\.reduce\.f\w+)\."
+    r"|canonicalize|ldexp|frexp|modf|powi|fptrunc|convert\.from|vector\.reduce\.f\w+)\."
     r"|llvm\.nvvm\.(?!.*xorsign)(add|mul|fma|div|rcp|sqrt|fm(in|ax)|floor|ceil|trunc|round|d2f)\."
 )
 # These give one result for every NaN. The portable functions give the plain NaN.
 _BLIND = re.compile(
-    r"fcmp$|fpto[su]i$|llvm\.(fpto[su]i|ll?r(ound|int)|exp2?|log2?|tanh|dbg|lifetime|invariant)\."
+    r"fcmp$|fpto[su]i$|llvm\.(convert\.to|fpto[su]i|ll?r(ound|int)|exp2?|log2?|tanh|dbg|lifetime|invariant)\."
     r"|llvm\.(nvvm\.(ex2|lg2|rsqrt|[fd]2u?(i|ll)\.r[nzmp])|amdgcn\.(exp2|log|rsq))\b"
 )
 _MOVES = re.compile(
