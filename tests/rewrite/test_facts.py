@@ -20,7 +20,19 @@ from support.engines import FORMATS
 from support.llvm_ir import function, summary_of
 from support.rewriting import FLUSH_ALL, FLUSH_F32, SUFFIXES
 
-UNARY = ("fabs", "sqrt", "floor", "ceil", "trunc", "round", "rint", "exp2", "canonicalize")
+UNARY = (
+    "fabs",
+    "sqrt",
+    "floor",
+    "ceil",
+    "trunc",
+    "round",
+    "rint",
+    "exp2",
+    "canonicalize",
+    "exp",
+    "exp10",
+)
 BINARY = ("minnum", "maxnum", "minimum", "maximum", "minimumnum", "maximumnum", "copysign")
 NVVM = [
     *((f"{name}{ftz}.f", 1) for name in ("floor", "round", "saturate") for ftz in ("", ".ftz")),

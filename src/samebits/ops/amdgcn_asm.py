@@ -67,18 +67,21 @@ def _sub_word(mnemonic: str, template: str, operands: int, result: Type) -> Op:
 
 
 _INTO_SECOND_BYTE = "dst_sel:BYTE_1 dst_unused:UNUSED_PRESERVE"
-f16_to_bytes = _sub_word(
-    "v_cvt_i16_f16",
-    f"v_cvt_i16_f16 $0, $1\nv_cvt_i16_f16_sdwa $0, $1 {_INTO_SECOND_BYTE} src0_sel:WORD_1",
-    1,
-    I16,
-)
-f32_to_bytes = _sub_word(
-    "v_cvt_i32_f32",
-    f"v_cvt_i32_f32 $0, $1\nv_cvt_i32_f32_sdwa $0, $2 {_INTO_SECOND_BYTE} src0_sel:DWORD",
-    2,
-    I16,
-)
+
+
+@cache
+def f16_to_bytes(*, signed: bool) -> Op:
+    name = "v_cvt_i16_f16" if signed else "v_cvt_u16_f16"
+    template = f"{name} $0, $1\n{name}_sdwa $0, $1 {_INTO_SECOND_BYTE} src0_sel:WORD_1"
+    return _sub_word(name, template, 1, I16)
+
+
+@cache
+def f32_to_bytes(*, signed: bool) -> Op:
+    name = "v_cvt_i32_f32" if signed else "v_cvt_u32_f32"
+    template = f"{name} $0, $1\n{name}_sdwa $0, $2 {_INTO_SECOND_BYTE} src0_sel:DWORD"
+    return _sub_word(name, template, 2, I16)
+
 
 _LDEXP = f"v_ldexp_f16 $0, $1, $2\nv_ldexp_f16_sdwa $0, $1, sext($N) {_INTO_HIGH} src0_sel:WORD_1"
 ldexp_pair = _sub_word("v_ldexp_f16", _LDEXP.replace("N)", "2)") + " src1_sel:WORD_1", 2, HALF)
@@ -111,6 +114,9 @@ def pick_f32(which: str) -> Op:
     return asm(f"v_{which}_f32", f"v_{which}_f32 $0, $1, $2", "=v,v,v")
 
 
+blend_constants = asm(
+    "v_bfi_b32", "v_bfi_b32 $0, $1, $2, $3", "=v,v,s,v", takes_vectors=False, obeys_mode=False
+)
 saturating_mad_i16 = asm(
     "v_pk_mad_i16", "v_pk_mad_i16 $0, $1, $2, $3 clamp", "=v,v,s,v", result=I16, obeys_mode=False
 )
@@ -132,17 +138,17 @@ scale_pair = asm(
 )
 
 _MIXED_OPERANDS = {
-    "x * y": ("$1, $2, neg(0)", "[{},0,0]", "[{},{},0]"),
-    "x + y": ("$1, 1.0, $2", "[{},0,0]", "[{},0,{}]"),
-    "x - y": ("$1, 1.0, -$2", "[{},0,0]", "[{},0,{}]"),
-    "y - x": ("-$1, 1.0, $2", "[{},0,0]", "[{},0,{}]"),
+    "x * y": ("$1, $2, neg(0)", "[{},{},0]"),
+    "x + y": ("$1, 1.0, $2", "[{},0,{}]"),
+    "x - y": ("$1, 1.0, -$2", "[{},0,{}]"),
+    "y - x": ("-$1, 1.0, $2", "[{},0,{}]"),
 }
 
 
 @cache
 def mixed(shape: str, lane: int, *, both_narrow: bool, constant: bool) -> Op:
     """An f32 operation that reads `x`, and perhaps `y`, from one half of a register of f16."""
-    operands, _, selects = _MIXED_OPERANDS[shape]
+    operands, selects = _MIXED_OPERANDS[shape]
     halves, narrow = selects.format(lane, lane * both_narrow), selects.format(1, int(both_narrow))
     template = f"v_fma_mix_f32 $0, {operands} op_sel:{halves} op_sel_hi:{narrow}"
     return asm("v_fma_mix_f32", template, "=v,v,s" if constant else "=v,v,v", result=FLOAT)

@@ -151,7 +151,9 @@ class Speller:
             text = text.format(*(mangled(o.type) for o in operands), r=mangled(type), ptx=ptx)
         if op.form is Form.ASM:
             template = (asm_prefix + text).replace("\n", r"\0A\09")
-            return f'call {type} asm "{template}", "{op.constraints}"({listed}) nounwind'
+            # Unless it is known to be pure, LLVM merges no loads or stores across it.
+            pure = "nounwind readnone willreturn"
+            return f'call {type} asm "{template}", "{op.constraints}"({listed}) {pure}'
         if f"@{text}" not in self.declarations:
             parameters = [o.type.text for o in operands] + ["metadata"] * bool(op.suffix)
             declaration = f"declare {type} @{text}({', '.join(parameters)})"

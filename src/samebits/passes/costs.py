@@ -20,6 +20,7 @@ _PACKED: tuple[tuple[tuple[Feature, ...], tuple[Op, ...], tuple[Type, ...]], ...
     ((), _SIGN, (HALF, BFLOAT)),
     ((Feature.PACKED_F16,), _ARITHMETIC, (HALF,)),
     ((Feature.PACKED_F32,), _ARITHMETIC, (FLOAT,)),
+    ((Feature.AMDGCN, Feature.PACKED_F32), (ir.fneg,), (FLOAT,)),
     ((Feature.PACKED_I16,), _INTEGER, (I16,)),
     ((Feature.BF16_FMA,), _ARITHMETIC, (BFLOAT,)),
     ((Feature.CVT_PACKED,), (ir.fptrunc,), (HALF, BFLOAT)),

@@ -125,7 +125,8 @@ def _drop_losing_pairs(pairs: dict[Node, Pair], packed: Packed) -> set[Node]:
     packings: set[Pair] = set()
     for pair in new:
         low, high = pair
-        if (low.op, low.type) in packed:
+        is_modifier = low.op is ir.fneg and low.type.bits == 32
+        if (low.op, low.type) in packed and not is_modifier:
             needed = {
                 (one, other)
                 for one, other in zip(low.args, high.args, strict=True)

@@ -153,6 +153,22 @@ class WideningGoesAway(Condition):
         return f"{describe(self.subject)} is the last use of a widened f16"
 
 
+class MixesByLanes(Condition):
+    """Two f32 fmas that cost less as mixed instructions, which widen or narrow for nothing."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        if node.op is not ir.fma:
+            return False
+        narrows = all(user.op is ir.fptrunc and user.type.format == F16 for user in node.users)
+        # LLVM narrows in the fma where it was given scalars, or has no packed f32.
+        is_scalar = not (node.site.is_vector and graph.target.has(Feature.PACKED_F32))
+        return (narrows and is_scalar) or WideningGoesAway(self.subject).holds(graph, bound)
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} is cheaper one lane at a time"
+
+
 class Trivial(Condition):
     """LLVM may fold it away, as it does x * -1, or x - x given the flags."""
 

@@ -1,9 +1,12 @@
 """Profit conditions on where two lanes lie in AMD's registers. No proof assumes them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 from samebits.formats import F16
+from samebits.ir.body import Block
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import GATHER, LANE, Op
 from samebits.rewrite.conditions import Bindings, Condition, describe
@@ -12,7 +15,7 @@ from samebits.rewrite.hazards import may_be_transcendental
 from samebits.rewrite.profit import consumers
 from samebits.targets import Feature
 
-_VECTOR_WIDTH = re.compile(r"<(\d+) x ")
+_SHORT_ALIGNMENT = re.compile(r"align [12]\b")
 _NEVER_PACKED = frozenset(
     {ir.fdiv, ir.sqrt, ir.exp2, ir.log2, ir.ldexp, ir.select, *ir.TO_INTEGRAL, *ir.fcmp.values()}
     | {ir.fpext, ir.fptosi, ir.fptoui, ir.sitofp, ir.uitofp}
@@ -23,6 +26,7 @@ _PACKED_FROM_GFX9 = frozenset(
     {ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fneg, ir.fabs, ir.copysign, ir.canonicalize}
     | {*ir.MINIMA, *ir.MAXIMA}
 )
+_pair_counts: WeakKeyDictionary[Graph, Counter[tuple[Op, Block]]] = WeakKeyDictionary()
 
 
 def _goes_lane_by_lane(graph: Graph, op: Op) -> bool:
@@ -109,8 +113,11 @@ class WantedPacked(Condition):
             )
         if self.exchanged:
             return False
+        if user.op is OPAQUE and _SHORT_ALIGNMENT.search(user.site.statement.text):
+            # LLVM merges such a store with its neighbours, in other pairs.
+            return node.type.bits < 32
         if node.type.format != F16:
-            return True
+            return user.op not in (ir.zext, ir.sext)
         # LLVM folds a sign into its pack, and would quiet our result for a min or max.
         spoils = user.op in (ir.fneg, ir.fabs, ir.canonicalize, *ir.MINIMA, *ir.MAXIMA)
         return not spoils and not _goes_lane_by_lane(graph, user.op)
@@ -145,10 +152,13 @@ class Lone(Condition):
     """A pair with no others beside it to fill the wait state after a write of half a register."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
-        site = bound[self.subject].site
-        width = _VECTOR_WIDTH.search(site.statement.text)
-        is_short = site.is_vector and width is not None and int(width[1]) < 4
-        return graph.target.has(Feature.FORWARDING_HAZARDS) and is_short
+        if not graph.target.has(Feature.FORWARDING_HAZARDS):
+            return False
+        if graph not in _pair_counts:
+            pairs = (node for node in graph.nodes() if node.type.count == 2)
+            _pair_counts[graph] = Counter((node.op, node.site.block) for node in pairs)
+        node = bound[self.subject]
+        return _pair_counts[graph][node.op, node.site.block] == 1
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is a lone pair"

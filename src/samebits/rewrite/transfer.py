@@ -173,9 +173,10 @@ def _root(x: Facts) -> Facts:
     return Facts(x.format, nan | x.zero, low, high, least, most, 0.0, 64, payload)
 
 
-def _power_of_two(x: Facts) -> Facts:
+def _power_of_two(x: Facts, factor: float = 1) -> Facts:
     nan, payload = _nan(x, invalid=False)
-    low, high = (2.0**bound if bound < 1024 else INF for bound in (x.low, x.high))
+    exponents = x.low * factor, x.high * factor
+    low, high = (2.0**bound if bound < 1024 else INF for bound in exponents)
     zero = _zeros(False, not low)
     return Facts(x.format, nan | zero, low, high, low, high, 0.0, 64, payload)
 
@@ -314,7 +315,9 @@ ARITHMETIC: dict[Op, Callable[..., Facts]] = {
     ),
     **dict.fromkeys((nvvm.fabs, nvvm.fabs_ftz), lambda x: _flushing(_absolute, _same_number(x))),
     **dict.fromkeys(nvvm.saturate.values(), _saturated),
-    **dict.fromkeys((ir.exp, ir.exp10, ir.log, ir.log2, ir.log10, amdgcn.rsq), _any_number),
+    ir.exp: partial(_approximate, partial(_power_of_two, factor=math.log2(math.e))),
+    ir.exp10: partial(_approximate, partial(_power_of_two, factor=math.log2(10))),
+    **dict.fromkeys((ir.log, ir.log2, ir.log10, amdgcn.rsq), _any_number),
     **dict.fromkeys((amdgcn.rcp, nvvm.rcp_approx), partial(_approximate, _reciprocal)),
 }
 """The facts of each operation's result before it is rounded."""

@@ -32,7 +32,8 @@ CHAIN = PRODUCT + rounded("q", "%p") + widened("w", "%q") + "%s = fadd float %w,
 
 
 def guards(text, target="gfx942"):
-    return sum(n for opcode, n in ours(text, target).opcodes.items() if opcode.startswith("v_cmp"))
+    opcodes = ours(text, target).opcodes
+    return sum(n for opcode, n in opcodes.items() if opcode.startswith(("v_cmp", "v_div_fixup")))
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,8 @@ from samebits.rules.amdgpu.steps import (
     down,
     down_without_ties,
     is_small,
+    minus_zero,
+    scalar_fma,
     where_it_converts,
 )
 from samebits.targets import Feature
@@ -79,7 +81,7 @@ def divide_f16_by_any_constant(x: Expr, c: Expr) -> Rewrite:
     tiny = ir.fmul(up(x), ir.fmul(_reciprocal(up(c)), 2.0**-113))
     return Rewrite(
         match=quotient,
-        emit=ir.fptrunc(ir.fmul(tiny, 2.0**113), to=HALF),
+        emit=ir.fptrunc(scalar_fma(tiny, 2.0**113, minus_zero(FLOAT)), to=HALF),
         needs=(Sized(c, 2.0**-24, 2.0**13),),
         when=(IsConstant(c),),
         unless=(MayBeApproximate(quotient),),
@@ -153,7 +155,8 @@ def reciprocal_of_bf16(x: Expr, *, converts: bool, sign: int, scales: bool) -> R
     """1 / x as the approximate reciprocal, scaled clear of the subnormals that it flushes."""
     wide = up(x)
     signed = wide if sign > 0 else ir.fneg(wide)
-    scale = choose(is_small(wide), 128, 0.25)
+    # These two differ only in the top bit of the exponent, so one v_bfi_b32 chooses.
+    scale = amdgcn_asm.blend_constants(wide, 2.0**-64, 2.0**64)
     plain, careful = amdgcn.rcp(signed), ir.fmul(amdgcn.rcp(ir.fmul(signed, scale)), scale)
     quotient = ir.fdiv(number(x.type, sign), x)
     return Rewrite(

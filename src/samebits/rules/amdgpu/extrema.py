@@ -7,12 +7,13 @@ whether it is a NaN, then shows in the larger alone.
 from typing import Any
 
 from samebits.formats import BF16, F16, FloatClass
-from samebits.ir.types import BFLOAT, HALF, I32
+from samebits.ir.types import BFLOAT, FLOAT, HALF, I32
 from samebits.ops import amdgcn_asm, ir
 from samebits.ops.ir import up
-from samebits.ops.op import Expr, Op
+from samebits.ops.op import Expr, Op, bits
 from samebits.rewrite.amd_profit import (
     FromAnotherThread,
+    Gathered,
     Has,
     InF32,
     KnownQuiet,
@@ -20,17 +21,24 @@ from samebits.rewrite.amd_profit import (
     Trivial,
     Uniform,
 )
-from samebits.rewrite.amd_registers import Apart, MustWait, Packed, WantedPacked
+from samebits.rewrite.amd_registers import Apart, Lone, MustWait, Packed, WantedPacked
 from samebits.rewrite.conditions import Condition, Flagged, Never, never_nan
-from samebits.rewrite.profit import Feeds, IsConstant, not_, one_of
+from samebits.rewrite.profit import Feeds, IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import blend, down, varies
+from samebits.rules.generic.narrowing import narrowed_first
 from samebits.targets import Feature
 
 _ALL = (*ir.MINIMA, *ir.MAXIMA)
 _PASS_NAN = (ir.minimum, ir.maximum)
 _DEFINITE = (*_PASS_NAN, ir.minimumnum, ir.maximumnum)
 _PAIRS: dict[str, Any] = {"lanes": (2,), "on": (Feature.AMDGCN, Feature.PACKED_I16)}
+
+_WIDENED: dict[str, Any] = {
+    "formats": (F16, BF16),
+    "leaves": {"a": FLOAT, "b": FLOAT},
+    "on": (Feature.AMDGCN, Feature.PACKED_F16),
+}
 
 
 def _is_open(limited: Expr) -> Condition:
@@ -46,6 +54,25 @@ def number_wins(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     is_ours = one_of(Has(a, Feature.CVT_PACKED, False), InF32(limited))
     when = is_ours, _is_open(limited)
     return Rewrite(limited, ir.ORDERING_ZEROS[op](a, b), when=when, keeps_flags=True)
+
+
+def _in_16_bits(like: Expr, op: Op, a: Expr, b: Expr) -> Rewrite:
+    rewrite = narrowed_first(like, op, a, b)
+    # Only integer instructions on two lanes beat f32 for bf16.
+    pays = () if like.format == F16 else (Gathered(rewrite.match),)
+    return rewrite.replace(when=(*rewrite.when, *pays, varies(rewrite.match)))
+
+
+@rule(Phase.SIMPLIFY, over={"op": ir.MINIMA}, **_WIDENED)
+def minimum_in_16_bits(like: Expr, a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """An f32 minimum of what narrows at no cost, in 16 bits."""
+    return _in_16_bits(like, op, a, b)
+
+
+@rule(Phase.SIMPLIFY, over={"op": ir.MAXIMA}, **_WIDENED)
+def maximum_in_16_bits(like: Expr, a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """An f32 maximum of what narrows at no cost, in 16 bits."""
+    return _in_16_bits(like, op, a, b)
 
 
 @rule(Phase.SELECT, formats=(BF16,), over={"op": _ALL}, on=Feature.AMDGCN)
@@ -126,11 +153,11 @@ def other_than_the_loser(x: Expr, c: Expr, *, op: Op) -> Rewrite:
 
 @rule(Phase.PACK, formats=(BF16,), over={"op": ir.MAXIMA}, **_PAIRS)
 def relu_by_integers(x: Expr, *, op: Op) -> Rewrite:
-    """max(x, 0) as a mask from one saturating add."""
-    word = ir.bits_of(x)
-    saturating = ir.sadd_sat if op is ir.maximum else ir.uadd_sat
-    loses = ir.ashr(saturating(word, x.format.fraction_mask), 15)
-    limited, kept = op(x, 0.0), ir.and_(word, ir.xor(loses, -1))
+    """max(x, 0) as a mask from one saturating subtraction."""
+    word, format = ir.bits_of(x), x.format
+    saturating = ir.ssub_sat if op is ir.maximum else ir.usub_sat
+    wins = ir.ashr(saturating(bits(word.type, format.sign_mask | format.infinity), word), 15)
+    limited, kept = op(x, 0.0), ir.and_(word, wins)
     return Rewrite(limited, ir.bitcast(kept, to=BFLOAT), when=(_is_open(limited),))
 
 
@@ -154,14 +181,7 @@ def limit_f16_by_integers(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     )
 
 
-@rule(
-    Phase.PACK,
-    formats=(F16,),
-    over={"op": (ir.minnum, ir.maxnum), "constant": (True, False)},
-    **_PAIRS,
-)
-def limit_without_quieting(a: Expr, b: Expr, *, op: Op, constant: bool) -> Rewrite:
-    """minnum and maxnum may pass a signaling NaN on, so no operand has to be quieted first."""
+def _without_quieting(op: Op, a: Expr, b: Expr, constant: bool) -> Rewrite:
     limited = op(a, b)
     pick = amdgcn_asm.packed_pick(op.name[:3], of_constant=constant)
     return Rewrite(
@@ -179,9 +199,32 @@ def limit_without_quieting(a: Expr, b: Expr, *, op: Op, constant: bool) -> Rewri
     )
 
 
+@rule(
+    Phase.PACK,
+    formats=(F16,),
+    over={"op": (ir.minnum, ir.maxnum), "constant": (True, False)},
+    **_PAIRS,
+)
+def limit_without_quieting(a: Expr, b: Expr, *, op: Op, constant: bool) -> Rewrite:
+    """minnum and maxnum may pass a signaling NaN on, so no operand has to be quieted first."""
+    return _without_quieting(op, a, b, constant)
+
+
+@rule(
+    Phase.PACK,
+    formats=(F16,),
+    over={"op": (ir.minimumnum, ir.maximumnum), "constant": (True, False)},
+    without=(Feature.IEEE_MODE_BIT,),
+    **_PAIRS,
+)
+def number_wins_without_quieting(a: Expr, b: Expr, *, op: Op, constant: bool) -> Rewrite:
+    """From gfx12 on, the instruction drops a signaling NaN as well."""
+    return _without_quieting(op, a, b, constant)
+
+
 @rule(Phase.SELECT, over={"op": (ir.minnum, ir.maxnum)}, modes=(IEEE, FLUSH_F32), on=Feature.OP_SEL)
 def reduce_without_quieting(own: Expr, fetched: Expr, *, op: Op) -> Rewrite:
-    """The same for each f32 step of a reduction across threads."""
+    """Nor does an f32 step of a reduction across threads quiet its operands."""
     limited = op(own, fetched)
     return Rewrite(
         match=limited,
@@ -198,25 +241,29 @@ def reduce_without_quieting(own: Expr, fetched: Expr, *, op: Op) -> Rewrite:
 @rule(
     Phase.PACK,
     formats=(F16, BF16),
-    over={"predicate": ("ogt", "olt", "ule", "uge")},
+    over={"predicate": ("ogt", "olt", "ule", "uge"), "masks": (True, False)},
     without=(Feature.TRUE16,),
     **_PAIRS,
 )
-def select_by_sign(x: Expr, a: Expr, b: Expr, *, predicate: str) -> Rewrite:
+def select_by_sign(x: Expr, a: Expr, b: Expr, *, predicate: str, masks: bool) -> Rewrite:
     """A select on the sign of x, as in a leaky ReLU, by a mask made from its bits."""
     test = ir.fcmp[predicate](x, 0.0)
-    chosen = ir.select(test, a, b)
+    inside, outside = a, ir.zero(x.type) if masks else b
+    chosen = ir.select(test, *((inside, outside) if predicate[0] == "o" else (outside, inside)))
     # The numbers on one side of zero are one run of bit patterns; move it to start at 0.
     first = 1 if predicate in ("ogt", "ule") else 0x8001
     offset = ir.sub(ir.bits_of(x), first)
-    is_outside = ir.ashr(ir.uadd_sat(offset, x.format.fraction_mask + 1), 15)
-    inside, outside = (a, b) if predicate[0] == "o" else (b, a)
+    last = bits(offset.type, x.format.sign_mask | x.format.max_finite)
+    is_inside = ir.ashr(ir.usub_sat(last, offset), 15)
     # Whole words are frozen, so poison in the side not taken stays out of the result.
-    words = (ir.reinterpret(lanes, I32) for lanes in (is_outside, outside, inside))
-    at_hand = [condition for y in (x, a, b) for condition in (Packed(y), not_(Apart(y)))]
+    words = (ir.reinterpret(lanes, I32) for lanes in (is_inside, inside, outside))
+    at_hand = [Packed(x), not_(Apart(x))]
+    for side in (inside, outside):
+        # A narrowing can write its half of a register.
+        at_hand += Packed(side), one_of(not_(Apart(side)), MadeBy(side, (ir.fptrunc,)))
     return Rewrite(
         match=chosen,
         emit=ir.reinterpret(blend(*words), x.type),
         single_use=(test,),
-        when=(*at_hand, WantedPacked(chosen), varies(chosen)),
+        when=(*at_hand, WantedPacked(chosen), varies(chosen), not_(Lone(chosen))),
     )

@@ -8,11 +8,12 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from samebits.formats import F16
-from samebits.ir.types import HALF, I16, I32, Type, vector
+from samebits.formats import F16, F32
+from samebits.ir.types import FLOAT, HALF, I16, I32, Type, vector
 from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.op import GATHER, LEAF, Expr, Op, bits, number
-from samebits.rewrite.amd_profit import Has
+from samebits.ops.routines import fence
+from samebits.rewrite.amd_profit import Has, MixesByLanes
 from samebits.rewrite.amd_registers import (
     Apart,
     Exchanged,
@@ -25,9 +26,9 @@ from samebits.rewrite.amd_registers import (
 )
 from samebits.rewrite.conditions import Condition, Fits, Flagged, Integral
 from samebits.rewrite.graph import OPAQUE
-from samebits.rewrite.profit import InVector, IsConstant, MadeBy, not_, one_of
+from samebits.rewrite.profit import InVector, IsConstant, MadeBy, MayBeApproximate, not_, one_of
 from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import varies
+from samebits.rules.amdgpu.steps import minus_zero, scalar_fma, varies
 from samebits.targets import Feature
 
 
@@ -83,6 +84,10 @@ _FORMS = (
 )
 _HAZARDS = Feature.FORWARDING_HAZARDS
 _LOGARITHMS = {ir.log: math.log(2), ir.log10: math.log10(2)}
+_EXPONENTIALS = {ir.exp: math.log2(math.e), ir.exp10: math.log2(10)}
+_MIRRORED = {ir.floor: ir.ceil, ir.ceil: ir.floor} | {
+    op: op for op in (ir.ftrunc, ir.roundeven, ir.rint, ir.nearbyint)
+}
 _TRANSCENDENTAL = (ir.fdiv, ir.sqrt, ir.exp2, ir.log2, amdgcn.rcp, amdgcn.rsq, amdgcn.sqrt)
 _ROUNDINGS = ("v_floor_f16", "v_ceil_f16", "v_trunc_f16", "v_rndne_f16")
 
@@ -112,6 +117,41 @@ def logarithm_by_pairs(x: Expr, *, op: Op) -> Rewrite:
 
 
 @rule(
+    Phase.SELECT,
+    formats=(F16,),
+    over={"op": tuple(_EXPONENTIALS)},
+    modes=(IEEE, FLUSH_F32),
+    on=Feature.FMA_MIX,
+)
+def exponential_by_pairs(x: Expr, *, op: Op) -> Rewrite:
+    """An exponential as LLVM computes it, in steps that the rules for two lanes can shorten."""
+    result, factor = op(x), bits(FLOAT, F32.encode(_EXPONENTIALS[op]))
+    emit = ir.fptrunc(amdgcn.exp2(ir.fmul(ir.up(x), factor)), to=HALF)
+    when = InVector(result), varies(result), not_(MayBeApproximate(result))
+    return Rewrite(result, emit, when=when)
+
+
+@rule(
+    Phase.SIMPLIFY,
+    formats=(F16,),
+    over={"op": tuple(_MIRRORED)},
+    on=(Feature.AMDGCN, Feature.F16_MATH),
+)
+def negate_before_rounding(x: Expr, *, op: Op) -> Rewrite:
+    """A rounding changes the sign of its operand for nothing."""
+    whole = op(x)
+    return Rewrite(ir.fneg(whole), _MIRRORED[op](ir.fneg(x)), single_use=(whole,))
+
+
+@rule(Phase.PACK, formats=(F16,), lanes=(2,), on=(Feature.AMDGCN, Feature.PACKED_F16))
+def subtract_by_pairs(a: Expr, b: Expr) -> Rewrite:
+    """a - b as a + -b: LLVM subtracts a vector of more than two lanes one lane at a time."""
+    result = ir.fsub(a, b)
+    when = InVector(result), varies(result), Packed(a), Packed(b), not_(Apart(b))
+    return Rewrite(result, ir.fadd(a, ir.fneg(b)), when=when, keeps_flags=True)
+
+
+@rule(
     Phase.PACK,
     formats=(F16,),
     over={"form": _FORMS, "op": _UNARY},
@@ -136,7 +176,8 @@ def unary_in_place(*, op: Unary, form: str) -> Rewrite | None:
     elif form == "second in a chain":
         # Once the first is in place too, LLVM sees to the wait, and all pairs share it.
         emit = plain(x)
-        conditions = [MustWait(x), MadeBy(x, _TRANSCENDENTAL), LastUse(x), no_copy, not_(Lone(x))]
+        conditions = [MustWait(x), MadeBy(x, _TRANSCENDENTAL), LastUse(x), no_copy]
+        conditions.append(not_(Lone(result)))
     elif form == "returned":
         emit = amdgcn_asm.over_half(name, lanes, 0)(amdgcn_asm.over_half(name, lanes, 1)(x))
         conditions = [*packed, Returned(result), not_(Lone(result)), LastUse(x)]
@@ -155,6 +196,13 @@ def unary_in_place(*, op: Unary, form: str) -> Rewrite | None:
     return _in_place(result, emit, x, *conditions, exchanged=form == "results exchanged")
 
 
+def _is_plain_narrowing(x: Expr) -> tuple[Condition, ...]:
+    """LLVM narrows a scalar fma inside v_fma_mixlo_f16, and changes a sign for nothing."""
+    is_cheaper = MadeBy(x, (scalar_fma, ir.fneg, ir.fabs, ir.copysign, ir.fpext))
+    mixes = not_(one_of(Has(x, Feature.FMA_MIX, False), not_(MixesByLanes(x))))
+    return not_(is_cheaper), not_(Fits(x, F16)), not_(mixes)
+
+
 @rule(
     Phase.PACK, lanes=(2,), modes=(IEEE, FLUSH_F32), on=Feature.SDWA, without=(Feature.CVT_PACKED,)
 )
@@ -162,11 +210,24 @@ def narrow_in_place(x: Expr) -> Rewrite:
     """Two conversions to f16, the second writing its result beside the first's."""
     result = ir.fptrunc(x, to=HALF)
     instruction = amdgcn_asm.in_place_of_scalars("v_cvt_f16_f32", result.type)
-    # LLVM narrows an fma inside v_fma_mixlo_f16, and changes a sign for nothing.
-    is_cheaper = MadeBy(x, (ir.fma, ir.fneg, ir.fabs, ir.copysign, ir.fpext))
-    return _in_place(
-        result, instruction(x[0], x[1]), x, not_(one_of(is_cheaper, Fits(x, F16), MustWait(x)))
-    )
+    return _in_place(result, instruction(x[0], x[1]), x, *_is_plain_narrowing(x), not_(MustWait(x)))
+
+
+@rule(
+    Phase.PACK,
+    lanes=(2,),
+    modes=(IEEE, FLUSH_F32),
+    on=Feature.FMA_MIX,
+    without=(Feature.CVT_PACKED, Feature.TRUE16),
+)
+def narrow_by_mixing(x: Expr) -> Rewrite:
+    """The same by v_fma_mixlo_f16 and v_fma_mixhi_f16, whose fma has nothing to round."""
+    result = ir.fptrunc(x, to=HALF)
+    same = scalar_fma(x, fence(number(x.type, 1)), minus_zero(x.type))
+    when = *_is_plain_narrowing(x), WantedPacked(result), varies(result), not_(Lone(result))
+    # LLVM narrows a scalar product in the same way.
+    is_no_product = one_of(Has(x, Feature.PACKED_F32), not_(MadeBy(x, (ir.fmul,))))
+    return Rewrite(result, ir.fptrunc(same, to=HALF), when=(*when, is_no_product))
 
 
 @rule(

@@ -1,12 +1,14 @@
 """Conversions between floats and short integers."""
 
-from samebits.formats import F16, F32
-from samebits.ir.types import HALF, I8, I16, I32, Type, vector
+from samebits.formats import BF16, F16, F32
+from samebits.ir.types import FLOAT, HALF, I8, I16, I32, Type, vector
 from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.op import LEAF, Expr, Op, bits
 from samebits.rewrite.amd_profit import Uniform
 from samebits.rewrite.amd_registers import MustWait, Packed, WantedPacked
+from samebits.rewrite.conditions import Between
 from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.amdgpu.steps import down, varies
 from samebits.targets import Feature
 
 _PLACES = {
@@ -27,6 +29,23 @@ def _converted(place: tuple[int, int], signed: bool) -> tuple[Expr, Expr]:
     )
     convert = ir.sitofp if signed else ir.uitofp
     return convert(ir.pair(q[first], q[first + 1]), to=HALF), word
+
+
+@rule(
+    Phase.SIMPLIFY,
+    formats=(F16, BF16),
+    leaves={"n": I32},
+    over={"convert": (ir.sitofp, ir.uitofp)},
+    on=(Feature.AMDGCN, Feature.F16_MATH),
+)
+def convert_bit_field(like: Expr, n: Expr, *, convert: Op) -> Rewrite:
+    """A word that holds a short integer needs no step through f32 for f16, and one for bf16."""
+    match = convert(n, to=like.type)
+    if like.format == F16:
+        emit = ir.sitofp(ir.trunc(n, to=I16), to=HALF)
+    else:
+        emit = down(convert(n, to=FLOAT))
+    return Rewrite(match, emit, needs=(Between(match, -(2**14), 2**14),), when=(varies(match),))
 
 
 @rule(Phase.PACK, formats=(F16,), lanes=(2,), over=_PLACES, on=Feature.SDWA)
@@ -69,11 +88,13 @@ def convert_median_without_trunc(
 @rule(Phase.PACK, lanes=(2,), formats=(F16, F32), over={"signed": (True, False)}, on=Feature.SDWA)
 def to_bytes_in_place(x: Expr, *, signed: bool) -> Rewrite:
     """Two conversions to a byte, the second writing its result beside the first's."""
-    both = (ir.fptosi if signed else ir.fptoui)(x, to=I8)
+    whole = I16 if x.format == F16 else I32
+    # A repair has cut the unsigned byte from a wider integer.
+    both = ir.fptosi(x, to=I8) if signed else ir.trunc(ir.fptoui(x, to=whole), to=I8)
     if x.format == F16:
-        word = Expr(amdgcn_asm.f16_to_bytes, I16, (x,))
+        word = Expr(amdgcn_asm.f16_to_bytes(signed=signed), I16, (x,))
     else:
-        word = amdgcn_asm.f32_to_bytes(x[0], x[1])
+        word = amdgcn_asm.f32_to_bytes(signed=signed)(x[0], x[1])
     return Rewrite(
         match=both,
         emit=ir.reinterpret(word, both.type),

@@ -7,10 +7,11 @@ from samebits.ir.types import FLOAT, I1
 from samebits.ops import amdgcn_asm, ir
 from samebits.ops.ir import up
 from samebits.ops.op import LANE, Expr
-from samebits.rewrite.amd_profit import Shared, Uniform, WideningGoesAway
+from samebits.rewrite.amd_profit import MixesByLanes, Shared, Uniform, WideningGoesAway
 from samebits.rewrite.amd_registers import MustWait, Packed
-from samebits.rewrite.profit import IsConstant, MadeBy, not_, one_of
+from samebits.rewrite.profit import Feeds, IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
+from samebits.rules.amdgpu.steps import scalar_fma
 from samebits.targets import Feature
 
 _SHAPES: dict[str, Callable[[Expr, Expr], Expr]] = {
@@ -19,7 +20,6 @@ _SHAPES: dict[str, Callable[[Expr, Expr], Expr]] = {
     "x - y": ir.fsub,
     "y - x": lambda x, y: ir.fsub(y, x),
 }
-_scalar_fma = ir.by_lanes(ir.fma)
 
 
 @rule(
@@ -48,7 +48,7 @@ def mask_before_widening(mask: Expr, x: Expr, other: Expr) -> Rewrite:
 def mixed_fma_by_lanes(a: Expr, b: Expr, c: Expr) -> Rewrite:
     """Two v_fma_mix_f32 cost less than two conversions and a packed fma."""
     total = ir.fma(a, b, c)
-    return Rewrite(total, _scalar_fma(a, b, c), when=(WideningGoesAway(total),), keeps_flags=True)
+    return Rewrite(total, scalar_fma(a, b, c), when=(MixesByLanes(total),), keeps_flags=True)
 
 
 @rule(
@@ -71,6 +71,8 @@ def mixed_sum_or_product(x: Expr, y: Expr, wide: Expr, *, shape: str, other: str
     for lane in range(2):
         op = amdgcn_asm.mixed(shape, lane, both_narrow=is_narrow, constant=other == "constant")
         lanes.append(Expr(op, FLOAT, (x, y if is_narrow else wide[lane])))
+    # LLVM cannot see that what inline assembly gives is quiet.
+    is_quieted = Feeds(result, (ir.canonicalize, *ir.MINIMA, *ir.MAXIMA))
     kind = {
         "f16": not_(one_of(IsConstant(x), IsConstant(y), not_(Packed(y, True)))),
         "constant": IsConstant(wide),
@@ -85,5 +87,5 @@ def mixed_sum_or_product(x: Expr, y: Expr, wide: Expr, *, shape: str, other: str
             Packed(x, is_strict=True),
             WideningGoesAway(result),
         ),
-        unless=(Uniform(result), *([] if is_narrow else [MustWait(wide)])),
+        unless=(Uniform(result), is_quieted, *([] if is_narrow else [MustWait(wide)])),
     )

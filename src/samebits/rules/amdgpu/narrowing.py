@@ -9,16 +9,17 @@ from typing import Any
 from samebits.formats import BF16, F16
 from samebits.ir.types import BFLOAT, FLOAT, I1, I32, vector
 from samebits.ops import amdgcn, ir
-from samebits.ops.op import Expr, Op, bits
+from samebits.ops.op import Expr, Op
 from samebits.rewrite.amd_profit import Has, OnlySharedNans, Shared
 from samebits.rewrite.amd_registers import Packed, WantedPacked
 from samebits.rewrite.conditions import Fits, ShortPayload
-from samebits.rewrite.profit import Feeds, not_, one_of
+from samebits.rewrite.profit import Feeds, InVector, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import HIGH_HALF, as_float, down, to_even, varies
 from samebits.targets import Feature
 
 _IN_SOFTWARE: dict[str, Any] = {"on": Feature.AMDGCN, "without": (Feature.CVT_PACKED,)}
+_IN_PAIRS: dict[str, Any] = _IN_SOFTWARE | {"on": (Feature.AMDGCN, Feature.PACKED_F32)}
 _OPERAND_PLACES = (
     *((op, 0) for op in (ir.fadd, ir.fsub, ir.fmul, ir.fdiv, ir.fma)),
     *((op, 1) for op in (ir.fsub, ir.fdiv)),
@@ -37,6 +38,12 @@ def change_sign_without_widening(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     operands = (a, b) if op is ir.copysign else (a,)
     wide = op(*(ir.fpext(operand, to=FLOAT) for operand in operands))
     return Rewrite(ir.fptrunc(wide, to=a.type), op(*operands))
+
+
+@rule(Phase.SIMPLIFY, formats=(F16, BF16), on=Feature.AMDGCN)
+def narrow_widened_value(x: Expr) -> Rewrite:
+    """Widening and narrowing again changes nothing."""
+    return Rewrite(ir.fptrunc(ir.fpext(x, to=FLOAT), to=x.type), x)
 
 
 @rule(Phase.SIMPLIFY, over={"place": _OPERAND_PLACES}, **_IN_SOFTWARE)
@@ -71,11 +78,42 @@ def narrow_unguarded(x: Expr) -> Rewrite:
 
 @rule(Phase.LOWER, **_IN_SOFTWARE)
 def narrow_guarded(x: Expr) -> Rewrite:
-    """Any other NaN becomes the plain one, which saves building it from the operand."""
-    plain_nan = bits(I32, BF16.quiet_nan << 16)
-    guarded = ir.select(ir.fcmp["uno"](x, 0.0), plain_nan, to_even(x))
+    """Any other NaN is put back by v_div_fixup_f32, as if x had been divided by one."""
     narrowed = down(x)
-    return Rewrite(narrowed, ir.high_half(guarded), when=(varies(narrowed),))
+    return Rewrite(
+        narrowed, ir.high_half(_guarded(as_float(to_even(x)), x)), when=(varies(narrowed),)
+    )
+
+
+def _guarded(rounded: Expr, x: Expr) -> Expr:
+    """The bits of `rounded` with the sign of `x`, or those of an `x` that is not finite."""
+    return ir.bits_of(amdgcn.div_fixup(rounded, 1.0, x))
+
+
+def _split(x: Expr) -> Expr:
+    """A finite x rounded to bf16, but for the sign of a zero."""
+    # f32 rounds x / 2^16 to the last place of x, and that is where bf16 rounds x.
+    return ir.fmul(ir.fsub(x, ir.fma(x, -(2.0**-16), x)), 2.0**16)
+
+
+@rule(Phase.PACK, lanes=(2,), **_IN_PAIRS)
+def narrow_by_splitting(x: Expr) -> Rewrite:
+    """Before that guard, three packed instructions round two lanes."""
+    match = ir.high_half(_guarded(as_float(to_even(x)), x))
+    return Rewrite(match, ir.high_half(_guarded(_split(x), x)))
+
+
+@rule(Phase.LOWER, **_IN_PAIRS)
+def round_by_splitting(x: Expr) -> Rewrite:
+    """The same between two operations, where it leaves no low half to clear."""
+    narrowed = down(x)
+    return Rewrite(
+        match=ir.widen(narrowed),
+        emit=as_float(_guarded(_split(x), x)),
+        needs=(ShortPayload(x, BF16),),
+        single_use=(narrowed,),
+        when=(InVector(narrowed), varies(narrowed), not_(Fits(x, BF16))),
+    )
 
 
 @rule(Phase.LOWER, leaves={"c": I1, "a": I32, "b": I32}, on=Feature.TRUE16)

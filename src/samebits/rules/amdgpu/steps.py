@@ -1,9 +1,10 @@
 """Steps that the AMD sequences share."""
 
-from samebits.ir.types import BFLOAT, FLOAT
+from samebits.ir.types import BFLOAT, FLOAT, Type
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
+from samebits.ops.routines import fence
 from samebits.rewrite.amd_profit import Has, Uniform
 from samebits.rewrite.conditions import Condition
 from samebits.rewrite.profit import InVector, MayBeApproximate, not_, one_of
@@ -12,6 +13,8 @@ from samebits.targets import Feature
 HIGH_HALF = 0xFFFF0000
 CONVERTS = {"converts": (False, True)}
 """For a rule with a variant for processors that narrow to bf16 in hardware, and one for others."""
+
+scalar_fma = ir.by_lanes(ir.fma)
 
 
 def varies(x: Expr) -> Condition:
@@ -30,6 +33,11 @@ def beats_llvm(result: Expr) -> tuple[Condition, ...]:
 
 def where_it_converts(x: Expr, converts: bool) -> Condition:
     return Has(x, Feature.CVT_PACKED, converts)
+
+
+def minus_zero(type: Type) -> Expr:
+    """As a constant it would take a register; as a negated zero it is free."""
+    return ir.fneg(fence(ir.zero(type)))
 
 
 def down(x: Expr) -> Expr:

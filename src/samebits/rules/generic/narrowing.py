@@ -9,7 +9,7 @@ from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT
 from samebits.ops import ir
 from samebits.ops.op import Expr, Op
-from samebits.rewrite.profit import MayBeApproximate
+from samebits.rewrite.profit import MayBeApproximate, NarrowsFreely
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -37,6 +37,13 @@ def narrow_f16(a: Expr, b: Expr, *, op: Op) -> Rewrite:
 def narrow_bf16(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """An f32 operation between widening and narrowing, in bf16."""
     return _narrowed(op, a, b) if op in _BINARY else _narrowed(op, a)
+
+
+def narrowed_first(like: Expr, op: Op, *operands: Expr) -> Rewrite:
+    match = ir.fptrunc(op(*operands), to=like.type)
+    # Narrowing makes zeros of numbers that had an order, and that order must hold.
+    emit = ir.ORDERING_ZEROS.get(op, op)(*(ir.fptrunc(x, to=like.type) for x in operands))
+    return Rewrite(match, emit, when=(NarrowsFreely(match),))
 
 
 _SIGNED = ("-a*b", "|a|*b", "|a|+b", "-a/b", "a/|b|")

@@ -11,8 +11,9 @@ from samebits.ir.types import FLOAT
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.amd_profit import Gathered
-from samebits.rewrite.profit import IsConstant, NarrowsFreely
+from samebits.rewrite.profit import IsConstant
 from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.generic.narrowing import narrowed_first
 from samebits.targets import Feature
 
 _CHAINS: dict[str, Any] = {
@@ -22,29 +23,22 @@ _CHAINS: dict[str, Any] = {
 }
 
 
-def _narrowed_first(like: Expr, op: Op, *operands: Expr) -> Rewrite:
-    match = ir.fptrunc(op(*operands), to=like.type)
-    # Narrowing makes zeros of numbers that had an order, and that order must hold.
-    emit = ir.ORDERING_ZEROS.get(op, op)(*(ir.fptrunc(x, to=like.type) for x in operands))
-    return Rewrite(match, emit, when=(NarrowsFreely(match),))
-
-
 @rule(Phase.SIMPLIFY, over={"op": ir.MINIMA}, **_CHAINS)
 def narrow_minimum(like: Expr, a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """An f32 minimum of what narrows at no cost, in 16 bits."""
-    return _narrowed_first(like, op, a, b)
+    return narrowed_first(like, op, a, b)
 
 
 @rule(Phase.SIMPLIFY, over={"op": ir.MAXIMA}, **_CHAINS)
 def narrow_maximum(like: Expr, a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """An f32 maximum of what narrows at no cost, in 16 bits."""
-    return _narrowed_first(like, op, a, b)
+    return narrowed_first(like, op, a, b)
 
 
 @rule(Phase.SIMPLIFY, over={"op": (ir.fneg, ir.fabs)}, **_CHAINS)
 def narrow_sign_change(like: Expr, a: Expr, *, op: Op) -> Rewrite:
     """An f32 change of sign of what narrows at no cost, in 16 bits."""
-    return _narrowed_first(like, op, a)
+    return narrowed_first(like, op, a)
 
 
 @rule(Phase.SIMPLIFY, formats=(F16, BF16), on=Feature.F16_MIN_MAX)

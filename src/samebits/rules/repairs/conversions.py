@@ -3,7 +3,7 @@
 from typing import Any
 
 from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment, Format, Rounding
-from samebits.ir.types import BFLOAT, FLOAT, I1, I8, I32, I64, Type, floating
+from samebits.ir.types import BFLOAT, FLOAT, I1, I8, I16, I32, I64, Type, floating
 from samebits.ops import ir, routines
 from samebits.ops.op import LEAF, Expr, Op, bits, number
 from samebits.ops.routines import ptx
@@ -44,7 +44,8 @@ def signed_bit_by_selecting(bit: Expr) -> Rewrite:
 def byte_lane_through_word(x: Expr, *, op: Op) -> Rewrite:
     """A vector's byte cut from a word, or one that does not fit would spoil its neighbour."""
     match = op(x, to=I8)
-    return Rewrite(match, ir.trunc(op(x, to=I32), to=I8), when=(InVector(match),))
+    word = op(x, to=I16 if x.format == F16 else I32)
+    return Rewrite(match, ir.trunc(word, to=I8), when=(InVector(match),))
 
 
 def _rounded_to_odd(n: Expr, op: Op) -> Expr:

@@ -1,0 +1,101 @@
+"""Each shortcut where it fires, gains and is right, and beside it the case that it must leave."""
+
+import pytest
+
+from support.amd_rules import calling, kernel, ours, plain
+from support.rewriting import assert_right, fired, lanewise
+
+UP = "%x = fpext $T %a to $F; %y = fpext $T %b to $F;"
+DOWN = "%r = fptrunc $F %z to $T"
+
+
+def wide(name, operands, result="%z", flags=""):
+    return calling(name, operands, result, flags).replace("$T", "$F").replace("$S", "$W")
+
+
+def field(mask):
+    return (
+        f"%n = bitcast $F %w to <LANES x i32>; %m = and <LANES x i32> %n, splat (i32 {mask});"
+        "%r = uitofp <LANES x i32> %m to $T"
+    )
+
+
+CASES = {
+    "subtract_by_pairs": ("half", "gfx1201", "%r = fsub $T %a, %b", None),
+    "exponential_by_pairs": ("half", "gfx942", calling("exp"), calling("exp", flags="afn")),
+    "negate_before_rounding": (
+        "half",
+        "gfx1100",
+        calling("floor", result="%t") + "%r = fneg $T %t",
+        calling("floor", result="%t") + "%u = fneg $T %t; %r = fdiv $T %u, %t",
+    ),
+    "narrow_by_mixing": (
+        "half",
+        "gfx1201",
+        UP + wide("exp2", "%x") + DOWN,
+        UP + "%z = call $F @llvm.fma.$W($F %x, $F %y, $F %x);" + DOWN,
+    ),
+    "maximum_in_16_bits": (
+        "half",
+        "gfx942",
+        UP + "%s = fadd $F %x, %y;" + wide("maxnum", "%s zeroinitializer") + DOWN,
+        UP + wide("exp2", "%x", "%s") + wide("maxnum", "%s %y") + DOWN,
+    ),
+    "minimum_in_16_bits": ("half", "gfx1100", UP + wide("minnum", "%x %y") + DOWN, None),
+    "number_wins_without_quieting": ("half", "gfx1201", calling("minimumnum", "%a %b"), None),
+    "convert_bit_field": (
+        "bfloat",
+        "gfx942",
+        "%w = fpext $T %a to $F;" + field(0x3F0),
+        "%w = fpext $T %a to $F;" + field(0x7FFFFFFF),
+    ),
+    "round_by_splitting": (
+        "bfloat",
+        "gfx90a",
+        "%t = fmul $T %a, %b; %r = fsub $T %t, %c",
+        "%r = fmul $T %a, %b",
+    ),
+    "reciprocal_of_normal": (
+        "float",
+        "gfx942",
+        calling("exp", result="%e")
+        + "%y = fadd $T %e, splat (float 1.0); %r = fdiv $T splat (float 1.0), %y",
+        calling("exp", result="%e") + "%r = fdiv $T splat (float 1.0), %e",
+    ),
+}
+
+
+@pytest.mark.parametrize("rule", CASES)
+def test_shortcut(rule):
+    element, target, body, near_miss = CASES[rule]
+    text = kernel(body.replace("LANES", "8"), element)
+    assert rule in fired(text, target)
+    assert ours(text, target).instructions < plain(text, target).instructions
+    assert_right(lanewise(body.replace("LANES", "2"), element, 2), target)
+    if near_miss:
+        assert rule not in fired(kernel(near_miss.replace("LANES", "8"), element), target)
+    else:
+        assert rule not in fired(text, "gfx803")
+
+
+@pytest.mark.parametrize(("target", "splits"), [("gfx942", True), ("gfx1100", False)])
+def test_any_f32_is_narrowed_without_a_compare(target, splits):
+    body = "%r = fptrunc $F %a to $T"
+    text = kernel(body, "bfloat", inputs="F")
+    assert ("narrow_by_splitting" in fired(text, target)) == splits
+    assert not any(opcode.startswith("v_cmp") for opcode in ours(text, target).opcodes)
+    assert_right(lanewise(body, "bfloat", 2, inputs="F"), target)
+
+
+def test_inline_assembly_does_not_keep_stores_apart():
+    stores = "".join(
+        f"%v{n} = load <2 x half>, ptr addrspace(1) %p{name}, align 4;"
+        f"%s{n} = call <2 x half> @llvm.sqrt.v2f16(<2 x half> %v{n});"
+        f"%o{n} = getelementptr <2 x half>, ptr addrspace(1) %out, i32 {n};"
+        f"store <2 x half> %s{n}, ptr addrspace(1) %o{n}, align {8 >> n};"
+        for n, name in enumerate("ab")
+    )
+    body = "%out = getelementptr i64, ptr addrspace(1) %pc, i32 %i;" + stores
+    text = kernel(body + "%r = fadd $T %s0, %s1", "half", 2)
+    assert "unary_in_place" in fired(text, "gfx90a")
+    assert ours(text, "gfx90a").memory == plain(text, "gfx90a").memory
