@@ -1,7 +1,8 @@
 """AMD's intrinsics."""
 
+from samebits.ir.types import I1, struct
 from samebits.ops import ir
-from samebits.ops.op import Expr, bits
+from samebits.ops.op import Expr, Form, Op, bits
 from samebits.ops.registry import composite, intrinsic
 
 rcp, rsq, sqrt, exp2, log = (
@@ -14,6 +15,7 @@ frexp_mant = intrinsic("amdgcn.frexp.mant.{0}")
 fmed3 = intrinsic("amdgcn.fmed3.{0}")
 perm = intrinsic("amdgcn.perm")
 div_fixup = intrinsic("amdgcn.div.fixup.{0}")
+div_fmas = intrinsic("amdgcn.div.fmas.{0}")
 ubfe = intrinsic("amdgcn.ubfe.{0}")
 
 
@@ -21,3 +23,27 @@ ubfe = intrinsic("amdgcn.ubfe.{0}")
 def with_plain_nan(x: Expr) -> Expr:
     """`x`, but a NaN has no payload."""
     return ir.select(ir.fcmp["uno"](x, 0.0), bits(x.type, x.format.quiet_nan), x)
+
+
+_div_scale = Op("amdgcn.div.scale", Form.CALL, "llvm.amdgcn.div.scale.{0}")
+
+
+def _scaling(numerator: Expr, denominator: Expr, *, of_numerator: bool) -> Expr:
+    operands = numerator, denominator, bits(I1, of_numerator)
+    return Expr(_div_scale, struct((numerator.type, I1)), operands)
+
+
+@composite(takes_vectors=False)
+def scaled_numerator(numerator: Expr, denominator: Expr) -> Expr:
+    return ir.field(_scaling(numerator, denominator, of_numerator=True), 0)
+
+
+@composite(takes_vectors=False)
+def scaled_denominator(numerator: Expr, denominator: Expr) -> Expr:
+    return ir.field(_scaling(numerator, denominator, of_numerator=False), 0)
+
+
+@composite(result=I1, takes_vectors=False)
+def is_rescaled(numerator: Expr, denominator: Expr) -> Expr:
+    """Whether the two were scaled apart, which `div_fmas` has to undo."""
+    return ir.field(_scaling(numerator, denominator, of_numerator=True), 1)

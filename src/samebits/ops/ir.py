@@ -105,6 +105,14 @@ def reinterpret(x: Expr, type: Type) -> Expr:
     return Expr(bitcast, type, (x,))
 
 
+_extract = Op("extractvalue", Form.BINARY, "extractvalue")
+
+
+def field(both: Expr, index: int) -> Expr:
+    """One result of an intrinsic that has several."""
+    return Expr(_extract, both.type.fields[index], (both, bits(I32, index)))
+
+
 def pair(low: Expr, high: Expr) -> Expr:
     return Expr(GATHER, vector(2, low.type), (low, high))
 

@@ -6,7 +6,7 @@ from functools import cache
 from samebits.formats import BF16, F16, F32, F64, Format
 from samebits.ir.types import I1, I32, Type, floating, struct
 from samebits.ops import ir
-from samebits.ops.op import Expr, Form, Op, number
+from samebits.ops.op import Expr, Form, Op
 from samebits.ops.registry import asm, instruction, intrinsic
 
 fence = intrinsic("arithmetic.fence.{0}", obeys_mode=False)
@@ -15,7 +15,6 @@ freeze = instruction("freeze", Form.UNARY, obeys_mode=False)
 leading_zeros = intrinsic("ctlz.{0}", scalar_operands=(1,))
 scalar_canonicalize = ir.by_lanes(ir.canonicalize)
 
-_extract = Op("extractvalue", Form.BINARY, "extractvalue")
 _PTX_REGISTERS = {F16: "h", BF16: "h", F32: "f", F64: "d", None: "b"}
 
 
@@ -25,7 +24,7 @@ def _field(name: str, part: str, index: int, second: Type | None = None) -> Op:
 
     def expansion(x: Expr) -> Expr:
         both = Expr(call, struct((x.type, second or x.type)), (x,))
-        return Expr(_extract, both.type.fields[index], (both, number(I32, index)))
+        return ir.field(both, index)
 
     result = second if index else None
     text = f"{name}.{part}.{{0}}"

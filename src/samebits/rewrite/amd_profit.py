@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 from itertools import islice
 from weakref import WeakKeyDictionary
 
-from samebits.formats import BF16, F16
+from samebits.formats import BF16, F16, F32
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import CONSTANT, GATHER, LANE
 from samebits.rewrite.conditions import Bindings, Condition, describe
 from samebits.rewrite.graph import OPAQUE, Graph, Node
+from samebits.rewrite.hazards import is_full_division
 from samebits.targets import Feature
 
 _PER_THREAD = re.compile(r"workitem\.id|mbcnt|atomic|cmpxchg|alloca|call(?!.*@llvm\.)")
@@ -167,6 +168,41 @@ class MixesByLanes(Condition):
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is cheaper one lane at a time"
+
+
+class TakesModifier(Condition):
+    """An f32 operation with an absolute value before it, or a clamp to [0, 1] after it."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        operands = (arg.args[0] if arg.op is ir.fneg else arg for arg in node.args)
+        if any(arg.op is ir.fabs and _has_one_arithmetic_user(arg) for arg in operands):
+            return True
+        bounds = set()
+        while len(node.users) == 1 and (node := next(iter(node.users))).op in _MIN_MAX:
+            bounds.update(arg.value for arg in node.args if arg.op is CONSTANT)
+        return bounds == {0, F32.one}
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} has an absolute operand or a clamped result"
+
+
+def _has_one_arithmetic_user(node: Node) -> bool:
+    return sum(user.op in _MIXABLE for user in islice(node.users, _NEARBY)) == 1
+
+
+class TakesDivisionMacro(Condition):
+    """LLVM would divide in full: it may not approximate, and the divisor has no exact inverse."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        divisor = node.args[1]
+        lanes = divisor.args if divisor.op is GATHER else [divisor]
+        is_power = any(n.op is CONSTANT and not int(n.value) & F32.fraction_mask for n in lanes)
+        return is_full_division(node) and not is_power and node.args[0] is not divisor
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} takes the whole division macro"
 
 
 class Trivial(Condition):

@@ -12,7 +12,7 @@ _MAY_BE_FREE = (LANE, GATHER, ir.bitcast, ir.trunc, ir.zext, ir.fneg, ir.fabs, i
 _MAY_PASS_A_RESULT_ON = ("call", "phi", "freeze", "bitcast", "extractvalue")
 
 
-def _is_full_division(node: Node) -> bool:
+def is_full_division(node: Node) -> bool:
     """An f32 division with no licence to approximate ends in v_div_fixup_f32."""
     is_division = node.op is ir.fdiv and node.type.format == F32
     return is_division and node.flags - {"contract"} <= _EXACT_FLAGS
@@ -23,7 +23,7 @@ def may_be_transcendental(node: Node) -> bool:
     pending, seen = [node], {node}
     while pending:
         node = pending.pop()
-        if node.op.transcendental and node.op.form is not Form.ASM and not _is_full_division(node):
+        if node.op.transcendental and node.op.form is not Form.ASM and not is_full_division(node):
             return True
         statement = node.site.statement
         if node.op is OPAQUE and statement.opcode in _MAY_PASS_A_RESULT_ON:

@@ -1,9 +1,12 @@
 """Each shortcut where it fires, gains and is right, and beside it the case that it must leave."""
 
+import re
+
 import pytest
 
+import samebits
 from support.amd_rules import calling, kernel, ours, plain
-from support.rewriting import assert_right, fired, lanewise
+from support.rewriting import FLUSH_F32, assert_right, fired, lanewise
 
 UP = "%x = fpext $T %a to $F; %y = fpext $T %b to $F;"
 DOWN = "%r = fptrunc $F %z to $T"
@@ -55,6 +58,18 @@ CASES = {
         "%t = fmul $T %a, %b; %r = fsub $T %t, %c",
         "%r = fmul $T %a, %b",
     ),
+    "modifiers_by_lanes": (
+        "half",
+        "gfx942",
+        UP + wide("fabs", "%x", "%m") + "%z = fmul $F %m, splat (float 0x3FD3333340000000);" + DOWN,
+        UP + "%z = fmul $F %x, splat (float 0x3FD3333340000000);" + DOWN,
+    ),
+    "number_wins_in_clamp": (
+        "bfloat",
+        "gfx942",
+        UP + wide("maxnum", "%x zeroinitializer", "%m") + wide("minnum", "%m %y") + DOWN,
+        UP + wide("maxnum", "%x zeroinitializer") + DOWN,
+    ),
     "reciprocal_of_normal": (
         "float",
         "gfx942",
@@ -99,3 +114,30 @@ def test_inline_assembly_does_not_keep_stores_apart():
     text = kernel(body + "%r = fadd $T %s0, %s1", "half", 2)
     assert "unary_in_place" in fired(text, "gfx90a")
     assert ours(text, "gfx90a").memory == plain(text, "gfx90a").memory
+
+
+@pytest.mark.parametrize(
+    ("body", "attributes", "fires"),
+    [
+        ("%r = fdiv $T %a, %b", "", True),
+        ("%r = fdiv $T %a, %b", FLUSH_F32, False),
+        ("%r = fdiv afn $T %a, %b", "", False),
+        ("%r = fdiv $T %a, splat (float 4.0)", "", False),
+    ],
+)
+def test_only_the_whole_division_macro_is_packed(body, attributes, fires):
+    text = lanewise(body, "float", 2, attributes=attributes)
+    assert ("divide_in_pairs" in fired(text, "gfx90a")) == fires
+    assert ours(text, "gfx90a").instructions <= plain(text, "gfx90a").instructions - fires
+    assert_right(text, "gfx90a")
+
+
+def test_a_packed_macro_with_a_wrong_step_is_refuted():
+    text = lanewise("%r = fdiv $T %a, %b", "float", 2)
+    assembly = samebits.compile(text, "gfx90a").text
+    assert samebits.check(text, assembly.replace("neg_hi:[1,0,0]", "")).exit_status == 1
+    rewritten_text = samebits.compile(text, "gfx90a", emit="llvm").text
+    pair = text.replace("@f(", "@src(") + rewritten_text.replace("@f(", "@tgt(")
+    pair = re.sub(r"(?m)^(target|source_filename) .*", "", pair)
+    assert samebits.prove(pair, target="gfx90a").exit_status == 0
+    assert samebits.prove(pair.replace("i1 true", "i1 false"), target="gfx90a").exit_status == 1

@@ -8,6 +8,7 @@ from itertools import product
 from samebits.errors import InputError, Unsupported
 from samebits.formats import BF16, F16, F32, F64, Format
 from samebits.lift.amdgcn import thread_intrinsics
+from samebits.lift.amdgcn.division import divide_by_intrinsics
 from samebits.lift.llvm.hooks import TargetCall
 from samebits.semantics.amdgcn import MEANINGS, Mode, dots, float8
 from samebits.semantics.amdgcn.float8 import KINDS
@@ -24,7 +25,6 @@ _INSTRUCTIONS = {
     "ldexp": "v_ldexp_{}",
     "frexp.mant": "v_frexp_mant_{}",
     "trig.preop": "v_trig_preop_{}",
-    "div.fixup": "v_div_fixup_{}",
     "div.fmas": "v_div_fmas_{}",
     "fmad.ftz": "v_mad_{}",
     "fmul.legacy": "v_mul_legacy_f32",
@@ -97,6 +97,12 @@ def _scale(call: TargetCall, mode: Mode, top: Term, bottom: Term, scales_top: Te
     return _instruction("v_div_scale_{}", call, mode, chosen, bottom, top)
 
 
+def _fixup(call: TargetCall, mode: Mode, *arguments: Term) -> Term:
+    quotient, *operands = arguments
+    whole = divide_by_intrinsics(mode, call.builder.spelled_out(quotient, operands), *operands)
+    return _instruction("v_div_fixup_{}", call, mode, *arguments) if whole is None else whole
+
+
 def _clamped_rsq(call: TargetCall, mode: Mode, a: Term) -> Term:
     format = F32 if a.width == 32 else F64
     result, most = _instruction("v_rsq_{}", call, mode, a), bv.const(format.max_finite, a.width)
@@ -145,6 +151,7 @@ def _to_byte_stochastically(
 _OTHERS: dict[str, Callable[..., Term]] = {
     "frexp.exp": _exponent,
     "div.scale": _scale,
+    "div.fixup": _fixup,
     "rsq.clamp": _clamped_rsq,
     "fdot2": partial(_float_dot, F16, F32),
     "fdot2.f32.bf16": partial(_float_dot, BF16, F32),

@@ -5,10 +5,10 @@ documented bound. The float macro is found by numbering a block's values, and li
 anything that departs from it is lifted instruction by instruction.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from samebits.asm.amdgcn.syntax import Instruction, Operand
 from samebits.formats import F32, Format
@@ -18,6 +18,7 @@ from samebits.terms import Term, bv, fp
 _INTEGER_SCALES = (Operand(0x4F7FFFFE), Operand(0x5F7FFFFC))
 _MOVED_SCALES = [(scale,) for scale in _INTEGER_SCALES]
 _LOOKAHEAD = 200
+_V = TypeVar("_V")
 
 
 def with_integer_reciprocals(instructions: list[Instruction]) -> list[Instruction]:
@@ -118,11 +119,17 @@ class Origins:
             return self.result(f"v_{name}_{format}", operands, format.bits // 32)
 
         one = self.value(bv.split(fp.const(format, 1), 32))
-        inverse = step("rcp", bottom)
-        for _ in range(1 if format == F32 else 2):
-            inverse = step("fma", step("fma", -bottom, inverse, one), inverse, inverse)
-        estimate = step("mul", top, inverse)
-        if format == F32:
-            estimate = step("fma", step("fma", -bottom, estimate, top), inverse, estimate)
-        residual = step("fma", -bottom, estimate, top)
-        return step("div_fmas", residual, inverse, estimate, rescale)
+        return refined(format, step, one, bottom, -bottom, top, rescale)
+
+
+def refined(
+    format: Format, step: Callable[..., _V], one: _V, bottom: _V, negated: _V, top: _V, rescale: _V
+) -> _V:
+    """The macro's steps between v_div_scale and v_div_fixup. `negated` is -`bottom`."""
+    inverse = step("rcp", bottom)
+    for _ in range(1 if format == F32 else 2):
+        inverse = step("fma", step("fma", negated, inverse, one), inverse, inverse)
+    estimate = step("mul", top, inverse)
+    if format == F32:
+        estimate = step("fma", step("fma", negated, estimate, top), inverse, estimate)
+    return step("div_fmas", step("fma", negated, estimate, top), inverse, estimate, rescale)

@@ -9,7 +9,7 @@ from samebits.errors import Unsupported
 from samebits.formats import F16, F32
 from samebits.lift.amdgcn import crosslane
 from samebits.lift.amdgcn.decode import Decoded, decode
-from samebits.lift.amdgcn.division import follow_division
+from samebits.lift.amdgcn.division import follow_division, follow_packed_division
 from samebits.lift.amdgcn.macros import Value
 from samebits.lift.amdgcn.narrow import lift_narrow
 from samebits.lift.amdgcn.wave import (
@@ -68,7 +68,8 @@ def _outcome(wave: Wave, instruction: Instruction) -> _Outcome:
         return _Outcome(narrow)
     decoded = decode(instruction, wave.setting.mode.processor.major, wave.mask_words)
     if decoded.packed:
-        return _Outcome(_packed(wave, instruction, decoded))
+        assignments = _packed(wave, instruction, decoded)
+        return _Outcome(assignments, origins=follow_packed_division(wave, instruction, decoded))
     return _plain(wave, instruction, decoded)
 
 

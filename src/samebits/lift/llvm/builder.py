@@ -17,10 +17,18 @@ from samebits.lift.program import (
     Undefined,
 )
 from samebits.terms import Term, bv
+from samebits.terms.rebuild import substitute
+from samebits.terms.term import variables
+
+_RECENT_STEPS = 200
 
 
 def special_register(special: Special) -> Register:
     return bv.var(f"${special.value}", 32)
+
+
+def _is_poison(register: Register) -> bool:
+    return str(register.params[0]).endswith(".poison")
 
 
 class Builder:
@@ -49,6 +57,20 @@ class Builder:
     def add(self, step: Step) -> None:
         self.effects += step.effect is not None
         self._steps.append(step)
+
+    def spelled_out(self, term: Term, given: Iterable[Term]) -> Term:
+        """`term` as the last steps computed it from the registers in `given`, were none poison."""
+        kept, recent = set(variables(given)), self._steps[-_RECENT_STEPS:]
+        values: dict[Term, Term] = {}
+        needed, chain = set(variables([term])), []
+        for register, value in (pair for step in reversed(recent) for pair in step.assignments):
+            if register in needed and register not in kept and not _is_poison(register):
+                chain.append((register, value))
+                needed.update(variables([value]))
+        values.update((register, bv.FALSE) for register in needed if _is_poison(register))
+        for register, value in reversed(chain):
+            (values[register],) = substitute([value], values)
+        return substitute([term], values)[0]
 
     def undefined_if(self, condition: Term, reason: str) -> None:
         if condition is not bv.FALSE:

@@ -56,6 +56,15 @@ def number_wins(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     return Rewrite(limited, ir.ORDERING_ZEROS[op](a, b), when=when, keeps_flags=True)
 
 
+@rule(Phase.SIMPLIFY, formats=(BF16,), over={"op": tuple(ir.ORDERING_ZEROS)}, on=Feature.AMDGCN)
+def number_wins_in_clamp(x: Expr, c: Expr, *, op: Op) -> Rewrite:
+    """The same for the first half of a clamp in f32, so that the second sees no NaN."""
+    operands = ir.fpext(x, to=FLOAT), ir.fpext(c, to=FLOAT)
+    limited = op(*operands)
+    when = IsConstant(c), Feeds(limited, _ALL), not_(Flagged(limited, "nnan")), varies(limited)
+    return Rewrite(limited, ir.ORDERING_ZEROS[op](*operands), when=when, keeps_flags=True)
+
+
 def _in_16_bits(like: Expr, op: Op, a: Expr, b: Expr) -> Rewrite:
     rewrite = narrowed_first(like, op, a, b)
     # Only integer instructions on two lanes beat f32 for bf16.
@@ -165,9 +174,11 @@ def relu_by_integers(x: Expr, *, op: Op) -> Rewrite:
 def limit_bf16_by_integers(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """A bf16 min or max of two lanes in five integer instructions."""
     limited = op(a, b)
-    # With a constant, a conversion in hardware makes LLVM's f32 code as short.
+    # With a constant, a conversion in hardware makes LLVM's f32 code as short, but
+    # for minimumnum and maximumnum.
     pays = one_of(Has(a, Feature.CVT_PACKED, False), not_(one_of(IsConstant(a), IsConstant(b))))
-    return Rewrite(limited, _by_integers(op, a, b), when=(pays, _is_open(limited)))
+    when = () if op in ir.ORDERING_ZEROS.values() else (pays,)
+    return Rewrite(limited, _by_integers(op, a, b), when=(*when, _is_open(limited)))
 
 
 @rule(Phase.PACK, formats=(F16,), over={"op": _PASS_NAN}, without=(Feature.MAXIMUM,), **_PAIRS)

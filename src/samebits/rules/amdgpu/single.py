@@ -6,12 +6,13 @@ from fractions import Fraction
 from samebits.formats import F32
 from samebits.ir.types import HALF, I32
 from samebits.ops import amdgcn, ir
-from samebits.ops.op import Expr, bits, number
+from samebits.ops.op import Expr, Op, bits, number
 from samebits.ops.registry import composite
+from samebits.rewrite.amd_profit import TakesDivisionMacro, TakesModifier
 from samebits.rewrite.conditions import Between, Flagged
 from samebits.rewrite.profit import MayBeApproximate
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import choose, clamp, varies
+from samebits.rules.amdgpu.steps import BY_LANES, choose, clamp, varies
 from samebits.rules.generic.quotients import (
     USUAL_DIVISORS,
     is_not_tiny,
@@ -105,3 +106,28 @@ def exp2_scaled_in_pairs(x: Expr) -> Rewrite:
         emit=ir.fmul(power, choose(under, 2.0**-24, 1)),
         unless=(MayBeApproximate(match),),
     )
+
+
+@rule(Phase.PACK, lanes=(2,), over={"op": tuple(BY_LANES)}, on=(Feature.AMDGCN, Feature.PACKED_F32))
+def modifiers_by_lanes(a: Expr, b: Expr, c: Expr, *, op: Op) -> Rewrite:
+    """Only an instruction on one lane takes an absolute value or a clamp for nothing."""
+    operands = (a, b, c) if op is ir.fma else (a, b)
+    result = op(*operands)
+    return Rewrite(result, BY_LANES[op](*operands), when=(TakesModifier(result),), keeps_flags=True)
+
+
+@rule(Phase.PACK, lanes=(2,), on=(Feature.AMDGCN, Feature.PACKED_F32))
+def divide_in_pairs(a: Expr, b: Expr) -> Rewrite:
+    """AMD's division macro as LLVM writes it, with each of its six inner steps on two lanes."""
+    bottom, top = amdgcn.scaled_denominator(a, b), amdgcn.scaled_numerator(a, b)
+    rough = amdgcn.rcp(bottom)
+    inverse = ir.fma(ir.fma(ir.fneg(bottom), rough, 1.0), rough, rough)
+
+    def remainder(estimate: Expr) -> Expr:
+        return ir.fma(ir.fneg(bottom), estimate, top)
+
+    first = ir.fmul(top, inverse)
+    second = ir.fma(remainder(first), inverse, first)
+    best = amdgcn.div_fmas(remainder(second), inverse, second, amdgcn.is_rescaled(a, b))
+    quotient = ir.fdiv(a, b)
+    return Rewrite(quotient, amdgcn.div_fixup(best, b, a), when=(TakesDivisionMacro(quotient),))

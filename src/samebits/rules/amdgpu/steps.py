@@ -14,7 +14,8 @@ HIGH_HALF = 0xFFFF0000
 CONVERTS = {"converts": (False, True)}
 """For a rule with a variant for processors that narrow to bf16 in hardware, and one for others."""
 
-scalar_fma = ir.by_lanes(ir.fma)
+BY_LANES = {op: ir.by_lanes(op) for op in (ir.fadd, ir.fsub, ir.fmul, ir.fma)}
+scalar_fma = BY_LANES[ir.fma]
 
 
 def varies(x: Expr) -> Condition:
