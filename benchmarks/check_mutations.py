@@ -8,6 +8,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import permutations
 from random import Random
 from typing import NamedTuple
 
@@ -19,6 +20,10 @@ from samebits.errors import InputError
 from samebits.verify.verdicts import Refuted, Tested, Verdict
 
 _REGISTER = r"(-?\|?%?[a-z]+\[?\d[\d:\]]*(?:\.[hl])?\|?)"
+_OPPOSITES = (
+    "add/sub min/max and/or lt/le gt/ge eq/ne lt/ltu gt/gtu ge/geu nlt/ge ngt/le s32/u32 i32/u32"
+    " s16/u16 s8/u8 ashrrev/lshrrev rni/rzi rmi/rpi floor/ceil execz/execnz scc0/scc1 vccz/vccnz"
+)
 _CHANGES = {
     "swapped operands": [(rf", {_REGISTER}, {_REGISTER}", r", \2, \1")],
     "dropped modifier": [
@@ -37,8 +42,19 @@ _CHANGES = {
         ("mixhi", "mixlo"),
         (r"\{(%\w+), (%\w+)\}", r"{\2, \1}"),
     ],
+    "dropped instruction": [(r".+", "")],
+    "other constant": [
+        (r"(?<=[ +:])(\d+)(?=[,;\]]|$)", lambda found: str(int(found[1]) ^ 1)),
+        (r"(?<=0[fx])[0-9A-Fa-f]+", lambda hex: f"{int(hex[0], 16) ^ 1:0{len(hex[0])}x}"),
+        (r"(?<=\+)\d+(?=\])|(?<=offset:)\d+", lambda found: str(int(found[0]) + 4)),
+    ],
+    "other operation": [
+        (rf"(?<=[\t._]){old}(?=[._ ])", new)
+        for pair in _OPPOSITES.split()
+        for old, new in permutations(pair.split("/"))
+    ],
 }
-_COMPUTES = re.compile(r"\t(?!s_|ld\.|st\.|ret)[a-z]")
+_COMPUTES = re.compile(r"\t(?!s_(wait|nop|delay|setpc|clause)|ld\.param|ret)[a-z@]")
 
 
 class Mutant(NamedTuple):

@@ -96,6 +96,12 @@ def test_a_fusion_that_is_left_to_ptxas_is_named():
     assert "ptxas may fuse the mul.f32 of line 8" in samebits.check(STRICT, OPEN).verdict.reason
 
 
+def test_a_fusion_that_is_not_the_fault_is_not_named():
+    wrong_sign = samebits.check(MULTIPLY_ADD, OPEN.replace("add.f32", "sub.f32")).verdict
+    assert isinstance(wrong_sign, Refuted)
+    assert "ptxas" not in wrong_sign.reason
+
+
 def test_the_first_wrong_instruction_is_named():
     source = floats("%s = fadd float %a, %b; %t = fsub float %s, %c; %r = fmul float %t, %a")
     for second, blamed in (("sub.rn.f32 %u, %c, %t;", 9), ("sub.rz.f32 %u, %t, %c;", 9)):

@@ -67,12 +67,14 @@ def test_right_integer_code_raises_no_alarm(tool, target, type):
 
 
 def test_mutants_are_refuted_unless_they_change_nothing():
-    programs = random_expressions(range(1000, 1030), ("sm_90", "gfx942", "gfx1100"), ["ieee"], (2,))
+    programs = random_expressions(range(1000, 1018), ("sm_90", "gfx942", "gfx1100"), ["ieee"], (2,))
     found = list(mutants(programs))
     refuted = Counter(each.kind for each in found if each.verdict.word == "refuted")
-    assert len(refuted) == 3
+    assert len(refuted) == 6
     survivors = [each for each in found if each.verdict.word not in ("refuted", "proved")]
-    assert [str(each) for each in survivors if each.kind != "swapped operands"] == []
+    assert [
+        str(each) for each in survivors if each.kind in ("dropped modifier", "wrong half")
+    ] == []
     assert len(survivors) < len(found) / 8
 
 

@@ -33,6 +33,7 @@ class Space(Enum):
 # Each window is 2^32 bytes of generic addresses, so an offset is the low half of one.
 SHARED_WINDOW = 0x7F00 << 48
 LOCAL_WINDOW = 0x7E00 << 48
+NULL_BYTES = 1 << 16  # No variable lies this near to address 0.
 _CODE_WINDOW = 0x7C00 << 48
 
 
@@ -81,6 +82,7 @@ class Load:
     address: Term
     results: tuple[Slot, ...]
     align: int
+    is_volatile: bool = False  # No later compiler may drop, repeat or move it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +93,7 @@ class Store:
     address: Term
     values: tuple[Slot, ...]
     align: int
+    is_volatile: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -311,7 +314,7 @@ def function_address(name: str) -> int:
 class Layout:
     """Gives variables constant addresses below 2^32, with unmapped gaps between them."""
 
-    _GAP = 1 << 16
+    _GAP = NULL_BYTES
 
     def __init__(self) -> None:
         self.variables: list[Variable] = []

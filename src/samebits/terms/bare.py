@@ -242,7 +242,7 @@ def equal(fmt: Format, a: Term, b: Term) -> Term:
 
 def is_nan(fmt: Format, a: Term, depth: int = _DEPTH) -> Term:
     while True:
-        a = value_of(fmt, a)
+        a = value_of(fmt, a, depth)
         if view := signed_view(a):
             a = view[0]
         elif is_widened_bf16(fmt, a):

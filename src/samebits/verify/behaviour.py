@@ -17,6 +17,7 @@ class Named(NamedTuple):
     format: Format | None = None
     line: int | None = None
     reached: Term = bv.TRUE  # A step is shown only where this holds.
+    complaint: str = ""  # For a result that is no value: what it means if the target's differs.
 
 
 @dataclass(frozen=True)

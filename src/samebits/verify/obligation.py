@@ -42,6 +42,7 @@ class Pair(NamedTuple):
     target: Lane
     format: Format | None = None
     nans_equal: bool = False
+    is_demand: bool = False  # No value: poison in the source only says that the demand is met.
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,9 @@ class Obligation:
         self._theirs = [self._target.values[term] for term in claim.target]
         fails = claim.fails(self._ours, self._theirs) & self._target.is_consistent()
         self._fails, cleared = without_flags(fails, self._target.counts | self._source.counts)
-        (self._counts,) = self._under(cleared, ~self._ours[0] & ~bv.all_of(self._ours[2::2]))
+        has_demand = any(pair.is_demand for pair in claim.pairs)
+        is_idle = bv.FALSE if has_demand else bv.all_of(self._ours[2::2])
+        (self._counts,) = self._under(cleared, ~self._ours[0] & ~is_idle)
         self._guesses = [*self._source.counts, *self._source.open]
         self._witnesses = [dict.fromkeys(self._guesses, 0)]
         self._fails_under: list[Term] = []  # For each witness, made when it is first needed.

@@ -16,11 +16,12 @@ from samebits.semantics.llvm import Rewrites
 from samebits.targets import Target
 from samebits.terms import Interpreter, bv, rarely_collecting, substitute, walk
 from samebits.verify import samples
-from samebits.verify.check.placements import placements
+from samebits.verify.accesses import with_accesses
 from samebits.verify.obligation import Failure
+from samebits.verify.placements import placements
 from samebits.verify.refinement import can_be_defined, decide, refutation
 from samebits.verify.search import Effort, Search
-from samebits.verify.sides import SEPARATE_BUFFERS, Sides, sides
+from samebits.verify.sides import Sides, sides
 from samebits.verify.verdicts import (
     Licensed,
     Proved,
@@ -36,7 +37,6 @@ _FLAGS = ("contract", "reassoc", "arcp", "afn")
 _NOT_CODE = re.compile(r';.*|"[^"]*"|%[-\w.$]+')
 _REGIONS = 16
 _POINTS_PER_REGION = 7
-_PLACED = "pointer arguments are equal or far apart"
 _DEFINED = "the source's preconditions hold, so that it has no undefined behaviour"
 
 
@@ -139,6 +139,7 @@ class FunctionPair:
         second = self._lift(rewrites, self._sure_flushes) if self._sure_flushes else first
         source, target = first.functions[self._names[0]], second.functions[self._names[1]]
         both = sides((first, source), (second, target), poison_inputs=True, moves=moves)
+        both = with_accesses(both, self._module.functions[f"@{self._names[0]}"])
         if not self._spares_poison:
             return both
         clean = {lane.poison: bv.FALSE for lane in both.inputs}
@@ -193,16 +194,16 @@ class FunctionPair:
             return verdict
         if both.unexplored is not bv.FALSE:
             return Unknown("it holds as far as the loops were followed, but they may run longer")
-        for words, moves in placements(both, self._module.functions[f"@{self._names[0]}"]):
+        definition = self._module.functions[f"@{self._names[0]}"]
+        for words, moves in placements(both, definition, self._module.text):
             moved = self._sides(rewrites, moves)
             other = decide(moved.source, moved.target, moved.inputs, replace(search))
             if isinstance(other, Refuted):
                 return replace(other, reason=f"{words}, {other.reason}")
             if not isinstance(other, Proved):
                 return other
-        taken = (_PLACED if each == SEPARATE_BUFFERS else each for each in both.assumptions)
         defined = [_DEFINED] * (both.source.undefined is not bv.FALSE)
-        return replace(verdict, assumptions=(*defined, *verdict.assumptions, *taken))
+        return replace(verdict, assumptions=(*defined, *verdict.assumptions, *both.assumptions))
 
     def _prove(self, search: Search) -> Verdict:
         ours, theirs = (licences_in(self._code(name)) for name in self._names)

@@ -45,6 +45,7 @@ from samebits.verify.verdicts import (
 )
 
 _Item = TypeVar("_Item")
+_MOST_CASES = 48
 _MOST_OVERLAP = 8
 _KEPT_VERDICTS = 2048
 _settled: OrderedDict[Hashable, Proved | Tested] = OrderedDict()
@@ -118,12 +119,20 @@ def _connected(items: Iterable[tuple[_Item, set[Term]]]) -> list[tuple[list[_Ite
     return list(groups.values())
 
 
+def _cases(condition: Term) -> list[Term]:
+    """Conditions whose `any_of` is this one, and few enough to look at each apart."""
+    cases = bv.disjuncts(condition)
+    return cases if len(cases) <= _MOST_CASES else [condition]
+
+
 def _is_entangled(claim: Claim) -> bool:
     """Whether the lanes share so much that settling each apart would do it all many times over."""
     depths: dict[Term, int] = {}
-    for term in walk(claim.source):
+    for term in walk(claim.source + claim.target):
         depths[term] = 1 + max(map(depths.__getitem__, term.args), default=0)
-    total = sum(depths[pair.source.bits] for pair in claim.pairs)
+    total = sum(depths[pair.target.bits] for pair in claim.pairs)
+    # Each lane takes along the condition under which the source is undefined.
+    total += len(claim.pairs) * len(walk([claim.undefined]))
     return total > _MOST_OVERLAP * max(len(depths), 1000)
 
 
@@ -142,12 +151,16 @@ class _Refinement:
 
     def decide(self, nans_equal: bool) -> Verdict:
         pairs = [
-            Pair(Lane(a.bits, a.poison), Lane(b.bits, b.poison), a.format, nans_equal)
+            Pair(
+                Lane(a.bits, a.poison),
+                Lane(b.bits, b.poison),
+                a.format,
+                nans_equal,
+                bool(b.complaint),
+            )
             for a, b in zip(self._source.results, self._target.results, strict=True)
         ]
-        pairs += [
-            Pair(Lane(bv.FALSE), Lane(fault)) for fault in bv.disjuncts(self._target.undefined)
-        ]
+        pairs += [Pair(Lane(bv.FALSE), Lane(fault)) for fault in _cases(self._target.undefined)]
         whole = Claim(tuple(pairs), self._source.undefined)
         verdicts = []
         for outcome in self._outcomes(whole):
@@ -182,7 +195,7 @@ class _Refinement:
         """Claims that all hold exactly if the whole does, given that the source can be defined."""
         guards = _connected(
             (term, {*variables([term]), *self._freedoms([term])})
-            for term in bv.disjuncts(whole.undefined)
+            for term in _cases(whole.undefined)
         )
         lanes = []
         for pair in whole.pairs:
@@ -204,7 +217,7 @@ class _Refinement:
 
     def _in_pieces(self, claim: Claim) -> Verdict | None:
         """Try something stronger but smaller: each lane alone, with the shared choices fixed."""
-        guards = bv.disjuncts(claim.undefined)
+        guards = _cases(claim.undefined)
         if len(claim.pairs) > 1:
             uses = Counter(term for pair in claim.pairs for term in self._freedoms(pair.source))
             shared = [term for term, count in uses.items() if count > 1]
@@ -235,7 +248,7 @@ class _Refinement:
         plain = {}
         deciding: dict[Pair, list[Term]] = {}
         for pair in claim.pairs:
-            ours, theirs, fmt, nans_equal = pair
+            ours, theirs, fmt, nans_equal, _ = pair
             if fmt is None:
                 continue
             if not nans_equal:
@@ -264,7 +277,7 @@ class _Refinement:
         key = (
             fingerprint(roots),
             formats,
-            tuple((pair.format, pair.nans_equal) for pair in claim.pairs),
+            tuple(pair[2:] for pair in claim.pairs),
             self._search.effort,
         )
         if key in _settled:
@@ -322,7 +335,7 @@ def refutation(
     ours = _values(source.results, failure.inputs, failure.source)
     theirs = _values(target.results, failure.inputs, failure.target)
     (undefined,) = _values([Named("", target.undefined)], failure.inputs, failure.target)
-    differing = [b for a, b in zip(ours, theirs, strict=True) if a.bits not in (None, b.bits)]
+    differing = [n for n, value in enumerate(ours) if value.bits not in (None, theirs[n].bits)]
     if not differing and not undefined.bits:
         return Unknown("a counterexample did not replay")
     notes = []
@@ -333,16 +346,19 @@ def refutation(
             best, taken = _values(lanes, failure.inputs, failure.target)
             if best.bits != bits and not fmt.is_nan(bits):
                 notes.append(f"the target's {function} gave {taken} for {best}, within its {bound}")
+    shown = sum(not lane.complaint for lane in target.results)  # They come first.
     example = Counterexample(
         _values([*inputs, *others], failure.inputs, {}),
-        ours,
-        theirs,
+        ours[:shown],
+        theirs[:shown],
         _values(source.steps, failure.inputs, failure.source),
         _values(target.steps, failure.inputs, failure.target),
         tuple(notes),
     )
     if undefined.bits:
         return Refuted(example, "the target has undefined behaviour where the source has none")
-    if differing[0].bits is None:
+    if complaint := target.results[differing[0]].complaint:
+        return Refuted(replace(example, source_steps=(), target_steps=()), complaint)
+    if theirs[differing[0]].bits is None:
         return Refuted(example, "the target is poison where the source is not")
     return Refuted(example)

@@ -11,14 +11,16 @@ from samebits.formats import Format
 from samebits.lift.llvm.scope import poison_register
 from samebits.lift.program import Atomic, Call, Function, Load, Program, Scalar, Space, Store
 from samebits.lift.symbolic import OPEN_TURNS, Summary, World, argument_address, summarize
-from samebits.lift.symbolic.memory import changing_variables, flat_address
+from samebits.lift.symbolic.memory import LoadedPointer, changing_variables, flat_address
 from samebits.machine.usage import float_result
 from samebits.terms import Lane, Op, Term, bv
 from samebits.terms.bare import signed_view
 from samebits.verify.behaviour import Behaviour, Named
 from samebits.verify.samples import formats_by_use
 
-SEPARATE_BUFFERS = "each pointer argument is the start of an aligned buffer of its own"
+PLACED = "pointers lie far apart or as they were tried, and no other thread touches their memory"
+_SMALL_LAUNCH = "the grid has at most 2^15 blocks each way"
+_MOST_LOADED_POINTERS = 16
 FAULT = "undefined, since "
 """Starts the name of the steps, after all others, that say why a side is undefined."""
 
@@ -35,6 +37,8 @@ class Sides:
     summaries: tuple[Summary, Summary]
     buffers: Mapping[str, int]  # Where each pointer that may be followed points, before any move.
     spaces: Mapping[str, Space]
+    starts: Mapping[str, int]  # Where it points after the moves.
+    bases: Mapping[int, str]  # The name of each buffer and changing variable, by where it starts.
 
 
 def sides(
@@ -55,11 +59,26 @@ def sides(
     Each pointer starts a buffer of its own, unless `moves` has a distance to add to it.
     Raises Unsupported for what has no model.
     """
-    function, world = source[1], World(changing_variables(ir or source[0]))
-    inputs, arguments, buffers, spaces = _arguments(
-        function, poison_inputs, fixed or {}, moves or {}
-    )
-    first = summarize(*source, arguments, world, open_turns)
+    function, moves = source[1], moves or {}
+    inputs, arguments, buffers, spaces = _arguments(function, poison_inputs, fixed or {}, moves)
+    loaded: dict[int, str] = {}  # The pointers that lie in memory, by their address.
+    while True:
+        world = World(changing_variables(ir or source[0]))
+        starts = {name: at + moves.get(name, 0) for name, at in buffers.items()}
+        world.has_null = 0 in starts.values()
+        bases = {at: name for name, at in reversed(starts.items()) if at}
+        bases |= {world.address_of(name): f"@{name}" for name in world.changing}
+        for address, name in loaded.items():
+            world.hold_pointer(address, starts[name])
+        try:
+            first = summarize(*source, arguments, world, open_turns)
+            break
+        except LoadedPointer as pointer:
+            if len(loaded) == _MOST_LOADED_POINTERS:
+                raise
+            name = loaded[pointer.address] = describe(pointer.address, bases)
+            buffers[name] = argument_address(len(buffers) + 1, Space.GLOBAL)
+            spaces[name] = Space.GLOBAL
     if _shape(function, extension) != _shape(target[1], extension):
         message = f"{target[1].name} does not have the signature of {function.name}"
         raise InputError(message, file=target[0].file, line=target[1].line)
@@ -69,8 +88,6 @@ def sides(
         for ours, theirs in zip(first.results, second.results, strict=True)
     ]
 
-    bases = {at + (moves or {}).get(name, 0): name for name, at in reversed(buffers.items())}
-    bases |= {world.address_of(name): f"@{name}" for name in world.changing}
     formats = {each.bits: each.format for each in inputs if each.format}
     scalars = function.signature.result
     places = [*_lane_names("result", scalars)]
@@ -79,12 +96,12 @@ def sides(
     for address, width in _written(first, second):
         for lanes, summary in zip(outputs, (first, second), strict=True):
             lanes.append(summary.final(address, width))
-        places.append(_describe(address, bases))
+        places.append(describe(address, bases))
         kinds.append(format_of(outputs[0][-1].bits, formats))
     if world.cells:
         formats |= formats_by_use([lane.bits for lane in outputs[0]])
     for address, cell in sorted(world.cells.items()):
-        inputs.append(Named(_describe(address, bases), cell, format=formats.get(cell)))
+        inputs.append(Named(describe(address, bases), cell, format=formats.get(cell)))
     inputs += [Named(name, value) for name, value in world.specials.items()]
 
     unexplored = first.unexplored | second.unexplored
@@ -101,7 +118,8 @@ def sides(
     assumptions = (
         *source[0].assumptions,
         *target[0].assumptions,
-        *[SEPARATE_BUFFERS][: len(buffers)],
+        *[PLACED][: len(buffers)],
+        *[_SMALL_LAUNCH][: len(world.specials)],
     )
     assumptions = tuple(dict.fromkeys(assumptions))
     return Sides(
@@ -113,6 +131,8 @@ def sides(
         (first, second),
         buffers,
         spaces,
+        starts,
+        bases,
     )
 
 
@@ -164,7 +184,7 @@ def _written(first: Summary, second: Summary) -> Iterator[tuple[int, int]]:
             yield address, 8 * size
 
 
-def _describe(address: int, buffers: Mapping[int, str]) -> str:
+def describe(address: int, buffers: Mapping[int, str]) -> str:
     if not buffers:
         return f"[{address:#x}]"
     base = min(buffers, key=lambda start: abs(address - start))

@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 from samebits.formats import Format
 
+_MOST_SHOWN = 24
+
 
 def shortest_decimal(fmt: Format, bits: int) -> str:
     """The fewest digits that read back as these bits."""
@@ -61,17 +63,24 @@ class Counterexample:
     notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
+        inputs, results = self.inputs, list(zip(self.source, self.target, strict=False))
+        notes = []
+        if len(inputs) > _MOST_SHOWN:
+            inputs = tuple(value for value in inputs if value.bits != 0)
+            notes.append("inputs that are not shown are 0")
+        if len(results) > _MOST_SHOWN:
+            results = [(a, b) for a, b in results if a.bits not in (None, b.bits)]
+            notes.append("results that are not shown are right")
         sections = {
-            "input": self.inputs,
-            "source": (*self.source_steps, *self.source),
-            "target": (*self.target_steps, *self.target),
+            "input": inputs,
+            "source": (*self.source_steps, *(ours for ours, _ in results)),
+            "target": (*self.target_steps, *(theirs for _, theirs in results)),
         }
         lines = []
         for title, values in sections.items():
-            lines += [f"{title}:", *(f"  {value.name} = {value}" for value in values)] * bool(
-                values
-            )
-        return "\n".join([*lines, *self.notes])
+            if values:
+                lines += [f"{title}:", *(f"  {value.name} = {value}" for value in values)]
+        return "\n".join([*lines, *notes, *self.notes])
 
     def as_json(self) -> dict[str, Any]:
         parts = ("inputs", "source", "target", "source_steps", "target_steps")

@@ -138,7 +138,7 @@ def _fetch(wave: Wave, widths: Sequence[int], pieces: list[_Piece], align: int =
     for piece in pieces:
         part = loaded[piece.words]
         zeros = [(word, bv.const(0, word.width)) for word in part if piece.guard is not bv.TRUE]
-        load = Load(piece.space, piece.address, tuple(map(Slot, part)), align)
+        load = Load(piece.space, piece.address, tuple(map(Slot, part)), align, is_volatile=True)
         wave.emit(zeros, load, piece.guard, overwritten=part)
     return [wave.get(word) for word in loaded]
 
@@ -157,7 +157,7 @@ def _store(wave: Wave, register: Register, shape: _Shape, pieces: list[_Piece]) 
     start = 16 if register.half == "h" else shape.half or 0
     values = [Slot(bv.extract(word, start, shape.widths[0])) for word in words]
     for piece in pieces:
-        store = Store(piece.space, piece.address, tuple(values[piece.words]), 1)
+        store = Store(piece.space, piece.address, tuple(values[piece.words]), 1, is_volatile=True)
         wave.emit(effect=store, guard=piece.guard)
 
 

@@ -154,9 +154,18 @@ def _intrinsic(scope: Scope, instruction: Instruction, name: str) -> Lanes:
         return [llvm.reduce(site, [lane for argument in arguments for lane in argument])]
     if name == "llvm.vector.reverse":
         return arguments[0][::-1]
+    if name in ("llvm.convert.to.fp16", "llvm.convert.from.fp16"):
+        site = _half_conversion(site)
     if name == "llvm.ptrmask":
         site = replace(site, name="and")
     return pure.lanewise(scope, site, arguments)
+
+
+def _half_conversion(site: Site) -> Site:
+    """The conversions that hold a `half` as an `i16`."""
+    if site.result.format:
+        return replace(site, name="fpext", operands=(types.HALF,))
+    return replace(site, name="fptrunc", result=types.HALF)
 
 
 def _rounding(note: str) -> Rounding:

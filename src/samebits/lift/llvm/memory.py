@@ -6,6 +6,7 @@ from math import gcd
 from typing import NamedTuple
 
 from samebits.errors import Unsupported
+from samebits.ir.attributes import attribute_table
 from samebits.ir.types import I8, Type, vector
 from samebits.ir.values import Instruction, Value
 from samebits.lift.llvm.layout import round_up
@@ -18,7 +19,7 @@ from samebits.semantics.llvm import Operand
 from samebits.terms import Term, bv
 
 _ACCESS_WIDTHS = (8, 16, 32, 64)
-_MAX_BYTES_AT_ONCE = 64
+_MAX_BYTES_AT_ONCE = 256
 
 _ATOMIC_MEANINGS = {name: name for name in ("add", "sub", "and", "or", "xor", "fadd", "fsub")} | {
     "max": "llvm.smax",
@@ -44,9 +45,10 @@ class Place(NamedTuple):
     space: Space
     address: Term
     align: int
+    is_volatile: bool = False
 
     def at(self, offset: int) -> "Place":
-        return Place(self.space, self.address + offset, gcd(self.align, offset))
+        return self._replace(address=self.address + offset, align=gcd(self.align, offset))
 
 
 def place_of(scope: Scope, pointer: Value, align: int) -> Place:
@@ -64,8 +66,8 @@ def read(scope: Scope, place: Place, type: Type) -> Lanes:
     for offset, part in scope.layout.parts(type):
         widths, stored, padding = _storage(scope, part)
         slots, loaded = scope.registers(scope.builder.temporary(1).name, stored)
-        space, address, align = place.at(offset)
-        scope.builder.emit(effect=Load(space, address, tuple(slots), align))
+        space, address, align, is_volatile = place.at(offset)
+        scope.builder.emit(effect=Load(space, address, tuple(slots), align, is_volatile))
         lanes += regroup(loaded, widths + padding)[: len(widths)]
     return lanes
 
@@ -75,9 +77,9 @@ def write(scope: Scope, place: Place, type: Type, lanes: Sequence[Operand]) -> N
     for offset, part in scope.layout.parts(type):
         _, stored, padding = _storage(scope, part)
         own = [*lanes[start : start + part.lanes], *(Operand(bv.const(0, n)) for n in padding)]
-        space, address, align = place.at(offset)
+        space, address, align, is_volatile = place.at(offset)
         values = tuple(to_slots(regroup(own, stored)))
-        scope.builder.emit(effect=Store(space, address, values, align))
+        scope.builder.emit(effect=Store(space, address, values, align, is_volatile))
         start += part.lanes
 
 
@@ -102,15 +104,18 @@ def alloca(scope: Scope, instruction: Instruction) -> Lanes:
     ]
 
 
+def _accessed(scope: Scope, instruction: Instruction, type: Type) -> Place:
+    place = place_of(scope, instruction.operands[-1], instruction.align or scope.layout.align(type))
+    return place._replace(is_volatile="volatile" in instruction.words)
+
+
 def load(scope: Scope, instruction: Instruction) -> Lanes:
-    align = instruction.align or scope.layout.align(instruction.type)
-    return read(scope, place_of(scope, instruction.operands[0], align), instruction.type)
+    return read(scope, _accessed(scope, instruction, instruction.type), instruction.type)
 
 
 def store(scope: Scope, instruction: Instruction) -> Lanes:
-    value, pointer = instruction.operands
-    align = instruction.align or scope.layout.align(value.type)
-    write(scope, place_of(scope, pointer, align), value.type, scope.read(value))
+    value = instruction.operands[0]
+    write(scope, _accessed(scope, instruction, value.type), value.type, scope.read(value))
     return []
 
 
@@ -154,9 +159,11 @@ def compare_exchange(scope: Scope, instruction: Instruction) -> Lanes:
 def copy_or_fill(scope: Scope, instruction: Instruction, name: str) -> Lanes:
     """`llvm.memcpy`, `llvm.memmove` and `llvm.memset`."""
     size = scope.read_scalar(instruction.operands[2], "the length")
-    to = place_of(scope, instruction.operands[0], 1)
     fills = name.startswith("llvm.memset")
-    source = None if fills else place_of(scope, instruction.operands[1], 1)
+    to = _end_of_copy(scope, instruction, 0, size)
+    source = None if fills else _end_of_copy(scope, instruction, 1, size)
+    if source and name.startswith("llvm.memcpy"):
+        scope.builder.undefined_if(_overlap(to, source, size), "the two ends of a memcpy overlap")
 
     def fetch(offset: Term, unit: Type) -> Lanes:
         if source is None:
@@ -177,5 +184,22 @@ def copy_or_fill(scope: Scope, instruction: Instruction, name: str) -> Lanes:
     return []
 
 
+def _end_of_copy(scope: Scope, instruction: Instruction, index: int, size: Term) -> Place:
+    stated = attribute_table(instruction.argument_attributes[index])
+    place = place_of(scope, instruction.operands[index], int(stated.get("align") or 1))
+    is_misaligned = bv.ne(place.address & place.align - 1, 0) & bv.ne(size, 0)
+    scope.builder.undefined_if(is_misaligned, "a pointer lacks its stated alignment")
+    return place
+
+
+def _overlap(a: Place, b: Place, size: Term) -> Term:
+    """Whether they share some bytes and not all."""
+    if a.space is not b.space:
+        return bv.FALSE
+    distance = bv.resize(bv.absolute(a.address - b.address), 64)
+    return bv.ne(distance, 0) & bv.ult(distance, bv.resize(size, 64))
+
+
 def _moved(place: Place, offset: Term) -> Place:
-    return place._replace(address=place.address + bv.resize(offset, place.address.width))
+    address = place.address + bv.resize(offset, place.address.width)
+    return place._replace(address=address, align=place.align if offset.value == 0 else 1)

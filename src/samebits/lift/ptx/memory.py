@@ -22,8 +22,9 @@ _SPACES = {
 }
 _WINDOWS = {Space.SHARED: SHARED_WINDOW, Space.LOCAL: LOCAL_WINDOW}
 _EVICTIONS = ("evict_normal", "evict_unchanged", "evict_first", "evict_last", "no_allocate")
+_KEPT = {"volatile", "mmio", "relaxed", "acquire", "release"}
 _HINTS = {
-    *("weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "mmio", "nc", "noftz"),
+    *(*_KEPT, "weak", "acq_rel", "nc", "noftz"),
     *("cta", "cluster", "gpu", "sys", "ca", "cg", "cs", "lu", "cv", "wb", "wt"),
     *(f"L{level}::{policy}" for level in (1, 2) for policy in _EVICTIONS),
     *("L2::cache_hint", "L2::64B", "L2::128B", "L2::256B"),
@@ -41,6 +42,11 @@ def _access(context: Context) -> tuple[Modifiers, Space, int, Type]:
 
 def _has_policy(context: Context) -> int:
     return int("L2::cache_hint" in context.instruction.modifiers)
+
+
+def _is_volatile(context: Context) -> bool:
+    """LLVM also spells a volatile atomic access as a relaxed, acquiring or releasing one."""
+    return not _KEPT.isdisjoint(context.instruction.modifiers)
 
 
 def _locate(context: Context, space: Space, operand: Operand) -> tuple[Space, Term]:
@@ -64,7 +70,8 @@ def _fetch(
     context: Context, space: Space, address: Term, widths: list[int], when: Term
 ) -> list[Term]:
     parts = [context.temporary(width) for width in widths]
-    context.step(Load(space, address, tuple(map(Slot, parts)), sum(widths) // 8), when)
+    slots = tuple(map(Slot, parts))
+    context.step(Load(space, address, slots, sum(widths) // 8, _is_volatile(context)), when)
     return parts
 
 
@@ -99,7 +106,8 @@ def store(context: Context) -> None:
         context.step()
     else:
         slots = tuple(map(Slot, bv.split(value, min(type.bits, 64))))
-        context.step(Store(*_locate(context, space, destination), slots, value.width // 8))
+        place = _locate(context, space, destination)
+        context.step(Store(*place, slots, value.width // 8, _is_volatile(context)))
 
 
 def atomic(context: Context) -> None:

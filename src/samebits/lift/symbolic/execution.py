@@ -23,6 +23,8 @@ MAX_REPEATED_STEPS = 20_000
 MAX_CALL_DEPTH = 16
 
 _FRAME_ALIGN = 256
+_BUFFER_PLACES = 32
+_PLACES_IN_LOOPS = 6
 # The bits that hold a thread's coordinates; a size is one more than such a number.
 _COORDINATE_BITS = {"thread": 10, "block": 15, "block_size": 10, "grid_size": 15}
 
@@ -36,6 +38,26 @@ class Executed(NamedTuple):
     reached: Term
 
 
+class Access(NamedTuple):
+    """A load, a store or an atomic update at one of the addresses that it may have."""
+
+    effect: form.Load | form.Store | form.Atomic
+    line: int
+    condition: Term
+    address: int
+    size: int
+    align: int
+    stored: Lane | None = None  # By a plain store.
+
+    @property
+    def span(self) -> range:
+        return range(self.address, self.address + self.size)
+
+    @property
+    def writes(self) -> bool:
+        return not isinstance(self.effect, form.Load)
+
+
 @dataclass(eq=False)
 class Summary:
     """All that a call does, as terms over its arguments and its world."""
@@ -47,8 +69,8 @@ class Summary:
     written: dict[int, Byte] = field(default_factory=dict)  # Outside its own frame.
     steps: list[Executed] = field(default_factory=list)
     faults: list[tuple[Term, int, str]] = field(default_factory=list)  # When, the line, and why.
-    alignments: dict[int, int] = field(default_factory=dict)  # What each address must have.
-    atomic_words: set[int] = field(default_factory=set)  # Addresses outside the frame, over 8.
+    recurses: bool = False
+    accesses: list[Access] = field(default_factory=list)  # Outside its own frame, in order.
 
     def final(self, address: int, width: int) -> Lane:
         return self.memory.read(self.written, address, width)
@@ -85,6 +107,11 @@ class _Run:
     seen: set[Block] = field(default_factory=set)
     repeated_steps: int = 0
     flow: Callable[[Function], Flow] = field(default_factory=lambda: cache(Flow))
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether loops and recursion must stop here."""
+        return self.repeated_steps > MAX_REPEATED_STEPS
 
     def special(self, special: Special) -> Term:
         kind = special.value.partition(".")[0]
@@ -141,12 +168,12 @@ class _Activation:
             index = min(waiting)
             block, paths = flow.blocks[index], waiting.pop(index)
             path = merge(paths, self._memory, partial(flow.is_live, index), self.unset)
+            is_repeated = index in turns_before
             open_turns[index] += len(path.turns) > len(turns_before.get(index, path.turns))
             turns_before[index] = path.turns
             self._run.repeated_steps += (len(block.steps) + 1) * (block in self._run.seen)
-            is_too_long = block in self._run.seen and self._run.repeated_steps > MAX_REPEATED_STEPS
             self._run.seen.add(block)
-            if is_too_long or open_turns[index] > self._run.open_turns:
+            if (is_repeated and self._run.is_spent) or open_turns[index] > self._run.open_turns:
                 self._summary.unexplored |= path.condition
                 continue
             for step in block.steps:
@@ -215,20 +242,18 @@ class _Activation:
         self, effect: form.Effect, guard: Term, path: Path
     ) -> tuple[Sequence[Slot], Sequence[Lane]]:
         match effect:
-            case form.Load(space, address, results, align):
+            case form.Load(results=results):
                 widths = [slot.bits.width for slot in results]
-                places = self._places(space, address, sum(widths), align, guard, path)
+                places = self._places(effect, sum(widths), effect.align, guard, path)
                 return results, self._load(places, widths, path)
-            case form.Store(space, address, values, align):
+            case form.Store(values=values):
                 lanes = self._lanes(values, path)
-                bits = sum(lane.bits.width for lane in lanes)
-                self._store(
-                    self._places(space, address, bits, align, guard, path), lanes, guard, path
-                )
-            case form.Atomic(space, address, old, update):
-                places = self._places(space, address, old.width, old.width // 8, guard, path)
-                outside = (at for _, at in places if not memory.is_in_frame(at))
-                self._summary.atomic_words.update(at // 8 for at in outside)
+                bits, poison = zip(*lanes, strict=True)
+                whole = Lane(bv.concat(*bits), bv.any_of(poison))
+                places = self._places(effect, whole.bits.width, effect.align, guard, path, whole)
+                self._store(places, lanes, guard, path)
+            case form.Atomic(old=old, update=update):
+                places = self._places(effect, old.width, old.width // 8, guard, path)
                 loaded = self._load(places, [old.width], path)
                 seeing = Path(path.turns, path.registers | {old: loaded[0].bits}, {})
                 self._store(places, self._lanes([Slot(update)], seeing), guard, path)
@@ -246,21 +271,36 @@ class _Activation:
         return (), ()
 
     def _places(
-        self, space: form.Space, address: Term, bits: int, align: int, guard: Term, path: Path
+        self,
+        effect: form.Load | form.Store | form.Atomic,
+        bits: int,
+        align: int,
+        guard: Term,
+        path: Path,
+        stored: Lane | None = None,
     ) -> list[tuple[Term, int]]:
-        (address,) = self._values([address], path)
-        choices, is_whole = self._memory.places(space, address, bits // 8, align)
-        elsewhere = path.condition & guard & ~bv.any_of(condition for condition, _ in choices)
+        (address,) = self._values([effect.address], path)
+        reach = _PLACES_IN_LOOPS if self._run.flow(self._function).has_loop else _BUFFER_PLACES
+        choices, is_whole = self._memory.places(effect.space, address, bits // 8, align, reach)
+        happens = path.condition & guard
+        elsewhere = happens & ~bv.any_of(condition for condition, _ in choices)
         if is_whole:
             self._fault(elsewhere, "an access is out of bounds")
         else:
             self._summary.unexplored |= elsewhere
+        allowed = []
         for condition, at in choices:
-            if not memory.is_in_frame(at):
-                self._summary.alignments[at] = max(align, self._summary.alignments.get(at, 1))
+            access = Access(effect, self._line, happens & condition, at, bits // 8, align, stored)
+            variable = self._memory.fixed_variable(at)
+            if variable and access.writes:
+                self._fault(access.condition, f"it writes to {variable.name}, which never changes")
+                continue
+            allowed.append((condition, at))
+            if not (variable or memory.is_in_frame(at)):
+                self._summary.accesses.append(access)
                 if at % align:
-                    self._fault(path.condition & guard & condition, "an access is misaligned")
-        return choices
+                    self._fault(access.condition, "an access is misaligned")
+        return allowed
 
     def _fault(self, condition: Term, reason: str) -> None:
         if condition is not bv.FALSE:
@@ -294,7 +334,11 @@ class _Activation:
         if callee is None:
             raise Unsupported(f"the body of {name} is not in this file")
         caller = path if guard is bv.TRUE else path.turn(guard)
-        if len(self._stack) > MAX_CALL_DEPTH or self._stack.count(name) > self._run.open_turns:
+        self._summary.recurses |= name in self._stack
+        is_too_deep = (
+            len(self._stack) > MAX_CALL_DEPTH or self._stack.count(name) > self._run.open_turns
+        )
+        if is_too_deep or (self._run.is_spent and callee.blocks[0] in self._run.seen):
             self._summary.unexplored |= caller.condition
             return [Lane(bv.const(0, scalar.width)) for scalar in callee.signature.result]
         frame = self._frame + -(-self._function.frame_bytes // _FRAME_ALIGN) * _FRAME_ALIGN

@@ -20,6 +20,11 @@ class Flow:
         blocks = enumerate(self.blocks)
         return {register: index for index, block in blocks for register in _read_on_entry(block)}
 
+    @cached_property
+    def has_loop(self) -> bool:
+        ranks = (map(self.rank.__getitem__, successors(block)) for block in self.blocks)
+        return any(rank <= index for index, own in enumerate(ranks) for rank in own)
+
     def is_live(self, index: int, register: Term) -> bool:
         """Whether a path that enters the block at `index` may yet read the register."""
         return self._last_read.get(register, -1) >= self._earliest[index]

@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from samebits.errors import Unsupported
-from samebits.lift.program import LOCAL_WINDOW, SHARED_WINDOW, Program, Space
+from samebits.lift.program import LOCAL_WINDOW, NULL_BYTES, SHARED_WINDOW, Program, Space, Variable
 from samebits.terms import Lane, Term, bv, freedom, interpret, variables
 
 MAX_PLACES = 512
-BUFFER_PLACES = 32  # How far into a buffer an index that is not constant is followed.
 
 _VARIABLE_SHIFT = 32
 _BUFFER_SHIFT = 40
@@ -34,6 +33,10 @@ def flat_address(space: Space, address: int) -> int:
     return _WINDOWS[space] | address & 0xFFFF_FFFF if space in _WINDOWS else address
 
 
+def is_in_variable(address: int) -> bool:
+    return address < 1 << _BUFFER_SHIFT - 1
+
+
 def is_in_frame(address: int) -> bool:
     return 0 <= address - LOCAL_WINDOW < 1 << _SHARED_BUFFER_SHIFT
 
@@ -53,6 +56,14 @@ def bytes_of(lane: Lane, address: int) -> dict[int, Byte]:
     return {address + place: Byte(lane, place) for place in range(lane.bits.width // 8)}
 
 
+class LoadedPointer(Unsupported):
+    """A pointer in the world's memory is followed. With a buffer for it, one can start again."""
+
+    def __init__(self, address: int) -> None:
+        super().__init__("following so many pointers that lie in memory is not modelled")
+        self.address = address
+
+
 @dataclass(eq=False)
 class World:
     """What a function reads besides its arguments. Functions that share one read the same."""
@@ -60,7 +71,16 @@ class World:
     changing: Sequence[str] = ()  # The variables that may hold anything; the others never change.
     specials: dict[str, Term] = field(default_factory=dict)
     cells: dict[int, Term] = field(default_factory=dict)  # A variable for each first read.
+    has_null: bool = False  # Whether one of the pointers that may be followed is null.
     _bytes: dict[int, Byte] = field(default_factory=dict)
+
+    def hold_pointer(self, address: int, pointer: int) -> None:
+        self._bytes |= bytes_of(Lane(bv.const(pointer, 64)), address)
+
+    def pointer_among(self, read: Sequence[Term]) -> int | None:
+        """The address of the first cell that is among these and has a pointer's size."""
+        wide = {term for term in read if term.width == 64}
+        return next((address for address, cell in self.cells.items() if cell in wide), None)
 
     def address_of(self, variable: str) -> int:
         """Programs lay their variables out differently, so one that they share gets a new place."""
@@ -92,13 +112,20 @@ class Memory:
         self._uninitialised: dict[int, Byte] = {}
         self.frame_end = 0
 
-    def places(self, space: Space, address: Term, size: int, align: int) -> Places:
-        if address.value is not None:
-            return Places([(bv.TRUE, self._shared(flat_address(space, address.value)))], True)
-        (sample,) = interpret([address], dict.fromkeys(variables([address]), 0))
+    def places(self, space: Space, address: Term, size: int, align: int, reach: int) -> Places:
+        """An index into a buffer that is not constant is followed for `reach` elements."""
+        read = variables([address])
+        (sample,) = interpret([address], dict.fromkeys(read, 0))
         flat = flat_address(space, sample)
+        is_near_null = (flat + NULL_BYTES // 2) % (1 << 64) < NULL_BYTES
+        if is_near_null and (cell := self._world.pointer_among(read)) is not None:
+            raise LoadedPointer(cell)
+        if is_near_null and (self._world.has_null or not read):
+            return Places([], True)
+        if address.value is not None:
+            return Places([(bv.TRUE, self._shared(flat))], True)
         stride = max(min(align, size), 1)
-        start, end, is_whole = flat, flat + BUFFER_PLACES * size, False
+        start, end, is_whole = flat, flat + reach * size, False
         if is_in_frame(flat):
             start, end, is_whole = LOCAL_WINDOW, LOCAL_WINDOW + self.frame_end, True
         for variable in self._program.variables:
@@ -112,6 +139,11 @@ class Memory:
         ]
         possible = [choice for choice in choices if choice[0] is not bv.FALSE]
         return Places(possible, is_whole and len(candidates) <= MAX_PLACES)
+
+    def fixed_variable(self, address: int) -> Variable | None:
+        """The variable at a place, if it is none of the world's changing ones."""
+        variables = self._program.variables if address < 1 << _VARIABLE_SHIFT else ()
+        return next((each for each in variables if 0 <= address - each.address < each.size), None)
 
     def _shared(self, address: int) -> int:
         for variable in self._program.variables:
@@ -151,10 +183,10 @@ class Memory:
             if address not in self._uninitialised:
                 self._uninitialised[address] = Byte(Lane(freedom.any_bits(8)), 0)
             return self._uninitialised[address]
-        for variable in self._program.variables:
-            if 0 <= address - variable.address < variable.size:
-                content = variable.initial[address - variable.address :][:1]
-                return Byte(Lane(bv.const(int.from_bytes(content), 8)), 0)
+        if variable := self.fixed_variable(address):
+            offset = address - variable.address
+            content = variable.initial[offset : offset + 1]
+            return Byte(Lane(bv.const(int.from_bytes(content), 8)), 0)
         check_is_outside(address)
         return self._world.byte(address, size)
 
@@ -162,9 +194,7 @@ class Memory:
 def check_is_outside(address: int) -> None:
     """Only the memory of arguments and of changing variables is the same for two programs."""
     if address < 1 << _VARIABLE_SHIFT:
-        raise Unsupported(
-            "a write to a constant, or an access outside any variable, is not modelled"
-        )
+        raise Unsupported("an access outside any variable is not modelled")
     if 0 <= address - SHARED_WINDOW < 1 << _SHARED_BUFFER_SHIFT:
         raise Unsupported("a shared variable is modelled only in a kernel")
 

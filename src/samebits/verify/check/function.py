@@ -3,27 +3,31 @@
 from dataclasses import replace
 from functools import cached_property
 
-from samebits.lift.symbolic import OPEN_TURNS
+from samebits.lift.program import Atomic
+from samebits.lift.symbolic import OPEN_TURNS, Summary
 from samebits.semantics.llvm import Rewrites
 from samebits.semantics.llvm.library import STEPS
 from samebits.terms import Op, Term, bv, transform, walk
 from samebits.terms.approximations import nearest
 from samebits.terms.rebuild import with_operands
+from samebits.verify.accesses import with_accesses
 from samebits.verify.behaviour import Behaviour
 from samebits.verify.check import loops
+from samebits.verify.check.fusions import fusion_at_fault
 from samebits.verify.check.parting import Parted, explain, is_only_in_nans
-from samebits.verify.check.placements import placements
 from samebits.verify.check.subjects import Assembly, Lifted, Reference
 from samebits.verify.pairs import differs_grossly
+from samebits.verify.placements import placements
 from samebits.verify.refinement import decide
 from samebits.verify.search import Effort, Search
-from samebits.verify.sides import SEPARATE_BUFFERS, Sides, sides
+from samebits.verify.sides import Sides, sides
 from samebits.verify.verdicts import Licensed, Proved, Refuted, Tested, Unknown, Verdict, combined
 
 _FEW_TURNS = 3  # Long loops make large terms, and the machine runs them far sooner.
-_TURNS_IN_MEMORY = 12  # The machine does not run these.
+_TURNS_IN_MEMORY = 12  # Neither the machine nor a fixed argument takes these further.
+# Past an unrolling by 8 and by 32, with each remainder's loop. Moved pointers get only the first.
+_COUNTS = (11, 4, 6, 17, 71)
 _MOST_IDEALISED_STEPS = 8
-_PLACED = "pointer arguments are equal or far apart, and no other thread touches their memory"
 _ONLY_AT_BEST = (
     "with the assembly's approximations rounded correctly;"
     " at their documented limits, the result can leave the IR's bound"
@@ -34,12 +38,8 @@ Moves = dict[str, int] | None
 
 class FunctionCheck:
     def __init__(self, reference: Reference, compiled: Assembly, name: str, search: Search) -> None:
-        self._reference, self._compiled, self._name, self._search = (
-            reference,
-            compiled,
-            name,
-            search,
-        )
+        self._reference, self._compiled = reference, compiled
+        self._name, self._search = name, search
 
     @cached_property
     def _target(self) -> Lifted:
@@ -64,34 +64,36 @@ class FunctionCheck:
         self, rewrites: Rewrites, fixed: dict[str, int] | None = None, moves: Moves = None
     ) -> Sides:
         source = self._reference.lifted(self._name, rewrites)
-        lanes = (lane for parameter in source[1].signature.parameters for lane in parameter.lanes)
-        turns = _TURNS_IN_MEMORY if any(lane.pointer for lane in lanes) else _FEW_TURNS
-        return sides(
+        lanes = [lane for parameter in source[1].signature.parameters for lane in parameter.lanes]
+        has_count = any(loops.may_count(s.width, s.format) for s in lanes if not s.pointer)
+        is_ruled_by_memory = any(lane.pointer for lane in lanes) and not has_count
+        turns = _TURNS_IN_MEMORY if is_ruled_by_memory else _FEW_TURNS
+        is_thorough = self._search.effort is Effort.PROOF or len(fixed or ()) == len(lanes) > 0
+        both = sides(
             source,
             self._target,
             fixed=fixed,
             extension=self._reference.extension(self._name),
-            open_turns=OPEN_TURNS if fixed or self._search.effort is Effort.PROOF else turns,
+            open_turns=OPEN_TURNS if is_thorough else turns,
             moves=moves,
         )
+        return with_accesses(both, self._reference.definitions[self._name])
 
     def _under(self, rewrites: Rewrites) -> Verdict:
         both = self.sides(rewrites)
         verdicts = [self._placed(rewrites, both)]
-        for words, moves in placements(both, self._reference.definitions[self._name]):
+        definition, code = self._reference.definitions[self._name], self._reference.code(self._name)
+        for words, moves in placements(both, definition, code):
             if isinstance(verdicts[-1], Refuted):
                 break
-            verdict = self._placed(rewrites, self.sides(rewrites, moves=moves))
+            verdict = self._placed(rewrites, self.sides(rewrites, moves=moves), moves)
             if isinstance(verdict, Refuted):
                 verdicts.append(replace(verdict, reason=f"{words}, {verdict.reason}"))
             elif not isinstance(verdict, Unknown):  # The IR may rule this placement out.
                 verdicts.append(verdict)
-        if both.summaries[0].atomic_words - both.summaries[1].atomic_words:
+        if _atomic_words(both.summaries[0]) - _atomic_words(both.summaries[1]):
             verdicts.append(Unknown("the IR updates memory atomically, and the assembly does not"))
         verdict = combined(verdicts) if verdicts[1:] else verdicts[0]
-        if isinstance(verdict, Proved):
-            taken = (_PLACED if each == SEPARATE_BUFFERS else each for each in verdict.assumptions)
-            return replace(verdict, assumptions=tuple(taken))
         bits = sum(lane.bits.width for lane in both.inputs)
         can_sweep = bits <= Effort.PROOF.sweep_bits and self._search.effort is Effort.NORMAL
         if (
@@ -103,21 +105,29 @@ class FunctionCheck:
             return replace(verdict, notes=(f"--effort thorough tries for a proof on all 2^{bits}",))
         return verdict
 
-    def _placed(self, rewrites: Rewrites, both: Sides) -> Verdict:
+    def _placed(self, rewrites: Rewrites, both: Sides, moves: Moves = None) -> Verdict:
         verdict = self._refines(both)
         if both.unexplored is bv.FALSE or isinstance(verdict, Refuted):
             return verdict
 
         def settle(point: dict[str, int]) -> Verdict:
-            one = self.sides(rewrites, point)
-            return self._refines(one) if one.unexplored is bv.FALSE else loops.TOO_LONG
+            self._search.check_time()
+            one = self.sides(rewrites, point, moves)
+            if one.unexplored is bv.TRUE:
+                return loops.TOO_LONG
+            return self._refines(one, search=replace(self._search, effort=Effort.QUICK))
 
         source = self._reference.lifted(self._name, rewrites)
-        return loops.complete(verdict, source, self._target, both, settle)
+        counts = _COUNTS[:1] if moves or self._search.effort is Effort.QUICK else _COUNTS
+        return loops.complete(verdict, source, self._target, both, settle, counts)
 
-    def _refines(self, both: Sides, *, nans_equal: bool = False) -> Verdict:
+    def _refines(
+        self, both: Sides, *, nans_equal: bool = False, search: Search | None = None
+    ) -> Verdict:
         def decided(target: Behaviour) -> Verdict:
-            return decide(both.source, target, both.inputs, replace(self._search), nans_equal)
+            return decide(
+                both.source, target, both.inputs, replace(search or self._search), nans_equal
+            )
 
         verdict = decided(both.target)
         if (
@@ -145,14 +155,19 @@ class FunctionCheck:
             verdict = worse
         if not isinstance(verdict, Parted):
             return verdict
-        ours, theirs = verdict.source_instruction, verdict.target_instruction
-        if theirs and (fusion := self._compiled.fusions(self._name).get(theirs.line)):
-            return replace(verdict, reason=f"{verdict.reason}, and {fusion}")
+        ours = verdict.source_instruction
+        fusions = self._compiled.fusions(self._name)
+        if fusions and (line := fusion_at_fault(verdict, self.sides(rewrites), fusions)):
+            return replace(verdict, reason=f"{verdict.reason}, and {fusions[line]}")
         for function, steps in STEPS.items():
             if ours and f"@llvm.{function}." in ours.text:
                 bound = f"the {steps} ulp that OpenCL allows {function}; the LangRef sets no bound"
                 return replace(verdict, reason=f"{verdict.reason} by more than {bound}")
         return verdict
+
+
+def _atomic_words(summary: Summary) -> set[int]:
+    return {each.address // 8 for each in summary.accesses if isinstance(each.effect, Atomic)}
 
 
 def _approximates(side: Behaviour) -> bool:

@@ -1,4 +1,4 @@
-"""Try on the machine the inputs for which loops ran past what the terms follow."""
+"""Try some of the inputs for which loops ran past what the terms follow."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from samebits import machine
 from samebits.evaluate import Bits, evaluate
-from samebits.lift.symbolic.memory import BUFFER_PLACES
+from samebits.formats import Format
 from samebits.machine import CallResult, Fault
 from samebits.terms import Op, Term, variables, walk
 from samebits.verify import samples
@@ -27,28 +27,35 @@ TOO_LONG = Unknown("its loops run longer than is followed")
 _STEP_LIMIT = 1 << 17
 _INPUTS = 1024
 _MOST_TURNS = 10_000
+_MOST_DEPTH = 13  # The calls of a recursion may double with each level.
 _MOST_REPLAYS = 4
 
 Settle = Callable[[dict[str, int]], Verdict]
 
 
 def complete(
-    verdict: Verdict, source: Lifted, target: Lifted, both: Sides, settle: Settle
+    verdict: Verdict,
+    source: Lifted,
+    target: Lifted,
+    both: Sides,
+    settle: Settle,
+    turns: Sequence[int],
 ) -> Verdict:
     """The verdict on a whole function, from that on the part which the terms follow.
 
-    `settle` judges one input with all freedoms; the machine makes only the usual choices.
+    `settle` judges it with some inputs fixed, and with all freedoms; the machine makes only the
+    usual choices. A function that uses memory is not run, but settled for these counts of `turns`.
     """
+    constants = [term for term in _terms(source, target) if term.value is not None]
     has_only_arguments = [each.name[0] for each in both.inputs] == ["%"] * len(source[1].inputs)
     if not has_only_arguments or any(each.written for each in both.summaries):
-        note = f"only where its loops are short, and indices into buffers below {BUFFER_PLACES}"
-        return as_tested(verdict, both, note)
-    constants = [term for term in _terms(source, target) if term.value is not None]
+        return _with_fixed_counts(verdict, both, turns, settle)
     columns = _samples(both, constants)
     # An integer is often a count of turns, and the largest would never end.
-    counts = [not each.format and each.bits.width > 8 for each in both.inputs]
+    counts = [may_count(each.bits.width, each.format) for each in both.inputs]
+    recurses = both.summaries[0].recurses
     small = [
-        column % 251 if is_count else column
+        column % (_MOST_DEPTH if recurses else 251) if is_count else column
         for column, is_count in zip(columns, counts, strict=True)
     ]
     limits = sorted({term.value or 0 for term in constants} & set(range(251, _MOST_TURNS)))[:8]
@@ -64,7 +71,7 @@ def complete(
         (at_limits, np.arange(_INPUTS) < 4 * len(limits) * any(counts)),
     )
     rest = Tested(0)
-    for trial, allowed in trials:
+    for trial, allowed in trials[: 1 if recurses else None]:
         if not (wanted := _holds(both.unexplored, both, trial) & allowed).any():
             continue
         try:
@@ -85,6 +92,34 @@ def complete(
     return short if not is_all_long else rest if rest.count else TOO_LONG
 
 
+def may_count(width: int, format: Format | None) -> bool:
+    """Whether an argument may be a count of turns, or an index."""
+    return not format and width > 8
+
+
+def _with_fixed_counts(
+    verdict: Verdict, both: Sides, turns: Sequence[int], settle: Settle
+) -> Verdict:
+    """With its integer arguments constant, a function's loops and addresses mostly are too."""
+    arguments = (each for each in both.inputs if each.name.startswith("%"))
+    names = [each.name for each in arguments if may_count(each.bits.width, each.format)]
+    points = []
+    for count in turns if names else ():
+        points.append(dict.fromkeys(names, count))
+        # One is the count, and the others are starts and strides.
+        points += [dict.fromkeys(names, 1) | {name: count} for name in names[:3] if names[1:]]
+    longest = 0
+    for point in points:
+        outcome = settle(point)
+        if isinstance(outcome, Refuted):
+            return outcome
+        longest = max(longest, *point.values()) if not outcome.exit_status else longest
+    note = "only where its loops are short and its indices small"
+    more = f", and with a few integer arguments of up to {longest}" * bool(longest)
+    short = as_tested(verdict, both, note + more)
+    return Tested(len(points), (note + more,)) if longest and short == TOO_LONG else short
+
+
 def as_tested(verdict: Verdict, both: Sides, *notes: str) -> Verdict:
     """A proof of only a part is no proof. It counts for the sample inputs that lie in that part."""
     if isinstance(verdict, Proved):
@@ -95,7 +130,7 @@ def as_tested(verdict: Verdict, both: Sides, *notes: str) -> Verdict:
 
 def _terms(*lifted: Lifted) -> list[Term]:
     """All that the functions, and those that they call, compute."""
-    from samebits.verify.kernel.tally import steps_of
+    from samebits.verify.kernel.tally import steps_of  # It loads the whole kernel check.
 
     steps = (step for program, function in lifted for step in steps_of(program, function.name))
     return walk(term for step in steps for _, term in step.assignments)

@@ -20,6 +20,7 @@ from samebits.verify.pairs import licences_in
 
 Lifted = tuple[Program, Function]
 
+_VARIADIC = re.compile(r"\.\.\.\s*\)")
 _LOCAL_LINKAGES = {"internal", "private"}
 _OPTIONAL_LINKAGES = {"available_externally", "linkonce", "linkonce_odr"}
 
@@ -68,7 +69,10 @@ class Reference:
 
     def licences(self, name: str) -> tuple[str, ...]:
         """The flags that let a compiler change the function's values."""
-        return licences_in("\n".join(each.body or "" for each in self.reached_from(name)))
+        return licences_in(self.code(name))
+
+    def code(self, name: str) -> str:
+        return "\n".join(each.body or "" for each in self.reached_from(name))
 
     def may_contract(self, name: str) -> bool:
         """Whether anything in the function allows a fusion."""
@@ -83,7 +87,10 @@ class Reference:
 
     def signature(self, name: str) -> Signature:
         """As the assembly must keep it: a result that is extended fills its register."""
-        function = self.lifted(name)[1]
+        function, defined = self.lifted(name)[1], self.definitions[name]
+        if _VARIADIC.search(self.module.text, defined.start, defined.body_start or defined.end):
+            message = "a variable number of arguments is not modelled"
+            raise Unsupported(message, file=self.file, line=defined.line)
         for step in function.blocks[0].steps:  # The first block only takes the arguments.
             if isinstance(step.effect, NotModelled):
                 raise Unsupported(step.effect.what, file=self.file, line=step.line)

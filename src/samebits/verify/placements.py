@@ -1,0 +1,93 @@
+"""Other places for the pointers that a function follows: less aligned, null, equal, overlapping."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations, groupby, islice, product
+
+from samebits.ir.module import Function
+from samebits.lift.program import Space
+from samebits.lift.symbolic import Access
+from samebits.verify.accesses import pointer_attributes
+from samebits.verify.sides import Sides
+
+_MOST_OF_A_KIND = 10
+_MOST_WATCHED = 64
+_REACH = 1 << 20  # An access this near a buffer's start belongs to it.
+_FLAT = (Space.GENERIC, Space.GLOBAL)
+_NULL = re.compile(r"\b(null|ptrtoint)\b")
+
+# In words, and as the distance that each pointer moves, by name.
+Placement = tuple[str, dict[str, int]]
+
+
+def placements(both: Sides, function: Function, code: str) -> Iterator[Placement]:
+    """`code` is the text of the function and of those that it calls."""
+    if not both.buffers:
+        return
+    stated = defaultdict(dict, pointer_attributes(function))
+    owned = {
+        name: [each for each in both.summaries[0].accesses if abs(each.address - start) < _REACH]
+        for start, name in both.bases.items()
+    }
+    moves = {}
+    for name, start in both.buffers.items():
+        needs = [(each.align, each.address - start) for each in owned[name]]
+        align, offset = max([(int(stated[name].get("align") or 1), 0), *needs])
+        moves[name] = -offset % align or align
+    yield "with pointers no more aligned than the IR says", moves
+    if _NULL.search(code):
+        for name in list(both.buffers)[:_MOST_OF_A_KIND]:
+            may_be_null = stated[name].keys().isdisjoint(("nonnull", "dereferenceable"))
+            if may_be_null and both.spaces[name] in _FLAT:
+                yield f"with {name} null", {name: -both.buffers[name]}
+    is_written = any(summary.written for summary in both.summaries)
+    if not is_written and "icmp" not in code:
+        return
+    starts = {name: start for start, name in both.bases.items()}
+    spaces = {name: both.spaces.get(name, Space.GLOBAL) for name in starts}
+    # Only the second of a pair moves, so variables come first.
+    names = [name for name in starts if name not in both.buffers and owned[name]]
+    names += [name for name in both.buffers if not (is_written and "noalias" in stated[name])]
+    pairs = [
+        (a, b)
+        for a, b in combinations(names, 2)
+        if b in both.buffers and (spaces[a] is spaces[b] or {spaces[a], spaces[b]} <= set(_FLAT))
+    ]
+    for a, b in pairs[:_MOST_OF_A_KIND]:
+        yield f"with {b} equal to {a}", {b: starts[a] - starts[b]}
+    overlaps = (
+        (f"with {b} at {a}{starts[b] + move - starts[a]:+}", {b: move})
+        for a, b in pairs
+        for move in _telling_moves(both, owned[a], owned[b])
+        if move != starts[a] - starts[b]
+    )
+    yield from islice(overlaps, _MOST_OF_A_KIND)
+
+
+def _telling_moves(both: Sides, ours: Sequence[Access], others: Sequence[Access]) -> list[int]:
+    """The moves that bring together two places which the sides visit in different orders."""
+    first, second = (
+        list({each.address: each for each in accesses}.values())[:_MOST_WATCHED]
+        for accesses in (ours, others)
+    )
+    watched = {each.address for each in (*first, *second)}
+    visits: list[dict[int, list[tuple[int, bool]]]] = [defaultdict(list), defaultdict(list)]
+    for summary, found in zip(both.summaries, visits, strict=True):
+        for time, access in enumerate(summary.accesses):
+            for address in watched.intersection(access.span):
+                found[address].append((time, access.writes))
+
+    def history(side: int, *addresses: int) -> list[frozenset[tuple[int, bool]]]:
+        """Loads between two stores have no order that matters."""
+        events = sorted((*visit, at) for at in addresses for visit in visits[side][at])
+        runs = groupby(events, lambda event: event[1] and event[2])
+        return [frozenset((at, writes) for _, writes, at in run) for _, run in runs]
+
+    moves = (
+        a.address - b.address
+        for a, b in product(first, second)
+        if (a.address - b.address) % b.align == 0
+        and history(0, a.address, b.address) != history(1, a.address, b.address)
+    )
+    return list(dict.fromkeys(moves))
