@@ -80,6 +80,21 @@ def test_constant_expressions_of_llvm_14_mean_what_their_instructions_do():
         samebits.compile(text.replace("%a, %d", "%a, %e"), "sm_80")
 
 
+def test_hints_that_llvm_24_prints_change_nothing():
+    text = """define float @flatten(ptr dead_on_return(4) %p, i32 %i) #0 prefalign(16) {
+      %r = uitofp nnan contract nneg i32 %i to float
+      ret float %r
+    }
+    attributes #0 = { nounwind noipa nooutline flatten }
+    !llvm.dbg.cu = !{!0}
+    !types = !{!2}
+    !0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, dialect: DW_LLVM_LANG_DIALECT_simt)
+    !1 = !DIFile(filename: "k.cu", directory: "")
+    !2 = !DIBasicType(name: "a, line: b", file: !1, line: 1, size: 32)"""
+    assert samebits.run(samebits.compile(text, "sm_80").text, 0, 7).value == 7
+    assert samebits.check(text, target="gfx942", effort="quick").exit_status == 0
+
+
 def test_a_generic_stack_slot_compiles_for_amd():
     text = in_function(
         "%slot = alloca [2 x float], align 8 ; two",

@@ -159,3 +159,8 @@ def test_the_output_depends_on_neither_history_nor_hash_order():
     for seed in "12":
         environment = os.environ | {"PYTHONHASHSEED": seed}
         assert subprocess.check_output(command, env=environment, text=True) == expected
+
+
+def test_calls_are_numbered_afresh_in_each_module():
+    calling = "declare void @g() define void @f() { call void @g() ret void }"
+    assert samebits.compile(calling, "sm_80").text == samebits.compile(calling, "sm_80").text

@@ -56,7 +56,10 @@ def emit(text: str, machine: Machine, only: Collection[str] | None = None) -> st
             for function in module.functions:
                 if not function.is_declaration and function.name not in only:
                     function.linkage = "available_externally"
-        return str(_target_machine(machine).emit_assembly(module))
+        assembly = str(_target_machine(machine).emit_assembly(module))
+    if "callseq" in assembly:  # NVPTX would go on counting calls in the next module
+        _target_machine.cache_clear()
+    return assembly
 
 
 def rehearse(machine: Machine) -> None:

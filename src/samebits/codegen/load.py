@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
 from samebits.codegen import llvm
 from samebits.codegen.limits import check_limits
@@ -15,7 +14,6 @@ from samebits.records import Record
 from samebits.targets import Isa, Target
 
 _OTHER_VENDOR = {Isa.PTX: "amdgcn", Isa.AMDGCN: "nvvm"}
-_UNDECLARED = re.compile(r"unknown intrinsic '([\w.]+)'")
 _MOST_MENDINGS = 16
 _ANY_IR = re.compile(r"\b(define|declare)\s|\btarget\s+(triple|datalayout)\b|^[@%!]\S+\s*=", re.M)
 _DEFINE = re.compile(rf"^define [^@\n]*(@{NAME})", re.MULTILINE)
@@ -75,10 +73,11 @@ def normalise(spelled: str, text: Text) -> str:
             return llvm.call("normalise", spelled)[0]
         except llvm.Refused as error:
             refusal = error
-        mended = _mended(spelled, refusal, text.places)
-        if mended == spelled:
+        from samebits.codegen.mending import mended
+
+        refused, spelled = spelled, mended(spelled, refusal, text.places)
+        if spelled == refused:
             break
-        spelled = mended
     if not text.has_lines:
         raise InputError(refusal.message)
     if refusal.message.startswith("expected") and not _ANY_IR.search(text.original):
@@ -88,26 +87,6 @@ def normalise(spelled: str, text: Text) -> str:
     raise InputError(
         refusal.message, line=refusal.line or line_of_fault(refusal, spelled, text.places)
     )
-
-
-def _mended(spelled: str, refusal: llvm.Refused, places: Places) -> str:
-    """The text without what is valid IR, but not for LLVM 22 or for this target."""
-    # An intrinsic needs no declaration, but LLVM takes one that only we know only with it.
-    if (unknown := _UNDECLARED.match(refusal.message)) and (
-        declaration := places.declaration_for(unknown[1])
-    ):
-        return f"{spelled}\n{declaration}"
-    if "constexprs are no longer supported" in refusal.message:
-        from samebits.codegen.expressions import with_expressions_as_instructions
-
-        with suppress(SamebitsError):
-            return with_expressions_as_instructions(spelled)
-    if "alloca on amdgpu" in refusal.message:
-        from samebits.codegen.stack import with_private_stack
-
-        with suppress(SamebitsError):
-            return with_private_stack(spelled)
-    return spelled
 
 
 def defined_functions(printed: str) -> list[str]:

@@ -14,7 +14,7 @@ _WITH_RESULT = "|".join(
         *sorted(BINARY | CASTS),
         "fneg|[if]cmp|select|freeze|phi|alloca|load|cmpxchg|getelementptr|va_arg|shufflevector",
         "(?:extract|insert)(?:element|value)",
-        r"atomicrmw\s+(?:volatile\s+)?\w+",
+        r"atomicrmw\s+(?:(?:volatile|elementwise)\s+)*\w+",
         r'(?:\w*tail\s+)?call(?![^@%"<{\[]*?\bvoid\b)',
     ]
 )

@@ -1,0 +1,31 @@
+"""Mend what is valid IR, but not for LLVM 22 or for this target. Every line keeps its number.
+
+It is done only once LLVM has refused the text, so other input pays nothing for it.
+"""
+
+import re
+from contextlib import suppress
+
+from samebits.codegen.llvm import Refused
+from samebits.codegen.mending.expressions import with_expressions_as_instructions
+from samebits.codegen.mending.hints import without_debug_field, without_newer_hints
+from samebits.codegen.mending.stack import with_private_stack
+from samebits.codegen.places import Places
+from samebits.errors import SamebitsError
+
+
+def mended(text: str, refusal: Refused, places: Places) -> str:
+    """`text` itself, if the fault is the user's."""
+    # An intrinsic needs no declaration, but LLVM takes one that only we know only with it.
+    if unknown := re.match(r"unknown intrinsic '([\w.]+)'", refusal.message):
+        declaration = places.declaration_for(unknown[1])
+        return f"{text}\n{declaration}" if declaration else text
+    if field := re.match(r"invalid field '(\w+)'", refusal.message):
+        node = re.search(r"!DI\w+", refusal.culprits[0])
+        return without_debug_field(text, node[0], field[1]) if node else text
+    with suppress(SamebitsError):
+        if "constexprs are no longer supported" in refusal.message:
+            return with_expressions_as_instructions(text)
+        if "alloca on amdgpu" in refusal.message:
+            return with_private_stack(text)
+    return without_newer_hints(text) if refusal.line else text
