@@ -192,3 +192,31 @@ def test_only_unused_pointers_may_be_left_out():
     assert launch(FORMS[0], body, np.zeros(1, np.int32))[0].tolist() == [7]
     with pytest.raises(InputError, match="takes 2 arguments, not 0"):
         launch(FORMS[0], body)
+
+
+def test_a_wide_integer_is_one_number():
+    source = "define i128 @f(i128 %a, i128 %b) {\n  %r = mul i128 %a, %b\n  ret i128 %r\n}"
+    assert str(samebits.run(source, 2**64, "-3")) == f"{-3 * 2**64 % 2**128:#x} {-3 * 2**64}"
+
+
+def test_a_ptx_function_reports_only_its_own_assumptions():
+    function = "define {0} @{0}({0} %a) {{\n  %r = {1} {0} %a, %a\n  ret {0} %r\n}}\n"
+    source = function.format("float", "fmul") + function.format("i32", "mul")
+    text = samebits.compile(source, "sm_90").text
+    assert samebits.run(text, 3, function="float").assumptions
+    assert not samebits.run(text, 3, function="i32").assumptions
+
+
+@pytest.mark.parametrize(
+    ("line", "arguments", "signature", "printed"),
+    [
+        ("v_add_f64 v[0:1], v[0:1], v[2:3]", ["0x3ff0000000000000", "2"], None, "3.0"),
+        ("v_pk_add_f16 v0, v0, v1", ["1,2", "3,4"], None, "<4.0, 6.0>"),
+        ("v_not_b32 v1, v1", ["0.5,1"], "{float, i32}({float, i32})", "<0.5, -2>"),
+    ],
+)
+def test_arguments_find_their_registers(line, arguments, signature, printed):
+    text = f"f:\n{line}\ns_setpc_b64 s[30:31]"
+    assert str(samebits.run(text, *arguments, target="gfx942", signature=signature)).endswith(
+        printed
+    )

@@ -29,19 +29,27 @@ class Language(Enum):
 
 _LLVM = re.compile(r"^[ \t]*(define|declare|target triple)\b", re.M)
 _PTX = re.compile(r"^[ \t]*\.(version[ \t]+\d|target[ \t]+sm_)", re.M)
+_BLOCK_COMMENT = re.compile(r"^[ \t]*/\*(?s:.*?)(?:\*/|\Z)", re.M)
 _SIGNATURE = re.compile(r"([^()]*)\(([^()]*)\)\s*")
 _VECTOR = re.compile(r"<\s*([1-9]\d{0,2})\s*x\s*(\w+)\s*>")
-_SCALARS = {
-    **{name: Scalar(fmt.bits, fmt) for fmt in FORMATS for name in (fmt.name, fmt.llvm)},
-    **{f"i{width}": Scalar(width) for width in range(1, 65)},
-    "ptr": Scalar(64, pointer=Space.GENERIC),
+_STRUCT = re.compile(r"\{([^{}]*)\}")
+_OUTER_COMMA = re.compile(r",(?![^{}]*\})")
+_SCALARS: dict[str, tuple[Scalar, ...]] = {
+    **{name: (Scalar(fmt.bits, fmt),) for fmt in FORMATS for name in (fmt.name, fmt.llvm)},
+    **{f"i{width}": (Scalar(width),) for width in range(1, 65)},
+    **{f"i{64 + high}": (Scalar(64), Scalar(high, extends=True)) for high in range(1, 65)},
+    "ptr": (Scalar(64, pointer=Space.GENERIC),),
 }
 
 
 def language_of(source: Source) -> Language:
     """The content decides, since llc names PTX files `.s` too; failing that, the suffix."""
     text = source.content
-    if isinstance(text, bytes) or _LLVM.search(text):
+    if isinstance(text, bytes):
+        return Language.LLVM
+    if "/*" in text:
+        text = _BLOCK_COMMENT.sub("", text)
+    if _LLVM.search(text):
         return Language.LLVM
     if _PTX.search(text):
         return Language.PTX
@@ -109,19 +117,21 @@ def choose_function(program: Program, name: str | None) -> Function:
 
 
 def parse_signature(text: str) -> Signature:
-    """A function type as LLVM writes it: `half (half, <2 x float>)`."""
+    """A function type as LLVM writes it: `{half, i32} (half, <2 x float>)`."""
     match = _SIGNATURE.fullmatch(text)
     if match is None:
         raise InputError(f"a signature looks like 'half(half, <2 x float>)', not {text!r}")
-    written = [each.strip() for each in match[2].split(",")] if match[2].strip() else []
+    written = _OUTER_COMMA.split(match[2]) if match[2].strip() else []
     parameters = (Parameter(f"arg{number}", _lanes(each)) for number, each in enumerate(written))
-    result = match[1].strip()
-    return Signature(tuple(parameters), () if result == "void" else _lanes(result))
+    return Signature(tuple(parameters), () if match[1].strip() == "void" else _lanes(match[1]))
 
 
 def _lanes(written: str) -> tuple[Scalar, ...]:
+    written = written.strip()
+    if struct := _STRUCT.fullmatch(written):
+        return tuple(lane for field in struct[1].split(",") for lane in _lanes(field))
     vector = _VECTOR.fullmatch(written)
     count, name = (int(vector[1]), vector[2]) if vector else (1, written)
     if name not in _SCALARS:
         raise InputError(f"a signature cannot hold the type {written!r}")
-    return (_SCALARS[name],) * count
+    return _SCALARS[name] * count

@@ -9,7 +9,7 @@ import numpy as np
 
 from samebits.formats import BF16, Format
 from samebits.lift.program import Scalar
-from samebits.machine.arguments import DTYPE_NAMES
+from samebits.machine.arguments import DTYPE_NAMES, joined, numbers_in
 from samebits.machine.launch import Array
 from samebits.verify.verdicts import Value, shortest_decimal
 
@@ -75,10 +75,13 @@ class Run:
         if all(poison):
             return "poison"
         values = [
-            "poison" if flag else _decimal(int(lane), scalar.width, floats)
-            for lane, flag, scalar, floats in zip(
-                bits, poison, self.types, self.floats, strict=True
+            "poison"
+            if any(poison[part])
+            else _decimal(
+                _packed(self.types[part], bits[part]), joined(self.types[part]).width, floats
             )
+            for part in numbers_in(self.types)
+            for floats in [self.floats[part.start] if part.stop == part.start + 1 else {}]
         ]
         whole = Value("", _packed(self.types, bits), sum(scalar.width for scalar in self.types))
         return f"{whole.hex} {values[0] if len(values) == 1 else '<' + ', '.join(values) + '>'}"

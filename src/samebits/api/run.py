@@ -18,7 +18,7 @@ from samebits.api.programs import (
 from samebits.api.results import Approximation, Run, Traced
 from samebits.codegen.source import Source, SourceLike, read_source
 from samebits.errors import InputError, SamebitsError, Unsupported
-from samebits.lift.program import Function
+from samebits.lift.program import Function, NotModelled
 from samebits.machine import Launch, Machine
 from samebits.machine.arguments import (
     Argument,
@@ -61,7 +61,7 @@ def run(
     loaded = _load(source, target, function, signature, trace, step_limit)
     entry = loaded.function
     if loaded.takes_registers:
-        arguments = tuple(as_registers(arguments)[: len(entry.signature.parameters)])
+        arguments = tuple(as_registers(arguments, entry.signature.parameters))
     watcher = Tracer(trace_thread) if trace else Approximations()
     try:
         binding = bind(loaded.machine.plan(entry.name), loaded.usage, arguments)
@@ -141,6 +141,10 @@ def _load(
         types = {} if signature is None else {function.name: parse_signature(signature)}
         program = load_program(source, processor, types, [function.name])
         function = program.functions[function.name]
+    for step in function.blocks[0].steps[:1]:
+        if isinstance(step.effect, NotModelled) and step.guard is None:
+            # Its parameters may be unknown too, so this comes before any complaint about those.
+            raise Unsupported(step.effect.what, file=source.name, line=step.line)
     untyped = language is Language.AMDGCN and signature is None and not function.is_kernel
     machine = Machine(program, not function.is_kernel, stepwise, step_limit)
     return _Loaded(machine, function, Usage(program, function), untyped)

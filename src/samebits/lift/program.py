@@ -241,6 +241,7 @@ class Scalar:
     format: Format | None = None
     pointer: Space | None = None
     may_be_narrower: bool = False  # Only the register's width is known.
+    extends: bool = False  # It is the high part of an integer whose low 64 bits came before.
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from samebits.errors import InputError
 from samebits.evaluate import dtype_of
 from samebits.formats import BF16, F16, F32, F64, Format
-from samebits.lift.program import Function, Scalar, Space
+from samebits.lift.program import Function, Parameter, Scalar, Space
 from samebits.machine.launch import Array
 from samebits.machine.memory import BUFFER_SPACING
 from samebits.machine.plan import Plan
@@ -68,19 +69,38 @@ def bind(plan: Plan, usage: Usage, arguments: Sequence[Argument]) -> Binding:
     return binding
 
 
-def as_registers(arguments: Sequence[Argument]) -> list[Argument]:
-    """Split bit patterns and arrays of over 32 bits, as AMD's calling convention does."""
-    words: list[Argument] = []
-    for argument in arguments:
-        if isinstance(argument, str) and _BITS.fullmatch(argument):
-            digits = argument[2:]
-            words += ["0x" + digits[max(0, end - 8) : end] for end in range(len(digits), 0, -8)]
-        elif isinstance(argument, np.ndarray | np.generic) and argument.itemsize == 8:
+def as_registers(arguments: Sequence[Argument], parameters: Sequence[Parameter]) -> list[Argument]:
+    """Spread bit patterns and arrays that are too wide over several parameters, and drop the rest.
+
+    It is for code whose parameters are only the registers that it was seen to read.
+    """
+    spread: list[Argument] = []
+    pending = list(reversed(arguments))
+    for parameter in parameters if pending else ():
+        argument, (lane,) = pending.pop(), parameter.lanes
+        digits = 8 * -(-lane.width // 32)
+        if isinstance(argument, str) and _BITS.fullmatch(argument) and len(argument) > 2 + digits:
+            pending.append(argument[:-digits])
+            argument = "0x" + argument[-digits:]
+        elif isinstance(argument, np.ndarray | np.generic) and argument.itemsize == digits == 8:
             bits = np.asarray(argument).view(np.uint64)
-            words += [bits.astype(np.uint32), (bits >> 32).astype(np.uint32)]
-        else:
-            words.append(argument)
-    return words
+            pending.append((bits >> 32).astype(np.uint32))
+            argument = bits.astype(np.uint32)
+        spread.append(argument)
+        if not pending:
+            break
+    return spread
+
+
+def numbers_in(lanes: Sequence[Scalar]) -> list[slice]:
+    """The lanes of each number: two for an integer of over 64 bits, else one."""
+    starts = [at for at, lane in enumerate(lanes) if not lane.extends]
+    return [slice(*pair) for pair in pairwise([*starts, len(lanes)])]
+
+
+def joined(lanes: Sequence[Scalar]) -> Scalar:
+    """The type of one of `numbers_in`."""
+    return Scalar(sum(lane.width for lane in lanes)) if lanes[1:] else lanes[0]
 
 
 def bytes_of(array: Array, in_place: bool = False) -> Array:
@@ -102,7 +122,7 @@ def little_endian(array: Array) -> np.dtype[Any]:
 def spell_type(lanes: Sequence[Scalar]) -> str:
     names = [
         "ptr" if lane.pointer else lane.format.llvm if lane.format else f"i{lane.width}"
-        for lane in lanes
+        for lane in (joined(lanes[part]) for part in numbers_in(lanes))
     ]
     if len(set(names)) > 1:
         return f"{{{', '.join(names)}}}"
@@ -150,8 +170,18 @@ def _value(argument: Any, lanes: Sequence[Scalar], uses: Sequence[Use], one: boo
     if isinstance(argument, str):
         argument = [each.strip() for each in argument.strip("<>").split(",")]
     items = list(argument) if isinstance(argument, list | tuple) else [argument]
+    numbers = numbers_in(lanes)
+    if len(items) == len(numbers) < len(lanes):
+        return [
+            bits
+            for item, part in zip(items, numbers, strict=True)
+            for bits in _unpacked(_scalar(item, joined(lanes[part]), uses[part.start]), lanes[part])
+        ]
+    if len(lanes) == 1 < len(items) and (half := _packed_format(lanes[0], uses[0], len(items))):
+        packed = sum(_scalar(item, half, Use()) << half.width * n for n, item in enumerate(items))
+        return _unpacked(packed, lanes)
     if len(items) != len(lanes):
-        raise InputError(f"{spell_type(lanes)} takes {len(lanes)} value(s), not {len(items)}")
+        raise InputError(f"{spell_type(lanes)} takes {len(numbers)} value(s), not {len(items)}")
     return [
         np.array(_scalar(item, lane, use), dtype_of(lane.width))
         for item, lane, use in zip(items, lanes, uses, strict=True)
@@ -217,6 +247,15 @@ def _scalar(item: Any, lane: Scalar, use: Use) -> int:
     if guess is None:
         raise InputError(f"i{lane.width} takes an integer or 0x bits, not {item}")
     return guess.encode(number)
+
+
+def _packed_format(lane: Scalar, use: Use, count: int) -> Scalar | None:
+    """The type of `count` floats that fill an untyped lane, if the code reads just those."""
+    fmt = use.format
+    if fmt is None or lane.format or count * fmt.bits != lane.width:
+        return None
+    is_whole = set(use.floats) == {(low, fmt) for low in range(0, lane.width, fmt.bits)}
+    return Scalar(fmt.bits, fmt) if is_whole else None
 
 
 def _guessed_format(lane: Scalar, use: Use) -> Format | None:

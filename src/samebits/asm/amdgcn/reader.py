@@ -5,11 +5,13 @@ understood, becomes an instruction of its own name, so that the model refuses it
 """
 
 import re
+from dataclasses import replace
 from types import MappingProxyType
 
+from samebits.asm.amdgcn.disassembly import as_assembly, is_disassembly
 from samebits.asm.amdgcn.instructions import parse_instruction, parse_integer
 from samebits.asm.amdgcn.processor import Processor
-from samebits.asm.amdgcn.syntax import Data, Function, Instruction, Module
+from samebits.asm.amdgcn.syntax import Data, Function, Instruction, Module, Register
 from samebits.errors import InputError, Unsupported
 
 MAX_DATA_BYTES = 1 << 28
@@ -22,6 +24,7 @@ _ASSIGNMENT = re.compile(r"([\w.$]+)\s*=\s*(.+)")
 _FUNCTION_TYPE = re.compile(r'^[ \t]*\.type[ \t]+"?([^\s,"]+)"?[ \t]*,[ \t]*@function', re.M)
 _BRANCH_TARGET = re.compile(r"\bs_c?branch\w*[ \t]+([\w.$]+)")
 _POINTER = re.compile(rf"([A-Za-z_.$][\w.$]*|{_STRING})([-+]\d{{1,12}})?")
+_FAR_LABEL = re.compile(r"\(([\w.$]+)-\.Lpost_getpc\d+\)(?:&4294967295|>>32)$")
 _SCRATCH_SIZE = re.compile(r"; ScratchSize: (\d{1,9})")
 _ESCAPE = re.compile(rb"\\([0-7]{1,3}|.)", re.S)
 
@@ -33,8 +36,10 @@ _S_NOP_0 = 0xBF800000
 
 
 def parse(text: str) -> Module:
-    reader = _Reader(text.removeprefix("\ufeff"))
-    return reader.read()
+    text = text.removeprefix("\ufeff")
+    if not is_disassembly(text):
+        return _Reader(text).read()
+    return replace(_Reader(as_assembly(text)).read(), is_disassembly=True)
 
 
 def is_amdgcn(text: str) -> bool:
@@ -69,6 +74,7 @@ class _Reader:
         except (InputError, Unsupported) as error:
             raise error.at(line=self.line) from None
         for function in self.module.functions.values():
+            _shorten_branches(function.instructions)
             for instruction in function.instructions:
                 target = instruction.branch_target
                 if target is not None and target not in function.labels:
@@ -131,7 +137,12 @@ class _Reader:
                 self.function = None
         elif name == ".amdgcn_target":
             found = re.search(r"gfx[^\":+]*", rest)
-            self.module.processor = Processor.named(found[0] if found else rest)
+            first, named = self.module.processor, Processor.named(found[0] if found else rest)
+            if first not in (None, named):
+                raise InputError(
+                    f"code for {named.name} follows that for another processor; give one at a time"
+                )
+            self.module.processor = named
         elif name == ".amdhsa_kernel":
             self._descriptor(rest.strip('"'))
         elif name == ".amdgpu_metadata":
@@ -147,7 +158,7 @@ class _Reader:
         for _, text in self.lines:
             if text.lstrip().startswith(end):
                 return body
-            body.append(text.rstrip("\r"))
+            body.append(text.rstrip())
         raise InputError(f"{end} is missing")
 
     def _descriptor(self, kernel: str) -> None:
@@ -191,6 +202,23 @@ class _Reader:
         ):
             raise InputError(f"{name} has a bad size (data is limited to {MAX_DATA_BYTES} bytes)")
         return _little_endian(value, width) * count
+
+
+def _shorten_branches(instructions: list[Instruction]) -> None:
+    """LLVM reaches a far label by adding to the program counter. That becomes a plain branch."""
+    for position, jump in enumerate(instructions):
+        if jump.opcode != "s_setpc_b64":
+            continue
+        before = instructions[max(position - 4, 0) : position]
+        sums = [(each, found) for each in before if (found := _FAR_LABEL.search(each.text))]
+        pair = jump.operands[0].value if jump.operands else None
+        if len(sums) != 2 or sums[0][1][1] != sums[1][1][1] or not isinstance(pair, Register):
+            continue
+        for (addition, _), number in zip(sums, (pair.first, pair.first + 1), strict=True):
+            # The sum is not needed, but the register is lost all the same.
+            lost = parse_instruction(f"s_mov_b32 s{number}, 0", addition.line)
+            instructions[position - len(before) + before.index(addition)] = lost
+        instructions[position] = parse_instruction(f"s_branch {sums[0][1][1]}", jump.line)
 
 
 def _without_comment(text: str) -> str:

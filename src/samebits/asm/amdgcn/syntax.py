@@ -111,6 +111,8 @@ class Module:
     metadata: str = ""
     """The YAML of `.amdgpu_metadata`, unread."""
     metadata_line: int = 0
+    is_disassembly: bool = False
+    """It has neither kernel descriptors nor names for the addresses that it computes."""
 
     def instructions(self) -> Iterator[Instruction]:
         for function in self.functions.values():

@@ -123,6 +123,8 @@ class _Flow:
         processor = self.setting.mode.processor
         if missing := lacking(instruction, processor, self.setting.size):
             raise InputError(f"{processor.name} has no {missing}", line=instruction.line)
+        if self.symbols.module.is_disassembly and instruction.opcode == "s_getpc_b64":
+            raise Unsupported("an address that the disassembly does not name")
         if not is_known(instruction):
             raise UnknownInstruction
 

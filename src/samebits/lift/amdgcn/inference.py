@@ -56,10 +56,20 @@ def _is_spill(instruction: Instruction) -> bool:
     return saves or instruction.opcode == "v_writelane_b32"
 
 
+def _pointer(transfer: Instruction) -> dict[int, Scalar]:
+    """The register pair that holds the address of a load or a store."""
+    place = slice(1, 2) if "_load_" in transfer.opcode else slice("_store_" in transfer.opcode)
+    addresses = (operand.value for operand in transfer.operands[place])
+    pairs = (each for each in addresses if isinstance(each, Register) and each.size == 2)
+    return {pair.first: Scalar(64) for pair in pairs}
+
+
 def _types(
     instruction: Instruction, processor: Processor, mask_words: int
 ) -> tuple[dict[int, Scalar], Scalar]:
     """The types of the registers that an instruction reads whole, and of its result."""
+    if instruction.opcode.startswith(("flat_", "global_")):
+        return _pointer(instruction), _WORD
     if "_mix" in instruction.opcode:
         results = {"lo_f16": Scalar(16, F16), "ix_f32": Scalar(32, F32)}
         return {}, results.get(instruction.opcode[-6:], _WORD)

@@ -93,6 +93,13 @@ def _lift_function(
     try:
         if is_kernel:
             return lift_kernel(symbols, function, mode, size, signature)
+        opcodes = {instruction.opcode for instruction in function.instructions}
+        if (
+            declared.is_kernel
+            if declared
+            else ("s_endpgm" in opcodes and "s_setpc_b64" not in opcodes)
+        ):
+            raise Unsupported("a kernel without its .amdhsa_kernel descriptor and its metadata")
         signature = signature or infer_signature(function, mode.processor, size // 32)
         return lift_device_function(symbols, function, mode, size, signature, declared)
     except Unsupported as error:

@@ -129,7 +129,7 @@ class FunctionLifter:
         for lane in self._scope.layout.lanes(type):
             width = self._scope.layout.width(lane)
             if width > 64:
-                scalars += [Scalar(64), Scalar(width - 64)]
+                scalars += [Scalar(64), Scalar(width - 64, extends=True)]
             elif lane.kind is Kind.POINTER:
                 scalars.append(
                     Scalar(width, pointer=self._scope.pointers.space(lane.address_space))

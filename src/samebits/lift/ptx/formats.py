@@ -32,10 +32,14 @@ def parameter_formats(function: Function) -> dict[Variable, Format]:
             for each, operand_type in zip(operands, form.results[:1] + form.operands, strict=False):
                 for key in each:
                     used_as[key].update([operand_type.format] if operand_type.format else [])
+    fields_of: dict[Variable | None, list[_Key]] = defaultdict(list)
+    for key in dict.fromkeys([*copies, *used_as]):
+        fields_of[key[0]].append(key)
     found = {}
     for variable in function.parameters + function.results:
         declared = TYPES.get(variable.type)
-        formats = _nearest((variable, variable.name), used_as, copies)
+        fields = [_nearest(key, used_as, copies) for key in fields_of[variable]]
+        formats = fields[0] if fields and all(each == fields[0] for each in fields) else set()
         if declared is not None and declared.format is not None:
             found[variable] = declared.format
         elif len(formats) == 1 and variable.type.startswith("b"):
@@ -49,7 +53,9 @@ def _stays_in_registers(instruction: Instruction) -> bool:
 
 
 def _keys(instruction: Instruction, operand: Operand) -> list[_Key]:
-    names = [operand.base] if isinstance(operand, Address) and operand.base else names_in(operand)
+    if isinstance(operand, Address) and operand.base:
+        return [(instruction.variable(operand.base.name), f"+{operand.offset}")]
+    names = names_in(operand)
     return [(instruction.variable(name.name), name.name) for name in names if name.name != "_"]
 
 

@@ -145,7 +145,9 @@ def _declared(
     if format and width % format.bits == 0:
         lane = Scalar(format.bits, format)
     else:
-        lane = Scalar(gcd(width, 64))
+        # The fields of a struct show in how it is accessed.
+        sizes = (size for _, size in used) if variable.shape and not is_called else ()
+        lane = Scalar(max(gcd(width, 64, *sizes), gcd(width, 32)))
     return Passed(variable, tuple((start, lane) for start in range(0, width, lane.width)))
 
 
