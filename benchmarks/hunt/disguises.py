@@ -10,7 +10,7 @@ from samebits.ir.literals import spell_scalar
 from samebits.ir.module import Module
 from samebits.ir.types import DOUBLE, I1, I32, Type, integer
 from samebits.ir.values import Local
-from samebits.rewrite.risks.walks import lacks_16_bit_registers
+from samebits.rewrite.risks.kinds import lacks_16_bit_registers
 from samebits.targets import find_target
 
 # Each makes `@` of `X`. `@a` and `@b` are steps on the way, and `$1` is the constant 1.

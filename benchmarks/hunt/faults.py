@@ -76,7 +76,13 @@ FAULTS = (
         "%c = fcmp uno float %a, %b; %i = bitcast float %a to i32; %j = xor i32 %i, -2147483648; %n = bitcast i32 %j to float; %r = select i1 %c, float %n, float 0.5",
     ),
     Fault(
-        "packed_mask_as_negation",
+        "mask_stays_a_mask",
+        "sm_80",
+        _FF,
+        "%c = fcmp uno float %a, %b; %i = bitcast float %a to i32; %j = xor i32 %i, -2147483648; %k = or i32 %j, 0; %n = bitcast i32 %k to float; %r = select i1 %c, float %n, float 0.5",
+    ),
+    Fault(
+        "packed_mask_stays_a_mask",
         "gfx942",
         "<2 x float>(<2 x float>)",
         "%i = bitcast <2 x float> %a to <2 x i32>; %j = or <2 x i32> %i, splat (i32 -2147483648); %r = bitcast <2 x i32> %j to <2 x float>",
@@ -158,8 +164,8 @@ FAULTS = (
     Fault(
         "narrowing_adds_minus_zero",
         "gfx90a",
-        "half(float, float)",
-        f"%p = fmul float %a, %b; %m = fadd float %p, -0.0; {_TO_HALF}",
+        "half(float)",
+        f"%m = fdiv float %a, 4.0; {_TO_HALF}",
     ),
     Fault(
         "mad_mix_adds_minus_zero",
@@ -277,6 +283,13 @@ FAULTS = (
     Fault(
         "bf16_without_ftz nearest_bf16_in_hardware", "sm_80", _BB, "%r = fadd bfloat %a, %b", _F32
     ),
+    Fault(
+        "bf16_fma_stays_whole",
+        "sm_80",
+        _BB,
+        "%r = call bfloat @llvm.fma(bfloat %a, bfloat 1.0, bfloat %b)",
+        _F32,
+    ),
     Fault("widen_without_ftz", "sm_80", "double(bfloat)", "%r = fpext bfloat %a to double", _F32),
     Fault(
         "bf16_in_f64 widen_bf16_past_f32 narrow_to_bf16_past_f32",
@@ -355,7 +368,7 @@ FAULTS = (
     ),
     _abort("ldexp_by_i32", "gfx942", "float(float, i64)", "ldexp"),
     Fault(
-        "sign_of_bf16",
+        "sign_source_is_hidden",
         "gfx90a",
         "half(bfloat, float)",
         "%w = fpext bfloat %a to float; %s = call float @llvm.copysign(float %b, float %w); %r = fptrunc float %s to half",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from samebits.formats import Format
 from samebits.ir.literals import spell_scalar
 from samebits.ir.types import floating
-from samebits.rewrite.risks.walks import lacks_16_bit_registers
+from samebits.rewrite.risks.kinds import lacks_16_bit_registers
 from samebits.targets import find_target
 
 MODES = {

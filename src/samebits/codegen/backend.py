@@ -49,6 +49,12 @@ def optimise(text: str, machine: Machine) -> str:
         return str(module)
 
 
+def promote(text: str, machine: Machine) -> str:
+    with _parsed(text) as module:
+        _run(module, machine, "sroa")
+        return str(module)
+
+
 def emit(text: str, machine: Machine, only: Collection[str] | None = None) -> str:
     """Assembly for the module, or for `only` these of its functions."""
     with _parsed(text) as module:

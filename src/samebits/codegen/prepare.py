@@ -38,7 +38,7 @@ def prepare(source: Source, options: CompileOptions) -> Prepared:
     if options.link or may_need_library(prepared.ir):
         prepared = _link(prepared, options)
     if not options.optimize:
-        return prepared
+        return _promoted(prepared)
     from samebits.codegen.optimiser import optimise
 
     hidden: tuple[str, ...] = ()
@@ -105,6 +105,13 @@ def _load(source: Source, options: CompileOptions) -> Prepared:
     return Prepared(
         text, ir, target, machine, options.fp_contract, ptx, least_ptx, unknown, is_as_written
     )
+
+
+def _promoted(prepared: Prepared) -> Prepared:
+    """The back end will put stack variables in registers, so the repairs must see them there."""
+    if " = alloca " not in prepared.ir or "optnone" in prepared.ir:
+        return prepared
+    return prepared.replace(ir=llvm.call("promote", prepared.ir, prepared.machine)[0])
 
 
 def _link(prepared: Prepared, options: CompileOptions) -> Prepared:

@@ -7,7 +7,7 @@ from samebits.formats import BF16, F32
 from samebits.ir.types import integer
 from samebits.ops import ir
 from samebits.rewrite.graph import Graph, Node
-from samebits.rewrite.risks.walks import lacks_16_bit_registers
+from samebits.rewrite.risks.kinds import lacks_16_bit_registers
 
 _KNOWN = (32, 64, 128)
 _ODD_WIDTH = re.compile(r"i(?!(?:32|64|128)\b)(?:2[5-9]|[3-9]\d|\d{3,})\b")

@@ -15,7 +15,7 @@ from samebits.ops import ir
 from samebits.ops.op import Form
 from samebits.rewrite.graph import Graph, Node
 from samebits.rewrite.risks.flushing import flushes_too_much
-from samebits.rewrite.risks.walks import may_be
+from samebits.rewrite.risks.kinds import may_be
 from samebits.rewrite.rule import FLUSH_F32
 from samebits.targets import Isa
 

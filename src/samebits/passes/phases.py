@@ -12,6 +12,7 @@ from samebits.ir.module import Function, Module
 from samebits.ops.spelling import Speller
 from samebits.passes.contraction import contract
 from samebits.passes.costs import packed_operations
+from samebits.passes.forwarding import forward_floats
 from samebits.passes.integer_widths import widen_conversions
 from samebits.passes.kernel_mode import stop_flushing, with_ieee_modes
 from samebits.passes.masked_loads import loads_with_dead_fill, without_fill
@@ -26,7 +27,7 @@ from samebits.rewrite.driver import Driver
 from samebits.rewrite.graph import Node
 from samebits.rewrite.reader import Reading, read
 from samebits.rewrite.remarks import Remark, Remarks
-from samebits.rewrite.risks.walks import lacks_16_bit_registers
+from samebits.rewrite.risks.kinds import lacks_16_bit_registers
 from samebits.rewrite.rule import Phase, Rule
 from samebits.rewrite.writer import write
 from samebits.rules import rule_index
@@ -89,6 +90,7 @@ def _prepared(text: str, target: Target, options: Options) -> str:
     """Edits to the text that let the graph see more. All keep the line numbers."""
     if target.isa is Isa.PTX:
         text = resolve_reflection(text, target)
+    text = forward_floats(text)
     if options.reproducible:
         from samebits.passes.reproducible import settle  # a cold command should not wait for it
 

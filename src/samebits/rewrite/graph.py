@@ -113,6 +113,7 @@ class Graph:
         """The index of the last site that loads."""
         self.has_matrix_instructions = False
         self.is_kernel = False
+        self.is_for_size = False
         self._shared: dict[tuple[object, ...], Node] = {}
         self._constants: dict[tuple[Type, int | str], Node] = {}
         self._order: list[Node] | None = None

@@ -70,6 +70,9 @@ class _Reader:
         graph, reading = self.graph, self.reading
         graph.has_matrix_instructions = any(w in (self.function.body or "") for w in _MATRIX_WORDS)
         graph.is_kernel = self.function.is_kernel
+        graph.is_for_size = not self.function.header.attributes.keys().isdisjoint(
+            ("optsize", "minsize")
+        )
         for type, name, attributes in self.function.header.parameters:
             self.leaves[name] = leaf = graph.parameter(name, type)
             if type.format:

@@ -33,7 +33,7 @@ _MOVES = {
     "insertelement": Role.INSERT,
     "shufflevector": Role.SHUFFLE,
 }
-_READ = BINARY | CASTS | {"fneg", "icmp", "fcmp", "select", "call", *_MOVES}
+_READ = BINARY | CASTS | {"fneg", "freeze", "icmp", "fcmp", "select", "call", *_MOVES}
 _LOCATION = re.compile(r'!dbg (!\d+)(?=[^"]*$)')
 _OWN_LOCATION = "!0"
 """In a shape, it stands for whichever location the statement has."""

@@ -53,3 +53,11 @@ def test_a_routine_declares_its_intrinsics():
     ir = samebits.compile(source, "sm_80", emit="llvm").text
     assert "declare float @llvm.fma.f32(float, float, float)" in ir
     assert "declare float @llvm.rint.f32(float)" in ir
+
+
+@pytest.mark.parametrize("target", ["sm_80", "gfx942"])
+def test_a_constant_power_in_a_function_that_is_optimised_for_size(target):
+    call = "call float @llvm.powi.f32.i32(float %a, i32 127)"
+    source = f"define float @f(float %a) optsize {{\n%r = {call}\nret float %r\n}}"
+    assembly = samebits.compile(source, target).text
+    assert samebits.run(assembly, -2.0, function="f", signature="float(float)").value == -(2.0**127)

@@ -5,7 +5,8 @@ from samebits.ops import ir, routines
 from samebits.ops.op import GATHER, Op
 from samebits.rewrite.analysis import facts
 from samebits.rewrite.graph import Graph, Node
-from samebits.rewrite.risks.walks import (
+from samebits.rewrite.risks.idle import may_be_constant, may_be_number
+from samebits.rewrite.risks.kinds import (
     ARITHMETIC,
     COMPARES,
     EXTREMA,
@@ -13,13 +14,10 @@ from samebits.rewrite.risks.walks import (
     MUST_FLUSH,
     SIGN_MOVES,
     SUMS_AND_PRODUCTS,
-    is_foldable,
     may_be,
-    may_fold,
     operand_format,
-    origins_of,
-    reaches,
 )
+from samebits.rewrite.risks.walks import may_fold, origins_of, reaches
 from samebits.targets import Feature, Isa
 
 
@@ -97,26 +95,20 @@ def surely_flushes(graph: Graph, node: Node) -> bool:
 
 def is_flushed(graph: Graph, node: Node) -> bool:
     """Whether a value is no subnormal once it runs, although the IR leaves that open."""
-    for origin in origins_of(node, (*SIGN_MOVES, ir.select)):
+
+    def is_so(origin: Node) -> bool:
         format = origin.type.format
-        if (
-            origin.op is ir.canonicalize
-            and graph.environment.mode(operand_format(origin)).input in MUST_FLUSH
-        ):
-            continue
-        if format and may_be(graph, origin, FloatClass.SUBNORMAL):
-            is_computed = (
-                format != BF16
-                and origin.op in (*SUMS_AND_PRODUCTS, ir.fdiv)
-                and surely_flushes(graph, origin)
-            )
-            if (
-                not is_computed
-                or not flushing_of(graph, origin, format)[1]
-                or may_fold(graph, origin)
-            ):
-                return False
-    return True
+        if not format or not may_be(graph, origin, FloatClass.SUBNORMAL):
+            return True
+        if origin.op is ir.canonicalize:
+            return graph.environment.mode(format).input in MUST_FLUSH
+        is_computed = format != BF16 and origin.op in (*SUMS_AND_PRODUCTS, ir.fdiv)
+        flushes = (
+            is_computed and surely_flushes(graph, origin) and flushing_of(graph, origin, format)[1]
+        )
+        return flushes and not may_fold(graph, origin)
+
+    return all(map(is_so, origins_of(node, (*SIGN_MOVES, ir.select))))
 
 
 def shows_subnormals(graph: Graph, node: Node) -> bool:
@@ -130,7 +122,7 @@ def shows_subnormals(graph: Graph, node: Node) -> bool:
         is_math = user.op in ARITHMETIC or user.op in COMPARES
         return not is_math or not surely_flushes(graph, user) or may_fold(graph, user)
 
-    return reaches(node, MOVES, shows)
+    return reaches(graph, node, shows, MOVES)
 
 
 def flushes_too_little(graph: Graph, node: Node) -> bool:
@@ -152,12 +144,20 @@ def leaves_subnormal(graph: Graph, node: Node) -> bool:
         return True
     if mode.input is not mode.output and Flush.PRESERVE_SIGN in mode:
         return True
-    return flushes != (Flush.PRESERVE_SIGN in mode) or (flushes and is_foldable(node))
+    return flushes != (Flush.PRESERVE_SIGN in mode) or (flushes and may_be_constant(graph, node))
+
+
+def loses_a_step(graph: Graph, node: Node) -> bool:
+    """LLVM may find that this fma only adds, or only multiplies."""
+    *factors, addend = node.args
+    only_adds = any(may_be_number(graph, x, one) for x in factors for one in (1, -1))
+    is_known = all(may_be_constant(graph, x) for x in factors)
+    return only_adds or is_known or may_be_number(graph, addend, 0)
 
 
 def is_packed_subnormal(graph: Graph, node: Node) -> bool:
     """The value may be subnormal, and a lane of a vector."""
-    is_lane = reaches(node, MOVES, lambda user, _: user.op is GATHER)
+    is_lane = reaches(graph, node, lambda user, _: user.op is GATHER, MOVES)
     return is_lane and may_be(graph, node, FloatClass.SUBNORMAL)
 
 

@@ -1,37 +1,66 @@
 """Where a pattern of AMD's back end, or a conversion, would go wrong."""
 
-from samebits.formats import BF16, F16, F32, FloatClass, Flush
+from samebits.formats import BF16, F16, F32, F64, FloatClass, Flush, Format
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED
 from samebits.rewrite.analysis import facts
 from samebits.rewrite.graph import OPAQUE, Graph, Node
-from samebits.rewrite.risks.walks import (
+from samebits.rewrite.risks.idle import (
+    Sign,
+    forms,
+    kept_operands,
+    may_be_constant,
+    may_be_constant_in,
+    may_be_number,
+    relation,
+)
+from samebits.rewrite.risks.kinds import (
     ARITHMETIC,
-    COMPARES,
+    CONVERSIONS,
     EXTREMA,
     MOVES,
     MUST_FLUSH,
-    constant_size,
-    is_foldable,
     may_be,
-    may_fold,
     operand_format,
-    origins_of,
-    past_signs,
-    reaches,
 )
+from samebits.rewrite.risks.walks import may_signal, parts_of, reaches
 from samebits.targets import Feature
 
-_SPECIAL = FloatClass.NAN | FloatClass.INFINITY
+_TAKE_NEGATION = (ir.fmul, ir.fdiv, ir.fma, ir.select, *CONVERSIONS)
+
+
+def _negates(graph: Graph, node: Node) -> bool:
+    return any(sign & Sign.OPPOSITE for _, sign in kept_operands(graph, node))
+
+
+def _may_be_difference_from_zero(graph: Graph, node: Node) -> bool:
+    """LLVM may spell it 0 - x."""
+    *rest, last = node.args
+    if node.op is ir.fma:
+        is_sum = any(may_be_number(graph, x, one) for x in rest for one in (1, -1))
+        return is_sum and may_be_constant_in(graph, last, FloatClass.POSITIVE_ZERO)
+    if node.op is ir.fsub and may_be_constant_in(graph, rest[0], FloatClass.POSITIVE_ZERO):
+        return True
+    zero = FloatClass.POSITIVE_ZERO if node.op is ir.fadd else FloatClass.NEGATIVE_ZERO
+    orders = [node.args, node.args[::-1]] if node.op is ir.fadd else [node.args]
+    return any(
+        may_be_constant_in(graph, constant, zero)
+        and any(
+            _negates(graph, form) or form.op is ir.fsub
+            for form in parts_of(graph, x, _TAKE_NEGATION)
+        )
+        for x, constant in orders
+    )
 
 
 def may_be_modifier(graph: Graph, node: Node) -> bool:
     """A user would take 0 - x for a negation, which differs for +0."""
-    x = node.args[node.args[0].op is CONSTANT]
-    if graph.has_flag(node, "nsz") or not may_be(graph, x, FloatClass.ZERO | FloatClass.SUBNORMAL):
+    if graph.has_flag(node, "nsz") or not _may_be_difference_from_zero(graph, node):
+        return False
+    if not may_be(graph, node, FloatClass.ZERO | FloatClass.SUBNORMAL):
         return False
     # The user of a bf16 difference is its own narrowing.
-    return node.type.format == BF16 or reaches(node, (LANE, GATHER), _may_take_modifier)
+    return node.type.format == BF16 or reaches(graph, node, _may_take_modifier)
 
 
 def _may_take_modifier(user: Node, _: Node) -> bool:
@@ -39,25 +68,22 @@ def _may_take_modifier(user: Node, _: Node) -> bool:
     return user.op not in (LANE, GATHER) and not leaves
 
 
+def may_be_zero(graph: Graph, node: Node) -> bool:
+    return may_be_number(graph, node, 0)
+
+
 def looks_like_clamp(graph: Graph, node: Node) -> bool:
     """Under a clamp, LLVM takes the max of one register and its negation for the clamp alone."""
-    one, other = node.args
-    if one is other or past_signs(one) is not past_signs(other):
-        return False
-    return reaches(
-        node,
-        (ir.fneg, ir.canonicalize),
-        lambda user, _: user.op in (*EXTREMA, ir.select, amdgcn.fmed3),
-    )
+    clamping = (*EXTREMA, ir.select, amdgcn.fmed3)
+    is_mirrored = relation(graph, *node.args) & ~Sign.SAME
+    return bool(is_mirrored) and reaches(graph, node, lambda user, _: user.op in clamping)
 
 
-def _may_negate(user: Node, _: Node) -> bool:
-    if user.op in (ir.fneg, ir.copysign, ir.xor, ir.or_):
-        return True
-    sizes = set(map(constant_size, user.args))
-    if user.op in (ir.fmul, ir.fdiv, ir.fma):
-        return operand_format(user).one in sizes
-    return user.op is ir.fsub and 0 in sizes
+def _may_negate(graph: Graph, user: Node) -> bool:
+    if user.op is ir.fsub:
+        return any(may_be_zero(graph, x) for x in user.args)
+    is_scaled = user.op is ir.fma and any(may_be_number(graph, x, -1) for x in user.args)
+    return is_scaled or user.op in (ir.copysign, ir.xor, ir.or_) or _negates(graph, user)
 
 
 def may_be_negated(graph: Graph, node: Node) -> bool:
@@ -66,49 +92,56 @@ def may_be_negated(graph: Graph, node: Node) -> bool:
     is_clamp = bounds == {0, operand_format(node).one}
     if is_clamp or not any(may_be(graph, arg, FloatClass.NAN) for arg in node.args):
         return False
-    passes = (*MOVES, *ARITHMETIC, ir.canonicalize, amdgcn.fmed3, ir.bitcast)
-    return reaches(node, passes, _may_negate)
+    passes = (*MOVES, *ARITHMETIC, amdgcn.fmed3)
+    return reaches(graph, node, lambda user, _: _may_negate(graph, user), passes)
+
+
+def is_just_below_one(graph: Graph, node: Node) -> bool:
+    format = node.type.format
+    return format is not None and may_be_number(graph, node, format.to_float(format.one - 1))
 
 
 def may_show_infinity(graph: Graph, node: Node) -> bool:
     """The fraction of an infinity may be used."""
-    difference = next((arg for arg in node.args if arg.op is ir.fsub), None)
-    if difference is None or difference.args[1].op is not ir.floor:
-        return False
-    x = difference.args[0]
-    if graph.has_flag(difference, "nnan") or not may_be(graph, x, FloatClass.INFINITY):
-        return False
+    floors = [
+        floor
+        for arg in node.args
+        for difference in forms(graph, arg)
+        if difference.op in (ir.fsub, ir.fadd) and not graph.has_flag(difference, "nnan")
+        for operand in difference.args
+        for floor in forms(graph, operand)
+        if floor.op is ir.floor and may_be(graph, floor, FloatClass.INFINITY)
+    ]
+    return any(not _is_screened(node, floor.args[0]) for floor in floors)
 
-    def screens(user: Node, value: Node) -> bool:
-        test = user.args[0] if user.op is ir.select else user
-        if test.op is ir.fcmp["oeq"] and test.args[0].op is ir.fabs:
-            is_infinity = (
-                test.args[1].op is CONSTANT and test.args[1].value == operand_format(test).infinity
-            )
-            return is_infinity and test.args[0].args[0] is x and user.args[1] is not value
-        return False
 
+def _is_screened(node: Node, x: Node) -> bool:
+    """Only a select uses it, and takes something else where `x` is infinite."""
     while len(node.users) == 1 and (user := next(iter(node.users))).op is ir.select:
-        if screens(user, node):
-            return False
+        test = user.args[0]
+        if test.op is ir.fcmp["oeq"] and test.args[0].op is ir.fabs and user.args[1] is not node:
+            size, bound = test.args
+            is_infinity = bound.op is CONSTANT and bound.value == operand_format(test).infinity
+            if is_infinity and size.args[0] is x:
+                return True
         node = user
-    return True
+    return False
 
 
 def may_lose_minus_zero(graph: Graph, node: Node) -> bool:
     """LLVM would narrow this product to f16 with a mix instruction that adds +0."""
-    if graph.has_flag(node, "nsz"):
-        return False
-    negated = any(user.op is ir.fneg for user in node.users)
-    if not may_be(graph, node, FloatClass.ZERO if negated else FloatClass.NEGATIVE_ZERO):
-        return False
-    return reaches(
-        node,
-        (ir.fneg,),
-        lambda user, _: (
-            user.op is ir.fptrunc and user.type.format == F16 and not graph.has_flag(user, "nsz")
-        ),
-    )
+
+    def narrows(user: Node, _: Node) -> bool:
+        is_f16 = user.op is ir.fptrunc and user.type.format == F16
+        return (
+            is_f16 and not graph.has_flag(user, "nsz") and _may_be_minus_zero(graph, user.args[0])
+        )
+
+    return not graph.has_flag(node, "nsz") and reaches(graph, node, narrows)
+
+
+def _may_be_minus_zero(graph: Graph, node: Node) -> bool:
+    return may_be(graph, node, FloatClass.NEGATIVE_ZERO)
 
 
 def may_narrow_product(graph: Graph, node: Node) -> bool:
@@ -116,78 +149,89 @@ def may_narrow_product(graph: Graph, node: Node) -> bool:
     is_fused = graph.target.has(Feature.FMA_MIX)
     if not is_fused and graph.environment.f32.input is not Flush.PRESERVE_SIGN:
         return False
-    x = node.args[0]
-    if graph.has_flag(node, "nsz") or not may_be(graph, x, FloatClass.NEGATIVE_ZERO):
+
+    def is_product(x: Node) -> bool:
+        if x.op is ir.fmul:
+            return not is_fused and not graph.has_flag(x, "nsz")
+        if x.op is ir.fdiv:
+            is_loose = any(flag in ("afn", "arcp") or flag[0] == "!" for flag in x.flags)
+            divisor = x.args[1]
+            is_odd = divisor.op is CONSTANT and int(divisor.value) & F32.fraction_mask
+            return is_loose or (may_be_constant(graph, divisor) and not is_odd)
+        if x.op is ir.fma:
+            return not x.history and may_be_zero(graph, x.args[2])
+        return x.op is ir.powi or (x.op is OPAQUE and "reduce.fmul" in x.site.statement.text)
+
+    if graph.has_flag(node, "nsz") or not _may_be_minus_zero(graph, node.args[0]):
         return False
-    while x.op is ir.fneg:
-        x = x.args[0]
-    if graph.has_flag(x, "nsz") and x.op is not ir.fsub:
+    return any(is_product(x) for x in forms(graph, node.args[0]) if x.type.format == F32)
+
+
+def _is_joined(graph: Graph, node: Node) -> bool:
+    """LLVM may make one instruction of this min or max and another."""
+    has_inner = any(form.op in EXTREMA for arg in node.args for form in forms(graph, arg))
+    return has_inner or reaches(graph, node, lambda user, _: user.op in EXTREMA)
+
+
+def may_take_signalling(graph: Graph, node: Node) -> bool:
+    """An operand may be a signaling NaN, which LLVM would forget to make quiet."""
+    raw = [] if graph.has_flag(node, "nnan") else [x for x in node.args if may_signal(graph, x)]
+    is_trusted = any(x.op in ARITHMETIC and kept_operands(graph, x) for x in raw)
+    return bool(raw) and (is_trusted or _is_joined(graph, node))
+
+
+def is_joined_out_of_order(graph: Graph, node: Node) -> bool:
+    """LLVM would make (x, y, z) of x with (y, z), which a signaling NaN tells apart."""
+    first, second = node.args
+    if graph.has_flag(node, "nnan") or (first.op is node.op and _is_joinable(graph, first)):
         return False
-    if x.op is ir.fmul:
-        return not is_fused
-    if x.op is ir.fdiv:
-        is_loose = any(flag in ("afn", "arcp") or flag[0] == "!" for flag in x.flags)
-        size = constant_size(x.args[1])
-        is_power = is_foldable(x.args[1]) if size is None else not size & F32.fraction_mask
-        return is_loose or is_power
-    if x.op is OPAQUE:
-        return x.site.statement.opcode == "freeze" or "reduce.fmul" in x.site.statement.text
-    has_product = x.op is ir.fma or any(past_signs(a).op in (ir.fmul, ir.fdiv) for a in x.args)
-    return x.op is ir.powi or (has_product and _may_vanish(graph, x))
+    inner = (x for form in forms(graph, second) if form.op is node.op for x in form.args)
+    return any(may_signal(graph, x) or may_signal(graph, first) for x in inner)
 
 
-def _may_vanish(graph: Graph, node: Node) -> bool:
-    if node.op is ir.select:
-        test, if_true, if_false = node.args
-        return if_true is if_false or (test.op in COMPARES and _may_be_decided(graph, test))
-    return node.op is ir.canonicalize or (node.op in ARITHMETIC and may_fold(graph, node))
+def _is_joinable(graph: Graph, node: Node) -> bool:
+    return len(node.users) == 1 and not kept_operands(graph, node)
 
 
-def _may_be_decided(graph: Graph, test: Node) -> bool:
-    """Whether LLVM may know the outcome of a compare."""
-    left, right = test.args
-    is_special = any(x.op is CONSTANT and may_be(graph, x, _SPECIAL) for x in test.args)
-    return left is right or is_special or is_foldable(test.args[left.op is CONSTANT])
+def must_be_quieted(graph: Graph, node: Node) -> bool:
+    """A user would skip the quieting of a signaling NaN, trusting a shift to have done it."""
 
+    def trusts(user: Node, _: Node) -> bool:
+        if user.op in (ir.minnum, ir.maxnum):
+            return not graph.has_flag(user, "nnan") and _is_joined(graph, user)
+        return user.op in (ir.minimumnum, ir.maximumnum, ir.canonicalize)
 
-def may_join_signalling(graph: Graph, node: Node) -> bool:
-    """An operand may be a signaling NaN, and LLVM may join this with another min or max."""
-    if graph.has_flag(node, "nnan"):
-        return False
-
-    def vanishes(other: Node) -> bool:
-        return other.op is ir.select and _may_vanish(graph, other)
-
-    inner = (x for arg in node.args for x in (arg.args[1:] if vanishes(arg) else [arg]))
-    is_joined = any(x.op in EXTREMA for x in inner) or reaches(
-        node, vanishes, lambda user, _: user.op in EXTREMA
-    )
-    raw = (
-        arg
-        for arg in node.args
-        if past_signs(arg).op not in ARITHMETIC or past_signs(arg).op is ir.fpext
-    )
-    return is_joined and any(may_be(graph, arg, FloatClass.SIGNALING_NAN) for arg in raw)
+    return may_signal(graph, node.args[0]) and reaches(graph, node, trusts, MOVES)
 
 
 def is_wide_integer(graph: Graph, node: Node) -> bool:
     """The integer may have more digits than an f32."""
     if node.op in (ir.zext, ir.sext):
-        return node.args[0].type.bits > F32.precision
+        is_signed_as_unsigned = node.op is ir.sext and any(u.op is ir.uitofp for u in node.users)
+        return node.args[0].type.bits > F32.precision or is_signed_as_unsigned
     if node.op is ir.and_:
         return not any(a.op is CONSTANT and int(a.value) < 1 << F32.precision for a in node.args)
-    if node.op in (ir.lshr, ir.ashr) and node.args[1].op is CONSTANT:
+    if node.op is ir.lshr and node.args[1].op is CONSTANT:
         return node.type.bits - int(node.args[1].value) > F32.precision
+    if node.op is ir.ashr and node.args[1].op is CONSTANT:
+        is_short = node.type.bits - int(node.args[1].value) <= F32.precision
+        return not is_short or any(user.op is ir.uitofp for user in node.users)
     return node.op is not CONSTANT
 
 
 def may_skip_scaling(graph: Graph, node: Node) -> bool:
     """This exp2 of a widened f16 may give a subnormal that is used."""
     x = node.args[0]
-    if x.op is not ir.fpext or operand_format(x) != F16 or graph.has_flag(node, "afn"):
+    is_widened = any(form.type.format == F16 for form in forms(graph, x, past=CONVERSIONS))
+    if not is_widened or graph.has_flag(node, "afn"):
         return False
     is_narrowed = all(user.op is ir.fptrunc and user.type.format == F16 for user in node.users)
     return facts(graph, x).low < F32.min_exponent and not is_narrowed
+
+
+def is_multiplied_out(graph: Graph, node: Node) -> bool:
+    """LLVM spells a power with this exponent as multiplies."""
+    return node.op is CONSTANT and (not graph.is_for_size or int(node.value) < 8)
 
 
 def is_native_ldexp(graph: Graph, node: Node) -> bool:
@@ -201,41 +245,46 @@ def crashes_on_constant(graph: Graph, node: Node) -> bool:
     """LLVM crashes making a subnormal lane canonical where it does not know how."""
     mode = graph.environment.general
     is_known = mode.input is mode.output and mode.input in (Flush.IEEE, Flush.PRESERVE_SIGN)
-    return not is_known and 0 < (constant_size(node) or 0) < F16.min_normal
+    return not is_known and may_be_constant_in(graph, node, FloatClass.SUBNORMAL)
 
 
 def has_minus_zero_lane(graph: Graph, node: Node) -> bool:
     """LLVM would pack a constant -0 and a variable as if the constant were +0."""
     for pair in zip(node.args[::2], node.args[1::2], strict=False):
-        constants = [lane for lane in pair if is_foldable(lane)]
-        is_mixed = len(constants) == 1 and not any(lane.op is UNDEFINED for lane in pair)
-        if is_mixed and may_be(graph, constants[0], FloatClass.NEGATIVE_ZERO):
+        is_mixed = any(x.op is not CONSTANT for x in pair) and all(
+            x.op is not UNDEFINED for x in pair
+        )
+        if is_mixed and any(may_be_constant_in(graph, x, FloatClass.NEGATIVE_ZERO) for x in pair):
             return True
     return False
 
 
-def must_be_quieted(graph: Graph, node: Node) -> bool:
-    """A user would skip the quieting of a signaling NaN, trusting a shift to have done it."""
-    quieting = (ir.minimumnum, ir.maximumnum, ir.canonicalize)
-    may_signal = may_be(graph, node.args[0], FloatClass.SIGNALING_NAN)
-    return may_signal and reaches(node, MOVES, lambda user, _: user.op in quieting)
+def mistakes_sign_source(graph: Graph, node: Node) -> bool:
+    """LLVM would take a sign past its conversions, from a format that it cannot read it in."""
+    sign = node.args[1]
+    sources = {form.type.format for form in parts_of(graph, sign, (ir.select, *CONVERSIONS))}
+
+    def has(format: Format) -> bool:
+        """Whether LLVM may end up with a copysign in this format."""
+        is_narrowed = node.type.bits > 16 and reaches(
+            graph, node, lambda user, _: user.op is ir.fptrunc and user.type.format == format, MOVES
+        )
+        return node.type.format == format or is_narrowed
+
+    if any(source in sources and has(other) for source, other in ((F16, BF16), (BF16, F16))):
+        return True
+    is_direct = node.type.bits == 16 and sign.op is ir.fptrunc and operand_format(sign) == F64
+    return node.site.is_vector and F64 in sources and not is_direct and (has(F16) or has(BF16))
 
 
 def is_negated_as_whole(graph: Graph, node: Node) -> bool:
     """LLVM would negate this vector of selected words as one wide float: in its last lane only."""
-    is_selected = node.op is ir.flush or node.args[0].op is ir.select
-    passes = (*MOVES, *ARITHMETIC, ir.canonicalize)
-    return is_selected and reaches(
-        node, passes, lambda user, value: user.op is ir.fsub or _may_negate(user, value)
-    )
 
+    def negates(user: Node, _: Node) -> bool:
+        return user.op is ir.fsub or _may_negate(graph, user)
 
-def is_joined_out_of_order(graph: Graph, node: Node) -> bool:
-    """LLVM would make (x, y, z) of x with (y, z), which a signaling NaN tells apart."""
-    first, second = node.args
-    if graph.has_flag(node, "nnan") or second.op is not node.op or first.op is node.op:
-        return False
-    return any(may_be(graph, x, FloatClass.SIGNALING_NAN) for x in (first, *second.args))
+    is_selected = node.op is ir.flush or any(x.op is ir.select for x in forms(graph, node.args[0]))
+    return is_selected and reaches(graph, node, negates, (*MOVES, *ARITHMETIC))
 
 
 def holds_back_algebra(graph: Graph, node: Node) -> bool:
@@ -244,5 +293,5 @@ def holds_back_algebra(graph: Graph, node: Node) -> bool:
     def is_loose(near: Node) -> bool:
         return not near.flags.isdisjoint(("reassoc", "arcp", "afn"))
 
-    before = origins_of(node.args[0], MOVES)
-    return any(map(is_loose, before)) or reaches(node, MOVES, lambda user, _: is_loose(user))
+    before = parts_of(graph, node.args[0], MOVES)
+    return any(map(is_loose, before)) or reaches(graph, node, lambda user, _: is_loose(user), MOVES)

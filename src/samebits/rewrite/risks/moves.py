@@ -1,8 +1,11 @@
 """Where a change of sign or a select would become arithmetic, and that would show."""
 
-from samebits.formats import BF16, F64, FloatClass, Flush
+from collections.abc import Iterator
+
+from samebits.formats import BF16, F32, F64, FloatClass, Flush
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, Form
+from samebits.rewrite.analysis import facts
 from samebits.rewrite.graph import Graph, Node
 from samebits.rewrite.risks.flushing import (
     flushing_of,
@@ -11,25 +14,23 @@ from samebits.rewrite.risks.flushing import (
     shows_subnormals,
     surely_flushes,
 )
-from samebits.rewrite.risks.walks import (
+from samebits.rewrite.risks.idle import Sign, forms, may_be_constant, may_be_constant_in, relation
+from samebits.rewrite.risks.kinds import (
     ARITHMETIC,
     COMPARES,
+    CONVERSIONS,
     EXTREMA,
     MOVES,
     MUST_FLUSH,
     SUMS_AND_PRODUCTS,
-    is_foldable,
     may_be,
     operand_format,
-    origins_of,
-    past_repeats,
-    past_signs,
-    reaches,
 )
+from samebits.rewrite.risks.walks import float_forms, may_signal, parts_of, reaches
 from samebits.targets import Feature, Isa
 
 
-def _shows_nan(node: Node) -> bool:
+def _shows_nan(graph: Graph, node: Node) -> bool:
     """Whether the sign or the payload of a NaN may be seen."""
 
     def passes(user: Node) -> bool:
@@ -46,7 +47,7 @@ def _shows_nan(node: Node) -> bool:
         return user.op not in MOVES and not is_math and not is_instruction
 
     is_wide = node.type.format == F64
-    return reaches(node, (lambda user: user.op in MOVES) if is_wide else passes, shows)
+    return reaches(graph, node, shows, MOVES if is_wide else passes)
 
 
 def _has_any_nan(node: Node) -> bool:
@@ -55,14 +56,15 @@ def _has_any_nan(node: Node) -> bool:
     return node.op in ARITHMETIC and len(list(watching)) < 2
 
 
-def _is_telling_sign(node: Node) -> bool:
+def _is_telling_sign(graph: Graph, node: Node) -> bool:
     """The sign may be known, or of another format: a copysign then becomes abs and neg."""
-    origins = origins_of(node, (ir.fneg, ir.select, ir.fmul, ir.ldexp, ir.canonicalize))
-    telling = (ir.fabs, ir.copysign, ir.bitcast, ir.uitofp, ir.sitofp, ir.fpext, ir.fptrunc)
-    return any(
-        x.op in telling or is_foldable(x) or (x.op in EXTREMA and any(map(is_foldable, x.args)))
-        for x in origins
-    )
+    telling = (ir.fabs, ir.copysign, ir.bitcast, ir.uitofp, ir.sitofp, *CONVERSIONS)
+    parts = parts_of(graph, node, (ir.select, ir.fmul, ir.fdiv, ir.ldexp, *EXTREMA))
+    return any(x.op in telling or may_be_constant(graph, x) for x in parts)
+
+
+def _narrows(user: Node, _: Node) -> bool:
+    return user.op is ir.fptrunc
 
 
 def changes_more_than_sign(graph: Graph, node: Node) -> bool:
@@ -70,9 +72,9 @@ def changes_more_than_sign(graph: Graph, node: Node) -> bool:
     x, format = node.args[0], operand_format(node)
     if node.op is ir.copysign and format.bits > 16 and not has_ftz(graph):
         sign = node.args[1]
-        if not _is_telling_sign(sign) and past_signs(sign) is not past_signs(x):
+        if not _is_telling_sign(graph, sign) and not relation(graph, x, sign):
             return False
-    if node.op is ir.copysign and has_ftz(graph) and any(u.op is ir.fptrunc for u in node.users):
+    if node.op is ir.copysign and has_ftz(graph) and reaches(graph, node, _narrows):
         return True  # LLVM narrows first, and then changes the sign of an f16
     # Without an instruction of its own, a 16-bit fabs is done in f32.
     flushes = (
@@ -82,7 +84,11 @@ def changes_more_than_sign(graph: Graph, node: Node) -> bool:
     )
     if flushes and not is_flushed(graph, x) and shows_subnormals(graph, node):
         return True
-    if graph.has_flag(node, "nnan") or not may_be(graph, x, FloatClass.NAN) or not _shows_nan(node):
+    if (
+        graph.has_flag(node, "nnan")
+        or not may_be(graph, x, FloatClass.NAN)
+        or not _shows_nan(graph, node)
+    ):
         return False
     is_free = node.op is ir.fneg or (node.op is ir.fabs and format != F64)
     return not (is_free and _has_any_nan(x))
@@ -90,48 +96,69 @@ def changes_more_than_sign(graph: Graph, node: Node) -> bool:
 
 def negates_by_adding(graph: Graph, node: Node) -> bool:
     """LLVM would negate two f32 with a packed add, which is arithmetic."""
-    if node.op is ir.fabs and node.args[0].op not in (ir.bitcast, ir.fneg, ir.copysign):
+    is_plain = all(
+        x.op not in (ir.bitcast, ir.fneg, ir.copysign) for x in forms(graph, node.args[0])
+    )
+    if node.op is ir.fabs and is_plain:
         return False
     is_free = (
         node.op is ir.fneg and node.args[0].op in SUMS_AND_PRODUCTS and _has_any_nan(node.args[0])
     )
-    return node.site.is_vector and not is_free and _shows_nan(node)
+    return node.site.is_vector and not is_free and _shows_nan(graph, node)
+
+
+def becomes_sign_change(graph: Graph, node: Node) -> bool:
+    """LLVM would make a faulty fneg or fabs of this mask on the bits of a float."""
+    format = next((x.type.format for x in float_forms(graph, node)), None)
+    is_concerned = graph.target.isa is Isa.PTX or (node.site.is_vector and format == F32)
+    return bool(format) and is_concerned and reaches(graph, node, lambda u, _: bool(u.type.format))
+
+
+def _tests(graph: Graph, condition: Node) -> Iterator[tuple[Node, bool]]:
+    """The compares that a condition may come down to, and whether each may be inverted."""
+    for form, sign in forms(graph, condition).items():
+        if form.op in COMPARES:
+            yield form, bool(sign & Sign.OPPOSITE)
+        elif form.op in (ir.and_, ir.or_):
+            # One side may turn out to say nothing.
+            yield from (
+                (test, bool(sign & Sign.OPPOSITE)) for test in form.args if test.op in COMPARES
+            )
 
 
 def becomes_wrong_extremum(graph: Graph, node: Node) -> bool:
     """LLVM would make a min or max of this select, with another zero, NaN or subnormal."""
-    condition = node.args[0]
-    # One side of an `and` or an `or` may turn out to say nothing.
-    tests = condition.args if condition.op in (ir.and_, ir.or_) else [condition]
-    return any(_is_wrong_extremum(graph, node, test) for test in tests)
+    condition, *arms = node.args
+    return any(
+        _is_wrong_extremum(graph, node, test, *order)
+        for test, is_inverted in _tests(graph, condition)
+        for order in ([arms, arms[::-1]] if is_inverted else [arms])
+    )
 
 
-def _is_wrong_extremum(graph: Graph, node: Node, test: Node) -> bool:
-    _, if_true, if_false = node.args
+def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_false: Node) -> bool:
     predicate = test.op.name.removeprefix("fcmp ")
-    if test.op not in COMPARES or predicate in ("ord", "uno"):
+    if predicate in ("ord", "uno"):
         return False
     left, right = test.args
+    is_straight = _may_equal(graph, left, if_true) and _may_equal(graph, right, if_false)
+    is_crossed = _may_equal(graph, left, if_false) and _may_equal(graph, right, if_true)
+    if not (is_straight or is_crossed):
+        return False
     if predicate[1] not in "gl":
         # Two equal arms are one to LLVM, but a flushed subnormal equals zero.
-        reads_zero = graph.environment.mode(operand_format(test)).input in MUST_FLUSH
-        return reads_zero and {left, right} == {if_true, if_false}
-    if _may_equal(left, if_true) and _may_equal(right, if_false):
-        is_max = predicate[1] == "g"
-    elif _may_equal(left, if_false) and _may_equal(right, if_true):
-        is_max = predicate[1] == "l"
-    else:
-        return False
+        return graph.environment.mode(operand_format(test)).input in MUST_FLUSH
+    is_max = (predicate[1] == "g") == is_straight
     on_nan = if_true if predicate[0] == "u" else if_false
     has_no_nan = graph.has_flag(test, "nnan") or graph.has_flag(node, "nnan")
-    if not has_no_nan and may_be(graph, on_nan, FloatClass.NAN):
+    if not has_no_nan and all(may_be(graph, x, FloatClass.NAN) for x in float_forms(graph, on_nan)):
         return False
     on_number = if_false if on_nan is if_true else if_true
     # The select's nnan does not cover the arm that it leaves, but LLVM no longer quiets that.
     signals = (
         has_no_nan and not graph.has_flag(test, "nnan") and graph.target.has(Feature.IEEE_MODE_BIT)
     )
-    if signals and may_be(graph, on_number, FloatClass.SIGNALING_NAN):
+    if signals and may_signal(graph, on_number):
         return True
     on_tie, other = (if_true, if_false) if predicate[2] == "e" else (if_false, if_true)
     if (
@@ -150,30 +177,30 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node) -> bool:
     )
 
 
-def _may_equal(compared: Node, arm: Node) -> bool:
+def _may_equal(graph: Graph, compared: Node, arm: Node) -> bool:
     """As LLVM matches them: past conversions, and with either zero."""
-    compared, arm = past_repeats(compared), past_repeats(arm)
-    one, other = compared.type.format, arm.type.format
-    if compared.op is CONSTANT and arm.op is CONSTANT and one and other:
-        return one.to_float(int(compared.value)) == other.to_float(int(arm.value))
-    return arm is compared or (arm.op in (ir.fpext, ir.fptrunc) and arm.args[0] is compared)
+    if may_be_constant(graph, compared) and may_be_constant(graph, arm):
+        one, other = facts(graph, compared), facts(graph, arm)
+        if one.low <= other.high and other.low <= one.high:
+            return True
+    converted = (form.args[0] for form in forms(graph, arm) if form.op in CONVERSIONS)
+    return any(relation(graph, compared, x) & Sign.SAME for x in (arm, *converted))
 
 
 def returns_compared_nan(graph: Graph, node: Node) -> bool:
     """The select gives the constant that a value equals, or fails to differ from as a NaN."""
-    if graph.target.isa is Isa.PTX:
-        return False
-    test = node.args[0]
-    while test.op is ir.xor:
-        test = test.args[0]
-    if test.op not in (ir.fcmp["one"], ir.fcmp["ueq"]) or graph.has_flag(test, "nnan"):
-        return False
-    arms = node.args[1:]
-    if arms[0] is arms[1]:
-        return False
-    for compared in test.args:
-        is_arm = compared in arms or (is_foldable(compared) and any(map(is_foldable, arms)))
-        may_be_constant = any(map(is_foldable, origins_of(compared, (*MOVES, *EXTREMA))))
-        if is_arm and may_be_constant and may_be(graph, compared, FloatClass.NORMAL):
-            return True
-    return False
+    condition, *arms = node.args
+    compared = (
+        x
+        for test, _ in (_tests(graph, condition) if graph.target.isa is Isa.AMDGCN else ())
+        if test.op in (ir.fcmp["one"], ir.fcmp["ueq"]) and not graph.has_flag(test, "nnan")
+        for x in test.args
+    )
+    return any(
+        any(
+            may_be_constant_in(graph, y, FloatClass.NORMAL)
+            for y in parts_of(graph, x, (*MOVES, *EXTREMA))
+        )
+        and any(_may_equal(graph, x, arm) for arm in arms)
+        for x in compared
+    )

@@ -1,42 +1,59 @@
 """Patterns that AMD's back end folds into an instruction that means something else."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment
 from samebits.ir.types import FLOAT, HALF, I16, I32, vector
 from samebits.ops import amdgcn, ir
-from samebits.ops.op import GATHER, LEAF, Expr, Op, bits, number
+from samebits.ops.op import GATHER, LEAF, Expr, Op, number
 from samebits.ops.routines import fence, from_bits
-from samebits.rewrite.profit import InVector, IsConstant, MadeBy
+from samebits.rewrite.profit import InVector, IsConstant
 from samebits.rewrite.risks.folds import (
     crashes_on_constant,
     has_minus_zero_lane,
     holds_back_algebra,
     is_joined_out_of_order,
+    is_just_below_one,
     looks_like_clamp,
     may_be_modifier,
     may_be_negated,
-    may_join_signalling,
+    may_be_zero,
     may_lose_minus_zero,
     may_narrow_product,
     may_show_infinity,
     may_skip_scaling,
+    may_take_signalling,
     must_be_quieted,
 )
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.repairs.steps import IN_ANY_MODE, WITHOUT_16_BIT_REGISTERS, flushed, hidden
+from samebits.rules.repairs.steps import (
+    IN_ANY_MODE,
+    WITHOUT_16_BIT_REGISTERS,
+    flushed,
+    hidden,
+    hidden_lane,
+)
 from samebits.targets import Feature
 
 _AMD: dict[str, Any] = {"on": Feature.AMDGCN, **IN_ANY_MODE}
 
 
-@rule(Phase.REPAIR, formats=FORMATS, over={"spelling": ("0 - x", "x + 0")}, **_AMD)
-def zero_minus_is_no_negation(x: Expr, *, spelling: str) -> Rewrite:
+@rule(Phase.REPAIR, formats=FORMATS, over={"spelling": ("0 - x", "x - 0", "x + 0", "fma")}, **_AMD)
+def zero_minus_is_no_negation(x: Expr, y: Expr, zero: Expr, *, spelling: str) -> Rewrite:
     """0 - x with its zero hidden, or its users would read -x and so get -0 for +0."""
-    zero = ir.zero(x.type)
-    match = ir.fsub(zero, x) if spelling == "0 - x" else ir.fadd(ir.fneg(x), zero)
-    return Rewrite(match, ir.fsub(fence(zero), x), when=(at(match, may_be_modifier),))
+    spell: Callable[[Expr], Expr] = {
+        "0 - x": lambda zero: ir.fsub(zero, x),
+        "x - 0": partial(ir.fsub, x),
+        "x + 0": partial(ir.fadd, x),
+        "fma": partial(ir.fma, x, y),
+    }[spelling]
+    match = spell(zero)
+    return Rewrite(
+        match, spell(hidden(zero)), when=(at(zero, may_be_zero), at(match, may_be_modifier))
+    )
 
 
 @rule(Phase.REPAIR, formats=(F16, F32, F64), over={"op": (*ir.MAXIMA, *ir.MINIMA)}, **_AMD)
@@ -54,18 +71,23 @@ def median_keeps_its_signs(a: Expr, b: Expr, c: Expr) -> Rewrite:
 
 
 @rule(Phase.REPAIR, formats=(F16, F32, F64), over={"op": (ir.minnum, ir.minimumnum)}, **_AMD)
-def fraction_of_infinity(difference: Expr, *, op: Op) -> Rewrite:
+def fraction_of_infinity(difference: Expr, bound: Expr, *, op: Op) -> Rewrite:
     """min(x - floor(x), 1 - ulp) keeps its min: v_fract gives NaN for an infinity."""
-    below_one = bits(difference.type, difference.format.one - 1)
-    match = op(difference, below_one)
-    return Rewrite(match, op(difference, fence(below_one)), when=(at(match, may_show_infinity),))
+    match = op(difference, bound)
+    when = at(bound, is_just_below_one), at(match, may_show_infinity)
+    return Rewrite(match, op(difference, hidden(bound)), when=when)
+
+
+def _minus_zero(model: Expr) -> Expr:
+    """As a negated register, which costs no instruction."""
+    return ir.fneg(fence(ir.zero(model.type)))
 
 
 @rule(Phase.REPAIR, on=Feature.FMA_MIX, **IN_ANY_MODE)
 def product_adds_minus_zero(a: Expr, b: Expr) -> Rewrite:
     """A product that is narrowed to f16 as an fma with -0, since LLVM's v_fma_mix adds +0."""
     product = ir.fmul(a, b)
-    return Rewrite(product, ir.fma(a, b, -0.0), when=(at(product, may_lose_minus_zero),))
+    return Rewrite(product, ir.fma(a, b, _minus_zero(a)), when=(at(product, may_lose_minus_zero),))
 
 
 def _narrowing(x: Expr, same: Expr) -> Rewrite:
@@ -76,7 +98,7 @@ def _narrowing(x: Expr, same: Expr) -> Rewrite:
 @rule(Phase.REPAIR, on=Feature.FMA_MIX, **IN_ANY_MODE)
 def narrowing_adds_minus_zero(x: Expr) -> Rewrite:
     """What LLVM may make a multiply of goes to f16 through a v_fma_mix of its own."""
-    return _narrowing(x, ir.fma(x, fence(number(x.type, 1)), -0.0))
+    return _narrowing(x, ir.fma(x, fence(number(x.type, 1)), _minus_zero(x)))
 
 
 @rule(Phase.REPAIR, on=Feature.MAD_MIX, **IN_ANY_MODE)
@@ -96,7 +118,7 @@ def quiet_before_extremum(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """Operands made quiet, which LLVM forgets when it joins two of these in a v_max3 or a clamp."""
     match = op(a, b)
     emit = op(ir.canonicalize(a), ir.canonicalize(b))
-    return Rewrite(match, emit, when=(at(match, may_join_signalling),), keeps_flags=True)
+    return Rewrite(match, emit, when=(at(match, may_take_signalling),), keeps_flags=True)
 
 
 @rule(Phase.LOWER, formats=FORMATS, on=Feature.AMDGCN)
@@ -137,21 +159,21 @@ def subnormal_bound_is_hidden(x: Expr, bound: Expr, *, op: Op) -> Rewrite:
     """A subnormal constant hidden from a vector's min or max, on which LLVM would crash."""
     match = op(x, bound)
     when = at(bound, crashes_on_constant), InVector(match)
-    return Rewrite(match, op(x, fence(bound)), when=when)
+    return Rewrite(match, op(x, hidden(bound)), when=when)
 
 
 @rule(
     Phase.PACK,
     formats=(F16, BF16),
     lanes=(2,),
-    over={"count": (2, 3, 4, 8, 16)},
+    over={"count": (*range(2, 17), 32, 64)},
     on=(Feature.AMDGCN, Feature.PACKED_F16),
 )
 def minus_zero_lane_is_hidden(model: Expr, *, count: int) -> Rewrite:
     """The lanes of a vector hidden, since LLVM packs a constant -0 as +0."""
     lane, type = model.type.scalar, vector(count, model.type.scalar)
     lanes = tuple(Expr(LEAF, lane, value=f"x{index}") for index in range(count))
-    match, emit = Expr(GATHER, type, lanes), Expr(GATHER, type, tuple(map(hidden, lanes)))
+    match, emit = Expr(GATHER, type, lanes), Expr(GATHER, type, tuple(map(hidden_lane, lanes)))
     return Rewrite(match, emit, when=(at(match, has_minus_zero_lane),))
 
 
@@ -172,5 +194,5 @@ def widened_bf16_may_signal(x: Expr, *, mode: Environment) -> Rewrite:
 def inner_extremum_first(inner: Expr, other: Expr, *, op: Op) -> Rewrite:
     """Operands exchanged, so that v_min3 and v_max3 take a signaling NaN in the IR's order."""
     match = op(other, inner)
-    when = MadeBy(inner, (op,)), at(match, is_joined_out_of_order)
+    when = (at(match, is_joined_out_of_order),)
     return Rewrite(match, op(inner, other), when=when, keeps_flags=True)

@@ -31,9 +31,11 @@ from samebits.rewrite.risks.flushing import (
     flushes_too_much,
     is_packed_subnormal,
     leaves_subnormal,
+    loses_a_step,
     tests_class_by_comparing,
 )
-from samebits.rewrite.risks.walks import COMPARES, EXTREMA, MUST_FLUSH, SUMS_AND_PRODUCTS, at
+from samebits.rewrite.risks.kinds import COMPARES, EXTREMA, MUST_FLUSH, SUMS_AND_PRODUCTS
+from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import EVERY_MODE, FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.repairs.missing import scaled_in_wider
 from samebits.rules.repairs.steps import (
@@ -173,6 +175,19 @@ def bf16_without_ftz(a: Expr, b: Expr, c: Expr, *, op: Op, mode: Environment) ->
     operands = _operands(op, a, b, c)
     wide = _without_ftz(op, *(ir.widen(as_read(x, mode)) for x in operands))
     return _kept(op, operands, wide if op in COMPARES else nearest_bf16(wide))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(BF16,),
+    on=(Feature.PTX, Feature.BF16_FMA),
+    without=(Feature.BF16_MATH,),
+    **_UNDER_FTZ,
+)
+def bf16_fma_stays_whole(a: Expr, b: Expr, c: Expr, *, mode: Environment) -> Rewrite:
+    """A bf16 fma as its instruction, where LLVM would make an f32 add or multiply of it."""
+    match, emit = ir.fma(a, b, c), ptx("fma.rn.bf16")(*(as_read(x, mode) for x in (a, b, c)))
+    return Rewrite(match, emit, when=(at(match, loses_a_step),))
 
 
 @rule(Phase.REPAIR, on=(Feature.PTX, Feature.CVT_PACKED))

@@ -7,8 +7,7 @@ from samebits.ops.op import LEAF, Expr, Op
 from samebits.ops.routines import from_bits
 from samebits.ops.routines_with_loops import exact_frem, exact_powi, power, remainder
 from samebits.rewrite.conditions import Flagged
-from samebits.rewrite.profit import IsConstant
-from samebits.rewrite.risks.folds import is_native_ldexp
+from samebits.rewrite.risks.folds import is_multiplied_out, is_native_ldexp
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import (
@@ -103,9 +102,9 @@ def round_scaled_number(x: Expr, n: Expr) -> Rewrite:
 
 @rule(Phase.LOWER, formats=FORMATS, leaves={"n": I32}, **IN_ANY_MODE)
 def powi_exactly(x: Expr, n: Expr, *, mode: Environment) -> Rewrite:
-    """powi with a variable exponent, which NVPTX lacks and AMD gets wrong for a negative base."""
+    """powi that LLVM does not multiply out, which NVPTX lacks and AMD gets wrong below zero."""
     emit = exact_powi(x.format)(flushed(x, mode.general.input), n)
-    return Rewrite(ir.powi(x, n), emit, unless=(IsConstant(n),))
+    return Rewrite(ir.powi(x, n), emit, unless=(at(n, is_multiplied_out),))
 
 
 @rule(Phase.REPAIR, formats=FORMATS, leaves={"n": I32}, tested_only=True)

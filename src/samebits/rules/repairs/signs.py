@@ -1,42 +1,52 @@
 """fneg, fabs and copysign may change only the sign bit, but LLVM selects arithmetic for them."""
 
-from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment
-from samebits.ir.types import DOUBLE, FLOAT, I16
+from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment, Format
+from samebits.ir.types import DOUBLE, I16, floating, integer
 from samebits.ops import ir
 from samebits.ops.op import LEAF, Expr, Op, bits
 from samebits.ops.routines import fence, from_bits
-from samebits.rewrite.profit import Feeds
-from samebits.rewrite.risks.folds import is_negated_as_whole
-from samebits.rewrite.risks.moves import changes_more_than_sign, negates_by_adding
+from samebits.rewrite.risks.folds import is_negated_as_whole, mistakes_sign_source
+from samebits.rewrite.risks.moves import (
+    becomes_sign_change,
+    changes_more_than_sign,
+    negates_by_adding,
+)
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.repairs.steps import IN_ANY_MODE, WITHOUT_16_BIT_REGISTERS, flushed
+from samebits.rules.repairs.steps import IN_ANY_MODE, WITHOUT_16_BIT_REGISTERS, flushed, hidden
 from samebits.targets import Feature
 
 _CHANGES = ("-|x|", "-x", "|x|", "copysign")
-_MASKS = {"op": (ir.xor, ir.and_, ir.or_), "before": (None, ir.xor, ir.and_, ir.or_)}
+_MASKS = {"op": (ir.xor, ir.and_, ir.or_)}
 
 
-def _masked(x: Expr, *ops: Op | None) -> tuple[Expr, Expr]:
-    word, changed = ir.bits_of(x), x
-    for op in filter(None, ops):
-        word = op(word, x.format.magnitude_mask if op is ir.and_ else x.format.sign_mask)
-        changed = ir.fneg(changed) if op is ir.xor else ir.fabs(changed)
-        changed = ir.fneg(changed) if op is ir.or_ else changed
-    return from_bits(word, x.format), changed
+def _mask(format: Format, op: Op) -> int:
+    return format.magnitude_mask if op is ir.and_ else format.sign_mask
 
 
 @rule(Phase.REPAIR, formats=FORMATS, over=_MASKS, on=Feature.PTX)
-def mask_as_sign_change(x: Expr, *, op: Op, before: Op | None) -> Rewrite:
+def mask_as_sign_change(x: Expr, *, op: Op) -> Rewrite:
     """A mask on the sign bit as the fneg or fabs that LLVM would make of it, to be repaired."""
-    return Rewrite(*_masked(x, before, op))
+    changed = {ir.xor: ir.fneg(x), ir.and_: ir.fabs(x), ir.or_: ir.fneg(ir.fabs(x))}[op]
+    return Rewrite(from_bits(op(ir.bits_of(x), _mask(x.format, op)), x.format), changed)
+
+
+def _hiding_mask(format: Format, op: Op) -> Rewrite:
+    word, mask = Expr(LEAF, integer(format.bits), value="word"), _mask(format, op)
+    match, emit = op(word, mask), op(word, ir.bits_of(fence(bits(floating(format), mask))))
+    return Rewrite(match, emit, when=(at(match, becomes_sign_change),))
+
+
+@rule(Phase.REPAIR, over={**_MASKS, "like": (F16, F32, F64)}, on=Feature.PTX)
+def mask_stays_a_mask(*, op: Op, like: Format) -> Rewrite:
+    """Any other mask on the sign bit hidden, so that LLVM makes no neg or abs of it."""
+    return _hiding_mask(like, op)
 
 
 @rule(Phase.REPAIR, over=_MASKS, on=(Feature.AMDGCN, Feature.PACKED_F32))
-def packed_mask_as_negation(x: Expr, *, op: Op, before: Op | None) -> Rewrite:
-    """A mask on the sign bits of a vector as the fneg that LLVM would make, to be repaired."""
-    match, emit = _masked(x, before, op)
-    return Rewrite(match, emit, when=(at(match, negates_by_adding),))
+def packed_mask_stays_a_mask(*, op: Op) -> Rewrite:
+    """A mask on the sign bits of a vector hidden, so that LLVM makes no packed add of it."""
+    return _hiding_mask(F32, op)
 
 
 def _by_masks(x: Expr, sign: Expr, change: str) -> tuple[Expr, Expr]:
@@ -98,11 +108,11 @@ def sign_of_f64(x: Expr, wide: Expr, *, mode: Environment) -> Rewrite:
     return Rewrite(match, ir.copysign(x, from_bits(top, x.format)))
 
 
-@rule(Phase.REPAIR, formats=(BF16,), leaves={"x": FLOAT}, on=Feature.AMDGCN)
-def sign_of_bf16(x: Expr, sign: Expr) -> Rewrite:
-    """A copysign from a widened bf16, on which LLVM aborts once it has narrowed the rest to f16."""
-    match = ir.copysign(x, ir.fpext(sign, to=FLOAT))
-    return Rewrite(match, ir.copysign(x, ir.widen(sign)), when=(Feeds(match, (ir.fptrunc,)),))
+@rule(Phase.REPAIR, formats=FORMATS, on=Feature.AMDGCN)
+def sign_source_is_hidden(x: Expr, sign: Expr) -> Rewrite:
+    """A converted sign hidden: LLVM aborts on mixed 16-bit formats, and misreads an f64."""
+    match = ir.copysign(x, sign)
+    return Rewrite(match, ir.copysign(x, hidden(sign)), when=(at(match, mistakes_sign_source),))
 
 
 _BY_LANES = {op: ir.by_lanes(op) for op in (ir.bitcast, ir.flush)}

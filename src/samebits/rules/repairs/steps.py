@@ -9,7 +9,7 @@ from samebits.ops import ir
 from samebits.ops.op import Expr, bits
 from samebits.ops.registry import composite
 from samebits.ops.routines import fence, from_bits, is_nan, magnitude
-from samebits.rewrite.risks.walks import MUST_FLUSH
+from samebits.rewrite.risks.kinds import MUST_FLUSH
 from samebits.targets import Feature
 
 _MODES = tuple(DenormalMode(*flushes) for flushes in product(Flush, Flush))

@@ -1,0 +1,93 @@
+"""Use a float itself where the code takes it back from a phi, an aggregate or memory.
+
+LLVM sees through these, so the repairs must too. Every line keeps its number.
+"""
+
+import re
+from collections.abc import Iterator
+
+from samebits.ir.body import Statement, renamed, reverse_postorder
+from samebits.ir.literals import NAME, canonical_name
+from samebits.ir.module import Function, Module
+from samebits.ir.values import Local
+
+_FLOAT = r"(?:<\d+ x )?(?:half|bfloat|float|double)>?"
+_VALUE = rf"%{NAME}|<[^<>]*>|splat \([^()]*\)|[-+\w.]+"
+_PLACE = rf"ptr(?: addrspace\(\d+\))? [%@]{NAME}"
+_END = r"(?=\s*(?:, !|;|$))"
+_PHI = rf"= phi (?:[a-z]+ )*?{_FLOAT} \[ (?P<value>{_VALUE}), %{NAME} \]"
+_IDLE_PHI = re.compile(rf"{_PHI}(?:, \[ (?P=value), %{NAME} \])*{_END}", re.MULTILINE)
+_INSERTED = re.compile(rf", {_FLOAT} ({_VALUE})(?:, \d+)+{_END}")
+_STORE = re.compile(rf"store ({_FLOAT}) ({_VALUE}), ({_PLACE})")
+_LOAD = re.compile(rf"= load ({_FLOAT}), ({_PLACE})")
+_LONGEST_CHAIN = 64  # keeps compile time linear
+_MAY_WRITE = ("store", "call", "atomicrmw", "cmpxchg", "fence")
+
+
+def forward_floats(text: str) -> str:
+    if not _may_forward(text):
+        return text
+    module = Module(text)
+    concerned = (function for function in module.definitions if _may_forward(function.body or ""))
+    return module.with_bodies({function: _forwarded_body(function) for function in concerned})
+
+
+def _may_forward(text: str) -> bool:
+    if _IDLE_PHI.search(text) or ("= insertvalue" in text and "= extractvalue" in text):
+        return True
+    stored = {store[3]: store.start() for store in reversed(list(_STORE.finditer(text)))}
+    return any(stored.get(load[2], len(text)) < load.start() for load in _LOAD.finditer(text))
+
+
+def _forwarded_body(function: Function) -> str:
+    values: dict[str, str] = {}
+    for name, value in _copies(function):
+        values[name] = values.get(value, value)
+    statements = (statement for block in function.blocks for statement in block.statements)
+    return function.edited_body(
+        {
+            each: "\n" * each.text.count("\n")
+            if each.name in values
+            else renamed(each.text, values)
+            for each in (statements if values else ())
+        }
+    )
+
+
+def _copies(function: Function) -> Iterator[tuple[str, str]]:
+    """Each name that stands for an earlier value, with that value."""
+    inserts: dict[str | None, Statement] = {}
+    for block in reverse_postorder(function.blocks):
+        stored: dict[tuple[str, ...], str] = {}
+        for statement in block.statements:
+            value = None
+            if statement.opcode in _MAY_WRITE:
+                store = _STORE.match(statement.text)
+                stored = {(store[1], store[3]): store[2]} if store else {}
+            elif statement.opcode == "insertvalue":
+                inserts[statement.name] = statement
+            elif statement.opcode == "extractvalue" and not inserts.keys().isdisjoint(
+                statement.uses()
+            ):
+                value = _member(function.module, statement, inserts)
+            elif phi := _IDLE_PHI.search(statement.text):
+                value = phi["value"]
+            elif load := _LOAD.search(statement.text):
+                value = stored.get(load.groups())
+            if statement.name and value:
+                yield statement.name, canonical_name(value)
+
+
+def _member(module: Module, extract: Statement, inserts: dict[str | None, Statement]) -> str | None:
+    """The float that was last put where `extract` takes one."""
+    step = module.parse(extract)
+    path = step.indices
+    for _ in range(_LONGEST_CHAIN):
+        whole = step.operands[0]
+        if not isinstance(whole, Local) or whole.name not in inserts:
+            break
+        step = module.parse(inserts[whole.name])
+        if all(ours == theirs for ours, theirs in zip(path, step.indices, strict=False)):
+            inserted = _INSERTED.search(inserts[whole.name].text)
+            return inserted[1] if inserted and step.indices == path else None
+    return None

@@ -1,0 +1,310 @@
+"""What LLVM may simplify a value to before it meets a faulty pattern: an operand, or a constant.
+
+Every risk looks at values through this module, so that none has to foresee a fold by itself.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from enum import IntFlag
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from samebits.formats import FloatClass
+from samebits.ops import ir, routines
+from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Op
+from samebits.rewrite.analysis import facts
+from samebits.rewrite.graph import OPAQUE, Graph, Node
+from samebits.rewrite.risks.kinds import ARITHMETIC, COMPARES, CONVERSIONS, EXTREMA, may_be
+
+FARTHEST = 64
+"""How many values a search looks at, which keeps compile time linear."""
+
+
+class Sign(IntFlag):
+    """How a value may stand to one of its forms."""
+
+    SAME = 1
+    OPPOSITE = 2
+    SET = 4  # as by fabs
+
+
+_EITHER = Sign.SAME | Sign.OPPOSITE
+_Kept = Sequence[tuple[Node, Sign]]
+
+
+class _Outlook(NamedTuple):
+    kept: _Kept = ()
+    """The operands that it may turn out to be."""
+    is_constant: bool = False
+
+
+_STAYS, _CONSTANT = _Outlook(), _Outlook(is_constant=True)
+_outlooks: WeakKeyDictionary[Graph, dict[Node, _Outlook]] = WeakKeyDictionary()
+
+
+def may_be_constant(graph: Graph, node: Node) -> bool:
+    return _outlook(graph, node).is_constant
+
+
+def may_be_constant_in(graph: Graph, node: Node, classes: int) -> bool:
+    return may_be_constant(graph, node) and may_be(graph, node, classes)
+
+
+def may_be_number(graph: Graph, node: Node, number: float) -> bool:
+    """Whether it may turn out to be this constant."""
+    if not may_be_constant(graph, node):
+        return False
+    known = facts(graph, node)
+    return known.low <= number <= known.high
+
+
+def kept_operands(graph: Graph, node: Node) -> _Kept:
+    return _outlook(graph, node).kept
+
+
+def forms(graph: Graph, node: Node, *, past: Sequence[Op] = ()) -> dict[Node, Sign]:
+    """The node, and each value that it may come down to; also the first operand of `past`."""
+    found, pending = {node: Sign.SAME}, [node]
+    while pending and len(found) < FARTHEST:
+        value = pending.pop()
+        passed = [(value.args[0], Sign.SAME)] if value.op in past else []
+        for operand, step in (*kept_operands(graph, value), *passed):
+            operand, sign = operand.current(), _composed(found[value], step)
+            if sign & ~found.get(operand, Sign(0)):
+                found[operand] = found.get(operand, sign) | sign
+                pending.append(operand)
+    return found
+
+
+def relation(graph: Graph, one: Node, other: Node) -> Sign:
+    """How two values may stand to each other, if they may come down to the same."""
+    theirs, sign = forms(graph, other), Sign(0)
+    for form, ours in forms(graph, one).items():
+        if form in theirs:
+            sign |= _composed(ours, theirs[form])
+    return sign
+
+
+def _composed(first: Sign, second: Sign) -> Sign:
+    sign = (first | second) & Sign.SET
+    for each in (Sign.SAME, Sign.OPPOSITE):
+        if first & each and second & each:
+            sign |= Sign.SAME
+        if first & each and second & (_EITHER ^ each):
+            sign |= Sign.OPPOSITE
+    return sign
+
+
+def _outlook(graph: Graph, root: Node) -> _Outlook:
+    if root.op is OPAQUE:
+        return _STAYS
+    known = _outlooks.get(graph) or _outlooks.setdefault(graph, {})
+    pending = [root]
+    while root not in known:
+        node = pending[-1]
+        if missing := [a for a in node.args if a not in known and a.op is not OPAQUE]:
+            pending += missing
+        elif pending.pop() not in known:
+            known[node] = _derive(
+                graph, node, [known.get(a, _STAYS).is_constant for a in node.args]
+            )
+    return known[root]
+
+
+def _derive(graph: Graph, node: Node, constants: list[bool]) -> _Outlook:
+    op = node.op
+    if op in (CONSTANT, UNDEFINED):
+        return _CONSTANT
+    if op is routines.fence:
+        return _STAYS
+    keeps = _KEEPS.get(op)
+    kept = (
+        list(keeps(graph, node)) if keeps and (any(constants) or op not in _NEED_CONSTANT) else ()
+    )
+    is_constant = (
+        all(constants)
+        or (op is not GATHER and any(may_be_constant(graph, operand) for operand, _ in kept))
+        or (any(constants) and _is_absorbed(graph, node))
+        or _cancels(graph, node, constants)
+    )
+    return _Outlook(kept, is_constant) if kept or is_constant else _STAYS
+
+
+def _with_other(node: Node) -> list[tuple[Node, Node]]:
+    """Each operand that may be left, with the one that must be neutral for that."""
+    first, second = node.args[:2]
+    return [(first, second), (second, first)] if node.op.mirror else [(first, second)]
+
+
+def _is_absorbed(graph: Graph, node: Node) -> bool:
+    """A constant operand decides the result."""
+    if node.op in (ir.and_, ir.or_, ir.mul):
+        return any(x.op is CONSTANT and x.value in (0, (1 << x.type.bits) - 1) for x in node.args)
+    if node.op not in ARITHMETIC:
+        return False
+    absorbing = FloatClass.INFINITY if node.op in EXTREMA else 0
+    if node.op in (ir.fmul, ir.fdiv) and graph.has_flag(node, "nnan"):
+        absorbing = FloatClass.ZERO
+    floats = (x for x in node.args if x.type.format)
+    return any(may_be_constant_in(graph, x, FloatClass.NAN | absorbing) for x in floats)
+
+
+def _cancels(graph: Graph, node: Node, constants: list[bool]) -> bool:
+    op = node.op
+    if op in COMPARES:
+        return _may_be_decided(graph, node, any(constants))
+    if op is ir.is_fpclass and node.args[1].op is CONSTANT:
+        tested = int(node.args[1].value)
+        return not (may_be(graph, node.args[0], tested) and may_be(graph, node.args[0], ~tested))
+    if op in (ir.fadd, ir.fsub, ir.fdiv):
+        return graph.has_flag(node, "nnan") and bool(relation(graph, *node.args))
+    return op in _CANCELLING_INTEGERS and node.args[0] is node.args[1]
+
+
+def _may_be_decided(graph: Graph, test: Node, has_constant: bool) -> bool:
+    predicate = test.op.name.removeprefix("fcmp ")
+    asks_for_nan = predicate in ("ord", "uno")
+    is_repeated = bool(relation(graph, *test.args) & Sign.SAME)
+    if not (has_constant or asks_for_nan or is_repeated):
+        return False
+    left, right = (facts(graph, x) for x in test.args)
+    may_be_nan = bool(left.nan or right.nan) and not graph.has_flag(test, "nnan")
+    if any(may_be_constant_in(graph, x, FloatClass.NAN) for x in test.args):
+        return True
+    if asks_for_nan:
+        return not may_be_nan
+    orders = {
+        ("lt", "le", "ne"): left.low < right.high and not is_repeated,
+        ("gt", "ge", "ne"): left.high > right.low and not is_repeated,
+        ("eq", "le", "ge"): left.low <= right.high and right.low <= left.high,
+    }
+    outcomes = {predicate[1:] in true for true, is_possible in orders.items() if is_possible}
+    return len(outcomes | ({predicate[0] == "u"} if may_be_nan else set())) < 2
+
+
+def _moved(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+    return ((x, Sign.OPPOSITE if node.op is ir.fneg else Sign.SAME) for x in node.args)
+
+
+def _signed(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+    x, *sign = node.args
+    if sign:
+        is_known = may_be_constant(graph, sign[0]) or relation(graph, x, sign[0])
+        yield x, Sign.SET | (_EITHER if is_known else 0)
+    else:
+        yield x, Sign.SET | (0 if may_be(graph, x, FloatClass.NEGATIVE) else Sign.SAME)
+
+
+def _selected(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+    test, *arms = node.args
+    if may_be_constant(graph, test) or relation(graph, *arms) & Sign.SAME:
+        yield from ((arm, Sign.SAME) for arm in arms)
+
+
+def _adds_nothing(graph: Graph, node: Node, x: Node, zero: Node, neutral: int) -> bool:
+    is_any = graph.has_flag(node, "nsz") or not may_be(graph, x, FloatClass.NEGATIVE_ZERO)
+    return may_be_constant_in(graph, zero, FloatClass.ZERO if is_any else neutral)
+
+
+def _summed(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+    left, right = node.args
+    is_sum = node.op is ir.fadd
+    neutral = FloatClass.NEGATIVE_ZERO if is_sum else FloatClass.POSITIVE_ZERO
+    if may_be_constant(graph, right) and _adds_nothing(graph, node, left, right, neutral):
+        yield left, Sign.SAME
+    if may_be_constant(graph, left) and _adds_nothing(
+        graph, node, right, left, FloatClass.NEGATIVE_ZERO
+    ):
+        yield right, Sign.SAME if is_sum else Sign.OPPOSITE
+
+
+def _scaled(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+    for x, factor in _with_other(node):
+        for one, sign in ((1, Sign.SAME), (-1, Sign.OPPOSITE)):
+            if may_be_number(graph, factor, one):
+                yield x, sign
+
+
+def _fused(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+    *factors, addend = node.args
+    if may_be_number(graph, addend, 0):
+        yield from _scaled(graph, node)
+    if graph.has_flag(node, "nnan") and any(may_be_number(graph, x, 0) for x in factors):
+        yield addend, Sign.SAME
+
+
+def _limited(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+    """max(x, -inf), max(x, x) and max(min(x, y), x)."""
+    format = node.type.format
+    assert format
+    largest = format.to_float(format.max_finite)
+    for x, other in _with_other(node):
+        is_neutral = may_be_constant_in(graph, other, FloatClass.NAN) or any(
+            may_be_number(graph, other, sign * size)
+            for size in (largest, math.inf)
+            for sign in (1, -1)
+        )
+        inner = [arg for form in forms(graph, other) if form.op in EXTREMA for arg in form.args]
+        if is_neutral or any(relation(graph, x, each) & Sign.SAME for each in (other, *inner)):
+            yield x, Sign.SAME
+            if inner and not is_neutral:
+                yield other, Sign.SAME
+
+
+def _on_integers(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+    """A neutral integer operand, or a mask on the sign bit."""
+    for x, other in _with_other(node):
+        top = 1 << other.type.scalar.bits - 1
+        values = {int(other.value)} if other.op is CONSTANT else {0, 1, top, top - 1, 2 * top - 1}
+        neutral = {ir.and_: 2 * top - 1, ir.mul: 1, ir.powi: 1}.get(node.op, 0)
+        masks = {
+            (ir.xor, top): Sign.OPPOSITE,
+            (ir.or_, top): Sign.SET,
+            (ir.and_, top - 1): Sign.SET,
+        }
+        for value in values if may_be_constant(graph, other) else ():
+            if sign := Sign.SAME if value == neutral else masks.get((node.op, value)):
+                yield x, sign
+
+
+def _converted(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+    """There and back again. Only a flag lets LLVM skip a narrowing."""
+    is_loose = node.op is ir.fptrunc or not node.flags.isdisjoint(("contract", "afn", "reassoc"))
+    passed = CONVERSIONS if node.flags else (ir.fpext,)
+    for form, sign in forms(graph, node.args[0], past=passed).items() if is_loose else ():
+        if form.type is node.type:
+            yield form, sign
+
+
+def _rounded(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+    if any(form.op in _WHOLE for form in forms(graph, node.args[0])):
+        yield node.args[0], Sign.SAME
+
+
+_WHOLE = (*ir.TO_INTEGRAL, ir.sitofp, ir.uitofp)
+_CANCELLING_INTEGERS = frozenset((ir.sub, ir.xor, *ir.icmp.values()))
+_WITH_INTEGER = (
+    ir.and_,
+    ir.or_,
+    ir.xor,
+    ir.add,
+    ir.sub,
+    ir.mul,
+    ir.shl,
+    ir.lshr,
+    ir.ldexp,
+    ir.powi,
+)
+_NEED_CONSTANT = frozenset((ir.fadd, ir.fsub, ir.fmul, ir.fdiv, ir.fma, *_WITH_INTEGER))
+_KEEPS: dict[Op, Callable[[Graph, Node], Iterator[tuple[Node, Sign]]]] = {
+    **dict.fromkeys((ir.fneg, ir.bitcast, ir.canonicalize, routines.freeze, LANE, GATHER), _moved),
+    **dict.fromkeys((ir.fabs, ir.copysign), _signed),
+    **dict.fromkeys((ir.fadd, ir.fsub), _summed),
+    **dict.fromkeys((ir.fmul, ir.fdiv), _scaled),
+    **dict.fromkeys(EXTREMA, _limited),
+    **dict.fromkeys(_WITH_INTEGER, _on_integers),
+    **dict.fromkeys(CONVERSIONS, _converted),
+    **dict.fromkeys(ir.TO_INTEGRAL, _rounded),
+    ir.select: _selected,
+    ir.fma: _fused,
+}
