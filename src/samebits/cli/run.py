@@ -109,12 +109,14 @@ def _sizes(text: str) -> tuple[int, ...]:
 
 
 def _read_array(path: str) -> Array:
+    from tokenize import TokenError
+
     import numpy as np
 
     try:
         # Mapping the file unpickles nothing, and refuses a header that overstates the size.
         return np.asarray(np.lib.format.open_memmap(path, mode="r"))
-    except (ValueError, OverflowError) as error:
+    except (ValueError, OverflowError, SyntaxError, TokenError) as error:
         raise InputError(f"this is no .npy file of plain numbers: {error}", file=path) from None
 
 

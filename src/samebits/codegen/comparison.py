@@ -14,6 +14,7 @@ from samebits.codegen.source import Source, SourceLike, read_source
 from samebits.errors import InputError, MissingTool, SamebitsError
 
 COLUMN = 60
+_ALIGNED_AT_ONCE = 4000
 
 
 def compare_source(source: SourceLike | Source, options: CompileOptions) -> Compiled:
@@ -73,6 +74,18 @@ def _tidy(statements: list[str]) -> list[str]:
 
 
 def _side_by_side(left: list[str], right: list[str]) -> Iterator[str]:
+    """Aligning is quadratic, so a long function is cut into parts."""
+    parts = max(len(left), len(right)) // _ALIGNED_AT_ONCE + 1
+    for part in range(parts):
+        yield from _aligned(
+            *(
+                side[len(side) * part // parts : len(side) * (part + 1) // parts]
+                for side in (left, right)
+            )
+        )
+
+
+def _aligned(left: list[str], right: list[str]) -> Iterator[str]:
     """Aligned by opcode, since registers are numbered afresh. The marks are those of sdiff."""
     left_opcodes, right_opcodes = ([line.split()[0] for line in side] for side in (left, right))
     matcher = SequenceMatcher(None, left_opcodes, right_opcodes)
