@@ -34,9 +34,9 @@ define float @divide(float %a, float %b) {{
   %r = fdiv float %n, %b
   ret float %r
 }}
-define double @flushing(double %a, double %b) "denormal-fp-math"="preserve-sign" {{
-  %r = fdiv double %a, %b
-  ret double %r
+define float @flushing(float %a, float %b) "denormal-fp-math"="preserve-sign" {{
+  %r = fdiv float %a, %b
+  ret float %r
 }}
 define <3 x half> @roots(<3 x half> %a, <3 x half> %b) {{
   %q = fdiv <3 x half> %a, %b

@@ -109,3 +109,15 @@ def test_what_is_not_modelled_is_refused_with_its_line(line):
 
 def test_every_meaning_cites_a_source():
     assert all("AMD" in meaning.source for meaning in MEANINGS.values())
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("v_lshrrev_b64 v[0:1], 0, -256", 0xFFFFFF00),
+        ("v_ashrrev_i64 v[0:1], 0, 0xffffff00", 2**64 - 256),
+        ("v_add_f64 v[0:1], 0, 0.1", 0x3FB99999 << 32),
+    ],
+)
+def test_a_literal_fills_64_bits_as_its_operands_type_says(line, expected):
+    assert execute(line, target="gfx1100", result=64) == expected

@@ -130,7 +130,7 @@ def _load(
 ) -> _Loaded:
     if step_limit < 1:
         raise InputError("the step limit must be positive")
-    processor = find_target(target) if target else None
+    processor = find_target(target.partition(":")[0]) if target else None
     language = language_of(source)
     program = load_program(source, processor)
     function = choose_function(program, name)

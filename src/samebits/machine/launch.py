@@ -97,10 +97,11 @@ class Batch:
     launch: Launch
     blocks: Array
     warp_size: int
+    padding: int = 1  # A wider warp to make room for, so that two programs number threads alike.
 
     @property
     def stride(self) -> int:
-        return self.launch.stride(self.warp_size)
+        return self.launch.stride(max(self.warp_size, self.padding))
 
     @property
     def size(self) -> int:

@@ -85,7 +85,7 @@ class Scheduler:
         self._runnable: dict[tuple[int, ...], Group] = {}
         self._parked: dict[tuple[int, ...], Group] = {}
         self._specials: dict[Special, Array] = {}
-        block_threads = batch.stride if machine.program.lockstep else batch.launch.block_threads
+        block_threads = batch.launch.stride(batch.warp_size if machine.program.lockstep else 1)
         self._barriers = Barriers(batch, block_threads)
         self._alive = np.tile(np.arange(batch.stride) < block_threads, len(batch.blocks))
         # Threads, the slots that they returned, and the values of those.

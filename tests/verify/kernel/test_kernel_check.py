@@ -367,3 +367,15 @@ def test_a_float_argument_is_tried_at_its_edges():
         for call in ("fabs.f32(float %s)", "arithmetic.fence.f32(float %s)")
     )
     assert check(right, "sm_90", assembly(wrong, "sm_90")).word == "refuted"
+
+
+def test_two_vendors_run_a_kernel_of_one_thread_and_may_differ_in_nans():
+    source = """define ptx_kernel void @k(ptr addrspace(1) %p) {
+      %x = load half, ptr addrspace(1) %p
+      %r = fsub half %x, 0xH7C00
+      store half %r, ptr addrspace(1) %p
+      ret void
+    }"""
+    verdict = samebits.check(source, target=["sm_90", "gfx942"], reproducible=True).verdict
+    assert "--grid 1 --block 1" in str(verdict)
+    assert verdict.word == "tested"

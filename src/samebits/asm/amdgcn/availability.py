@@ -9,7 +9,7 @@ from importlib.resources import files
 
 from samebits.asm.amdgcn.access import is_dpp
 from samebits.asm.amdgcn.processor import Processor
-from samebits.asm.amdgcn.syntax import Instruction, Register
+from samebits.asm.amdgcn.syntax import NULL, Instruction, Register
 
 
 @cache
@@ -44,6 +44,8 @@ def lacking(instruction: Instruction, processor: Processor, wave_size: int) -> s
     registers = [each.value for each in instruction.operands if isinstance(each.value, Register)]
     if major < 11 and any(register.half for register in registers):
         return "half registers"
+    if major < 10 and Register("s", NULL) in registers:
+        return "null register"
     if not processor.cdna and any(register.file == "a" for register in registers):
         return "accumulator registers"
     if processor.cdna >= 2 and any(r.file != "s" and r.size > 1 and r.first % 2 for r in registers):

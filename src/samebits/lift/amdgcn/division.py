@@ -12,8 +12,8 @@ from samebits.terms.rebuild import transform, with_operands
 
 _SIGN = bv.const(F32.sign_mask, 32)
 _REFINING = ("v_mul_f32", "v_fma_f32")
-_LEAST_SAFE_DIVIDEND = F64.encode(2.0**-916)
-"""Below it, the residual of the f64 macro can be subnormal."""
+_UNSAFE_DIVIDENDS = F64.encode(2.0**-969), F64.encode(2.0**-916)
+"""Between these the residual of the f64 macro can be subnormal; smaller ones it scales up."""
 
 
 def follow_division(
@@ -44,7 +44,8 @@ def follow_division(
         _, denominator, numerator = sources
         is_whole = origins.ends_division(format, values[0], denominator, numerator)
         if format == F64 and not (wave.mode.keeps_inputs(F64) and wave.mode.keeps_outputs(F64)):
-            is_whole &= ~bv.ult((numerator & F64.magnitude_mask) - 1, _LEAST_SAFE_DIVIDEND)
+            low, high = _UNSAFE_DIVIDENDS
+            is_whole &= bv.uge((numerator & F64.magnitude_mask) - low, high - low)
         if is_whole is not bv.FALSE:
             whole = whole_macro(format, wave.mode, numerator, denominator)
             return (bv.select(is_whole, whole, results[0]),), ()

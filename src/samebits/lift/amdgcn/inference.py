@@ -80,7 +80,7 @@ def _types(
         )
         if instruction.opcode.startswith("v_") and not parts and not instruction.dual:
             sources = {
-                operand.value.first: _WORD if type == Type(32) else Scalar(*type)
+                operand.value.first: _WORD if type == Type(32) else Scalar(type.width, type.format)
                 for operand, type in zip(decoded.sources, decoded.meaning.operands, strict=True)
                 # A register read as 16 bits may hold a second value above them.
                 if isinstance(operand.value, Register)
@@ -88,5 +88,6 @@ def _types(
                 and type.width > 16
             }
             high = decoded.destination and decoded.destination.half == "h"
-            return sources, _WORD if high else Scalar(*decoded.meaning.results[0])
+            result = decoded.meaning.results[0]
+            return sources, _WORD if high else Scalar(result.width, result.format)
     return {}, _WORD

@@ -139,6 +139,8 @@ def _selected(
 def _modified(instruction: Instruction, decoded: Decoded, mode: Mode, result: Term) -> Term:
     format, clamp = decoded.meaning.results[0].format, "clamp" in instruction.modifiers
     factor = number(instruction, "mul", 1) / (number(instruction, "div", 1) or 1)
+    if factor not in (0.5, 1, 2, 4) or number(instruction, "clamp", 1) != 1:
+        raise Unsupported("this output modifier")
     if format is None:
         # On a conversion to an integer, clamp only enables an exception.
         inert = re.match(r"v_cvt_[iu]\d+_f", decoded.opcode)

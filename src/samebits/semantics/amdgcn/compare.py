@@ -61,5 +61,6 @@ for _format in FORMATS:
 
 for _letter, _orders in _ORDERS.items():
     for _width in (16, 32, 64):
+        _operand = "i64" if (_letter, _width) == ("i", 64) else f"b{_width}"
         for _name, _test in (_orders | _EQUALITIES | _CONSTANTS).items():
-            _define(_name, f"{_letter}{_width}", f"b{_width}", _test)
+            _define(_name, f"{_letter}{_width}", _operand, _test)

@@ -89,7 +89,7 @@ def _define_by_sign(letter: str, signed: bool) -> None:
     _plain(f"v_mul_hi_{word} s_mul_hi_{word}", _BINARY, lambda a, b: bv.mul_high(a, b, signed))
     _plain(
         f"v_mad_{letter}64_{word} v_mad_co_{letter}64_{word}",
-        "b64 mask <- b32 b32 b64",
+        f"b64 mask <- b32 b32 {'i64' if signed else 'b64'}",
         partial(_multiply_add_64, signed),
     )
     _plain(f"v_bfe_{word}", _TERNARY, lambda a, b, c: bits.field(signed, a, b, bits.count(c, a)))
@@ -178,8 +178,9 @@ for _width in (16, 32, 64):
         ("lshr", _b, bits.shift_right),
         ("ashr", f"i{_width}", bits.shift_right_signed),
     ):
-        _plain(f"v_{_name}_{_type}", f"{_b} <- {_b} {_count}", _shift)
-        _plain(f"v_{_name}rev_{_type}", f"{_b} <- {_count} {_b}", _reversed(_shift))
+        _shifted = _type if _width == 64 else _b
+        _plain(f"v_{_name}_{_type}", f"{_b} <- {_shifted} {_count}", _shift)
+        _plain(f"v_{_name}rev_{_type}", f"{_b} <- {_count} {_shifted}", _reversed(_shift))
     _plain(f"v_mov_{_b}", f"{_b} <- {_b}", lambda a: a)
     _plain(f"v_not_{_b}", f"{_b} <- {_b}", operator.invert)
     _plain(f"v_and_{_b}", f"{_b} <- {_b} {_b}", operator.and_)

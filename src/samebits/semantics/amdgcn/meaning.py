@@ -20,11 +20,13 @@ class Type(NamedTuple):
 
     width: int
     format: Format | None = None
+    signed: bool = False  # It matters only to how a literal fills 64 bits.
 
 
 MASK = Type(1)
 TYPES = {
     "mask": MASK,
+    "i64": Type(64, signed=True),
     **{f"b{width}": Type(width) for width in (16, 32, 64)},
     **{format.name: Type(format.bits, format) for format in FORMATS},
 }

@@ -16,6 +16,7 @@ PARTS = {
     "DWORD": (0, 32),
 }
 _SIGNED = {16: F16, 32: F32, 64: F64}
+_INLINE_F64 = 0x3FC45F306DC9C882
 _INLINE_INTEGERS = range(-16, 65)
 
 
@@ -23,12 +24,17 @@ def constant(value: int | float, type: Type) -> Term:
     """The 32 or 64 bits that a constant puts on the operand bus (RDNA 3, "Common fields")."""
     width = max(type.width, 32)
     if isinstance(value, float):
-        return bv.const((type.format or _SIGNED[width]).encode(value), width)
+        bits = (type.format or _SIGNED[width]).encode(value)
+        # A literal has 32 bits, and 1/2pi is the only inline constant that needs more.
+        return bv.const(bits if width == 32 or bits == _INLINE_F64 else bits >> 32 << 32, width)
     if not -(1 << width - 1) <= value < 1 << 64:
         raise Unsupported(f"the constant {value} as a {width}-bit operand")
-    if type.format == F64 and value not in _INLINE_INTEGERS and value < 1 << 32:
-        value <<= 32
-    return bv.const(value, width)
+    if width == 32 or value in _INLINE_INTEGERS or not -(1 << 31) <= value < 1 << 32:
+        return bv.const(value, width)
+    literal = bv.const(value, 32)
+    return (
+        bv.concat(bv.const(0, 32), literal) if type.format else bv.resize(literal, 64, type.signed)
+    )
 
 
 def is_inline(operand: object) -> bool:

@@ -69,14 +69,15 @@ def _pack(first: int, second: int, a: Term, b: Term) -> Term:
 
 def _define_by_width(width: int) -> None:
     b, one = f"b{width}", bv.const(1, width)
+    signed = "i64" if width == 64 else b
     for name, function in BITWISE.items():
         _flagged(f"s_{name}_{b}", b, f"{b} {b}", function)
     _flagged(f"s_not_{b}", b, b, operator.invert)
     _flagged(f"s_lshl_{b}", b, f"{b} b32", bits.shift_left)
     _flagged(f"s_lshr_{b}", b, f"{b} b32", bits.shift_right)
-    _flagged(f"s_ashr_i{width}", b, f"{b} b32", bits.shift_right_signed)
+    _flagged(f"s_ashr_i{width}", b, f"{signed} b32", bits.shift_right_signed)
     _flagged(f"s_bfe_u{width}", b, f"{b} b32", partial(_field, False))
-    _flagged(f"s_bfe_i{width}", b, f"{b} b32", partial(_field, True))
+    _flagged(f"s_bfe_i{width}", b, f"{signed} b32", partial(_field, True))
     _flagged(f"s_bcnt1_i32_{b}", "b32", b, lambda a: bv.trunc(bv.popcount(a), 32))
     _flagged(f"s_bcnt0_i32_{b}", "b32", b, lambda a: bv.trunc(bv.popcount(~a), 32))
     _plain(f"s_mov_{b}", f"{b} <- {b}", lambda a: a)
@@ -127,7 +128,7 @@ _plain(
 _plain("s_sext_i32_i8", "b32 <- b32", lambda a: bv.sext(bv.trunc(a, 8), 32))
 _plain("s_sext_i32_i16", "b32 <- b32", lambda a: bv.sext(bv.trunc(a, 16), 32))
 _plain("s_flbit_i32 s_cls_i32", "b32 <- b32", bits.first_unlike_sign)
-_plain("s_flbit_i32_i64 s_cls_i32_i64", "b32 <- b64", bits.first_unlike_sign)
+_plain("s_flbit_i32_i64 s_cls_i32_i64", "b32 <- i64", bits.first_unlike_sign)
 _plain(
     "s_bfm_b64",
     "b64 <- b32 b32",

@@ -87,6 +87,7 @@ class Checker:
                 name,
                 **self.launch._asdict(),
                 licence=licence,
+                nans_alike=len(programs) > 1,
                 may_alias=may_alias(reference.reached_from(name)),
                 on_card=gpu.Runner(self.card, text, name, signature) if self.card else None,
                 check_time=self.search.check_time,

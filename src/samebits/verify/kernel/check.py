@@ -46,12 +46,14 @@ def check_kernel(
     arguments: Sequence[Argument] = (),
     licence: Licence | None = None,
     may_alias: Collection[int] = (),
+    nans_alike: bool = False,
     on_card: Runner | None = None,
     check_time: Callable[[], None] = lambda: None,
 ) -> Verdict:
     """What the user does not give of the launch and the arguments is inferred.
 
     `may_alias` has the places of the arguments that are also tried as one buffer.
+    With `nans_alike`, any NaN matches any other, as it must between two assemblies.
     With `on_card`, a GPU's buffers are held to the IR too. `check_time` may raise between trials.
     """
     for program in (reference, compiled):
@@ -62,9 +64,11 @@ def check_kernel(
     widths = [[slot.bits.width for slot in kernel.inputs] for kernel in kernels]
     if widths[0] != widths[1] or not kernels[1].is_kernel:
         return Refuted(None, "the assembly does not declare a kernel with the IR's parameters")
+    theirs = {(each.name, each.size) for each in compiled.variables if each.space is Space.GLOBAL}
+    variables = [each.name for each in reference.variables if (each.name, each.size) in theirs]
+    source = Side(reference, name, variables, poison=True)
     launch = infer_launch(
-        reference,
-        kernels[0],
+        source,
         None if grid is None else dimensions(grid, "grid"),
         None if block is None else dimensions(block, "block"),
         shared,
@@ -75,27 +79,26 @@ def check_kernel(
         sees_lanes = not reference.lockstep and any(
             isinstance(e, Shuffle | Ballot) for e in effects
         )
-        if sees_lanes or launch.stride(reference.warp_size) != launch.stride(compiled.warp_size):
+        if sees_lanes:
             return Unknown(f"the waves have {reference.warp_size} and {compiled.warp_size} lanes")
 
-    theirs = {(each.name, each.size) for each in compiled.variables if each.space is Space.GLOBAL}
-    variables = [each.name for each in reference.variables if (each.name, each.size) in theirs]
-    source = Side(reference, name, variables, poison=True)
     openings = Openings(
         grid is None,
-        block is None,
+        block is None and launch.block_threads > 1,
         constants_of([reference, compiled], name),
         cases_of(reference, name),
         may_alias,
     )
-    inputs = InputMaker(source, launch, arguments, openings)
+    inputs = InputMaker(
+        source, launch, arguments, openings, max(reference.warp_size, compiled.warp_size)
+    )
     check = _Check(source, Side(compiled, name, variables, poison=False), inputs)
     if licence is not None:
         check.flags, check.unbounded = (
             licence.flags,
             Side(licence.unbounded, name, variables, poison=True),
         )
-    check.card = on_card
+    check.card, check.nans_alike = on_card, nans_alike
     try:
         return check.verdict(check_time)
     except errors.Unsupported as error:
@@ -106,6 +109,7 @@ class _Check:
     flags: tuple[str, ...] = ()
     unbounded: Side | None = None
     card: Runner | None = None
+    nans_alike = False
 
     def __init__(self, source: Side, target: Side, inputs: InputMaker) -> None:
         self._source, self._target, self._inputs = source, target, inputs
@@ -177,7 +181,9 @@ class _Check:
             reason = f"a barrier is missing: warps race at line {step.line} of the assembly"
             example = Counterexample(self._inputs.scalars(inputs), (), (), notes=tuple(notes))
             return Refuted(example, f"{reason}: {' '.join(step.text.split())}")
-        comparison = Comparison(inputs, source, target, world, self._inputs.types)
+        comparison = Comparison(
+            inputs, source, target, world, self._inputs.types, nans_alike=self.nans_alike
+        )
         agrees = comparison.agrees_plainly()
         if not (agrees and self._has_orderly_run):
             if not has_race(source):

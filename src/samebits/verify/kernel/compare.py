@@ -54,9 +54,11 @@ class _Buffer:
     def of(self, run: Recording) -> Array:
         return self._elements(run.outputs[self.number].data)
 
-    def match(self, run: Recording) -> None:
+    def match(self, run: Recording, *, nans_alike: bool) -> None:
         got, poison = self.of(run), run.outputs[self.number].poison
         self.unmatched &= got != self.wanted
+        if nans_alike:
+            self.unmatched &= ~(self.is_nan(got) & self.is_nan(self.wanted))
         if poison is not None:
             self.unmatched &= self._elements(poison) == 0
         self._first = got if self._first is None else self._first
@@ -129,6 +131,7 @@ class Comparison:
         types: Mapping[str, ElementType],
         *,
         is_modelled: bool = True,
+        nans_alike: bool = False,
     ) -> None:
         """`world` has the picks that both sides share; `types`, each output's element type.
 
@@ -141,7 +144,7 @@ class Comparison:
         self.licensed = 0  # How many elements differ only as fast-math flags permit.
         self.reordered = 0  # How many only as the order of atomic additions does.
         self._seen = SeenValues(target)
-        self._is_modelled = is_modelled
+        self._is_modelled, self._nans_alike = is_modelled, nans_alike
         self._random = np.random.default_rng(0)
 
     @property
@@ -227,7 +230,7 @@ class Comparison:
 
     def _match(self, run: Recording) -> None:
         for buffer in self._buffers:
-            buffer.match(run)
+            buffer.match(run, nans_alike=self._nans_alike)
 
     def _match_nans(self, picker: Callable[[Picks], Picker]) -> None:
         if not any((each.unmatched & each.is_nan(each.wanted)).any() for each in self._buffers):

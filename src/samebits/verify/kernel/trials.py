@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samebits.lift.program import Function, Program, Space
+from samebits.lift.program import Atomic, Function, Shuffle, Space, Special
 from samebits.machine import Fault, FaultKind, Launch
 from samebits.machine.arguments import Argument, bind, bytes_of
 from samebits.machine.launch import BLOCK_IDS, THREAD_IDS, Batch, Dimensions, spell
@@ -19,6 +19,7 @@ from samebits.machine.memory import BUFFER_SPACING
 from samebits.terms import Term
 from samebits.verify.kernel.contents import InputLane, Style, Trial, fill, scalar, scalar_edges
 from samebits.verify.kernel.recording import ElementType, Inputs, Picker, Recording, Side, TooLong
+from samebits.verify.kernel.tally import steps_of
 from samebits.verify.verdicts import Value
 
 _THREADS = 2048
@@ -37,17 +38,17 @@ _LONG_RUN = 5000  # Events. A count that takes more is tried once only.
 
 
 def infer_launch(
-    program: Program,
-    kernel: Function,
+    side: Side,
     grid: Dimensions | None,
     block: Dimensions | None,
     shared: int,
 ) -> Launch:
     """Fill in what the user left open, in as many dimensions as the kernel reads."""
-    callees = [each for each in program.functions.values() if not each.is_kernel]
+    kernel = side.kernel
+    callees = [each for each in side.program.functions.values() if not each.is_kernel]
     read = {which for function in (kernel, *callees) for which in function.specials}
     if block is None:
-        total = min(kernel.max_block_threads or 256, 256)
+        total = min(kernel.max_block_threads or 256, 256) if _threads_differ(side, callees) else 1
         z = 4 if THREAD_IDS[2] in read and total >= 64 else 1
         y = 1 << ((total // z).bit_length() - 1) // 2 if THREAD_IDS[1] in read else 1
         block = kernel.required_block or (total // (y * z), y, z)
@@ -57,6 +58,17 @@ def infer_launch(
         grid = (min(max(blocks, 2), 32) if BLOCK_IDS[0] in read else 1, y, z)
     dynamic = max(0, _DYNAMIC_SHARED - kernel.shared_bytes) * kernel.has_dynamic_shared
     return Launch(grid, block, shared or dynamic)
+
+
+def _threads_differ(side: Side, callees: list[Function]) -> bool:
+    """If not, all threads of a block would do the same, and race."""
+    kernel, own = side.kernel, (*THREAD_IDS, Special.LANE, Special.WARP)
+    needed = side.machine.plan(kernel.name).stages[0].needs
+    read = {which for which, register in kernel.specials.items() if register in needed}
+    effects = (step.effect for step in steps_of(side.program, kernel.name))
+    return not read.union(*(each.specials for each in callees)).isdisjoint(own) or any(
+        isinstance(effect, Atomic | Shuffle) for effect in effects
+    )
 
 
 class Openings(NamedTuple):
@@ -73,13 +85,20 @@ class InputMaker:
     """The trials of one kernel. Given `arguments`, only the floats in their buffers vary."""
 
     def __init__(
-        self, side: Side, launch: Launch, arguments: Sequence[Argument], openings: Openings
+        self,
+        side: Side,
+        launch: Launch,
+        arguments: Sequence[Argument],
+        openings: Openings,
+        warp_size: int,
     ) -> None:
+        """`warp_size` is that of the side whose warps are wider."""
+        self._warp_size = warp_size
         self._launch, self._openings = launch, openings
         self._largest = 0  # The most elements that a buffer has had.
         self._load = 0.0  # The largest share of its limits that a run has used.
         self._side, self._lanes = side, _input_lanes(side)
-        self._batch = self._whole = _sample_blocks(launch, side.program.warp_size, 2 * _THREADS)
+        self._batch = self._whole = _sample_blocks(launch, warp_size, 2 * _THREADS)
         self._usable: list[int] = []
         self._written: set[str] = set()
         self._given: Inputs | None = None
@@ -146,7 +165,7 @@ class InputMaker:
                 if self._openings.grid:
                     other = replace(other, grid=(min(launch.grid[0], 3), *launch.grid[1:]))
                 yield Trial(count, Style.ORDINARY, 0, launch=other)
-        threads = launch.blocks * launch.stride(self._side.program.warp_size)
+        threads = launch.blocks * launch.stride(self._warp_size)
         times = min(int(1 / max(self._load, 1e-3)), _MOST_THREADS // threads)
         if self._openings.grid and launch.grid[0] > 1 and times > 1:
             wide = replace(launch, grid=(launch.grid[0] * times, *launch.grid[1:]))
@@ -159,7 +178,7 @@ class InputMaker:
         self._batch = self._whole
         if trial.launch:
             threads = _MOST_THREADS if self._openings.grid else 2 * _THREADS
-            self._batch = _sample_blocks(trial.launch, self._side.program.warp_size, threads)
+            self._batch = _sample_blocks(trial.launch, self._warp_size, threads)
         try:
             inputs, run = make(trial, picker)
             fitting = len(self._batch.blocks) * _ROOMY_RUN // max(run.values, 1)
@@ -268,4 +287,4 @@ def _sample_blocks(launch: Launch, warp_size: int, threads: int) -> Batch:
     most = max(1, threads // launch.stride(warp_size))
     first = np.arange(min(launch.blocks, (most + 1) // 2))
     last = launch.blocks - 1 - np.arange(min(launch.blocks, most // 2))
-    return Batch(launch, np.union1d(first, last), warp_size)
+    return Batch(launch, np.union1d(first, last), warp_size, warp_size)
