@@ -1,4 +1,4 @@
-"""Widen the integer of a conversion to the next width that the repairs know: 32, 64 or 128 bits."""
+"""Widen the integer of a conversion to the next width that LLVM or a repair gets right."""
 
 import re
 
@@ -8,9 +8,10 @@ from samebits.ir.types import integer
 from samebits.ops import ir
 from samebits.rewrite.graph import Graph, Node
 from samebits.rewrite.risks.kinds import lacks_16_bit_registers
+from samebits.targets import Isa
 
 _KNOWN = (32, 64, 128)
-_ODD_WIDTH = re.compile(r"i(?!(?:32|64|128)\b)(?:2[5-9]|[3-9]\d|\d{3,})\b")
+_ODD_WIDTH = re.compile(r"i(?!(?:32|64|128)\b)(?:(?:2[5-9]|[3-9]\d|\d{3,})\b|(?:[2-79]|1[0-5])>)")
 _EXTENSIONS = {ir.sitofp: ir.sext, ir.uitofp: ir.zext}
 _TO_INTEGER = (ir.fptosi, ir.fptoui, ir.fptosi_sat, ir.fptoui_sat)
 
@@ -34,9 +35,14 @@ def _widen_operand(graph: Graph, node: Node) -> None:
     if node.type.bits == 16 and lacks_16_bit_registers(graph.target):
         harmless = BF16.precision
     if width not in _KNOWN and harmless < width < 128:
-        type = integer(next(known for known in _KNOWN if known > width))
-        extended = graph.add(_EXTENSIONS[node.op], type, node.args, node.site)
-        graph.replace(node, graph.add(node.op, node.type, [extended], node.site))
+        _extend(graph, node, next(known for known in _KNOWN if known > width))
+    elif 1 < width < 16 and width != 8 and node.site.is_vector and graph.target.isa is Isa.AMDGCN:
+        _extend(graph, node, 16)  # LLVM can abort on such lanes
+
+
+def _extend(graph: Graph, node: Node, width: int) -> None:
+    extended = graph.add(_EXTENSIONS[node.op], integer(width), node.args, node.site)
+    graph.replace(node, graph.add(node.op, node.type, [extended], node.site))
 
 
 def _widen_result(graph: Graph, node: Node) -> None:

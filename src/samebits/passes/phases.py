@@ -90,14 +90,14 @@ def _prepared(text: str, target: Target, options: Options) -> str:
     """Edits to the text that let the graph see more. All keep the line numbers."""
     if target.isa is Isa.PTX:
         text = resolve_reflection(text, target)
-    text = forward_floats(text)
     if options.reproducible:
         from samebits.passes.reproducible import settle  # a cold command should not wait for it
 
         text = settle(text, rule_index(target, Environment(), Phase.RESOLVE))
     if target.isa is Isa.AMDGCN and not options.only_fusion:
         text = join_neighbours(text, _unused_prefix(text))
-    return unbundle(text, target, _unused_prefix(text), always=options.reproducible)
+    text = unbundle(text, target, _unused_prefix(text), always=options.reproducible)
+    return forward_floats(text)
 
 
 def _is_ours(function: Function) -> bool:

@@ -14,6 +14,12 @@ WIDE = "%n = trunc i128 %a to i{0}; %r = {1} i{0} %n to {2}"
     [
         ("sm_80", "bfloat(i128)", WIDE.format(27, "uitofp", "bfloat")),
         ("gfx942", "bfloat(i128)", WIDE.format(96, "sitofp", "bfloat")),
+        (
+            "gfx942",
+            "<2 x half>(<2 x double>)",
+            "%m = fptosi <2 x double> %a to <2 x i8>; %n = trunc <2 x i8> %m to <2 x i4>; "
+            "%r = sitofp <2 x i4> %n to <2 x half>",
+        ),
         ("sm_52", "double(i128)", WIDE.format(65, "sitofp", "double")),
         ("sm_80", "i128(float)", "%n = fptoui float %a to i70; %r = zext i70 %n to i128"),
         (
