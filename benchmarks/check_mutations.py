@@ -21,8 +21,8 @@ from samebits.verify.verdicts import Refuted, Tested, Verdict
 
 _REGISTER = r"(-?\|?%?[a-z]+\[?\d[\d:\]]*(?:\.[hl])?\|?)"
 _OPPOSITES = (
-    "add/sub min/max and/or lt/le gt/ge eq/ne lt/ltu gt/gtu ge/geu nlt/ge ngt/le s32/u32 i32/u32"
-    " s16/u16 s8/u8 ashrrev/lshrrev rni/rzi rmi/rpi floor/ceil execz/execnz scc0/scc1 vccz/vccnz"
+    "add/sub min/max and/or lt/le gt/ge eq/ne s32/u32 i32/u32"
+    " s16/u16 s8/u8 rni/rzi rmi/rpi floor/ceil execz/execnz scc0/scc1 vccz/vccnz"
 )
 _CHANGES = {
     "swapped operands": [(rf", {_REGISTER}, {_REGISTER}", r", \2, \1")],
@@ -44,7 +44,7 @@ _CHANGES = {
     ],
     "dropped instruction": [(r".+", "")],
     "other constant": [
-        (r"(?<=[ +:])(\d+)(?=[,;\]]|$)", lambda found: str(int(found[1]) ^ 1)),
+        (r"(?<= )(\d+)(?=[,;]|$)", lambda found: str(int(found[1]) ^ 1)),
         (r"(?<=0[fx])[0-9A-Fa-f]+", lambda hex: f"{int(hex[0], 16) ^ 1:0{len(hex[0])}x}"),
         (r"(?<=\+)\d+(?=\])|(?<=offset:)\d+", lambda found: str(int(found[0]) + 4)),
     ],

@@ -92,6 +92,19 @@ def test_fusion_needs_permission(source, assembly, fp_contract, holds):
     assert isinstance(verdict, Proved if holds else Refuted)
 
 
+@pytest.mark.parametrize(("flag", "holds"), [("contract", True), ("", False)])
+def test_a_doubling_may_be_fused_through_a_negation_and_a_select(flag, holds):
+    source = floats(
+        f"%d = fadd {flag} float %a, %a; %n = fneg float %d; %l = fcmp olt float %b, %c;"
+        "%s = select i1 %l, float %n, float %d; %r = fadd contract float %s, %b"
+    )
+    assembly = ptx(
+        "xor.b32 %t, %a, 0x80000000; .reg .pred %p; setp.lt.f32 %p, %b, %c;",
+        "selp.b32 %u, %t, %a, %p; fma.rn.f32 %r, %u, 0f40000000, %b;",
+    )
+    assert samebits.check(source, assembly, effort="quick").exit_status == (not holds)
+
+
 def test_a_fusion_that_is_left_to_ptxas_is_named():
     assert "ptxas may fuse the mul.f32 of line 8" in samebits.check(STRICT, OPEN).verdict.reason
 
@@ -135,6 +148,21 @@ def test_an_approximation_needs_permission(division, instruction, kind):
         floats(f"%r = {division}", 2), ptx(instruction, parameters=2), effort="quick"
     )
     assert isinstance(report.verdict, kind)
+
+
+@pytest.mark.parametrize(
+    ("last", "kind"),
+    [
+        ("set.lt.u32.f32 %r, %t, %c;", Licensed),
+        ("set.gt.u32.f32 %r, %t, %c;", Refuted),
+        ("set.lt.u32.f32 %r, %t, %a;", Refuted),
+    ],
+)
+def test_fast_math_does_not_license_another_integer_result(last, kind):
+    body = "%q = fdiv fast float %a, %b; %l = fcmp olt float %q, %c; %r = sext i1 %l to i32"
+    source = function("i32", ["float"] * 3, body)
+    assembly = ptx("div.approx.f32 %t, %a, %b;", last)
+    assert isinstance(samebits.check(source, assembly, effort="quick").verdict, kind)
 
 
 def test_an_extended_result_must_fill_its_register():

@@ -1,5 +1,7 @@
 """`check` on functions that use memory: which accesses, in what order, and for which pointers."""
 
+import re
+
 import pytest
 
 import samebits
@@ -10,6 +12,7 @@ TARGETS = ("sm_90", "gfx942")
 SECOND = "%p1 = getelementptr i32, ptr %p, i32 1; %q1 = getelementptr i32, ptr %q, i32 1"
 GUARDED = "%c = icmp ne i32 %n, 0; br i1 %c, label %yes, label %no; yes:; {}; br label %no; no:"
 IF_NULL = "%c = icmp eq ptr %p, null; br i1 %c, label %no, label %yes; no:; ret i32 {}; yes:"
+EITHER = "%c = icmp eq i32 %n, 77; %at = select i1 %c, ptr {}, ptr %p; store i32 1, ptr %at"
 FILL = """br label %top; top:; %i = phi i32 [0, %0], [%j, %top]; %late = icmp ugt i32 %i, 9
 %v = select i1 %late, i32 {}, i32 7; %at = getelementptr i32, ptr %p, i32 %i; store i32 %v, ptr %at
 %j = add i32 %i, 1; %more = icmp slt i32 %j, %n; br i1 %more, label %top, label %end; end:"""
@@ -82,6 +85,13 @@ FAULTS = {
         "; ret i32 %v",
         "",
     ),
+    "a negative index loses its sign": (
+        "%at = getelementptr i32, ptr %p, i32 %n; %v = load i32, ptr %at; ret i32 %v",
+        "%w = zext i32 %n to i64; %at = getelementptr i32, ptr %p, i64 %w; %v = load i32, ptr %at"
+        "; ret i32 %v",
+        "",
+    ),
+    "the second of two pointers is another": (EITHER.format("%q"), EITHER.format("%q1"), ""),
     "a late turn stores another value": (FILL.format(7), FILL.format(8), ""),
 }
 
@@ -120,3 +130,15 @@ def test_a_load_may_leave_its_guard_where_the_memory_is_promised(tool):
     source, hoisted, _ = FAULTS["a load leaves its guard"]
     promised = module(source).replace("(ptr %p", "(ptr dereferenceable(4) %p")
     assert samebits.check(promised, through_llc(module(hoisted), "gfx942")).exit_status == 0
+
+
+def test_an_address_needs_its_carry(tool):
+    tool("llc-22")
+    source = module(
+        "%v = load i32, ptr %p; %w = load i32, ptr %p1; %s = sub i32 %v, %w; ret i32 %s"
+    )
+    source = source.replace("ptr %p, i32 1", "ptr %p, i32 4")
+    right = through_llc(source, "gfx803")
+    wrong = re.sub(r"v_addc_u32_e32 (v\d+), vcc, 0, (v\d+), vcc", r"v_mov_b32_e32 \1, \2", right)
+    assert samebits.check(source, right).exit_status == 0
+    assert isinstance(samebits.check(source, wrong).verdict, Refuted)

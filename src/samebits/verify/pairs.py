@@ -1,9 +1,6 @@
 """Proving that `@tgt` refines `@src`, and telling a proof from a change that flags only permit."""
 
-import math
-import re
-import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from samebits import errors
@@ -14,12 +11,11 @@ from samebits.lift.llvm import lift
 from samebits.lift.program import Program
 from samebits.semantics.llvm import Rewrites
 from samebits.targets import Target
-from samebits.terms import Interpreter, bv, rarely_collecting, substitute, walk
-from samebits.verify import samples
+from samebits.terms import bv, rarely_collecting, substitute
 from samebits.verify.accesses import with_accesses
-from samebits.verify.obligation import Failure
+from samebits.verify.licences import differs_grossly, licences_in, words_in
 from samebits.verify.placements import placements
-from samebits.verify.refinement import can_be_defined, decide, refutation
+from samebits.verify.refinement import can_be_defined, decide
 from samebits.verify.search import Effort, Search
 from samebits.verify.sides import Sides, sides
 from samebits.verify.verdicts import (
@@ -33,10 +29,6 @@ from samebits.verify.verdicts import (
     worst,
 )
 
-_FLAGS = ("contract", "reassoc", "arcp", "afn")
-_NOT_CODE = re.compile(r';.*|"[^"]*"|%[-\w.$]+')
-_REGIONS = 16
-_POINTS_PER_REGION = 7
 _DEFINED = "the source's preconditions hold, so that it has no undefined behaviour"
 
 
@@ -48,52 +40,6 @@ def pair_names(module: Module) -> Iterator[tuple[str, str]]:
         for name in names
         if name[:3] == "src" and f"tgt{name[3:]}" in names
     )
-
-
-def _words(code: str) -> set[str]:
-    return set(re.findall(r"llvm\.powi|\w+", _NOT_CODE.sub("", code)))
-
-
-def licences_in(code: str) -> tuple[str, ...]:
-    """What in this IR lets a compiler change values."""
-    words = _words(code)
-    flags = (flag for flag in _FLAGS if flag in words or "fast" in words)
-    return (*flags, *words & {"llvm.powi"})
-
-
-def _gap(formats: Sequence[Format], values: Sequence[int]) -> float:
-    """How far the second value is from the first, beside the largest of all but the second."""
-    ours, theirs, *steps = (fmt.to_float(bits) for fmt, bits in zip(formats, values, strict=True))
-    if not all(map(math.isfinite, (ours, *steps))):
-        return 0
-    return abs(ours - theirs) / max(1, *map(abs, (ours, *steps))) if math.isfinite(theirs) else 1
-
-
-def differs_grossly(both: Sides) -> Verdict | None:
-    """A refutation, if the sides differ by more than rounding in some region of ordinary inputs.
-
-    Flags permit algebra and approximation, not another function.
-    """
-    formats = {lane.bits: lane.format for lane in both.inputs}
-    steps = [(step.bits, step.format) for step in both.source.steps if step.format]
-    for ours, theirs in zip(both.source.results, both.target.results, strict=True):
-        if not (fmt := ours.format):
-            continue
-        own = set(walk([ours.bits]))
-        lanes = [(ours.bits, fmt), (theirs.bits, fmt), *(each for each in steps if each[0] in own)]
-        terms, kinds = zip(*lanes, strict=True)
-        run = Interpreter([ours.poison | both.source.undefined, *terms])
-        for region in range(_REGIONS):
-            points = samples.ordinary(run.inputs, formats, _POINTS_PER_REGION, region)
-            gaps = [
-                0 if excluded else _gap(kinds, values) for excluded, *values in map(run, points)
-            ]
-            if statistics.median(gaps) > 2 ** -min(fmt.precision / 2, 8):
-                failure = Failure(points[gaps.index(max(gaps))], {}, {})
-                verdict = refutation(both.source, both.target, both.inputs, failure)
-                reason = "the results differ by more than any fast-math flag explains"
-                return replace(verdict, reason=reason) if isinstance(verdict, Refuted) else verdict
-    return None
 
 
 class FunctionPair:
@@ -233,7 +179,7 @@ class FunctionPair:
 
     def _new_poison(self, search: Search) -> Verdict | None:
         """A refutation by an `nnan` or `ninf` that the source lacks; no licence excuses it."""
-        ours, theirs = (_words(self._code(name)) for name in self._names)
+        ours, theirs = (words_in(self._code(name)) for name in self._names)
         if "fast" in ours or not {"nnan", "ninf", "fast"} & (theirs - ours):
             return None
         both = self.sides(Rewrites.NONE)

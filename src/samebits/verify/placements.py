@@ -35,6 +35,8 @@ def placements(both: Sides, function: Function, code: str) -> Iterator[Placement
         needs = [(each.align, each.address - start) for each in owned[name]]
         align, offset = max([(int(stated[name].get("align") or 1), 0), *needs])
         moves[name] = -offset % align or align
+        if both.spaces[name] in _FLAT:
+            moves[name] -= 2 * align  # Offsets then carry into the high half of the address.
     yield "with pointers no more aligned than the IR says", moves
     if _NULL.search(code):
         for name in list(both.buffers)[:_MOST_OF_A_KIND]:

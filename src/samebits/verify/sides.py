@@ -82,6 +82,7 @@ def sides(
     if _shape(function, extension) != _shape(target[1], extension):
         message = f"{target[1].name} does not have the signature of {function.name}"
         raise InputError(message, file=target[0].file, line=target[1].line)
+    world.is_laid_out = ir is None
     second = summarize(*target, arguments, world, open_turns)
     first.results = [
         Lane(bv.resize(ours.bits, theirs.bits.width, signed=extension == "signext"), ours.poison)

@@ -69,6 +69,7 @@ class Summary:
     written: dict[int, Byte] = field(default_factory=dict)  # Outside its own frame.
     steps: list[Executed] = field(default_factory=list)
     faults: list[tuple[Term, int, str]] = field(default_factory=list)  # When, the line, and why.
+    loops: bool = False
     recurses: bool = False
     accesses: list[Access] = field(default_factory=list)  # Outside its own frame, in order.
 
@@ -169,6 +170,7 @@ class _Activation:
             block, paths = flow.blocks[index], waiting.pop(index)
             path = merge(paths, self._memory, partial(flow.is_live, index), self.unset)
             is_repeated = index in turns_before
+            self._summary.loops |= is_repeated
             open_turns[index] += len(path.turns) > len(turns_before.get(index, path.turns))
             turns_before[index] = path.turns
             self._run.repeated_steps += (len(block.steps) + 1) * (block in self._run.seen)
@@ -281,13 +283,16 @@ class _Activation:
     ) -> list[tuple[Term, int]]:
         (address,) = self._values([effect.address], path)
         reach = _PLACES_IN_LOOPS if self._run.flow(self._function).has_loop else _BUFFER_PLACES
-        choices, is_whole = self._memory.places(effect.space, address, bits // 8, align, reach)
+        choices, is_whole, is_null = self._memory.places(
+            effect.space, address, bits // 8, align, reach
+        )
         happens = path.condition & guard
         elsewhere = happens & ~bv.any_of(condition for condition, _ in choices)
         if is_whole:
             self._fault(elsewhere, "an access is out of bounds")
         else:
-            self._summary.unexplored |= elsewhere
+            self._fault(happens & is_null, "an access is through a null pointer")
+            self._summary.unexplored |= elsewhere & ~is_null
         allowed = []
         for condition, at in choices:
             access = Access(effect, self._line, happens & condition, at, bits // 8, align, stored)

@@ -3,15 +3,16 @@
 An address that is not constant is tried against each place in the region that it points into.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from samebits.errors import Unsupported
 from samebits.lift.program import LOCAL_WINDOW, NULL_BYTES, SHARED_WINDOW, Program, Space, Variable
-from samebits.terms import Lane, Term, bv, freedom, interpret, variables
+from samebits.terms import Lane, Op, Term, bv, freedom, interpret, substitute, variables, walk
 
 MAX_PLACES = 512
+_MOST_FORCED = 4
 
 _VARIABLE_SHIFT = 32
 _BUFFER_SHIFT = 40
@@ -71,7 +72,8 @@ class World:
     changing: Sequence[str] = ()  # The variables that may hold anything; the others never change.
     specials: dict[str, Term] = field(default_factory=dict)
     cells: dict[int, Term] = field(default_factory=dict)  # A variable for each first read.
-    has_null: bool = False  # Whether one of the pointers that may be followed is null.
+    has_null: bool = False
+    is_laid_out: bool = False  # Every pointer that the source follows has its buffer.
     _bytes: dict[int, Byte] = field(default_factory=dict)
 
     def hold_pointer(self, address: int, pointer: int) -> None:
@@ -80,7 +82,8 @@ class World:
     def pointer_among(self, read: Sequence[Term]) -> int | None:
         """The address of the first cell that is among these and has a pointer's size."""
         wide = {term for term in read if term.width == 64}
-        return next((address for address, cell in self.cells.items() if cell in wide), None)
+        cells = () if self.is_laid_out else self.cells.items()
+        return next((address for address, cell in cells if cell in wide), None)
 
     def address_of(self, variable: str) -> int:
         """Programs lay their variables out differently, so one that they share gets a new place."""
@@ -101,6 +104,22 @@ class Places(NamedTuple):
 
     choices: list[tuple[Term, int]]
     is_whole_region: bool  # Any other address is then out of bounds, and not merely unexplored.
+    is_null: Term = bv.FALSE
+
+
+def _samples(address: Term) -> Iterator[int]:
+    """Its value where all inputs are zero, and there with one of its selects forced each way."""
+    if address.value is not None:
+        yield address.value
+        return
+    parts = walk([address], lambda term: term.args[term.op is Op.SELECT :] * (term.width >= 32))
+    selects = (term for term in reversed(parts) if term.op is Op.SELECT and term.width >= 32)
+    conditions = list(dict.fromkeys(term.args[0] for term in selects))[:_MOST_FORCED]
+    zeros = dict.fromkeys(variables([address]), 0)
+    sample, *truths = interpret([address, *conditions], zeros)
+    yield sample
+    for condition, truth in zip(conditions, truths, strict=True):
+        yield from interpret(substitute([address], {condition: bv.boolean(not truth)}), zeros)
 
 
 class Memory:
@@ -114,16 +133,30 @@ class Memory:
 
     def places(self, space: Space, address: Term, size: int, align: int, reach: int) -> Places:
         """An index into a buffer that is not constant is followed for `reach` elements."""
-        read = variables([address])
-        (sample,) = interpret([address], dict.fromkeys(read, 0))
-        flat = flat_address(space, sample)
-        is_near_null = (flat + NULL_BYTES // 2) % (1 << 64) < NULL_BYTES
-        if is_near_null and (cell := self._world.pointer_among(read)) is not None:
+        regions: dict[int, Places] = {}
+        is_null = bv.FALSE
+        for sample in _samples(address):
+            flat = flat_address(space, sample)
+            if (flat + NULL_BYTES // 2) % (1 << 64) < NULL_BYTES:
+                is_null = bv.ult(address + NULL_BYTES // 2, NULL_BYTES)
+            elif address.value is not None:
+                return Places([(bv.TRUE, self._shared(flat))], True)
+            elif all(abs(flat - other) > NULL_BYTES for other in regions):
+                regions[flat] = self._near(flat, address, sample, size, align, reach)
+        found = [region for region in regions.values() if region.choices or region.is_whole_region]
+        if not found and (cell := self._world.pointer_among(variables([address]))) is not None:
             raise LoadedPointer(cell)
-        if is_near_null and (self._world.has_null or not read):
-            return Places([], True)
-        if address.value is not None:
-            return Places([(bv.TRUE, self._shared(flat))], True)
+        is_explained = is_null is bv.TRUE or self._world.has_null or self._world.is_laid_out
+        if not found and not is_explained:
+            raise Unsupported("an address that comes from no argument or variable is not modelled")
+        choices = dict(choice for region in found for choice in region.choices)
+        is_whole = len(found) == 1 == len(regions) and found[0].is_whole_region
+        return Places(list(choices.items()), is_whole and is_null is bv.FALSE, is_null)
+
+    def _near(
+        self, flat: int, address: Term, sample: int, size: int, align: int, reach: int
+    ) -> Places:
+        """The places around `flat`, where the address points when it is `sample`."""
         stride = max(min(align, size), 1)
         start, end, is_whole = flat, flat + reach * size, False
         if is_in_frame(flat):
@@ -131,8 +164,8 @@ class Memory:
         for variable in self._program.variables:
             if abs(flat - variable.address) <= variable.size + 4096:
                 start, end, is_whole = variable.address, variable.address + variable.size, True
-        if not is_whole and flat < 1 << 32:
-            raise Unsupported("an address that comes from no argument or variable is not modelled")
+        if not is_whole and flat < 1 << _VARIABLE_SHIFT:
+            return Places([], False)
         candidates = range(start + (flat - start) % stride, end - size + 1, stride)
         choices = [
             (bv.eq(address, sample + at - flat), self._shared(at)) for at in candidates[:MAX_PLACES]

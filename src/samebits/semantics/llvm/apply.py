@@ -66,7 +66,7 @@ def select(site: Site, condition: Operand, if_true: Operand, if_false: Operand) 
     """Only the operand that is chosen can make poison."""
     bits = bv.select(condition.bits, if_true.bits, if_false.bits)
     poison = condition.poison | bv.select(condition.bits, if_true.poison, if_false.poison)
-    product = if_true.product if if_true.product == if_false.product else None
+    product = rewrites.selected_product(condition.bits, if_true, if_false)
     return _finish(site, site.result.format, Operand(bits, poison, product=product))
 
 

@@ -1,5 +1,6 @@
 """The verdict on one device function: does its assembly do only what its IR allows?"""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,7 +17,7 @@ from samebits.verify.check import loops
 from samebits.verify.check.fusions import fusion_at_fault
 from samebits.verify.check.parting import Parted, explain, is_only_in_nans
 from samebits.verify.check.subjects import Assembly, Lifted, Reference
-from samebits.verify.pairs import differs_grossly
+from samebits.verify.licences import differs_grossly
 from samebits.verify.placements import placements
 from samebits.verify.refinement import decide
 from samebits.verify.search import Effort, Search
@@ -54,9 +55,9 @@ class FunctionCheck:
             unbounded = self._under(Rewrites.ANY)
             if isinstance(unbounded, Refuted):
                 return self._with_hints(unbounded, Rewrites.ANY)
-            both = self.sides(Rewrites.NONE)
-            if isinstance(gross := differs_grossly(both), Refuted):
-                return self._explained(gross, both)
+            for both in self._plain_sides():
+                if isinstance(gross := differs_grossly(both), Refuted):
+                    return self._explained(gross, both)
             return unbounded if unbounded.exit_status else Licensed(flags, verdict.counterexample)
         return self._with_hints(verdict, Rewrites.CHOICES)
 
@@ -78,6 +79,12 @@ class FunctionCheck:
             moves=moves,
         )
         return with_accesses(both, self._reference.definitions[self._name])
+
+    def _plain_sides(self) -> Iterator[Sides]:
+        """Without any rewrite; and if that leaves loops unexplored, once more with fixed counts."""
+        yield (both := self.sides(Rewrites.NONE))
+        if both.unexplored is not bv.FALSE and (names := loops.counting_arguments(both)):
+            yield self.sides(Rewrites.NONE, dict.fromkeys(names, _COUNTS[0]))
 
     def _under(self, rewrites: Rewrites) -> Verdict:
         both = self.sides(rewrites)

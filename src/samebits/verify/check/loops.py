@@ -7,6 +7,7 @@ import numpy as np
 from samebits import machine
 from samebits.evaluate import Bits, evaluate
 from samebits.formats import Format
+from samebits.lift.program import Space
 from samebits.machine import CallResult, Fault
 from samebits.terms import Op, Term, variables, walk
 from samebits.verify import samples
@@ -28,6 +29,8 @@ _STEP_LIMIT = 1 << 17
 _INPUTS = 1024
 _MOST_TURNS = 10_000
 _MOST_DEPTH = 13  # The calls of a recursion may double with each level.
+_FAR_INDICES = (-3, (1 << 24) + 5, (1 << 30) + 3)  # They need the sign, 32 bits, and more.
+_FLAT = {Space.GENERIC, Space.GLOBAL, Space.CONSTANT}
 _MOST_REPLAYS = 4
 
 Settle = Callable[[dict[str, int]], Verdict]
@@ -97,27 +100,34 @@ def may_count(width: int, format: Format | None) -> bool:
     return not format and width > 8
 
 
+def counting_arguments(both: Sides) -> list[str]:
+    arguments = (each for each in both.inputs if each.name.startswith("%"))
+    return [each.name for each in arguments if may_count(each.bits.width, each.format)]
+
+
 def _with_fixed_counts(
     verdict: Verdict, both: Sides, turns: Sequence[int], settle: Settle
 ) -> Verdict:
     """With its integer arguments constant, a function's loops and addresses mostly are too."""
-    arguments = (each for each in both.inputs if each.name.startswith("%"))
-    names = [each.name for each in arguments if may_count(each.bits.width, each.format)]
+    names, first = counting_arguments(both), both.summaries[0]
+    if not (first.loops or first.recurses) and set(both.spaces.values()) <= _FLAT:
+        turns = (*turns, *_FAR_INDICES)
     points = []
     for count in turns if names else ():
         points.append(dict.fromkeys(names, count))
-        # One is the count, and the others are starts and strides.
-        points += [dict.fromkeys(names, 1) | {name: count} for name in names[:3] if names[1:]]
-    longest = 0
+        # One is the count, and the others are starts and strides; or an index, below their sizes.
+        others = dict.fromkeys(names, 1 if first.loops else count + 1)
+        points += [others | {name: count} for name in names[:3] if names[1:]]
+    passed = 0
     for point in points:
         outcome = settle(point)
         if isinstance(outcome, Refuted):
             return outcome
-        longest = max(longest, *point.values()) if not outcome.exit_status else longest
+        passed += not outcome.exit_status
     note = "only where its loops are short and its indices small"
-    more = f", and with a few integer arguments of up to {longest}" * bool(longest)
+    more = f", and with {passed} other settings of its integer arguments" * bool(passed)
     short = as_tested(verdict, both, note + more)
-    return Tested(len(points), (note + more,)) if longest and short == TOO_LONG else short
+    return Tested(passed, (note + more,)) if passed and short == TOO_LONG else short
 
 
 def as_tested(verdict: Verdict, both: Sides, *notes: str) -> Verdict:

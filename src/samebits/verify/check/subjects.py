@@ -16,7 +16,7 @@ from samebits.lift import llvm
 from samebits.lift.program import Function, NotModelled, Program, Scalar, Signature
 from samebits.semantics.llvm import Rewrites
 from samebits.targets import Target
-from samebits.verify.pairs import licences_in
+from samebits.verify.licences import licences_in
 
 Lifted = tuple[Program, Function]
 
