@@ -73,16 +73,6 @@ hidden_bitcast = _scalar_asm("mov.b32", "mov.b32 $0, $1;", "=f,r", FLOAT)
 """A word as an f32, in a way that LLVM does not see through."""
 
 
-low_byte_to_f32 = _scalar_asm("cvt.f32.s8", "cvt.rn.f32.s8 $0, $1;", "=f,h", FLOAT)
-high_byte_to_f32 = _scalar_asm(
-    "cvt.f32.s8.high",
-    _steps(".reg .s32 n", "mov.b32 n, {{$1, $1}}", "bfe.s32 n, n, 8, 8", "cvt.rn.f32.s32 $0, n"),
-    "=f,h",
-    FLOAT,
-)
-"""ptxas makes one instruction of this spelling alone."""
-
-
 @cache
 def to_bytes(*, signed: bool) -> Op:
     """Two f32 truncated and clamped to the low bytes of a word, the first to the higher one."""
@@ -150,9 +140,17 @@ GENERIC = {
     named(f"{name}{ftz(flushes)}.f"): op
     for flushes in (False, True)
     for name, op in {
-        "add.rn": ir.fadd, "mul.rn": ir.fmul, "fma.rn": ir.fma,
-        "div.rn": ir.fdiv, "sqrt.rn": ir.sqrt, "fmin": ir.minimumnum, "fmax": ir.maximumnum,
-        "ceil": ir.ceil, "floor": ir.floor, "trunc": ir.ftrunc, "round": ir.roundeven,
+        "add.rn": ir.fadd,
+        "mul.rn": ir.fmul,
+        "fma.rn": ir.fma,
+        "div.rn": ir.fdiv,
+        "sqrt.rn": ir.sqrt,
+        "fmin": ir.minimumnum,
+        "fmax": ir.maximumnum,
+        "ceil": ir.ceil,
+        "floor": ir.floor,
+        "trunc": ir.ftrunc,
+        "round": ir.roundeven,
     }.items()
 }
 """For an f32 intrinsic, the operation that gives the same numbers but for flushing."""

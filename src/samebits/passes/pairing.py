@@ -11,6 +11,7 @@ from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Form, Op
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.regions import Regions
+from samebits.targets import Feature
 
 Pair = tuple[Node, Node]
 Packed = Container[tuple[Op, Type]]
@@ -20,7 +21,7 @@ Packed = Container[tuple[Op, Type]]
 def pair_lanes(graph: Graph, packed: Packed) -> None:
     nodes = graph.nodes()
     plan = _Plan(graph, nodes)
-    gainful = _drop_losing_pairs(plan.pairs, packed)
+    gainful = _drop_losing_pairs(plan.pairs, packed, predicates=graph.target.has(Feature.PTX))
     for low, high in _in_possible_order(graph, nodes, plan.pairs):
         site = high.site if high.site.index > low.site.index else low.site
         operands = [
@@ -72,8 +73,16 @@ class _Plan:
                 return
             if one is not other and index in op.scalar_operands:
                 return
-        self.pairs[low] = self.pairs[high] = low, high
-        self._new.append((low, high))
+        if not (self._graph.target.has(Feature.PTX) and self._widens_two_registers(low, high)):
+            self.pairs[low] = self.pairs[high] = low, high
+            self._new.append((low, high))
+
+    def _widens_two_registers(self, low: Node, high: Node) -> bool:
+        """Such lanes are widened more cheaply with their own neighbours."""
+        one, other = low.args[0], high.args[0]
+        if low.op is not ir.fpext or one.op is not LANE or other.op is not LANE:
+            return False
+        return self._register_half(one)[0] != self._register_half(other)[0]
 
     def _follow_operands(self) -> None:
         while self._new:
@@ -113,7 +122,7 @@ def _likeness(one: Node, other: Node) -> int:
     return (one.op is other.op) + same_source
 
 
-def _drop_losing_pairs(pairs: dict[Node, Pair], packed: Packed) -> set[Node]:
+def _drop_losing_pairs(pairs: dict[Node, Pair], packed: Packed, *, predicates: bool) -> set[Node]:
     """Judge the pairs that the input did not have, cluster by cluster; give those that gain."""
     new = [pair for node, pair in pairs.items() if node is pair[0] and not node.site.is_vector]
     clusters: Regions[Pair] = Regions()
@@ -126,7 +135,8 @@ def _drop_losing_pairs(pairs: dict[Node, Pair], packed: Packed) -> set[Node]:
     for pair in new:
         low, high = pair
         is_modifier = low.op is ir.fneg and low.type.bits == 32
-        if (low.op, low.type) in packed and not is_modifier:
+        is_free = is_modifier or (predicates and _is_predicated(low))
+        if (low.op, low.type) in packed and not is_free:
             needed = {
                 (one, other)
                 for one, other in zip(low.args, high.args, strict=True)
@@ -139,6 +149,13 @@ def _drop_losing_pairs(pairs: dict[Node, Pair], packed: Packed) -> set[Node]:
         if gains[clusters.find(pair)] <= 0:
             del pairs[pair[0]], pairs[pair[1]]
     return {low for low, _ in new if low in pairs}
+
+
+def _is_predicated(node: Node) -> bool:
+    """An f32 step that is taken or skipped, for which a scalar needs no select."""
+    user, *others = node.users or [node]
+    is_arm = user.op is ir.select and any(arm in node.args for arm in user.args[1:])
+    return node.type.bits == 32 and is_arm and not others
 
 
 def _price(operands: Pair) -> int:

@@ -23,6 +23,7 @@ from samebits.passes.reflection import resolve_reflection
 from samebits.passes.threads import with_thread_ranges
 from samebits.passes.unbundling import unbundle
 from samebits.records import Record
+from samebits.rewrite.contract_flags import keeps_contract
 from samebits.rewrite.driver import Driver
 from samebits.rewrite.graph import Node
 from samebits.rewrite.reader import Reading, read
@@ -126,7 +127,10 @@ def _rewrite(
             pair_lanes(graph, packed_operations(target) | by_rule)
         driver.run(phase, partial(index_for, with_unavailable=remarks is not None))
     fired |= driver.fired
-    body = write(reading, speller, partial(_stays_paired, packed_operations(target)))
+    stays_paired = partial(_stays_paired, packed_operations(target))
+    body = write(
+        reading, speller, stays_paired, partial(keeps_contract, graph, may_fuse=driver.may_fuse)
+    )
     return (
         body
         if options.only_fusion

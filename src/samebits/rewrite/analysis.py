@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from samebits.formats import DenormalMode, Environment, FloatClass, Format
-from samebits.ops import ir
+from samebits.ops import ir, nvvm
 from samebits.ops.op import CONSTANT, GATHER, LANE
 from samebits.rewrite import transfer
 from samebits.rewrite.facts import Facts, of_constant, unknown
@@ -12,6 +12,10 @@ from samebits.rewrite.graph import Graph, Node
 from samebits.targets import Isa
 
 _LOOSENING_FLAGS = frozenset({"afn", "arcp", "reassoc"})
+_REGROUPED = (ir.fadd, ir.fsub, ir.fmul)
+_NEVER_REGROUPED = frozenset(
+    (CONSTANT, ir.fpext, ir.widen, ir.fabs, nvvm.ex2_approx, nvvm.ex2_approx_ftz)
+)
 _IEEE = DenormalMode()
 
 
@@ -67,8 +71,7 @@ def _result(graph: Graph, node: Node, format: Format, given: list[Facts]) -> Fac
         return transfer.BIT_MOVES[op](*given)._replace(format=format)
     if op in (ir.sitofp, ir.uitofp):
         return transfer.of_integer(format, *_integer_range(node.args[0], signed=op is ir.sitofp))
-    is_loose = node.flags and any(flag in _LOOSENING_FLAGS or flag[0] == "!" for flag in node.flags)
-    if op not in transfer.ARITHMETIC or is_loose:
+    if op not in transfer.ARITHMETIC or (node.flags and _is_loose(node)):
         return unknown(format)
     twice = len(node.args) > 1 and node.args[0] is node.args[1] and not graph.has_flag(node, "nsz")
     flow = (twice and transfer.OF_EQUAL_OPERANDS.get(op)) or transfer.ARITHMETIC[op]
@@ -85,6 +88,15 @@ def _rounded_result(
     if result.nan and is_ptx:
         result = result._replace(payload=format.fraction_bits)
     return result if modes.mode(format) == _IEEE else transfer.flushed(result)
+
+
+def _is_loose(node: Node) -> bool:
+    """Whether its flags let LLVM give it another value than its operands would."""
+    if _LOOSENING_FLAGS.isdisjoint(node.flags) and not any(flag[0] == "!" for flag in node.flags):
+        return False
+    if node.op in _REGROUPED:
+        return "reassoc" in node.flags and any(a.op not in _NEVER_REGROUPED for a in node.args)
+    return node.op is not ir.fpext
 
 
 def _integer_range(node: Node, *, signed: bool) -> tuple[int, int]:

@@ -4,6 +4,7 @@ Every other instruction is an opaque node that keeps its text and its place. Use
 exact: a node that loses its last user is dead at once.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -111,6 +112,8 @@ class Graph:
         """The formats and the operations that its nodes have had."""
         self.last_load = -1
         """The index of the last site that loads."""
+        self.first_store = math.inf
+        """The index of the first site that may store."""
         self.has_matrix_instructions = False
         self.is_kernel = False
         self.is_for_size = False
@@ -168,6 +171,8 @@ class Graph:
         self.opaque.append(node)
         if site.statement.opcode == "load":
             self.last_load = site.index
+        elif not site.statement.name:
+            self.first_store = min(self.first_store, site.index)
         return node
 
     def give_type(self, opaque: Node, type: Type) -> None:

@@ -21,7 +21,6 @@ _MOST_NODES = 48
 """How far a question is followed, so that time stays linear."""
 _STEPS_OF_ERROR = 3
 """No approximation below lies more floats than this from the rounded result."""
-_LOOSE_AT = {"ninf": FloatClass.INFINITY, "nsz": FloatClass.ZERO}
 _MONOTONIC = frozenset(
     (
         *(ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fneg, ir.fabs, ir.copysign, ir.fpext, ir.fptrunc),
@@ -70,11 +69,13 @@ class Supposition:
             bounds = self._bounds_of(operand)
             if bounds and not (bounds[0] | bounds[1]) & F32.infinity:
                 return True
-        return self.value_of(user) is not None
+        # A zero whose sign is free is as free all over the interval.
+        bounds = self._bounds_of(user) or (user.op is not ir.copysign and self._derive(user))
+        return bool(bounds and bounds[0] == bounds[1])
 
     def _chosen_arm(self, select: Node) -> Node | None:
         condition = self.value_of(select.args[0])
-        is_plain = not any(self._graph.has_flag(select, flag) for flag in _LOOSE_AT)
+        is_plain = not any(self._graph.has_flag(select, flag) for flag in ("ninf", "nsz"))
         return select.args[2 - condition] if condition is not None and is_plain else None
 
     def _bounds_of(self, node: Node) -> Interval | None:
@@ -82,8 +83,14 @@ class Supposition:
             return int(node.value), int(node.value)
         if node not in self._bounds and len(self._bounds) < 2 * _MOST_NODES:
             self._bounds[node] = None
-            self._bounds[node] = self._derive(node)
+            bounds = self._derive(node)
+            if not (bounds and self._loses_sign(node, bounds)):
+                self._bounds[node] = bounds
         return self._bounds.get(node)
+
+    def _loses_sign(self, node: Node, bounds: Interval) -> bool:
+        is_free = self._graph.has_flag(node, "nsz")
+        return is_free and (node.op is ir.copysign or _reach(FloatClass.ZERO, (node.type, bounds)))
 
     def _derive(self, node: Node) -> Interval | None:
         op = node.op
@@ -103,18 +110,15 @@ class Supposition:
                 return None
             operands.append((arg.type, bounds))
         image = _image(op, node.type, tuple(operands), self._graph.environment)
-        is_loose = image and self._is_loose(node, [*operands, (node.type, image)])
-        return None if is_loose else image
+        if image and self._graph.has_flag(node, "ninf"):
+            return None if _reach(FloatClass.INFINITY, *operands, (node.type, image)) else image
+        return image
 
-    def _is_loose(self, node: Node, values: list[tuple[Type, Interval]]) -> bool:
-        """Whether a flag lets an end be poison, or a zero of the other sign."""
-        loose = sum(kind for flag, kind in _LOOSE_AT.items() if self._graph.has_flag(node, flag))
-        return bool(loose) and any(
-            classify(type.format, end) & loose
-            for type, ends in values
-            for end in ends
-            if type.format
-        )
+
+def _reach(classes: int, *values: tuple[Type, Interval]) -> bool:
+    return any(
+        classify(type.format, end) & classes for type, ends in values for end in ends if type.format
+    )
 
 
 @lru_cache(maxsize=1024)

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import islice
 
 from samebits.ir.types import Type
-from samebits.ops import ir
+from samebits.ops import ir, nvvm
 from samebits.ops.op import CONSTANT, GATHER, LANE, Form, Op
 from samebits.rewrite.conditions import Bindings, Condition, describe
 from samebits.rewrite.facts import of_constant
@@ -71,6 +71,20 @@ class ChangesSign(Condition):
 
     def __str__(self) -> str:
         return f"the sign of {describe(self.subject)} is changed"
+
+
+class DividesMany(Condition):
+    """A variable by which at least eight values are divided, or were before a rule."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        divisor = bound[self.subject]
+        users = list(islice(divisor.users, _NEARBY))
+        divisions = sum(user.op is nvvm.div_full and user.args[1] is divisor for user in users)
+        has_begun = any(user.op is ir.copysign and user.history for user in users)
+        return not divisor.is_constant and (divisions >= 8 or has_begun)
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} divides many values"
 
 
 class MayBeApproximate(Condition):
@@ -141,7 +155,13 @@ class OnlyFactorOfMixedFma(Condition):
 
 
 def _is_narrow(node: Node) -> bool:
-    return (node.args[0] if node.op is ir.fneg else node).op in (ir.fpext, CONSTANT)
+    """A parameter does not count: ptxas copies it from its uniform register for each use."""
+    node = node.args[0] if node.op is ir.fneg else node
+    return node.op is CONSTANT or (node.op is ir.fpext and not _is_scalar_parameter(node.args[0]))
+
+
+def _is_scalar_parameter(node: Node) -> bool:
+    return node.op is OPAQUE and node.site.index < 0
 
 
 class NarrowsFreely(Condition):
@@ -201,7 +221,9 @@ def _stops_product(graph: Graph, user: Node) -> bool:
 
 def _is_real_division(node: Node) -> bool:
     divisor, format = node.args[1], node.type.format
-    return bool(format and divisor.op is CONSTANT and int(divisor.value) & format.fraction_mask)
+    if divisor.op is not CONSTANT:
+        return not divisor.is_constant
+    return bool(format and int(divisor.value) & format.fraction_mask)
 
 
 class InVector(Condition):

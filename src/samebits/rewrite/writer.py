@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from samebits.ir.body import Statement, renamed
 from samebits.ir.flags import without_flags
-from samebits.ops import ir, spelling
+from samebits.ops import spelling
 from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Form
 from samebits.ops.spelling import Operand, Speller
 from samebits.rewrite.graph import OPAQUE, Node, Site
@@ -19,18 +19,22 @@ from samebits.rewrite.reader import Reading, is_debug
 _CONTRACT = frozenset({"contract"})
 
 
-def write(reading: Reading, speller: Speller, stays_paired: Callable[[Node], bool]) -> str:
-    """The new body. No multiply or add has `contract`, so nothing after us may fuse."""
-    return _Writer(reading, speller, stays_paired).write()
+_Test = Callable[[Node], bool]
+
+
+def write(reading: Reading, speller: Speller, stays_paired: _Test, keeps_contract: _Test) -> str:
+    """The new body, with `contract` stripped so that nothing after us may fuse a product."""
+    return _Writer(reading, speller, stays_paired, keeps_contract).write()
 
 
 class _Writer:
     def __init__(
-        self, reading: Reading, speller: Speller, stays_paired: Callable[[Node], bool]
+        self, reading: Reading, speller: Speller, stays_paired: _Test, keeps_contract: _Test
     ) -> None:
         self.reading = reading
         self.speller = speller
         self.stays_paired = stays_paired
+        self.keeps_contract = keeps_contract
         region_of = reading.graph.regions.find
         touched = set(map(region_of, reading.graph.touched))
         self.stale = {
@@ -54,7 +58,7 @@ class _Writer:
     def _text(self, statement: Statement) -> str:
         text, lifted = statement.text, self.reading.lifted.get(statement.name or "")
         may_contract = "contract" in text or "fast" in text
-        if may_contract and not (lifted and _may_join_rsqrt(lifted.lanes[0])):
+        if may_contract and not (lifted and all(map(self.keeps_contract, lifted.lanes))):
             text = without_flags(text, _CONTRACT)
         if lifted or self.new_names.keys().isdisjoint(statement.uses()):
             return text
@@ -141,7 +145,7 @@ class _Writer:
             op,
             node.type,
             operands,
-            node.flags if not node.flags or _may_join_rsqrt(node) else node.flags - _CONTRACT,
+            node.flags if not node.flags or self.keeps_contract(node) else node.flags - _CONTRACT,
             by_lanes=node.type.is_vector and not self.stays_paired(node),
             asm_prefix=wait_before(self.reading.graph, node) if op.form is Form.ASM else "",
         )
@@ -155,16 +159,6 @@ class _Writer:
                 kept = self.operands.get(lifted.lanes[0].current())
                 is_whole = kept is not None and kept.type is lifted.type
                 self.new_names[name] = (kept.text if kept and is_whole else "") or "poison"
-
-
-def _may_join_rsqrt(node: Node) -> bool:
-    """LLVM makes one approximate instruction of a root and a division only under `contract`."""
-    if "afn" not in node.flags:
-        return False
-    root = node.args[1] if node.op is ir.fdiv else node
-    while root.op in (LANE, GATHER, ir.fpext):
-        root = root.args[0]
-    return root.op is ir.sqrt
 
 
 def _is_local_use(user: Node, block: object) -> bool:

@@ -16,6 +16,7 @@ from samebits.verify import samples
 from samebits.verify.hints import Hint, push_down
 from samebits.verify.pairing import Pairing
 from samebits.verify.payloads import UNLISTED, WILDCARDS, Offers, Payloads
+from samebits.verify.scaling import is_scaled, same_quotient
 
 FREEDOMS = (Op.CHOICE, Op.NAN, Op.APPROX)
 _STAND_INS = {*WILDCARDS, *UNLISTED.values()}
@@ -270,11 +271,21 @@ class SourceSide(_Side):
         for twin in self._alike(node):
             if bound.includes(twin.params[2], fmt):
                 same = same_operands(node, self.values, twin, theirs)
-                self.congruences.append((same, same & ~fp.is_zero(fmt, rebuilt.args[0])))
+                alike = same | self._same_quotient(node, twin)
+                self.congruences.append((alike, alike & ~fp.is_zero(fmt, rebuilt.args[0])))
                 following = bv.select(same, theirs[twin], value)
+                if alike is not same:
+                    following = self._guess([bv.select(alike, theirs[twin], value), following])
                 # The same instruction must give the same value; a looser one only may.
                 value = following if twin.params == node.params else self._guess([following, value])
         return value
+
+    def _same_quotient(self, node: Term, twin: Term) -> Term:
+        """Where a division's operands are the twin's but for a scale, so its interval is too."""
+        if node.params[1] != "div" or not is_scaled(twin.args[0], node.args[0]):
+            return bv.FALSE
+        ours = [self.values[arg] for arg in node.args]
+        return same_quotient(node.params[0], ours, [self._target.values[a] for a in twin.args])
 
     def _alike(self, node: Term) -> list[Term]:
         """The target's approximations of the same function; of many, those at about this place."""

@@ -14,6 +14,7 @@ from samebits.verify.reductions import (
     unwrapped,
     without_flags,
 )
+from samebits.verify.scaling import traded_halves
 from samebits.verify.search import Exhausted, Point, Search
 
 Outcome = Point | Exhausted | None
@@ -97,6 +98,8 @@ class Strategy:
         theirs = set(walk(advice.target))
         shared = [term for term in walk(advice.source) if term in theirs and term.op in ARITHMETIC]
         opaque = [*shared, *advice.approximated]
+        lemma, products = traded_halves(goal)
+        goal, opaque = goal & lemma, opaque + products
         cases = [(goal, opaque)]
         if advice.likely:
             simplifying, usual = advice.likely

@@ -297,3 +297,33 @@ def test_a_known_range_needs_no_scaling(body, rule):
     assert_right(on_lanes(body, "bfloat", 2), "sm_80")
     unknown = body.replace("splat (bfloat 0xR3728)", "%b")
     assert rule not in fired(on_lanes(unknown, "bfloat", 2), "sm_80")
+
+
+@pytest.mark.parametrize(
+    ("flags", "operand", "kept"),
+    [
+        ("fast", "call float @llvm.fabs.f32(float %a)", True),
+        ("fast", "fdiv fast float %a, %b", True),
+        ("fast", "fmul fast float %a, %b", False),
+        ("contract", "call float @llvm.fabs.f32(float %a)", False),
+    ],
+)
+def test_an_approximate_sum_keeps_contract_unless_it_could_take_in_a_product(flags, operand, kept):
+    uses = "%r = fmul float %s, %v" if "fmul" in operand else "%r = fmul float %s, %b"
+    text = on_lanes(f"%v = {operand}; %s = fadd {flags} float %v, 1.0; {uses}", "float", 1)
+    assert ("add.f32" in samebits.compile(text, "sm_90").text) == kept
+
+
+@pytest.mark.parametrize(("user", "whole"), [("fpext $T %n to $F", True), ("fneg $T %n", False)])
+def test_a_pair_that_is_read_by_lanes_is_narrowed_whole(user, whole):
+    body = f"%n = fptrunc $F %a to $T; %r = {user}"
+    text = lanewise(body, "half", 2, inputs="F", result="F" if whole else "T")
+    assert ("narrow_pair_whole" in fired(text, "sm_90")) == whole
+
+
+@pytest.mark.parametrize(
+    "product", ["powi.v2f32.i32($T %a, i32 5)", "powi.v2f32.i32($T %a, i32 2)"]
+)
+def test_a_product_that_llvm_makes_is_not_packed_for_ptxas_to_fuse(product):
+    text = on_lanes(f"%p = call $T @llvm.{product}; %r = fsub $T %p, %b", "float", 2)
+    assert "mul.rn.f32x2" not in samebits.compile(text, "sm_100").text

@@ -1,9 +1,10 @@
 """Fusion that needs no permission, because it changes no bit."""
 
-from samebits.formats import F16
+from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT
 from samebits.ops import ir
 from samebits.ops.op import Expr
+from samebits.rewrite.conditions import AnyOf, Fits
 from samebits.rewrite.profit import OnlyFeeds
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 
@@ -26,3 +27,15 @@ def exact_product_fma(a: Expr, b: Expr, c: Expr, *, shape: str) -> Rewrite:
         "c - a*b": (ir.fsub(c, product), ir.fma(ir.fneg(wide_a), wide_b, c)),
     }[shape]
     return Rewrite(match, emit, when=(OnlyFeeds(product, (ir.fadd, ir.fsub)),), keeps_flags=True)
+
+
+@rule(Phase.SELECT, fuses=True)
+def halve_with_sum(x: Expr, t: Expr) -> Rewrite:
+    """(x / 2) * (1 + t), as in GELU, with the exact halving moved into the sum."""
+    half, total = ir.fmul(x, 0.5), ir.fadd(t, 1.0)
+    return Rewrite(
+        match=ir.fmul(half, total),
+        emit=ir.fmul(x, ir.fma(t, 0.5, 0.5)),
+        needs=(AnyOf(Fits(x, F16), Fits(x, BF16)),),
+        single_use=(half, total),
+    )

@@ -10,7 +10,7 @@ from samebits.ir.types import FLOAT
 from samebits.ops import ir
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.profit import MayBeApproximate, NarrowsFreely
-from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.targets import Feature
 
 _BINARY = (ir.fadd, ir.fsub, ir.fmul, ir.fdiv)
@@ -27,7 +27,13 @@ def _narrowed(op: Op, *operands: Expr) -> Rewrite:
     )
 
 
-@rule(Phase.SIMPLIFY, formats=(F16,), over={"op": _BINARY + _UNARY}, on=Feature.F16_MATH)
+@rule(
+    Phase.SIMPLIFY,
+    formats=(F16,),
+    over={"op": _BINARY + _UNARY},
+    modes=(IEEE, FLUSH_F32),
+    on=Feature.F16_MATH,
+)
 def narrow_f16(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """An f32 operation between widening and narrowing, in f16."""
     return _narrowed(op, a, b) if op in _BINARY else _narrowed(op, a)

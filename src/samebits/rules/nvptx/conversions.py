@@ -1,10 +1,10 @@
 """Moving two 16-bit lanes in and out of one register."""
 
-from samebits.formats import BF16, F16, F32
-from samebits.ir.types import BFLOAT, FLOAT, HALF, I8, I16, I32, vector
+from samebits.formats import BF16, F16, F32, Format
+from samebits.ir.types import BFLOAT, FLOAT, HALF, I8, I16, I32, floating, vector
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op
-from samebits.rewrite.profit import ChangesSign, InOneRegister, IsConstant, WidenedByLlvm
+from samebits.rewrite.profit import ChangesSign, Feeds, InOneRegister, IsConstant, WidenedByLlvm
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import flip, round_to_bf16
 from samebits.targets import Feature
@@ -61,12 +61,14 @@ def bytes_to_f16(n: Expr, *, signed: bool) -> Rewrite:
     )
 
 
-@rule(Phase.PACK, leaves={"n": I8}, lanes=(2,), on=Feature.PTX)
-def bytes_to_f32(n: Expr) -> Rewrite:
-    """Two signed bytes converted where they stand, with no extension first."""
-    both = ir.reinterpret(n, I16)
-    lanes = nvvm.low_byte_to_f32(both), nvvm.high_byte_to_f32(both)
-    return Rewrite(ir.sitofp(n, to=FLOAT), ir.pair(*lanes), when=(InOneRegister(n),))
+@rule(
+    Phase.PACK, leaves={"x": FLOAT}, over={"narrow": (F16, BF16)}, lanes=(2,), on=Feature.CVT_PACKED
+)
+def narrow_pair_whole(x: Expr, *, narrow: Format) -> Rewrite:
+    """Two narrowings as one that LLVM cannot take apart for users that read lane by lane."""
+    match = ir.fptrunc(x, to=floating(narrow))
+    both = nvvm.named(f"ff2{narrow.name}x2.rn")(x[1], x[0], to=match.type)
+    return Rewrite(match, both, when=(Feeds(match, (ir.fpext, ir.select)),))
 
 
 @rule(Phase.LOWER, leaves={"word": I32}, on=Feature.LOP3)

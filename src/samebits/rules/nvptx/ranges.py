@@ -12,7 +12,7 @@ from samebits.ops.ir import up
 from samebits.ops.op import Expr, Op, bits, number
 from samebits.rewrite.conditions import Between, Never, Sized
 from samebits.rewrite.interval_conditions import Unseen
-from samebits.rewrite.profit import Feeds, IsConstant, not_
+from samebits.rewrite.profit import DividesMany, Feeds, IsConstant, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rewrite.transfer import HUGE, TINY
 from samebits.rules.nvptx.wide import MODES, down, times
@@ -53,8 +53,8 @@ def divide_widened_f16(a: Expr, b: Expr) -> Rewrite:
 @rule(Phase.SELECT, on=Feature.PTX)
 def divide_in_range(a: Expr, b: Expr) -> Rewrite:
     """`div.full` needs no range scaling where nothing comes near the ends of the range."""
-    moderate = (Sized(x, 2.0**-60, 2.0**60) for x in (a, b))
-    return Rewrite(nvvm.div_full(a, b), nvvm.div_approx(a, b), needs=tuple(moderate))
+    moderate = Sized(a, 2.0**-50, 2.0**50), Sized(b, 2.0**-75, 2.0**75)
+    return Rewrite(nvvm.div_full(a, b), nvvm.div_approx(a, b), needs=moderate)
 
 
 @rule(Phase.SELECT, on=Feature.PTX)
@@ -158,6 +158,30 @@ def divide_by_moderate(a: Expr, b: Expr) -> Rewrite:
     )
 
 
+@rule(Phase.SELECT, on=Feature.LOP3)
+def divide_scaled(a: Expr, b: Expr) -> Rewrite:
+    """`div.full` scales by one bit of the divisor, if extreme results are unseen."""
+    quotient = nvvm.div_full(a, b)
+    # 2^64 for a divisor under 2, and else 2^-64.
+    word = nvvm.lop3(0xF0 & 0xCC ^ 0xAA)(ir.bits_of(b), 1 << 30, F32.encode(2.0**64))
+    scale = ir.bitcast(word, to=FLOAT)
+    emit = nvvm.div_approx(ir.fmul(a, scale), ir.fmul(b, scale))
+    needs = Unseen(quotient, TINY), Unseen(quotient, HUGE)
+    return Rewrite(quotient, emit, needs=needs, unless=(IsConstant(b),))
+
+
+@rule(Phase.SELECT, on=Feature.PTX)
+def divide_by_shared(a: Expr, b: Expr) -> Rewrite:
+    """Many `div.full` by one divisor scale each dividend once, by a factor that they share."""
+    size = ir.fabs(b)
+    lift = ir.select(ir.fcmp["olt"](size, 2.0**-100), number(FLOAT, 2.0**64), 1.0)
+    scale = ir.select(ir.fcmp["ogt"](size, 2.0**126), number(FLOAT, 0.25), lift)
+    # A zero divisor becomes the least normal number, so the factor must make up for it.
+    factor = ir.select(ir.fcmp["oeq"](b, 0.0), number(FLOAT, math.inf), scale)
+    emit = _div_keeping(ir.fmul(a, ir.copysign(factor, b)), _plainly_normal(ir.fmul(b, scale)))
+    return Rewrite(nvvm.div_full(a, b), emit, when=(DividesMany(b),))
+
+
 @rule(Phase.SELECT, over={"exp2": _EXP2}, on=Feature.PTX)
 def exp2_unseen(x: Expr, *, exp2: Op) -> Rewrite:
     """An exp2 may flush where no use tells a subnormal from zero, as in 1 + exp2(x)."""
@@ -180,11 +204,14 @@ def exp2_bf16_by_squaring(x: Expr, *, mode: Environment) -> Rewrite:
     return Rewrite(ir.exp2(x), emit, unless=(Between(x, BF16.min_exponent, float("inf")),))
 
 
-@rule(Phase.SELECT, over={"name": ("sqrt", "rsqrt")}, on=Feature.PTX)
+@rule(Phase.SELECT, over={"name": ("sqrt", "rsqrt", "lg2")}, on=Feature.PTX)
 def approximate_of_normal(x: Expr, *, name: str) -> Rewrite:
-    """An approximate root of what is never subnormal may flush."""
+    """An approximate root or logarithm of what is never subnormal may flush."""
     keeping, flushing = (nvvm.named(f"{name}.approx{nvvm.ftz(f)}.f") for f in (False, True))
-    return Rewrite(keeping(x), flushing(x), needs=(Never(x, FloatClass.SUBNORMAL),))
+    match = keeping(x)
+    # The bound on a logarithm near zero is absolute, so it allows a subnormal result.
+    unseen = (Unseen(match, _NORMAL),) * (name == "lg2")
+    return Rewrite(match, flushing(x), needs=(Never(x, FloatClass.SUBNORMAL), *unseen))
 
 
 @rule(Phase.SELECT, on=Feature.PTX)

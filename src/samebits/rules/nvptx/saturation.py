@@ -11,6 +11,7 @@ from samebits.rewrite.amd_profit import Gathered
 from samebits.rewrite.conditions import AnyOf, Never, ignores_zero_sign, never_nan
 from samebits.rewrite.interval_conditions import Settles
 from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.nvptx.wide import MODES
 from samebits.targets import Feature
 
 _CLAMPS = {"maxnum": (ir.maxnum, ir.minnum), "maximumnum": (ir.maximumnum, ir.minimumnum)}
@@ -37,6 +38,7 @@ _TO_BYTE = {True: to_signed_byte, False: to_unsigned_byte}
 @rule(
     Phase.SELECT,
     over={"signed": (True, False), "spelling": tuple(_CLAMPS), "idle": ("both", "top", "none")},
+    modes=MODES,
     on=Feature.CVT_PACKED,
 )
 def saturating_byte(x: Expr, *, signed: bool, spelling: str, idle: str) -> Rewrite | None:
@@ -77,7 +79,12 @@ def saturating_fma(a: Expr, b: Expr, c: Expr, *, flushes: bool) -> Rewrite:
     return Rewrite(nvvm.saturate[flushes](total), emit, single_use=(total,))
 
 
-@rule(Phase.SIMPLIFY, over={"flushes": (False, True), "as_words": (False, True)}, on=Feature.PTX)
+@rule(
+    Phase.SIMPLIFY,
+    over={"flushes": (False, True), "as_words": (False, True)},
+    modes=MODES,
+    on=Feature.PTX,
+)
 def tanh_saturates_alone(x: Expr, threshold: Expr, *, flushes: bool, as_words: bool) -> Rewrite:
     """libdevice's tanh chooses 1 for a large x, where its formula has come to give 1 anyway."""
     power = nvvm.ex2_approx_ftz(ir.fmul(x, bits(FLOAT, F32.encode(2 * math.log2(math.e)))))

@@ -1,0 +1,75 @@
+"""Which operations keep `contract` once every fusion is decided.
+
+The flag also unlocks approximations: one instruction for a root and a division, a sum that takes
+in an approximate quotient, and the range analysis of ptxas. So an operation that may be
+approximate keeps it, unless it is a sum that could take in a product.
+"""
+
+from samebits.ops import ir
+from samebits.ops.op import CONSTANT, GATHER, LANE
+from samebits.rewrite.graph import OPAQUE, Graph, Node
+
+_MOST_NODES = 32
+_SUMS = (ir.fadd, ir.fsub)
+_MAY_BE_IDLE = frozenset(
+    (LANE, GATHER, ir.fneg, ir.fpext, ir.fptrunc, ir.select, *ir.MINIMA, *ir.MAXIMA)
+)
+_NEVER_PRODUCTS = frozenset((CONSTANT, ir.fabs, ir.copysign, ir.sitofp, ir.uitofp, *ir.TO_INTEGRAL))
+_APPROXIMATIONS = ("nvvm.ex2", "nvvm.lg2", "nvvm.sqrt", "nvvm.rsqrt", "amdgcn.exp2")
+
+
+def keeps_contract(graph: Graph, node: Node, *, may_fuse: bool) -> bool:
+    if "afn" not in node.flags:
+        return False
+    if _is_root(node.args[1] if node.op is ir.fdiv else node):
+        return True
+    if not may_fuse:
+        return False
+    if node.op in _SUMS:
+        return not _may_take_product(graph, node)
+    return node.op is ir.fmul or (node.op is ir.fdiv and _is_used_once(node))
+
+
+def _is_root(node: Node) -> bool:
+    while node.op in (LANE, GATHER, ir.fpext):
+        node = node.args[0]
+    return node.op is ir.sqrt
+
+
+def _is_used_once(node: Node) -> bool:
+    return sum(node.users.values()) == 1
+
+
+def _may_take_product(graph: Graph, total: Node) -> bool:
+    """The quotient that it alone uses, and that may be approximate, does not count."""
+    pending = list(total.args)
+    for _ in range(_MOST_NODES):
+        if not pending:
+            return False
+        node = pending.pop()
+        if (
+            node in total.args
+            and node.op is ir.fdiv
+            and "afn" in node.flags
+            and _is_used_once(node)
+        ):
+            continue
+        if node.op in _MAY_BE_IDLE:
+            pending += (arg for arg in node.args if arg.type.format)
+        elif not _is_no_product(graph, node):
+            return True
+    return True
+
+
+def _is_zero(node: Node) -> bool:
+    return node.op is CONSTANT and not int(node.value) << 1 & (1 << node.type.scalar.bits) - 1
+
+
+def _is_no_product(graph: Graph, node: Node) -> bool:
+    if node.op is ir.fma:
+        return not any(map(_is_zero, node.args))
+    if node.op is OPAQUE:
+        # A load may become the product that was stored there.
+        is_fresh = node.site.statement.opcode == "load" and node.site.index < graph.first_store
+        return is_fresh or node.site.index < 0
+    return node.op in _NEVER_PRODUCTS or node.op.name.startswith(_APPROXIMATIONS)

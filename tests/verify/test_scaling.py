@@ -1,0 +1,60 @@
+"""The lemmas on scaled operands hold, and prove no near miss."""
+
+import numpy as np
+import pytest
+
+import samebits
+from samebits.evaluate import evaluate
+from samebits.formats import F16, F32
+from samebits.terms import bare, bv
+from samebits.verify.scaling import same_quotient, traded_halves
+from support import mpfr
+from support.llvm_ir import function
+
+
+def test_scaled_operands_have_one_exact_quotient():
+    chance = np.random.default_rng(0)
+    a, b = (chance.choice(mpfr.operands("f32", 1, 60)[0], 4000).view(np.float32) for _ in "ab")
+    scales = np.float32([2.0**-64, 0.25, -1, 3, 2.0**64])
+    variables = [bv.var(name, 32) for name in "abcd"]
+    with np.errstate(all="ignore"):
+        c, d = a * chance.choice(scales, 4000), b * chance.choice(scales, 4000)
+        truth = np.float64(a) / np.float64(b) == np.float64(c) / np.float64(d)
+    columns = dict(zip(variables, (x.view(np.uint32) for x in (a, b, c, d)), strict=True))
+    (claimed,) = evaluate([same_quotient(F32, variables[:2], variables[2:])], columns)
+    assert claimed.sum() > 50
+    assert truth[claimed.astype(bool)].all()
+
+
+def test_a_traded_half_keeps_the_product():
+    a, b, half = bv.var("a", 16), bv.var("b", 16), bare.number(F16, 0.5)
+    one = bare.mul(F16, bare.mul(F16, a, half), b)
+    other = bare.mul(F16, a, bare.mul(F16, b, half))
+    lemma, products = traded_halves(bv.ne(one, other))
+    columns = dict(zip((a, b), mpfr.operands("f16", 2, 4000), strict=True))
+    holds, differ = evaluate([lemma, bv.ne(one, other)], columns)
+    assert len(products) == 2
+    assert holds.all()
+    assert differ.any()
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        (
+            "%h = fmul float %a, 0.5; %r = fmul float %h, %b",
+            "%h = fmul float %b, 0.5; %r = fmul float %h, %a",
+        ),
+        (
+            "%r = call float @llvm.nvvm.div.full(float %a, float %b)",
+            "%x = fmul float %a, 0.25; %y = fmul float %b, 0.25;"
+            "%r = call float @llvm.nvvm.div.full(float %x, float %y)",
+        ),
+    ],
+)
+def test_a_scale_that_may_round_is_refuted(source, target):
+    sides = (
+        function("float", ["float", "float"], body).replace("@f(", f"@{name}(")
+        for name, body in (("src", source), ("tgt", target))
+    )
+    assert samebits.prove("".join(sides), target="sm_90").exit_status == 1
