@@ -215,6 +215,13 @@ FAULTS = (
         "%x = bitcast i16 %a to half; %t = fadd half %x, 1024.0; %r = fpext half %t to float",
     ),
     Fault(
+        "round_each_step_from_f64",
+        "gfx700",
+        "i16(i16)",
+        "%x = bitcast i16 %a to bfloat; %t = fadd bfloat %x, 1.0; %r = bitcast bfloat %t to i16",
+        "flush-not-f32",
+    ),
+    Fault(
         "round_to_bf16_by_bits",
         "gfx700",
         "i16(double)",

@@ -60,7 +60,7 @@ def link(
 ) -> tuple[str | None, list[str]]:
     """The linked module, or None if it takes nothing from any library; and warnings."""
     library = LIBRARIES[target.isa]
-    calls = calls_needing_library(printed, target) if redirects else []
+    calls = calls_needing_library(printed, target, places) if redirects else []
     if not (paths or calls or f"@{library.prefix}" in printed):
         return None, []
 

@@ -1,6 +1,7 @@
 """Send the math intrinsics that a back end lacks, or gets wrong, to the vendor's library.
 
 Each becomes a call of a wrapper that works lane by lane, and computes 16-bit types in f32.
+A library's steps take the caller's denormal mode, so where that would show they are done in f64.
 """
 
 import re
@@ -8,13 +9,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from samebits.codegen.libraries import LIBRARIES, MathLibrary
+from samebits.codegen.places import Places
 from samebits.codegen.vendors import BINARY, UNARY, back_end_suffices
-from samebits.targets import Isa, Target
+from samebits.errors import InputError
+from samebits.formats import BF16, F16, F64, FORMATS, DenormalMode, Environment, Flush, Format
+from samebits.ir.body import splice
+from samebits.ir.module import Module
+from samebits.rewrite.risks.kinds import MUST_FLUSH
+from samebits.targets import Target
 
-_TYPES = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
+_FORMATS = {format.name: format for format in FORMATS}
 _NAME = (
     rf"llvm\.(?P<function>{'|'.join((*UNARY, *BINARY))}|sincos)"
-    rf"\.(?:v(?P<lanes>\d+))?(?P<element>{'|'.join(_TYPES)})"
+    rf"\.(?:v(?P<lanes>\d+))?(?P<element>{'|'.join(_FORMATS)})"
 )
 _DECLARED = re.compile(rf"@{_NAME}\(")
 _CALL = re.compile(
@@ -27,7 +34,8 @@ class MathCall(NamedTuple):
     function: str
     lanes: int  # 0 for a scalar
     element: str
-    flushes_f32: bool = False  # somewhere in the module
+    wide_type: str
+    flushes_operands: bool
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -35,31 +43,24 @@ class MathCall(NamedTuple):
 
     @property
     def wrapper(self) -> str:
-        return "samebits" + self.intrinsic.removeprefix("llvm")
-
-    @property
-    def wide_type(self) -> str:
-        # An f32 that is flushed would lose the subnormals of bf16.
-        needs_f64 = self.element == "f64" or (self.element == "bf16" and self.flushes_f32)
-        return "double" if needs_f64 else "float"
+        name = self.intrinsic.removeprefix("llvm.")
+        return f"samebits.{name}.{self.wide_type}" + ".flushing" * self.flushes_operands
 
 
-def calls_needing_library(printed: str, target: Target) -> list[MathCall]:
-    if not _DECLARED.search(printed):
-        return []
-    flushes = _flushes_f32(printed, target)
-    calls = (_needy_call(match, target, flushes) for match in _CALL.finditer(printed))
-    return list(dict.fromkeys(filter(None, calls)))
+def calls_needing_library(printed: str, target: Target, places: Places) -> list[MathCall]:
+    calls = list(dict.fromkeys(call for _, call in _needy_calls(printed, target)))
+    if lossy := next((call for call in calls if not call.wide_type), None):
+        message = (
+            f"the library for {lossy.intrinsic} needs one denormal mode for operands and results"
+        )
+        raise InputError(message, line=places.of_call(lossy.intrinsic))
+    return calls
 
 
 def redirect(printed: str, target: Target, calls: list[MathCall]) -> str:
     """The module with `calls` redirected. Its new functions are still to be inlined."""
-    flushes = _flushes_f32(printed, target)
-
-    def redirected(match: re.Match[str]) -> str:
-        call = _needy_call(match, target, flushes)
-        return f"{match['before']}{call.wrapper}(" if call and call in calls else match[0]
-
+    served = (each for each in _needy_calls(printed, target) if each[1] in calls)
+    redirected = splice(printed, ((*match.span("name"), call.wrapper) for match, call in served))
     library = LIBRARIES[target.isa]
     declarations = {}
     for call in calls:
@@ -69,19 +70,29 @@ def redirect(printed: str, target: Target, calls: list[MathCall]) -> str:
                 parameters = ", ".join(type for _ in _operands(function))
                 declarations[symbol] = f"declare {type} @{symbol}({parameters})"
     wrappers = (line for call in calls for line in _wrapper(call, library))
-    return "\n".join([_CALL.sub(redirected, printed), *wrappers, *declarations.values(), ""])
+    return "\n".join([redirected, *wrappers, *declarations.values(), ""])
 
 
-def _flushes_f32(printed: str, target: Target) -> bool:
-    return target.isa is Isa.PTX and '"denormal-fp-math-f32"="preserve-sign' in printed
+def _needy_calls(printed: str, target: Target) -> Iterator[tuple[re.Match[str], MathCall]]:
+    for caller in Module(printed).definitions if _DECLARED.search(printed) else ():
+        for match in _CALL.finditer(printed, caller.start, caller.end):
+            function, element = match["function"], match["element"]
+            approximate = not {"afn", "fast"}.isdisjoint(match["before"].split())
+            if not back_end_suffices(function, element, target, approximate=approximate):
+                format, lanes = _FORMATS[element], int(match["lanes"] or 0)
+                flushes = caller.environment.mode(format).input in MUST_FLUSH
+                wide = _wide_type(format, caller.environment)
+                yield match, MathCall(match["name"], function, lanes, element, wide, flushes)
 
 
-def _needy_call(match: re.Match[str], target: Target, flushes: bool) -> MathCall | None:
-    lanes = int(match["lanes"] or 0)
-    call = MathCall(match["name"], match["function"], lanes, match["element"], flushes)
-    approximate = not {"afn", "fast"}.isdisjoint(match["before"].split())
-    enough = back_end_suffices(call.function, call.element, target, approximate=approximate)
-    return None if enough else call
+def _wide_type(format: Format, modes: Environment) -> str:
+    """The narrowest type whose steps flush no more than `format` may; empty if there is none."""
+    own = modes.mode(format)
+    is_lopsided = Flush.PRESERVE_SIGN in own and own.input is not own.output
+    if format == F64 and is_lopsided:
+        return ""
+    loses_bf16 = format == BF16 and modes.f32 not in (DenormalMode(), own)
+    return "double" if format == F64 or loses_bf16 or (is_lopsided and format != F16) else "float"
 
 
 def _operands(function: str) -> tuple[str, ...]:
@@ -89,11 +100,14 @@ def _operands(function: str) -> tuple[str, ...]:
 
 
 def _wrapper(call: MathCall, library: MathLibrary) -> Iterator[str]:
-    scalar = _TYPES[call.element]
+    scalar = _FORMATS[call.element].llvm
     type = f"<{call.lanes} x {scalar}>" if call.lanes else scalar
     result = f"{{ {type}, {type} }}" if len(call.parts) == 2 else type
-    parameters = ", ".join(f"{type} {operand}" for operand in _operands(call.function))
+    given = ".given" * call.flushes_operands
+    parameters = ", ".join(f"{type} {operand}{given}" for operand in _operands(call.function))
     yield f"define internal {result} @{call.wrapper}({parameters}) alwaysinline {{"
+    for operand in _operands(call.function) if given else ():
+        yield f"  {operand} = call {type} @llvm.canonicalize({type} {operand}{given})"
     values = []
     for function in call.parts:
         symbol = library.symbol(function, call.wide_type)

@@ -97,7 +97,8 @@ def _prepared(text: str, target: Target, options: Options) -> str:
         text = settle(text, rule_index(target, Environment(), Phase.RESOLVE))
     if target.isa is Isa.AMDGCN and not options.only_fusion:
         text = join_neighbours(text, _unused_prefix(text))
-    text = unbundle(text, target, _unused_prefix(text), always=options.reproducible)
+    always = options.reproducible or lacks_16_bit_registers(target)
+    text = unbundle(text, target, _unused_prefix(text), always=always)
     return forward_floats(text)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import samebits
+from benchmarks.hunt.programs import MODES
 from samebits.codegen.binary import assemble_object
 from samebits.ir.module import Module
 
@@ -40,10 +41,21 @@ def test_what_aborts_llvm_compiles_and_assembles(source, case, tool):
     assert verdict.word in ("proved", "tested")
 
 
-def test_a_library_function_keeps_bf16_subnormals_where_f32_flushes():
-    source = """define bfloat @f(bfloat %a) "denormal-fp-math-f32"="preserve-sign,preserve-sign" {
-      %r = call bfloat @llvm.log2.bf16(bfloat %a)
-      ret bfloat %r
-    }"""
-    assembly = samebits.compile(source, "sm_90").text
-    assert samebits.run(assembly, 2.0**-133, function="f", signature="bfloat(bfloat)").value == -133
+def _call(type, function, attribute):
+    call = f"call {type} @llvm.{function}({type} %a)"
+    return f"define {type} @f({type} %a) {attribute} {{\n  %r = {call}\n  ret {type} %r\n}}"
+
+
+@pytest.mark.parametrize(
+    ("type", "function", "x", "expected"),
+    [("bfloat", "log2", 2.0**-133, -133), ("float", "tan", 2.0**-140, 0)],
+)
+def test_a_library_function_flushes_f32_and_keeps_bf16(type, function, x, expected):
+    assembly = samebits.compile(_call(type, function, MODES["flush-f32"]), "sm_90").text
+    assert samebits.run(assembly, x, function="f", signature=f"{type}({type})").value == expected
+
+
+def test_a_library_function_that_would_lose_subnormals_is_refused_with_its_line():
+    with pytest.raises(samebits.InputError, match="needs one denormal mode") as caught:
+        samebits.compile(_call("double", "atan.f64", MODES["flush-inputs"]), "gfx942")
+    assert caught.value.line == 2

@@ -11,7 +11,13 @@ from samebits.rewrite.profit import InVector
 from samebits.rewrite.risks.folds import is_wide_integer
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.repairs.steps import IN_ANY_MODE, WITHOUT_16_BIT_REGISTERS, as_read, narrowed
+from samebits.rules.repairs.steps import (
+    IN_ANY_MODE,
+    INPUT_MODES,
+    WITHOUT_16_BIT_REGISTERS,
+    as_read,
+    narrowed,
+)
 from samebits.targets import Feature
 
 _DIRECTED = (Rounding.TOWARD_ZERO, Rounding.DOWN, Rounding.UP)
@@ -65,7 +71,13 @@ def integer_to_bf16_once(*, op: Op, source: Type) -> Rewrite:
     return Rewrite(op(n, to=BFLOAT), emit, when=(at(n, is_wide_integer),))
 
 
-@rule(Phase.REPAIR, formats=(F16, BF16), **WITHOUT_16_BIT_REGISTERS, **_FROM_INTEGERS)
+@rule(
+    Phase.REPAIR,
+    formats=(F16, BF16),
+    modes=INPUT_MODES,
+    **WITHOUT_16_BIT_REGISTERS,
+    **_FROM_INTEGERS,
+)
 def round_converted_integer(model: Expr, *, op: Op, source: Type) -> Rewrite:
     """An integer by way of f32, where LLVM would stop without 16-bit registers."""
     n = Expr(LEAF, source, value="n")

@@ -1,7 +1,7 @@
 """16-bit arithmetic that LLVM does in f32 and then rounds twice, or loses the subnormals of."""
 
 from samebits.formats import BF16, F16, Environment, Rounding
-from samebits.ir.types import DOUBLE, FLOAT
+from samebits.ir.types import DOUBLE, FLOAT, Type
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.conditions import Between
@@ -14,6 +14,7 @@ from samebits.rules.repairs.steps import (
 )
 from samebits.targets import Feature
 
+_STEPS = {"op": (ir.fadd, ir.fsub, ir.fmul, ir.fdiv, ir.sqrt)}
 _INAUDIBLE = 2.0**-30
 """Far below the last digit of a product of two 16-bit numbers, and far above that of an f64."""
 
@@ -79,16 +80,26 @@ def exp2_with_subnormal_results(x: Expr) -> Rewrite:
     return Rewrite(ir.exp2(x), emit, unless=(Between(x, BF16.min_exponent, float("inf")),))
 
 
+def _step(op: Op, a: Expr, b: Expr, wide: Type) -> Rewrite:
+    operands = (a,) if op is ir.sqrt else (a, b)
+    result = op(*(ir.fpext(x, to=wide) for x in operands))
+    return Rewrite(op(*operands), ir.fptrunc(result, to=a.type))
+
+
 @rule(
     Phase.REPAIR,
     formats=(F16,),
-    over={"op": (ir.fadd, ir.fsub, ir.fmul, ir.fdiv, ir.sqrt)},
+    over=_STEPS,
     modes=(IEEE, FLUSH_F32, FLUSH_ALL),
     any_output_mode=True,
     **WITHOUT_16_BIT_REGISTERS,
 )
 def round_each_f16_step(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """f16 arithmetic in f32 and rounded, which LLVM puts off where it has no f16 registers."""
-    operands = (a,) if op is ir.sqrt else (a, b)
-    wide = op(*(ir.fpext(x, to=FLOAT) for x in operands))
-    return Rewrite(op(*operands), ir.fptrunc(wide, to=a.type))
+    return _step(op, a, b, FLOAT)
+
+
+@rule(Phase.REPAIR, formats=(F16, BF16), over=_STEPS, **WITHOUT_16_BIT_REGISTERS, **IN_ANY_MODE)
+def round_each_step_from_f64(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """What is left of such 16-bit arithmetic in f64, which has the same denormal mode."""
+    return _step(op, a, b, DOUBLE)
