@@ -52,12 +52,6 @@ CASES = {
         "%w = fpext $T %a to $F;" + field(0x3F0),
         "%w = fpext $T %a to $F;" + field(0x7FFFFFFF),
     ),
-    "round_by_splitting": (
-        "bfloat",
-        "gfx90a",
-        "%t = fmul $T %a, %b; %r = fsub $T %t, %c",
-        "%r = fmul $T %a, %b",
-    ),
     "modifiers_by_lanes": (
         "half",
         "gfx942",

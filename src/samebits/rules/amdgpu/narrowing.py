@@ -11,9 +11,9 @@ from samebits.ir.types import BFLOAT, FLOAT, I1, I32, vector
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.amd_profit import Has, OnlySharedNans, Shared
-from samebits.rewrite.amd_registers import Packed, WantedPacked
+from samebits.rewrite.amd_registers import Lone, Packed, WantedPacked
 from samebits.rewrite.conditions import Fits, ShortPayload
-from samebits.rewrite.profit import Feeds, InVector, not_, one_of
+from samebits.rewrite.profit import Feeds, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import HIGH_HALF, as_float, down, to_even, varies
 from samebits.targets import Feature
@@ -100,20 +100,7 @@ def _split(x: Expr) -> Expr:
 def narrow_by_splitting(x: Expr) -> Rewrite:
     """Before that guard, three packed instructions round two lanes."""
     match = ir.high_half(_guarded(as_float(to_even(x)), x))
-    return Rewrite(match, ir.high_half(_guarded(_split(x), x)))
-
-
-@rule(Phase.LOWER, **_IN_PAIRS)
-def round_by_splitting(x: Expr) -> Rewrite:
-    """The same between two operations, where it leaves no low half to clear."""
-    narrowed = down(x)
-    return Rewrite(
-        match=ir.widen(narrowed),
-        emit=as_float(_guarded(_split(x), x)),
-        needs=(ShortPayload(x, BF16),),
-        single_use=(narrowed,),
-        when=(InVector(narrowed), varies(narrowed), not_(Fits(x, BF16))),
-    )
+    return Rewrite(match, ir.high_half(_guarded(_split(x), x)), when=(not_(Lone(match)),))
 
 
 @rule(Phase.LOWER, leaves={"c": I1, "a": I32, "b": I32}, on=Feature.TRUE16)
