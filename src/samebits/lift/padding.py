@@ -7,17 +7,17 @@ from samebits.lift.llvm.layout import DataLayout, round_up
 from samebits.lift.program import Scalar
 
 
-def room_for(lane: Scalar) -> int:
-    """In bits: whole bytes, and a power of two."""
-    return max(8, 1 << (lane.width - 1).bit_length())
+def room_for(width: int) -> int:
+    """The bits that a lane takes in memory: whole bytes, and a power of two."""
+    return max(8, 1 << (width - 1).bit_length())
 
 
 def natural_starts(lanes: Sequence[Scalar]) -> list[int]:
     """The first bit of each lane, if each is aligned to its own room."""
     starts, end = [], 0
     for lane in lanes:
-        starts.append(round_up(end, room_for(lane)))
-        end = starts[-1] + room_for(lane)
+        starts.append(round_up(end, room_for(lane.width)))
+        end = starts[-1] + room_for(lane.width)
     return starts
 
 
@@ -29,5 +29,5 @@ def starts_in(layout: DataLayout, type: Type, lanes: Sequence[Scalar]) -> list[i
         while bits > 0:
             lane = next(remaining)
             starts.append(start)
-            start, bits = start + room_for(lane), bits - lane.width
+            start, bits = start + room_for(lane.width), bits - lane.width
     return starts

@@ -81,7 +81,8 @@ class Barriers:
             return np.full(len(group.threads), self._block_threads)
         # The count is in whole warps, of which the block's last may be short.
         wanted = group.operand(threads).astype(np.int64)
-        return np.where(wanted == self._batch.stride, self._block_threads, wanted)
+        whole_block = self._batch.launch.stride(self._batch.warp_size)
+        return np.where(wanted == whole_block, self._block_threads, wanted)
 
 
 def _barrier(group: Group) -> Barrier:

@@ -289,7 +289,7 @@ def test_the_integers_the_block_and_the_grid_all_vary(right, wrong):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_a_dropped_barrier_is_refuted_though_no_value_shows_it(target):
+def test_a_dropped_or_moved_barrier_is_refuted_though_no_value_shows_it(target):
     body = """
   %mine = getelementptr i32, ptr addrspace(3) @s, i32 %t
   store volatile i32 %t, ptr addrspace(3) %mine
@@ -300,11 +300,11 @@ def test_a_dropped_barrier_is_refuted_though_no_value_shows_it(target):
   %to = getelementptr i32, G %x, i32 %t
   store i32 %v, G %to"""
     shared = "@s = internal addrspace(3) global [128 x i32] undef"
-    ir, bare = (kernel(target, b, before=shared) for b in (body, body.replace("$barrier", "")))
+    ir, bare = kernel(target, body, before=shared), body.replace("$barrier", "")
     assert check(ir, target, grid=1, block=128).word == "tested"
-    assert (
-        "barrier is missing" in check(ir, target, assembly(bare, target), grid=1, block=128).reason
-    )
+    for wrong in (bare, bare.replace("%to =", "$barrier\n%to =")):
+        code = assembly(kernel(target, wrong, before=shared), target)
+        assert "barrier is missing" in check(ir, target, code, grid=1, block=128).reason
 
 
 def test_a_large_grid_is_sampled_at_both_ends():
@@ -379,3 +379,24 @@ def test_two_vendors_run_a_kernel_of_one_thread_and_may_differ_in_nans():
     verdict = samebits.check(source, target=["sm_90", "gfx942"], reproducible=True).verdict
     assert "--grid 1 --block 1" in str(verdict)
     assert verdict.word == "tested"
+
+
+@pytest.mark.parametrize(
+    ("test", "slip"),
+    [
+        ("icmp ult i32 %j, %n", "icmp ule i32 %j, %n"),
+        ("icmp ult i32 %j, %n", "icmp slt i32 %j, %n"),
+        ("icmp ult i32 1000000, %n", "icmp eq i32 -1, %n"),
+    ],
+)
+def test_indices_and_integer_arguments_are_tried_at_their_edges(test, slip):
+    body = """%xi = getelementptr i32, G %x, i32 %i
+  %j = load i32, G %xi
+  %inside = {}
+  %safe = and i32 %j, 255
+  %yj = getelementptr i32, G %y, i32 %safe
+  %v = load i32, G %yj
+  %r = select i1 %inside, i32 %v, i32 0
+  store i32 %r, G %xi"""
+    right, wrong = (kernel("sm_90", body.format(c), "G %x, G %y, i32 %n") for c in (test, slip))
+    assert check(right, "sm_90", assembly(wrong, "sm_90")).word == "refuted"

@@ -60,7 +60,7 @@ class Convention:
         address = round_up(frame_bytes + self._stack_bytes, _RESULT_ALIGN)
         self._wave.emit([(pointer, bv.const(address, 32))])
         layout, type = _layout(declared), declared.header.result
-        loaded = [bv.var(f"$returned{n}", room_for(lane)) for n, lane in enumerate(lanes)]
+        loaded = [bv.var(f"$returned{n}", room_for(lane.width)) for n, lane in enumerate(lanes)]
         steps = tuple(
             Step(
                 self._wave.line,
@@ -118,7 +118,7 @@ class Convention:
     ) -> None:
         start = round_up(self._stack_bytes, align or layout.align(type))
         for lane, offset in zip(lanes, _offsets(layout, type, lanes), strict=True):
-            self._store(start + offset, bv.zext(self._input(lane.width), room_for(lane)))
+            self._store(start + offset, bv.zext(self._input(lane.width), room_for(lane.width)))
         self._stack_bytes = start + round_up(max(layout.size(type), 1), 4)
 
     def _store(self, address: int, value: Term) -> None:
@@ -131,7 +131,7 @@ def _layout(declared: ir.Function) -> DataLayout:
 
 def _offsets(layout: DataLayout, type: Type, lanes: Sequence[Scalar]) -> list[int]:
     has_vector = any(part.lanes > 1 for _, part in layout.parts(type))
-    if has_vector and any(lane.width != room_for(lane) for lane in lanes):
+    if has_vector and any(lane.width != room_for(lane.width) for lane in lanes):
         raise Unsupported("a vector of lanes of an odd width that is passed in memory")
     return [start // 8 for start in starts_in(layout, type, lanes)]
 

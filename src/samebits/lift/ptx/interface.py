@@ -161,8 +161,8 @@ def _stated(variable: Variable, scalars: Sequence[Scalar], starts: Sequence[int]
         message = f"`{variable.name}` has {width} bits, too few for its signature"
         raise InputError(message, line=variable.line)
     # Room to spare is taken to lie at the end only where no inner field can have needed it.
-    align, spare = 8 * variable.alignment, width - passed.lanes[-1][0] - room_for(scalars[-1])
-    at_the_end = spare < align and align in (width, max(map(room_for, scalars)))
+    align, spare = 8 * variable.alignment, width - passed.lanes[-1][0] - room_for(scalars[-1].width)
+    at_the_end = spare < align and align in (width, room_for(max(each.width for each in scalars)))
     if variable.shape and spare and not (starts or at_the_end):
         raise Unsupported(f"the padding of the parameter `{variable.name}`", line=variable.line)
     return passed

@@ -4,14 +4,10 @@ from collections.abc import Sequence
 
 from samebits.asm.ptx.syntax import Variable
 from samebits.errors import Unsupported
+from samebits.lift.padding import room_for
 from samebits.lift.ptx.interface import Interface, Passed, width_of
 
 EACH = "samebits_each"
-
-
-def storage_bits(width: int) -> int:
-    """The size of the array element that holds a lane."""
-    return max(8, 1 << (width - 1).bit_length())
 
 
 def call_text(name: str, interface: Interface) -> str:
@@ -59,7 +55,7 @@ def _places(passed: Passed, name: str) -> list[tuple[str, int]]:
         raise Unsupported(f"passing the register `{variable.name}` on a GPU", line=variable.line)
     if alone:
         return [(name if variable.space == "reg" else f"[{name}]", variable.bits)]
-    return [(f"[{name}+{start // 8}]", storage_bits(each.width)) for start, each in passed.lanes]
+    return [(f"[{name}+{start // 8}]", room_for(each.width)) for start, each in passed.lanes]
 
 
 def lane_registers(interface: Interface) -> str:
@@ -78,7 +74,7 @@ def lane_widths(interface: Interface) -> tuple[Sequence[int], Sequence[int]]:
 def each_kernel(name: str, interface: Interface) -> str:
     """One call per thread. It takes an array for each input lane and result lane, and a count."""
     inputs, outputs = lane_widths(interface)
-    sizes = [storage_bits(width) for width in (*inputs, *outputs)]
+    sizes = [room_for(width) for width in (*inputs, *outputs)]
     parameters = [
         *(f".param .u64 array{number}" for number in range(len(sizes))),
         ".param .u32 count",

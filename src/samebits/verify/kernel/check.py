@@ -178,7 +178,7 @@ class _Check:
 
         if race := missing_barrier(source, target):
             step = race.act.step
-            reason = f"a barrier is missing: warps race at line {step.line} of the assembly"
+            reason = f"a barrier is missing: threads race at line {step.line} of the assembly"
             example = Counterexample(self._inputs.scalars(inputs), (), (), notes=tuple(notes))
             return Refuted(example, f"{reason}: {' '.join(step.text.split())}")
         comparison = Comparison(

@@ -16,6 +16,7 @@ from samebits.terms import Term, bv, fp
 from samebits.verify import samples
 
 _AIMED_ROWS = 1 << 14
+_MIXED_BITS = 0x9E37_79B9_7F4A_7C15
 # Where exp2 and exp overflow a format, or vanish in it.
 _EXPONENTIAL_LIMITS = [
     exponent * factor
@@ -49,8 +50,14 @@ class Trial:
     step: int = 0  # which grows by this much from one argument to the next.
     launch: Launch | None = None  # If not the usual one.
     constants: tuple[Term, ...] = ()
+    indices: tuple[int, ...] = ()  # Values to mix into the buffers of integers.
     alias: tuple[str, str] | None = None  # The first of these pointers is given the second's value.
-    edge: tuple[str, int] | None = None  # A float argument, and the bits that it is given.
+    edge: tuple[str, int] | None = None  # A scalar argument, and the bits that it is given.
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether it tries one odd argument, which may well make the kernel run on and on."""
+        return bool(self.edge or self.indices)
 
 
 @dataclass(frozen=True)
@@ -107,6 +114,15 @@ def fill(
             values = np.where(
                 random.random(len(values)) < 0.6, random.choice(pool, len(values)), values
             )
+        if trial.indices and not lane.buffer.format:
+            width = (
+                lane.buffer.element_bits // 8 if lane.buffer.as_address else lane.element_type[0]
+            )
+            values = values.view(f"i{width}")
+            pool = np.array(trial.indices).astype(values.dtype)
+            values = np.where(
+                random.random(len(values)) < 0.3, random.choice(pool, len(values)), values
+            )
         data = values.view(np.uint8)[:size]
         data.flags.writeable = False
         buffers.append((lane.name, data))
@@ -115,19 +131,22 @@ def fill(
 
 def scalar(lane: InputLane, trial: Trial, number: int) -> int:
     """`number` counts the lanes before this one that are of its type."""
+    if trial.edge and trial.edge[0] == lane.name:
+        return trial.edge[1]
     random = np.random.default_rng([trial.seed, number, 1])
     if lane.type.format is None:
         count = trial.count + number * trial.step if lane.type.width > 1 else trial.seed
         return 0 if lane.type.pointer else count & (1 << lane.type.width) - 1
-    if trial.edge and trial.edge[0] == lane.name:
-        return trial.edge[1]
     if trial.style is Style.COARSE:
         return lane.type.format.encode(int(random.integers(1, 12)) / 4)
     return lane.type.format.encode(random.uniform(0.1, 1))
 
 
-def scalar_edges(fmt: Format) -> list[int]:
+def scalar_edges(type: Scalar) -> list[int]:
     """Few enough for a run on each."""
+    if (fmt := type.format) is None:
+        mixed = _MIXED_BITS >> 64 - type.width
+        return [-37 % (1 << type.width), mixed, mixed >> 1] if type.width > 1 else []
     numbers = map(fmt.encode, (-2.7, -0.0, math.inf, math.nan))
     return [*numbers, fmt.max_finite - fmt.min_normal // 3, fmt.min_normal // 3]
 

@@ -20,17 +20,24 @@ def has_race(recording: Recording) -> bool:
 
 
 def missing_barrier(source: Recording, target: Recording) -> Access | None:
-    """An access at which the target's warps race, where the source's pass more barriers and do not.
+    """An access at which the target's threads race, where barriers keep the source's from it.
 
-    The machine runs warps side by side, so this fault would show in no value.
+    The machine runs threads side by side, so this fault would show in no value.
     """
 
-    def race(run: Recording) -> Access | None:
-        return _first_race(run, [run.memory.shared, *run.outputs], run.batch.warp_size)
+    def race(run: Recording, together: int) -> Access | None:
+        regions = [run.memory.shared, *run.outputs] if is_short_of_one else [run.memory.shared]
+        return _first_race(run, regions, together)
 
-    if target.barriers() >= source.barriers() or race(source):
+    if not source.barriers():
         return None
-    return race(target)
+    is_short_of_one = target.barriers() < source.barriers()
+    # Only in lockstep do the lanes of one warp keep their order without a barrier.
+    sizes = [target.batch.warp_size, *[1] * (is_short_of_one and not target.side.program.lockstep)]
+    for together in sizes:
+        if (found := race(target, together)) and not race(source, together):
+            return found
+    return None
 
 
 def _first_race(recording: Recording, regions: list[Region], together: int) -> Access | None:

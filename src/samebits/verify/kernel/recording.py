@@ -23,7 +23,7 @@ from samebits.terms import Term
 from samebits.verify.kernel.picks import OpenTerm, Picks
 
 _MOST_VALUES = 24_000_000
-_MOST_EVENTS = 100_000
+MOST_EVENTS = 100_000
 
 
 # The size in bytes and the format of a buffer's elements.
@@ -116,8 +116,10 @@ class Inputs:
 class Recording(Watcher):
     """One run. Making it runs the kernel, and raises what the run raises."""
 
-    def __init__(self, side: Side, inputs: Inputs, picker: Picker) -> None:
-        self.side, self._picker = side, picker
+    def __init__(
+        self, side: Side, inputs: Inputs, picker: Picker, most_events: int = MOST_EVENTS
+    ) -> None:
+        self.side, self._picker, self._most_events = side, picker, most_events
         self.batch = replace(inputs.batch, warp_size=side.program.warp_size)
         self.events: list[Event] = []
         self.values = 0
@@ -167,13 +169,13 @@ class Recording(Watcher):
     ) -> None:
         self.events.append(Event(what, group.threads, len(group.frames) - 1, read, written))
         self.values += len(group.threads) * len(written)
-        if self.values > _MOST_VALUES or len(self.events) > _MOST_EVENTS:
+        if self.values > _MOST_VALUES or len(self.events) > self._most_events:
             raise TooLong
 
     @property
     def is_short(self) -> bool:
         """Whether any sane translation of this run would fit in a recording too."""
-        return 20 * self.values < _MOST_VALUES and 20 * len(self.events) < _MOST_EVENTS
+        return 20 * self.values < _MOST_VALUES and 20 * len(self.events) < MOST_EVENTS
 
     def barriers(self) -> int:
         acts = (event.what.act for event in self.events if isinstance(event.what, Acted))

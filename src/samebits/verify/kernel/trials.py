@@ -18,7 +18,15 @@ from samebits.machine.launch import BLOCK_IDS, THREAD_IDS, Batch, Dimensions, sp
 from samebits.machine.memory import BUFFER_SPACING
 from samebits.terms import Term
 from samebits.verify.kernel.contents import InputLane, Style, Trial, fill, scalar, scalar_edges
-from samebits.verify.kernel.recording import ElementType, Inputs, Picker, Recording, Side, TooLong
+from samebits.verify.kernel.recording import (
+    MOST_EVENTS,
+    ElementType,
+    Inputs,
+    Picker,
+    Recording,
+    Side,
+    TooLong,
+)
 from samebits.verify.kernel.tally import steps_of
 from samebits.verify.verdicts import Value
 
@@ -27,7 +35,8 @@ _MOST_THREADS = 1 << 17
 _OTHER_BLOCKS = (192, 1024)  # Whole waves, since a part of one leaves lanes undefined.
 _COUNTS = (16, 1, 37, 1008, 1 << 16)  # Small ones first: their differences are easier to read.
 _MOST_ALIASES = 6
-_MOST_VARIED_FLOATS = 3
+_MOST_VARIED_SCALARS = 4
+_SMALL_COUNT = 100  # It fits an index of any width.
 _DYNAMIC_SHARED = 48 << 10  # The most that a CUDA launch gets without asking.
 _FIRST_BUFFER_BYTES = 1 << 16
 _MOST_BUFFER_BYTES = 16 << 20
@@ -100,7 +109,7 @@ class InputMaker:
         self._side, self._lanes = side, _input_lanes(side)
         self._batch = self._whole = _sample_blocks(launch, warp_size, 2 * _THREADS)
         self._usable: list[int] = []
-        self._written: set[str] = set()
+        self._read, self._written = set[str](), set[str]()
         self._given: Inputs | None = None
         self._buffers = [lane for lane in self._lanes if lane.buffer]
         # By input lane, the place of its buffer.
@@ -139,7 +148,7 @@ class InputMaker:
         yield from (replace(trial, seed=seed) for seed, trial in enumerate(later, len(counts)))
 
     def _of_arguments(self, count: int) -> Iterator[Trial]:
-        """On a block or two: pointers that are equal, and each float argument at its edges."""
+        """On a block or two: equal pointers, and indices and scalars at their edges."""
         launch = self._launch
         few = replace(launch, grid=(1, *launch.grid[1:])) if self._openings.grid else None
         free = [lane for lane in self._buffers if lane.parameter in self._openings.may_alias]
@@ -151,15 +160,19 @@ class InputMaker:
         ]
         for pair in pairs[:_MOST_ALIASES]:
             yield Trial(count, Style.ORDINARY, 0, launch=few, alias=pair)
-        floats = [(lane.name, lane.type.format) for lane in self._lanes if lane.type.format]
-        for name, fmt in floats[:_MOST_VARIED_FLOATS]:
-            for bits in scalar_edges(fmt):
-                yield Trial(count, Style.SPRINKLED, 0, launch=few, edge=(name, bits))
+        if any(not lane.element_type[1] for lane in self._buffers if lane.name in self._read):
+            for indices in ((_SMALL_COUNT - 1, _SMALL_COUNT, _SMALL_COUNT + 1), (-1, 0)):
+                yield Trial(_SMALL_COUNT, Style.ORDINARY, 0, launch=few, indices=indices)
+        scalars = [lane for lane in self._lanes if not lane.type.pointer]
+        scalars.sort(key=lambda lane: lane.type.format is None)
+        for lane in scalars[:_MOST_VARIED_SCALARS]:
+            for bits in scalar_edges(lane.type):
+                yield Trial(count, Style.SPRINKLED, 0, launch=few, edge=(lane.name, bits))
 
     def _other_launches(self, count: int) -> Iterator[Trial]:
         launch, kernel = self._launch, self._side.kernel
         is_free = self._openings.block and not kernel.required_block and launch.block[1:] == (1, 1)
-        for size in _OTHER_BLOCKS if is_free else ():
+        for size in (self._warp_size, *_OTHER_BLOCKS) if is_free else ():
             if size <= (kernel.max_block_threads or size):
                 other = replace(launch, block=(size, 1, 1))
                 if self._openings.grid:
@@ -192,7 +205,8 @@ class InputMaker:
         if not self._usable:
             self._whole = self._batch
         if len(self._usable) < len(_COUNTS):
-            self._written |= {each.part.region.name for each in run.accesses() if each.writes}
+            for access in run.accesses():
+                (self._written if access.writes else self._read).add(access.part.region.name)
         if not self._usable or len(run.events) < _LONG_RUN:
             self._usable.append(trial.count)
             sizes = {name: len(data) for name, data in inputs.buffers}
@@ -234,13 +248,13 @@ class InputMaker:
         if trial.alias:
             moved, other = map([lane.name for lane in self._lanes].index, trial.alias)
             lanes[moved] = lanes[other]
-        size = _FIRST_BUFFER_BYTES
+        size, most_events = _FIRST_BUFFER_BYTES, _LONG_RUN if trial.is_aside else MOST_EVENTS
         while True:
             inputs = Inputs(
                 self._batch, lanes, fill(self._buffers, [size] * len(self._buffers), trial)
             )
             try:
-                return _trimmed(inputs, Recording(self._side, inputs, picker))
+                return _trimmed(inputs, Recording(self._side, inputs, picker, most_events))
             except Fault as fault:
                 number, offset = divmod(fault.address or 0, BUFFER_SPACING)
                 outgrown = fault.kind is FaultKind.OUT_OF_BOUNDS and 1 <= number <= len(
