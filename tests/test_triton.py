@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 import triton
+import triton.language as tl
 
 import samebits.triton
 from benchmarks.kernels import triton_kernels
-from benchmarks.kernels.triton_build import compile_kernel
+from benchmarks.kernels.triton_build import compile_kernel, gpu_target
 from benchmarks.triton_plugin import assembly, both_ways, check, instructions
 from samebits.asm.amdgcn.waits import audit
 
@@ -120,3 +121,29 @@ def test_remarks_point_at_the_python_line():
         "tl.store(Lo + at, lo * co - hi * si, ok)",
         "tl.store(Hi + at, hi * co + lo * si, ok)",
     }
+
+
+def test_a_refusal_names_the_python_line():
+    samebits.triton.enable(reproducible=True)
+    with pytest.raises(samebits.InputError, match="not reproducible") as refusal:
+        compile_kernel("divide_f16", "sm_80", line_info=True)
+    assert refusal.value.file == "triton_kernels.py"
+    assert " / " in Path(triton_kernels.__file__).read_text().splitlines()[refusal.value.line - 1]
+
+
+@triton.jit
+def recurrence(X, steps):
+    at = X + tl.arange(0, 512)
+    x = tl.load(at)
+    total = x + 1
+    for _ in range(steps):
+        total = total * x + x * 0.5
+    tl.store(at, tl.abs(total))
+
+
+def test_an_instruction_that_lost_its_location_still_has_a_python_line():
+    remarks = []
+    samebits.triton.enable(remarks=remarks.append)
+    source = triton.compiler.ASTSource(recurrence, {"X": "*bf16", "steps": "i32"})
+    triton.compile(source, gpu_target("gfx950"), {"enable_fp_fusion": True})
+    assert {remark.file for remark in remarks} == {"test_triton.py"}

@@ -7,22 +7,26 @@ We decide every fusion, so Triton's own is switched off once our passes have run
 """
 
 import hashlib
+import re
 import sys
 import warnings
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import accumulate
 from typing import Any
 
 from samebits import __version__, passes
 from samebits.codegen.driver import Remark
 from samebits.codegen.emit import PTX_VERSIONS, with_wait_states
-from samebits.errors import MissingTool
+from samebits.errors import MissingTool, SamebitsError
+from samebits.ir.module import Module
 from samebits.records import Struct
 from samebits.targets import TARGETS, Feature, Isa, PtxVersion, Target
 
 __all__ = ["disable", "enable"]
 
 _Stage = Callable[[Any, dict[str, Any]], Any]
+_LOCATION = re.compile(r"!dbg (!\d+)")
 
 
 def enable(
@@ -106,18 +110,46 @@ class _Hook(Struct):
                 fp_contract="fast" if options.enable_fp_fusion else "off",
                 ptx=_ptx_version(options, capability),
             )
-            transformed = passes.transform(lower(module, metadata), _target(name), ours)
-            for found in transformed.remarks:
-                self.on_remark(Remark.of(found, f"{found.function}.llir", found.line))
+            text = self._transform(lower(module, metadata), _target(name), ours)
             # The later stages, and any hook's wrappers of them, hold this very object.
             object.__setattr__(options, "enable_fp_fusion", False)
-            return transformed.text
+            return text
 
         stages["llir"] = lower_and_transform
         if generate:
             stages["amdgcn"] = lambda ir, metadata: with_wait_states(generate(ir, metadata), name)
 
+    def _transform(self, llir: str, target: Target, options: passes.Options) -> str:
+        places = _Places(llir)
+        try:
+            transformed = passes.transform(llir, target, options)
+        except SamebitsError as error:
+            error.file, error.line = places.of(error.line, "the kernel's llir")
+            raise
+        for found in transformed.remarks:
+            self.on_remark(Remark.of(found, *places.of(found.line, f"{found.function}.llir")))
+        return transformed.text
 
+
+class _Places(Struct):
+    """From the lines of Triton's IR, which its user never sees, to those of the Python source."""
+
+    llir: str
+
+    def of(self, line: int | None, name: str) -> tuple[str, int | None]:
+        """A kernel that was compiled without line information keeps `name` and `line`."""
+        return (line and self._sources[line - 1]) or (name, line)
+
+    @cached_property
+    def _sources(self) -> list[tuple[str, int] | None]:
+        """What LLVM's optimiser made, and left without a place, takes that of the line before."""
+        module = Module(self.llir)
+        locations = (_LOCATION.search(line) for line in self.llir.split("\n"))
+        known = (location and module.source_position(location[1]) for location in locations)
+        return list(accumulate(known, lambda before, own: own or before))
+
+
+@cache
 def _target(name: str) -> Target:
     """Triton's LLVM addresses registers by halves on gfx12 too, which shows in inline assembly."""
     target = TARGETS[name]

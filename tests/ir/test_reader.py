@@ -1,5 +1,6 @@
 import contextlib
 import random
+import re
 
 import pytest
 
@@ -89,3 +90,30 @@ def test_damaged_text_gives_our_errors_only():
         with contextlib.suppress(SamebitsError):
             read += bool(read_all(text))
     assert 0 < read < 400
+
+
+PIECE = re.compile(r'[%@]"[^"]*"|c?"[^"]*"|;.*|%[a-z_][\w.]*|\s+')
+GAPS = (" ", "\n", "\t  ", ' ; ret %1 = "x: (é\n', "\n\n; define void @g() {\n")
+
+
+def scattered(text, chance):
+    """The same module with other gaps, comments and quotes."""
+
+    def respelled(piece):
+        if piece[0].isspace():
+            return chance.choice(GAPS) if chance.random() < 0.3 else " "
+        if piece[0][0] == "%" and '"' not in piece[0] and chance.random() < 0.3:
+            return f'%"{piece[0][1:]}"'
+        return "" if piece[0][0] == ";" else piece[0]
+
+    return PIECE.sub(respelled, text)
+
+
+@pytest.mark.parametrize("path", FILES[::6], ids=lambda path: path.stem)
+def test_a_scattered_module_is_read_alike_and_written_back_unchanged(path):
+    text = re.sub(r" (contract|fast)\b", "", path.read_text()).replace("fmuladd", "fma")
+    other = scattered(text, random.Random(path.name))
+    assert read_all(other) == read_all(text)
+    target = find_target("sm_90" if path.parent.name == "nvptx" else "gfx942")
+    written = transform(other, target, Options("off", only_fusion=True)).text
+    assert written == other or "__nvvm_reflect" in text or "nvvm.reflect" in text

@@ -189,3 +189,21 @@ def test_reassoc_lets_a_sum_take_in_one_more_product(flags, expected):
     text = lanewise((body + "%r = fadd {0} $T %e, %s").format(flags), "float", arity=5)
     assert fusions(text) == expected
     assert result(text, "sm_90", 2.0, 3.0, 5.0, 7.0, 23.0) == 0x42800000
+
+
+def test_a_product_that_a_loop_hoisted_gives_way_to_one_inside():
+    text = """
+define float @f(float %a, float %b, i1 %again) {
+entry:
+  %hoisted = fmul contract float %a, %b
+  br label %loop
+loop:
+  %total = phi float [ %a, %entry ], [ %r, %loop ]
+  %inner = fmul contract float %total, %a
+  %r = fadd contract float %hoisted, %inner
+  br i1 %again, label %loop, label %done
+done:
+  ret float %r
+}"""
+    entry, loop = rewritten(text, "sm_90").text.split("loop:")
+    assert "fmul" in entry and "fmul" not in loop and "@llvm.fma" in loop

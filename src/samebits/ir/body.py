@@ -4,24 +4,23 @@ import re
 from collections.abc import Iterable, Mapping
 
 from samebits.errors import InputError
-from samebits.ir.literals import NAME, NAME_LETTERS, STRING, canonical_name
+from samebits.ir.literals import GAP, NAME, NAME_LETTERS, STRING, canonical_name
 
 _TERMINATORS = ("ret", "br", "switch", "indirectbr", "unreachable", "resume", "invoke", "callbr")
-_UNNAMED = "|".join((*_TERMINATORS, "store", "fence", "call", r"(?:must|no)?tail\s+call"))
+_UNNAMED = "|".join((*_TERMINATORS, "store", "fence", "call", rf"(?:must|no)?tail\b{GAP}call"))
 _ENDS = rf"(?![{NAME_LETTERS}])"
 _STARTER = rf"(?:{_UNNAMED}|\#dbg_\w+){_ENDS}"
-_GAP = rf'[^{NAME_LETTERS}%@!\#"();]*+'
+_SIGNS = rf'[^{NAME_LETTERS}%@!\#"();]*+'
 # One match steps over all that begins nothing, which is quicker than a search at each letter.
 _MARK = re.compile(
-    rf"""{_GAP}(?:(?:%{NAME}(?!\s*=)|(?!{_STARTER})[{NAME_LETTERS}\#]++(?!:)|[@!]{NAME}?
-        |\([^()";]*+\)|{STRING}(?!:)|;[^\n]*+){_GAP})*
-    (?P<mark>(?P<name>%{NAME})\s*=\s*(?:(?:must|no)?tail\s+)?(?P<opcode>\w*)
+    rf"""{_SIGNS}(?:(?:%{NAME}(?!{GAP}=)|(?!{_STARTER})[{NAME_LETTERS}\#]++(?!:)|[@!]{NAME}?
+        |\([^()";]*+\)|{STRING}(?!:)|;[^\n]*+){_SIGNS})*
+    (?P<mark>(?P<name>%{NAME}){GAP}={GAP}(?:(?:must|no)?tail\b{GAP})?(?P<opcode>\w*)
         |(?P<label>{NAME}):|(?P<unnamed>{_STARTER})|.|\Z)""",
     re.VERBOSE,
 )
 _LOCAL = re.compile(rf"(%{NAME}|{STRING}|;[^\n]*)")
 """Strings and comments match too, so that no name is found inside them."""
-_SUCCESSOR = re.compile(rf"label\s+(%{NAME})")
 
 
 class Statement:
@@ -74,8 +73,11 @@ class Block:
         self.statements: list[Statement] = []
 
     def successors(self) -> list[str]:
-        last = self.statements[-1].text if self.statements else ""
-        return [canonical_name(label) for label in _SUCCESSOR.findall(last)]
+        if not self.statements:
+            return []
+        last = self.statements[-1]
+        named = zip(last.between_names(), last.names(), strict=False)
+        return [name for before, name in named if before.rstrip().endswith("label")]
 
 
 def split_body(body: str, line: int, next_number: int) -> list[Block]:

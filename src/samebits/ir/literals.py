@@ -8,6 +8,8 @@ from samebits.formats import F64, Format
 from samebits.ir.types import Type
 
 STRING = r'"[^"]*"'
+GAP = r"\s*+(?:;[^\n]*+\s*+)*"
+"""What may stand between two tokens."""
 NAME_LETTERS = r"-0-9A-Za-z_$."
 NAME = rf"(?:[{NAME_LETTERS}]++|{STRING})"
 

@@ -10,7 +10,15 @@ from samebits.errors import InputError, SamebitsError
 from samebits.formats import Environment
 from samebits.ir import attributes
 from samebits.ir.body import Block, Statement, splice, split_body
-from samebits.ir.literals import NAME, NAME_LETTERS, STRING, bare_name, canonical_name, string_bytes
+from samebits.ir.literals import (
+    GAP,
+    NAME,
+    NAME_LETTERS,
+    STRING,
+    bare_name,
+    canonical_name,
+    string_bytes,
+)
 from samebits.ir.parser import Parser
 from samebits.ir.types import Kind, Type
 from samebits.ir.values import Instruction, Value
@@ -19,16 +27,16 @@ from samebits.records import Struct
 _SKIPPED = rf"{STRING}|;[^\n]*"
 _KEYWORD = (
     r"(?P<function>define|declare)(?![-\w$.:])"
-    r"|attributes\s*(?P<group>\#\d+)\s*="
-    r"|(?:target\s+)?(?P<setting>triple|datalayout|source_filename)\s*="
-    r"|(?P<other>module\s+asm|uselistorder)"
+    rf"|attributes{GAP}(?P<group>\#\d+){GAP}="
+    rf"|(?:target{GAP})?(?P<setting>triple|datalayout|source_filename){GAP}="
+    rf"|(?P<other>module{GAP}asm|uselistorder)"
 )
 # One match steps over all that begins no entity, which is quicker than a search at each letter.
 _ENTITY = re.compile(
     rf"""(?:[^{NAME_LETTERS}%@!^";]++
         |(?!de[cf]|attr|target|triple|datal|source_|module|usel|\$)[{NAME_LETTERS}]++
-        |[%@!^]{NAME}(?!\s*=)|{_SKIPPED})*
-    (?P<start>)(?:(?P<key>[%@!$^]{NAME})\s*=|{_KEYWORD}|[{NAME_LETTERS}]++|.|\Z)""",
+        |[%@!^]{NAME}(?!{GAP}=)|{_SKIPPED})*
+    (?P<start>)(?:(?P<key>[%@!$^]{NAME}){GAP}=|{_KEYWORD}|[{NAME_LETTERS}]++|.|\Z)""",
     re.VERBOSE,
 )
 _FUNCTION_NAME = re.compile(rf"@{NAME}|{_SKIPPED}")

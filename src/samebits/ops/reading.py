@@ -11,7 +11,7 @@ from samebits.ops.op import Op
 from samebits.ops.registry import BY_TEXT, OVERLOADED
 
 _TYPE_SUFFIXES = re.compile(r"(\.(v\d+)?(i\d+|b?f16|f32|f64|half|bfloat|float|double))+$")
-_MIXED_FMA = r"fma\.(r[nzmp])(\.sat)?\.(h|bf)\.f"
+MIXED_FMA = r"fma\.(r[nzmp])(\.sat)?\.(h|bf)\.f"
 _NVVM_OVERLOADED = r"((?:fabs|ex2\.approx)(?:\.ftz)?)\.(?:b?f16|f32|f64)"
 _NVVM_16_BIT = r"((?:fma|fmin|fmax)[a-z.]*)\.b?f16(?:x2)?"
 _PACKING = {"@llvm.nvvm.ff2f16x2.rn": "f2f16.rn", "@llvm.nvvm.ff2bf16x2.rn": "f2bf16.rn"}
@@ -59,7 +59,7 @@ def _find_intrinsic(callee: str, suffix: str) -> Op | None:
 
 
 def _find_nvvm(name: str) -> Op | None:
-    if mixed := re.fullmatch(_MIXED_FMA, name):
+    if mixed := re.fullmatch(MIXED_FMA, name):
         format = F16 if mixed[3] == "h" else BF16
         return nvvm.mixed_fma_intrinsic(format, Rounding(mixed[1]), saturates=bool(mixed[2]))
     if overloaded := re.fullmatch(_NVVM_OVERLOADED, name):

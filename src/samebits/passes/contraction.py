@@ -95,10 +95,14 @@ def _keep_apart_what_other_blocks_compare(reading: Reading, products: Collection
                 product.obstacle = "another block compares products of the same arrays"
 
 
-def _priority(product: Product) -> tuple[int, int]:
-    """Among equals the left operand wins, as in LLVM; an `fmuladd` comes before either."""
+def _priority(product: Product) -> tuple[int, bool, int]:
+    """Among equals the left operand wins, as in LLVM; an `fmuladd` comes before either.
+
+    A product from another block comes last: fusing one that a loop had hoisted saves nothing there.
+    """
     sides = [-1 if use.sum is use.multiply else use.side for use in product.uses]
-    return len(sides), min(sides, default=0)
+    is_far = any(use.sum.site.block is not use.multiply.site.block for use in product.uses)
+    return len(sides), is_far, min(sides, default=0)
 
 
 def _add_uses(product: Product, multiply: Node, options: Options) -> None:

@@ -4,14 +4,12 @@ import gc
 import re
 from functools import partial
 
-from samebits.errors import InputError
 from samebits.formats import Environment
-from samebits.ir.body import splice
-from samebits.ir.literals import bare_name
 from samebits.ir.module import Function, Module
 from samebits.ops.spelling import Speller
 from samebits.passes.contraction import contract
 from samebits.passes.costs import packed_operations
+from samebits.passes.foreign import without_foreign_declarations
 from samebits.passes.forwarding import forward_floats
 from samebits.passes.integer_widths import widen_conversions
 from samebits.passes.kernel_mode import stop_flushing, with_ieee_modes
@@ -35,7 +33,6 @@ from samebits.rules import rule_index
 from samebits.targets import PTX_NEEDED, Isa, PtxVersion, Target
 
 _FLOATING_POINT = re.compile(r"half|float|double")
-_FOREIGN = re.compile(r"@llvm\.nvvm\.fma\.r[nzmp](\.sat)?\.(h|bf)\.f")
 
 
 class Transformed(Record):
@@ -84,7 +81,7 @@ def _transform(text: str, target: Target, options: Options) -> Transformed:
         text = carry_as_integers(text, _unused_prefix(text))
     needed = [PTX_NEEDED[f] for rule in fired for f in rule.on if f in PTX_NEEDED]
     min_ptx = target.min_ptx and max([target.min_ptx, *needed])
-    return Transformed(_without_foreign_declarations(text), tuple(remarks), min_ptx)
+    return Transformed(without_foreign_declarations(text), tuple(remarks), min_ptx)
 
 
 def _prepared(text: str, target: Target, options: Options) -> str:
@@ -147,18 +144,3 @@ def _stays_paired(packed: Packed, node: Node) -> bool:
 def _unused_prefix(text: str) -> str:
     longest = max(re.findall(r'%"?(sb_*)\.', text), key=len, default=None)
     return f"%{longest}_." if longest else "%sb."
-
-
-def _without_foreign_declarations(text: str) -> str:
-    """Drop the declarations of the intrinsics that we lower because LLVM 22 does not know them."""
-    if not _FOREIGN.search(text):
-        return text
-    module = Module(text)
-    for function in module.definitions:
-        if use := _FOREIGN.search(function.body or ""):
-            raise InputError(
-                f"{bare_name(use[0])} cannot be lowered in {bare_name(function.name)}: "
-                "it is in strictfp or unreachable code, or has the wrong operand types"
-            )
-    foreign = [f for f in module.functions.values() if _FOREIGN.fullmatch(f.name)]
-    return splice(text, ((function.start, function.end, "") for function in foreign))
