@@ -6,12 +6,13 @@
 # ruff: noqa: E501
 
 import re
+from functools import partial
 from typing import NamedTuple
 
 import samebits
 from benchmarks.hunt.compilers import compile_all, through_llc, through_us
 from benchmarks.hunt.programs import MODES, Program
-from samebits.verify.verdicts import Refuted
+from samebits.verify.verdicts import Refuted, Verdict
 
 _TYPE = r"(?:<\d+ x \w+>|half|bfloat|float|double|i\d+)"
 
@@ -423,6 +424,13 @@ FAULTS = (
 )
 
 
+def verdict_on(fault: Fault, assembly: str) -> Verdict:
+    """A rare fault needs more inputs than a quick check tries."""
+    check = partial(samebits.check, fault.program.text, assembly, target=fault.target)
+    quick = check(effort="quick").verdict
+    return quick if quick.word == fault.flaw else check().verdict
+
+
 def _row(fault: Fault) -> str:
     program = fault.program
     plain, ours = (
@@ -430,7 +438,7 @@ def _row(fault: Fault) -> str:
     )
     cells = ["aborts or is refused", "", ""]
     if not plain.refusal:
-        verdict = samebits.check(program.text, plain.assembly, target=fault.target).verdict
+        verdict = verdict_on(fault, plain.assembly)
         cells = [verdict.word, "", ""]
         if isinstance(verdict, Refuted) and (example := verdict.counterexample):
             lanes = [

@@ -4,7 +4,7 @@ import pytest
 
 import samebits
 from benchmarks.hunt.compilers import compile_all, through_llc
-from benchmarks.hunt.faults import FAULTS
+from benchmarks.hunt.faults import FAULTS, verdict_on
 from benchmarks.hunt.judge import judge
 from samebits.rules import rules_for
 from samebits.targets import Isa
@@ -20,15 +20,7 @@ def test_plain_llvm_has_the_fault(fault, tool):
         tool("ptxas")
     (plain,) = compile_all({"f": fault.program}, through_llc, assembles=aborts)
     assert bool(plain.refusal) == aborts
-    if not aborts:
-        text, found = fault.program.text, set()
-        # A rare fault needs more inputs than a quick check tries.
-        for effort in ("quick", "normal"):
-            report = samebits.check(text, plain.assembly, target=fault.target, effort=effort)
-            found.add(report.verdict.word)
-            if fault.flaw in found:
-                break
-        assert fault.flaw in found
+    assert aborts or verdict_on(fault, plain.assembly).word == fault.flaw
 
 
 @each_fault

@@ -2,7 +2,8 @@
 
 MODULES: tuple[str, ...] = (
     "missing",
-    "denormals",
+    "subnormals",
+    "flushing",
     "conversions",
     "wide_integers",
     "rounding",

@@ -1,11 +1,10 @@
-"""Flush the operands that the function says to, and nothing that it says to keep.
+"""Keep the subnormals that the function says to keep.
 
 NVPTX has one switch, which flushes operands and results of f32 and f16 and no other format. Both
 vendors compute most of bf16 in f32, whose mode then applies to it.
 """
 
 import math
-from functools import reduce
 from typing import Any
 
 from samebits.formats import (
@@ -13,30 +12,20 @@ from samebits.formats import (
     F16,
     F32,
     F64,
-    FORMATS,
     Environment,
-    FloatClass,
     Flush,
-    Format,
     Rounding,
 )
-from samebits.ir.types import BFLOAT, DOUBLE, FLOAT, I32, floating
+from samebits.ir.types import BFLOAT, DOUBLE, FLOAT, I32
 from samebits.ops import ir, nvvm, routines
 from samebits.ops.op import Expr, Op, bits
-from samebits.ops.routines import from_bits, is_nan, magnitude, ptx
+from samebits.ops.routines import magnitude, ptx
 from samebits.ops.routines_with_loops import keeping_subnormals
 from samebits.rewrite.conditions import Sized
-from samebits.rewrite.risks.flushing import (
-    flushes_too_little,
-    flushes_too_much,
-    is_packed_subnormal,
-    leaves_subnormal,
-    loses_a_step,
-    tests_class_by_comparing,
-)
-from samebits.rewrite.risks.kinds import COMPARES, EXTREMA, MUST_FLUSH, SUMS_AND_PRODUCTS
+from samebits.rewrite.risks.flushing import flushes_too_much, is_packed_subnormal, loses_a_step
+from samebits.rewrite.risks.kinds import COMPARES, EXTREMA, SUMS_AND_PRODUCTS
 from samebits.rewrite.risks.walks import at
-from samebits.rewrite.rule import EVERY_MODE, FLUSH_F32, IEEE, Phase, Rewrite, rule
+from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.repairs.missing import scaled_in_wider
 from samebits.rules.repairs.steps import (
     ENVIRONMENTS,
@@ -53,8 +42,7 @@ from samebits.rules.repairs.steps import (
 )
 from samebits.targets import Feature
 
-_READS_ZERO = frozenset(e for e in ENVIRONMENTS if any(m.input in MUST_FLUSH for m in e))
-_F32_FLUSHES = frozenset(e for e in ENVIRONMENTS if Flush.PRESERVE_SIGN in e.f32)
+F32_FLUSHES = frozenset(e for e in ENVIRONMENTS if Flush.PRESERVE_SIGN in e.f32)
 _HAS_FTZ = frozenset(e for e in ENVIRONMENTS if e.f32.output is Flush.PRESERVE_SIGN)
 _FLUSHING_OPERANDS = INPUT_MODES[1]
 _F32_FLUSHES_ONLY_OPERANDS = frozenset(e for e in ENVIRONMENTS if e.f32 == _FLUSHING_OPERANDS.f32)
@@ -64,7 +52,7 @@ _FLUSHES_ONLY_OPERANDS = frozenset(
 _TINY_DIVIDEND = 2.0**-900
 """From here up, a residual of an f64 division that is not zero is normal."""
 _UNDER_FTZ: dict[str, Any] = {"only_in": _HAS_FTZ, **IN_ANY_MODE}
-_UNDER_F32_FLUSHING: dict[str, Any] = {"only_in": _F32_FLUSHES, **IN_ANY_MODE}
+_UNDER_F32_FLUSHING: dict[str, Any] = {"only_in": F32_FLUSHES, **IN_ANY_MODE}
 
 _UNARY = (ir.sqrt, *ir.TO_INTEGRAL, *routines.FREXP)
 _EXPONENTIALS = (ir.exp2, ir.exp, ir.exp10)
@@ -79,11 +67,11 @@ _MNEMONICS = {
     ir.fcmp["uno"]: "setp.nan",
 }
 _NAN_WINS = {ir.minimum: "min", ir.maximum: "max"}
-_SENSITIVE = (*_MNEMONICS, *_NAN_WINS)
+SENSITIVE = (*_MNEMONICS, *_NAN_WINS)
 """The operations whose result tells a subnormal from the zero of its sign."""
 
 
-def _operands(op: Op, a: Expr, b: Expr, c: Expr) -> tuple[Expr, ...]:
+def operands_of(op: Op, a: Expr, b: Expr, c: Expr) -> tuple[Expr, ...]:
     return (a,) if op in (*_UNARY, *_EXPONENTIALS) else (a, b, c) if op is ir.fma else (a, b)
 
 
@@ -115,14 +103,14 @@ def maximum_without_ftz(a: Expr, b: Expr, *, op: Op, mode: Environment) -> Rewri
     return _kept(op, (a, b), instruction(as_read(a, mode), as_read(b, mode)))
 
 
-@rule(Phase.REPAIR, formats=(F16, F32), over={"op": _SENSITIVE}, on=Feature.PTX, **_UNDER_FTZ)
+@rule(Phase.REPAIR, formats=(F16, F32), over={"op": SENSITIVE}, on=Feature.PTX, **_UNDER_FTZ)
 def instruction_without_ftz(
     a: Expr, b: Expr, c: Expr, *, op: Op, mode: Environment
 ) -> Rewrite | None:
     """An f16 or f32 instruction without the `.ftz` that LLVM would add."""
     if a.format == F16 and op in (ir.fdiv, ir.sqrt, ir.floor, ir.ceil, *_NAN_WINS):
         return None
-    operands = _operands(op, a, b, c)
+    operands = operands_of(op, a, b, c)
     return _kept(op, operands, _without_ftz(op, *(as_read(x, mode) for x in operands)))
 
 
@@ -156,7 +144,7 @@ _PACKED |= {f"{name}.NaN": op for op, name in _NAN_WINS.items()}
 )
 def pair_without_ftz(a: Expr, b: Expr, c: Expr, *, mnemonic: str) -> Rewrite:
     """Two f16 instructions without `.ftz` as one."""
-    operands = _operands(_PACKED[mnemonic], a, b, c)
+    operands = operands_of(_PACKED[mnemonic], a, b, c)
     both = ptx(f"{mnemonic}.f16x2")(*(ir.reinterpret(x, I32) for x in operands))
     return Rewrite(ptx(f"{mnemonic}.f16")(*operands), ir.reinterpret(both, a.type))
 
@@ -167,12 +155,12 @@ def compare_bf16_without_ftz(a: Expr, b: Expr, *, op: Op, mode: Environment) -> 
     return _kept(op, (a, b), _without_ftz(op, as_read(a, mode), as_read(b, mode)))
 
 
-@rule(Phase.REPAIR, formats=(BF16,), over={"op": _SENSITIVE}, on=Feature.PTX, **_UNDER_FTZ)
+@rule(Phase.REPAIR, formats=(BF16,), over={"op": SENSITIVE}, on=Feature.PTX, **_UNDER_FTZ)
 def bf16_without_ftz(a: Expr, b: Expr, c: Expr, *, op: Op, mode: Environment) -> Rewrite | None:
     """bf16 arithmetic by f32 instructions that keep subnormals."""
     if op is ir.fma:
         return None
-    operands = _operands(op, a, b, c)
+    operands = operands_of(op, a, b, c)
     wide = _without_ftz(op, *(ir.widen(as_read(x, mode)) for x in operands))
     return _kept(op, operands, wide if op in COMPARES else nearest_bf16(wide))
 
@@ -227,11 +215,11 @@ def _in_f64(op: Op, operands: tuple[Expr, ...]) -> Rewrite:
 
 
 @rule(
-    Phase.REPAIR, formats=(BF16,), over={"op": _SENSITIVE}, on=Feature.AMDGCN, **_UNDER_F32_FLUSHING
+    Phase.REPAIR, formats=(BF16,), over={"op": SENSITIVE}, on=Feature.AMDGCN, **_UNDER_F32_FLUSHING
 )
 def bf16_in_f64(a: Expr, b: Expr, c: Expr, *, op: Op) -> Rewrite | None:
     """bf16 arithmetic in f64, since every f32 instruction flushes."""
-    return None if op is ir.fma else _in_f64(op, _operands(op, a, b, c))
+    return None if op is ir.fma else _in_f64(op, operands_of(op, a, b, c))
 
 
 @rule(
@@ -272,7 +260,7 @@ def bf16_exponential_by_squaring(x: Expr, *, op: Op) -> Rewrite:
 )
 def divide_in_f64(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """Division and sqrt in f64: in f32 they are right only if all subnormals are kept or none."""
-    operands = _operands(op, a, b, b)
+    operands = operands_of(op, a, b, b)
     return Rewrite(op(*operands), _in_f64(op, operands).emit)
 
 
@@ -323,7 +311,7 @@ def result_is_packed_as_bits(
     def result() -> Expr:
         if isinstance(op, str):
             return ir.fptrunc(f32 if op == "from f32" else f64, to=a.type)
-        return op(a, n) if op is ir.ldexp else op(*_operands(op, a, b, c))
+        return op(a, n) if op is ir.ldexp else op(*operands_of(op, a, b, c))
 
     match = result()
     return Rewrite(match, hidden_lane(result()), when=(at(match, is_packed_subnormal),))
@@ -348,102 +336,3 @@ def bf16_logarithm_by_scaling(x: Expr, *, op: Op) -> Rewrite:
     offset = F32.encode((BF16.min_exponent - BF16.fraction_bits) * _LOG_OF_TWO[op])
     result = ir.fadd(op(scaled), ir.select(is_tiny, bits(FLOAT, offset), ir.zero(FLOAT)))
     return _kept(op, (x,), ir.fptrunc(result, to=BFLOAT))
-
-
-_BY_COMPARE = (
-    *(0, FloatClass.ZERO, FloatClass.ZERO | FloatClass.SUBNORMAL, FloatClass.NORMAL),
-    *(FloatClass.INFINITY, FloatClass.POSITIVE_INFINITY, FloatClass.NEGATIVE_INFINITY),
-)
-
-
-def _in_classes(x: Expr, classes: int) -> Expr:
-    format, size = x.format, magnitude(x)
-    tests = {
-        FloatClass.NAN: is_nan(x),
-        FloatClass.ZERO: ir.icmp["eq"](size, 0),
-        FloatClass.ZERO | FloatClass.SUBNORMAL: ir.icmp["ult"](size, format.min_normal),
-        FloatClass.NORMAL: ir.icmp["ult"](
-            ir.add(size, -format.min_normal), format.infinity - format.min_normal
-        ),
-        FloatClass.INFINITY: ir.icmp["eq"](size, format.infinity),
-        FloatClass.POSITIVE_INFINITY: ir.icmp["eq"](ir.bits_of(x), format.infinity),
-        FloatClass.NEGATIVE_INFINITY: ir.icmp["eq"](
-            ir.bits_of(x), format.infinity | format.sign_mask
-        ),
-    }
-    parts = (classes & FloatClass.NAN, classes & ~FloatClass.NAN)
-    return reduce(ir.or_, (tests[part] for part in parts if part))
-
-
-@rule(
-    Phase.REPAIR,
-    formats=FORMATS,
-    over={"numbers": _BY_COMPARE, "nan": (False, True), "inverted": (False, True)},
-    only_in=_F32_FLUSHES | _READS_ZERO,
-)
-def class_by_bits(x: Expr, *, numbers: int, nan: bool, inverted: bool) -> Rewrite | None:
-    """The class tests that LLVM makes compares of, on integers."""
-    if not (classes := numbers | FloatClass.NAN * nan):
-        return None
-    match = ir.is_fpclass(x, bits(I32, classes ^ FloatClass.ALL * inverted))
-    test = _in_classes(x, classes)
-    return Rewrite(
-        match, ir.xor(test, 1) if inverted else test, when=(at(match, tests_class_by_comparing),)
-    )
-
-
-@rule(Phase.REPAIR, formats=FORMATS, modes=EVERY_MODE)
-def canonicalize_by_bits(x: Expr, *, mode: Environment) -> Rewrite:
-    """canonicalize on integers, where LLVM aborts or does not flush as the function does."""
-    format, match = x.format, ir.canonicalize(x)
-    number = flushed(flushed(x, mode.general.input), mode.general.output)
-    quieted = from_bits(ir.or_(ir.bits_of(x), format.quiet_bit), format)
-    return Rewrite(
-        match, ir.select(is_nan(x), quieted, number), when=(at(match, leaves_subnormal),)
-    )
-
-
-@rule(Phase.REPAIR, formats=(F16, F32), modes=EVERY_MODE, on=Feature.PTX)
-def canonicalize_by_lanes(x: Expr) -> Rewrite:
-    """canonicalize one lane at a time, since NVPTX aborts on a pair."""
-    return Rewrite(ir.canonicalize(x), routines.scalar_canonicalize(x))
-
-
-_FLUSHING_MODES = tuple(mode for mode in INPUT_MODES if mode.general.input in MUST_FLUSH)
-_EXPLICITLY: dict[str, Any] = {
-    "modes": _FLUSHING_MODES,
-    "any_output_mode": True,
-    "only_in": _READS_ZERO,
-}
-
-
-@rule(
-    Phase.REPAIR,
-    formats=FORMATS,
-    leaves={"n": I32},
-    over={"op": tuple(dict.fromkeys((*_SENSITIVE, *_UNARY, ir.frem, ir.ldexp)))},
-    **_EXPLICITLY,
-)
-def flush_operands(
-    a: Expr, b: Expr, c: Expr, n: Expr, *, op: Op, mode: Environment
-) -> Rewrite | None:
-    """Subnormal operands made zero, where no instruction does it or LLVM would fold that away."""
-    if op in (ir.fcmp["ord"], ir.fcmp["uno"]):
-        return None
-    if op in ir.TO_INTEGRAL and op not in _SENSITIVE and mode.general.input is Flush.PRESERVE_SIGN:
-        return None
-    operands = (a, n) if op is ir.ldexp else _operands(op, a, b, c)
-    match, emit = op(*operands), op(*(as_read(x, mode) for x in operands))
-    return Rewrite(match, emit, when=(at(match, flushes_too_little),))
-
-
-@rule(Phase.REPAIR, formats=FORMATS, over={"to": FORMATS}, **_EXPLICITLY)
-def flush_before_converting(x: Expr, *, to: Format, mode: Environment) -> Rewrite | None:
-    """A subnormal made zero before a conversion that would keep it."""
-    vanishes = to.min_exponent > x.format.min_exponent and mode.general.input is Flush.PRESERVE_SIGN
-    if to.bits == x.format.bits or vanishes:
-        return None
-    convert = ir.fpext if to.bits > x.format.bits else ir.fptrunc
-    # Not canonicalize: a conversion keeps the payload of the NaN that it may make.
-    match, emit = (convert(v, to=floating(to)) for v in (x, flushed(x, mode.general.input)))
-    return Rewrite(match, emit, when=(at(match, flushes_too_little),))
