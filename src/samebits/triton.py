@@ -104,10 +104,11 @@ class _Hook(Struct):
             warnings.warn(f"samebits does not know {name}, and leaves it to Triton", stacklevel=2)
             return
         lower, generate = stages["llir"], stages.get("amdgcn")
+        may_fuse = options.enable_fp_fusion
 
         def lower_and_transform(module: Any, metadata: dict[str, Any]) -> str:
             ours = self.options.replace(
-                fp_contract="fast" if options.enable_fp_fusion else "off",
+                fp_contract="fast" if may_fuse else "off",
                 ptx=_ptx_version(options, capability),
             )
             text = self._transform(lower(module, metadata), _target(name), ours)
@@ -115,7 +116,16 @@ class _Hook(Struct):
             object.__setattr__(options, "enable_fp_fusion", False)
             return text
 
+        def emit_ptx(ir: str, metadata: dict[str, Any]) -> Any:
+            # Every sum and product now names its rounding. `--fmad=false` would only keep ptxas
+            # from seeing the range of a divisor.
+            ptx = emit(ir, metadata)
+            object.__setattr__(options, "enable_fp_fusion", may_fuse)
+            return ptx
+
         stages["llir"] = lower_and_transform
+        if capability is not None:
+            emit, stages["ptx"] = stages["ptx"], emit_ptx
         if generate:
             stages["amdgcn"] = lambda ir, metadata: with_wait_states(generate(ir, metadata), name)
 

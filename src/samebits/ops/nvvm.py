@@ -133,6 +133,7 @@ ex2_approx = named("ex2.approx.{0}")
 ex2_approx_ftz = named("ex2.approx.ftz.{0}")
 div_full = named("div.full")
 div_approx = named("div.approx.ftz.f")
+div_keeping = named("div.approx.f")
 fabs, fabs_ftz = named("fabs.{0}"), named("fabs.ftz.{0}")
 saturate = {flushes: named(f"saturate{ftz(flushes)}.f") for flushes in (False, True)}
 

@@ -310,9 +310,7 @@ ARITHMETIC: dict[Op, Callable[..., Facts]] = {
         (nvvm.named("rsqrt.approx.f"), nvvm.named("rsqrt.approx.ftz.f")),
         partial(_approximate, lambda x: _reciprocal(_root(x))),
     ),
-    **dict.fromkeys(
-        (nvvm.div_full, nvvm.div_approx, nvvm.named("div.approx.f")), _approximate_quotient
-    ),
+    **dict.fromkeys((nvvm.div_full, nvvm.div_approx, nvvm.div_keeping), _approximate_quotient),
     **dict.fromkeys((nvvm.fabs, nvvm.fabs_ftz), lambda x: _flushing(_absolute, _same_number(x))),
     **dict.fromkeys(nvvm.saturate.values(), _saturated),
     ir.exp: partial(_approximate, partial(_power_of_two, factor=math.log2(math.e))),

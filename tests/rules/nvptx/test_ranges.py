@@ -111,3 +111,14 @@ def test_floats_become_bytes_in_pairs(convert, low, top, lanes, fires):
     text = lanewise(body, "float", lanes, arity=1, result="I")
     assert ({"saturating_byte", "packed_bytes"} <= fired(text, "sm_90")) == fires
     assert_right(text, "sm_90")
+
+
+@pytest.mark.parametrize(("top", "fires"), [(255, True), (254, False)])
+def test_a_clamped_f16_is_widened_to_become_a_byte(top, fires):
+    body = (
+        "%m = call $T @llvm.maxnum.$S($T %a, $T zeroinitializer);"
+        f"%k = call $T @llvm.minnum.$S($T %m, $T splat (half {top}.0)); %r = fptoui $T %k to $I"
+    )
+    text = lanewise(body, "half", 4, arity=1, result="I")
+    assert ("saturating_byte_of_widened" in fired(text, "sm_90")) == fires
+    assert_right(text, "sm_90")

@@ -327,3 +327,16 @@ def test_a_pair_that_is_read_by_lanes_is_narrowed_whole(user, whole):
 def test_a_product_that_llvm_makes_is_not_packed_for_ptxas_to_fuse(product):
     text = on_lanes(f"%p = call $T @llvm.{product}; %r = fsub $T %p, %b", "float", 2)
     assert "mul.rn.f32x2" not in samebits.compile(text, "sm_100").text
+
+
+@pytest.mark.parametrize(
+    ("element", "dividend", "fires"),
+    [("half", "%x", True), ("half", "%y", False), ("bfloat", "%x", False)],
+)
+def test_an_exact_silu_needs_no_branch(element, dividend, fires):
+    body = (
+        "%t = fmul $F %x, 0xBFF7154760000000; %e = call $F @llvm.nvvm.ex2.approx.f32($F %t);"
+        f"%d = fadd $F %e, 1.0; %k = fdiv $F {dividend}, %d;"
+    )
+    text = on_lanes(WIDE + body + NARROW, element, 1)
+    assert ("exact_silu" in fired(text, "sm_90")) == fires

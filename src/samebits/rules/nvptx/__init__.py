@@ -14,6 +14,7 @@ MODULES: tuple[str, ...] = (
     "saturation",
     "conversions",
     "exponential",
+    "sigmoids",
     "ranges",
     "unfused",
 )

@@ -1,6 +1,7 @@
 """The approximate f32 instructions, without the scaling that only subnormals need.
 
-Each stays within the bound of the one that it replaces.
+Each stays within the bound of the one that it replaces. Those that rest on `size_plus` count as
+fusing, since `ptxas --fmad=false` takes it for any other sum.
 """
 
 import math
@@ -9,38 +10,21 @@ from samebits.formats import BF16, F16, F32, Environment, FloatClass
 from samebits.ir.types import FLOAT
 from samebits.ops import ir, nvvm
 from samebits.ops.ir import up
-from samebits.ops.op import Expr, Op, bits, number
+from samebits.ops.op import Expr, Op, number
 from samebits.rewrite.conditions import Between, Never, Sized
 from samebits.rewrite.interval_conditions import Unseen
 from samebits.rewrite.profit import DividesMany, Feeds, IsConstant, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rewrite.transfer import HUGE, TINY
-from samebits.rules.nvptx.wide import MODES, down, times
+from samebits.rules.nvptx.wide import MODES, down, plainly_normal, times
 from samebits.targets import Feature
 
 _EXP2 = (nvvm.ex2_approx, ir.exp2)
-_NEGATIONS = ("factor", "fneg", "fsub")
 _NORMAL = 2.0**-126
-
-
-_div_keeping = nvvm.named("div.approx.f")
-
-
-def _plainly_normal(x: Expr) -> Expr:
-    """A positive x that is not tiny, so spelled that ptxas drops its test for a subnormal."""
-    return nvvm.size_plus(x, _NORMAL)
 
 
 def _is_moderate(x: Expr) -> Sized:
     return Sized(x, 2.0**-40, 2.0**40)
-
-
-def _one_plus_exp_of_minus(x: Expr, negation: str) -> tuple[Expr, Expr]:
-    """The widened x, and 1 + exp(-x) as Triton spells it."""
-    wide = ir.fpext(x, to=FLOAT)
-    negated = {"factor": wide, "fneg": ir.fneg(wide), "fsub": ir.fsub(0.0, wide)}[negation]
-    log2_e = bits(FLOAT, F32.encode(math.log2(math.e) * (-1 if negation == "factor" else 1)))
-    return wide, ir.fadd(nvvm.ex2_approx(ir.fmul(negated, log2_e)), 1.0)
 
 
 @rule(Phase.SELECT, formats=(F16,), on=Feature.PTX)
@@ -73,16 +57,6 @@ def divide_finite_unseen(a: Expr, b: Expr) -> Rewrite:
     return Rewrite(quotient, nvvm.div_approx(a, b), needs=(*operands, Unseen(quotient, TINY)))
 
 
-@rule(Phase.SELECT, formats=(F16,), over={"negation": _NEGATIONS}, on=Feature.PTX)
-def times_sigmoid(x: Expr, *, negation: str) -> Rewrite:
-    """x * sigmoid(x) of an f16 needs no range scaling, if tiny results are unseen."""
-    wide, divisor = _one_plus_exp_of_minus(x, negation)
-    sigmoid = nvvm.div_full(number(FLOAT, 1), divisor)
-    product = ir.fmul(wide, sigmoid)
-    emit = ir.fmul(wide, nvvm.rcp_approx(divisor))
-    return Rewrite(product, emit, needs=(Unseen(product, TINY),), single_use=(sigmoid,))
-
-
 @rule(Phase.SELECT, over={"c": (1, 2)}, on=Feature.PTX)
 def reciprocal_of_large(b: Expr, *, c: int) -> Rewrite:
     """`div.full` of 1 or 2 by what is at least 1, as in a sigmoid, needs only a fixed scaling."""
@@ -90,16 +64,6 @@ def reciprocal_of_large(b: Expr, *, c: int) -> Rewrite:
     return Rewrite(
         nvvm.div_full(number(b.type, c), b), emit, needs=(Between(b, 1.0, float("inf")),)
     )
-
-
-@rule(Phase.SELECT, formats=(F16, BF16), over={"negation": _NEGATIONS}, on=Feature.PTX)
-def silu_of_widened(x: Expr, *, negation: str) -> Rewrite:
-    """x / (1 + exp(-x)) by `div.full` needs only a fixed scaling where x came from 16 bits."""
-    wide, divisor = _one_plus_exp_of_minus(x, negation)
-    a, b = ir.fmul(wide, 0.125), ir.fmul(divisor, 0.125)
-    # div.approx would flush a subnormal bf16.
-    emit = nvvm.div_approx(a, b) if x.format == F16 else _div_keeping(a, _plainly_normal(b))
-    return Rewrite(nvvm.div_full(wide, divisor), emit)
 
 
 @rule(Phase.LOWER, on=Feature.PTX, fuses=True)
@@ -131,6 +95,7 @@ def divide_by_clamped(a: Expr, b: Expr, *, lifts: bool) -> Rewrite:
     Phase.SELECT,
     over={"is_moderate": (True, False), "shape": ("|x| + c", "x + c", "x")},
     on=Feature.PTX,
+    fuses=True,
 )
 def divide_by_positive(a: Expr, x: Expr, c: Expr, *, is_moderate: bool, shape: str) -> Rewrite:
     """A divisor that is positive and never tiny, spelled so that ptxas does not scale it up."""
@@ -140,10 +105,10 @@ def divide_by_positive(a: Expr, x: Expr, c: Expr, *, is_moderate: bool, shape: s
         *[Between(x, 0.0, math.inf)] * (shape == "x + c"),
         *[Sized(b, 0.0, 2.0**126)] * is_moderate,
     )
-    divide = _div_keeping if is_moderate else nvvm.div_full
+    divide = nvvm.div_keeping if is_moderate else nvvm.div_full
     return Rewrite(
         match=nvvm.div_full(a, b),
-        emit=divide(a, _plainly_normal(x) if shape == "x" else nvvm.size_plus(x, c)),
+        emit=divide(a, plainly_normal(x) if shape == "x" else nvvm.size_plus(x, c)),
         needs=needs,
         when=(not_(IsConstant(x)) if shape == "x" else IsConstant(c),),
     )
@@ -152,7 +117,7 @@ def divide_by_positive(a: Expr, x: Expr, c: Expr, *, is_moderate: bool, shape: s
 @rule(Phase.SELECT, on=Feature.PTX)
 def divide_by_moderate(a: Expr, b: Expr) -> Rewrite:
     """`div.full` by what is never huge needs only the scaling that `div.approx` has."""
-    emit = _div_keeping(a, b)
+    emit = nvvm.div_keeping(a, b)
     return Rewrite(
         nvvm.div_full(a, b), emit, needs=(Sized(b, 2.0**-126, 2.0**126),), unless=(IsConstant(b),)
     )
@@ -170,7 +135,7 @@ def divide_scaled(a: Expr, b: Expr) -> Rewrite:
     return Rewrite(quotient, emit, needs=needs, unless=(IsConstant(b),))
 
 
-@rule(Phase.SELECT, on=Feature.PTX)
+@rule(Phase.SELECT, on=Feature.PTX, fuses=True)
 def divide_by_shared(a: Expr, b: Expr) -> Rewrite:
     """Many `div.full` by one divisor scale each dividend once, by a factor that they share."""
     size = ir.fabs(b)
@@ -178,7 +143,7 @@ def divide_by_shared(a: Expr, b: Expr) -> Rewrite:
     scale = ir.select(ir.fcmp["ogt"](size, 2.0**126), number(FLOAT, 0.25), lift)
     # A zero divisor becomes the least normal number, so the factor must make up for it.
     factor = ir.select(ir.fcmp["oeq"](b, 0.0), number(FLOAT, math.inf), scale)
-    emit = _div_keeping(ir.fmul(a, ir.copysign(factor, b)), _plainly_normal(ir.fmul(b, scale)))
+    emit = nvvm.div_keeping(ir.fmul(a, ir.copysign(factor, b)), plainly_normal(ir.fmul(b, scale)))
     return Rewrite(nvvm.div_full(a, b), emit, when=(DividesMany(b),))
 
 

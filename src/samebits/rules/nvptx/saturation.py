@@ -2,7 +2,7 @@
 
 import math
 
-from samebits.formats import F32, FloatClass
+from samebits.formats import BF16, F16, F32, FloatClass
 from samebits.ir.types import FLOAT, I8, I16, I32, vector
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, bits, number
@@ -52,6 +52,14 @@ def saturating_byte(x: Expr, *, signed: bool, spelling: str, idle: str) -> Rewri
     nan_agrees = idle == "none" or (idle == "both" and not signed)
     needs = () if nan_agrees else (never_nan(x),)
     return Rewrite(byte, _TO_BYTE[signed](x), needs=needs, when=(Gathered(byte),))
+
+
+@rule(Phase.SELECT, formats=(F16, BF16), over={"spelling": tuple(_CLAMPS)}, on=Feature.BF16_MATH)
+def saturating_byte_of_widened(x: Expr, *, spelling: str) -> Rewrite:
+    """A 16-bit value clamped to an unsigned byte, by widening it for the same instruction."""
+    at_least, at_most = _CLAMPS[spelling]
+    byte = ir.fptoui(at_most(at_least(x, 0.0), 255.0), to=I8)
+    return Rewrite(byte, to_unsigned_byte(ir.up(x)), when=(Gathered(byte),))
 
 
 @rule(Phase.PACK, over={"signed": (True, False)}, lanes=(2,), on=Feature.CVT_PACKED)

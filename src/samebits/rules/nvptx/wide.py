@@ -23,6 +23,11 @@ def times(x: Expr, factor: Expr | float, mode: Environment) -> Expr:
     return (ir.fmul if mode == IEEE else nvvm.named("mul.rn.f"))(x, factor)
 
 
+def plainly_normal(x: Expr) -> Expr:
+    """A positive x that is not tiny, so spelled that ptxas drops its test for a subnormal."""
+    return nvvm.size_plus(x, 2.0**-126)
+
+
 def corrected_quotient(a: Expr, b: Expr, reciprocal: Expr) -> Expr:
     """a times the reciprocal of b, corrected once by the remainder."""
     rough = ir.fmul(a, reciprocal)
