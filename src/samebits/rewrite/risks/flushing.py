@@ -10,6 +10,7 @@ from samebits.rewrite.risks.kinds import (
     ARITHMETIC,
     COMPARES,
     EXTREMA,
+    LOGARITHMS,
     MOVES,
     MUST_FLUSH,
     SIGN_MOVES,
@@ -57,7 +58,9 @@ def flushes_too_much(graph: Graph, node: Node) -> bool:
     inputs, outputs = flushing_of(graph, node, format)
     if format == BF16 and node.op in COMPARES and has_ftz(graph):
         return True  # ptxas refuses setp.ftz.bf16
-    if inputs and mode.input in (Flush.IEEE, Flush.POSITIVE_ZERO):
+    # frexp takes several steps, which must all read a subnormal alike.
+    is_open = mode.input is Flush.DYNAMIC and node.op not in routines.FREXP
+    if inputs and mode.input is not Flush.PRESERVE_SIGN and not is_open:
         operands = (arg for arg in node.args if arg.type.format == format)
         if any(may_be(graph, arg, FloatClass.SUBNORMAL) for arg in operands):
             return True
@@ -78,7 +81,7 @@ def surely_flushes(graph: Graph, node: Node) -> bool:
         return False
     if op is ir.canonicalize:
         return True
-    if op is ir.fptrunc or op not in (*ARITHMETIC, *COMPARES):
+    if op is ir.fptrunc or op not in (*ARITHMETIC, *COMPARES, *LOGARITHMS):
         return False
     if graph.target.isa is Isa.AMDGCN:
         # Before gfx9, min and max ignore the mode.

@@ -223,7 +223,8 @@ def may_skip_scaling(graph: Graph, node: Node) -> bool:
     """This exp2 of a widened f16 may give a subnormal that is used."""
     x = node.args[0]
     is_widened = any(form.type.format == F16 for form in forms(graph, x, past=CONVERSIONS))
-    if not is_widened or graph.has_flag(node, "afn"):
+    may_flush = graph.environment.f32.output is Flush.PRESERVE_SIGN
+    if not is_widened or may_flush or graph.has_flag(node, "afn"):
         return False
     is_narrowed = all(user.op is ir.fptrunc and user.type.format == F16 for user in node.users)
     return facts(graph, x).low < F32.min_exponent and not is_narrowed

@@ -10,6 +10,7 @@ from samebits.targets import Feature, Target
 SUMS_AND_PRODUCTS = (ir.fadd, ir.fsub, ir.fmul, ir.fma)
 EXTREMA = (*ir.MINIMA, *ir.MAXIMA)
 COMPARES = tuple(ir.fcmp.values())
+LOGARITHMS = (ir.log2, ir.log, ir.log10)
 CONVERSIONS = (ir.fpext, ir.fptrunc)
 ARITHMETIC = frozenset(
     (

@@ -141,7 +141,7 @@ def fence_in_a_word(x: Expr) -> Rewrite:
     return Rewrite(fence(x), from_bits(ir.trunc(word, to=I16), x.format))
 
 
-@rule(Phase.REPAIR, on=Feature.AMDGCN)
+@rule(Phase.REPAIR, **_AMD)
 def exp2_keeps_its_scaling(x: Expr) -> Rewrite:
     """An operand hidden: LLVM takes one that is never subnormal for a result that is never so."""
     match = ir.exp2(x)

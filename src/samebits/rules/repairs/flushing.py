@@ -21,7 +21,7 @@ from samebits.rewrite.risks.flushing import (
     leaves_subnormal,
     tests_class_by_comparing,
 )
-from samebits.rewrite.risks.kinds import MUST_FLUSH
+from samebits.rewrite.risks.kinds import LOGARITHMS, MUST_FLUSH
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import EVERY_MODE, Phase, Rewrite, rule
 from samebits.rules.repairs.steps import (
@@ -108,7 +108,9 @@ _EXPLICITLY: dict[str, Any] = {
     leaves={"n": I32},
     over={
         "op": tuple(
-            dict.fromkeys((*SENSITIVE, *ir.TO_INTEGRAL, *routines.FREXP, ir.frem, ir.ldexp))
+            dict.fromkeys(
+                (*SENSITIVE, *ir.TO_INTEGRAL, *routines.FREXP, *LOGARITHMS, ir.frem, ir.ldexp)
+            )
         )
     },
     **_EXPLICITLY,

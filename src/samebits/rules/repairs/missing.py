@@ -13,7 +13,7 @@ from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import (
     GENERAL_MAY_FLUSH,
     IN_ANY_MODE,
-    MIXED_INPUT_MODES,
+    IN_MIXED_MODES,
     ODD_F32_MODES,
     WITHOUT_16_BIT_REGISTERS,
     flushed,
@@ -79,14 +79,7 @@ def scaled_in_wider(x: Expr, n: Expr, wide: Type) -> Rewrite:
     return Rewrite(ir.ldexp(x, n), ir.fptrunc(ir.fmul(ir.fpext(x, to=wide), scale), to=x.type))
 
 
-@rule(
-    Phase.REPAIR,
-    formats=(F16,),
-    leaves={"n": I32},
-    modes=MIXED_INPUT_MODES,
-    any_output_mode=True,
-    on=Feature.PTX,
-)
+@rule(Phase.REPAIR, formats=(F16,), leaves={"n": I32}, on=Feature.PTX, **IN_MIXED_MODES)
 def ldexp_f16_in_f32(x: Expr, n: Expr) -> Rewrite:
     """ldexp of an f16, whose exponent LLVM clamps too early."""
     return scaled_in_wider(x, n, FLOAT)
@@ -126,7 +119,7 @@ def _exact_frem(a: Expr, b: Expr, mode: Environment) -> Rewrite:
     return Rewrite(ir.frem(a, b), result)
 
 
-@rule(Phase.LOWER, formats=FORMATS, modes=MIXED_INPUT_MODES, any_output_mode=True, on=Feature.PTX)
+@rule(Phase.LOWER, formats=FORMATS, on=Feature.PTX, **IN_MIXED_MODES)
 def frem_exactly(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
     """frem, which NVPTX takes for a - trunc(a / b) * b."""
     return _exact_frem(a, b, mode)
@@ -138,14 +131,7 @@ def frem_of_bf16(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
     return _exact_frem(a, b, mode)
 
 
-@rule(
-    Phase.LOWER,
-    formats=(F16, F32),
-    modes=MIXED_INPUT_MODES,
-    any_output_mode=True,
-    on=Feature.AMDGCN,
-    only_in=ODD_F32_MODES,
-)
+@rule(Phase.LOWER, formats=(F16, F32), on=Feature.AMDGCN, only_in=ODD_F32_MODES, **IN_MIXED_MODES)
 def frem_in_odd_modes(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
     """frem without the f32 division that would leave the processor in another denormal mode."""
     return _exact_frem(a, b, mode)

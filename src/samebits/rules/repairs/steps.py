@@ -27,9 +27,12 @@ def _reading(general: Flush, f32: Flush) -> Environment:
 
 
 INPUT_MODES = tuple(_reading(flush, flush) for flush in Flush)
-MIXED_INPUT_MODES = tuple(_reading(*flushes) for flushes in product(Flush, Flush))
-"""For a rule that reads both f32 and another format."""
 IN_ANY_MODE: dict[str, Any] = {"modes": INPUT_MODES, "any_output_mode": True}
+IN_MIXED_MODES: dict[str, Any] = {
+    "modes": tuple(_reading(*flushes) for flushes in product(Flush, Flush)),
+    "any_output_mode": True,
+}
+"""For a rule that reads both f32 and another format."""
 WITHOUT_16_BIT_REGISTERS: dict[str, Any] = {"on": Feature.AMDGCN, "without": (Feature.F16_MATH,)}
 
 

@@ -23,14 +23,15 @@ from samebits.ops.routines import magnitude, ptx
 from samebits.ops.routines_with_loops import keeping_subnormals
 from samebits.rewrite.conditions import Sized
 from samebits.rewrite.risks.flushing import flushes_too_much, is_packed_subnormal, loses_a_step
-from samebits.rewrite.risks.kinds import COMPARES, EXTREMA, SUMS_AND_PRODUCTS
+from samebits.rewrite.risks.kinds import COMPARES, EXTREMA, LOGARITHMS, SUMS_AND_PRODUCTS
 from samebits.rewrite.risks.walks import at
-from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
+from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.missing import scaled_in_wider
 from samebits.rules.repairs.steps import (
     ENVIRONMENTS,
     GENERAL_MAY_FLUSH,
     IN_ANY_MODE,
+    IN_MIXED_MODES,
     INPUT_MODES,
     ODD_F32_MODES,
     as_read,
@@ -54,8 +55,8 @@ _TINY_DIVIDEND = 2.0**-900
 _UNDER_FTZ: dict[str, Any] = {"only_in": _HAS_FTZ, **IN_ANY_MODE}
 _UNDER_F32_FLUSHING: dict[str, Any] = {"only_in": F32_FLUSHES, **IN_ANY_MODE}
 
-_UNARY = (ir.sqrt, *ir.TO_INTEGRAL, *routines.FREXP)
 _EXPONENTIALS = (ir.exp2, ir.exp, ir.exp10)
+_UNARY = (ir.sqrt, *ir.TO_INTEGRAL, *routines.FREXP, *_EXPONENTIALS, *LOGARITHMS)
 _MNEMONICS = {
     **{op: f"{op.name.removeprefix('f')}.rn" for op in (ir.fadd, ir.fsub, ir.fmul, ir.fdiv)},
     **{op: f"{op.name}.rn" for op in (ir.fma, ir.sqrt)},
@@ -72,7 +73,7 @@ SENSITIVE = (*_MNEMONICS, *_NAN_WINS)
 
 
 def operands_of(op: Op, a: Expr, b: Expr, c: Expr) -> tuple[Expr, ...]:
-    return (a,) if op in (*_UNARY, *_EXPONENTIALS) else (a, b, c) if op is ir.fma else (a, b)
+    return (a,) if op in _UNARY else (a, b, c) if op is ir.fma else (a, b)
 
 
 def _without_ftz(op: Op, *operands: Expr) -> Expr:
@@ -227,7 +228,8 @@ def bf16_in_f64(a: Expr, b: Expr, c: Expr, *, op: Op) -> Rewrite | None:
     formats=(F16, BF16, F32),
     over={"op": (*routines.FREXP, ir.ldexp)},
     leaves={"n": I32},
-    **_UNDER_F32_FLUSHING,
+    only_in=F32_FLUSHES,
+    **IN_MIXED_MODES,
 )
 def exponent_in_f64(x: Expr, n: Expr, *, op: Op) -> Rewrite:
     """frexp and ldexp in f64, since LLVM's f32 steps would flush."""
@@ -241,12 +243,12 @@ def exponent_in_f64(x: Expr, n: Expr, *, op: Op) -> Rewrite:
     formats=(BF16,),
     over={"op": _EXPONENTIALS},
     on=Feature.AMDGCN,
-    modes=(FLUSH_F32,),
-    any_output_mode=True,
+    only_in=F32_FLUSHES,
+    **IN_MIXED_MODES,
 )
-def bf16_exponential_by_squaring(x: Expr, *, op: Op) -> Rewrite:
+def bf16_exponential_by_squaring(x: Expr, *, op: Op, mode: Environment) -> Rewrite:
     """An exponential of half the operand, squared in f64, which keeps a subnormal result."""
-    root = ir.fpext(op(ir.fmul(ir.widen(x), 0.5)), to=DOUBLE)
+    root = ir.fpext(op(ir.fmul(ir.widen(flushed(x, mode.general.input)), 0.5)), to=DOUBLE)
     return _kept(op, (x,), ir.fptrunc(ir.fmul(root, root), to=BFLOAT))
 
 
@@ -256,7 +258,7 @@ def bf16_exponential_by_squaring(x: Expr, *, op: Op) -> Rewrite:
     over={"op": (ir.fdiv, ir.sqrt)},
     on=Feature.AMDGCN,
     only_in=ODD_F32_MODES,
-    **IN_ANY_MODE,
+    **IN_MIXED_MODES,
 )
 def divide_in_f64(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """Division and sqrt in f64: in f32 they are right only if all subnormals are kept or none."""
@@ -300,8 +302,7 @@ def exponential_out_of_line(x: Expr, *, op: Op) -> Rewrite:
     over={"op": (*SUMS_AND_PRODUCTS, ir.fdiv, ir.ldexp, *_EXPONENTIALS, "from f32", "from f64")},
     on=(Feature.AMDGCN, Feature.PACKED_F16),
     only_in=_FLUSHES_ONLY_OPERANDS,
-    modes=(_FLUSHING_OPERANDS, _FLUSHING_OPERANDS._replace(f32=IEEE.f32)),
-    any_output_mode=True,
+    **IN_MIXED_MODES,
 )
 def result_is_packed_as_bits(
     a: Expr, b: Expr, c: Expr, n: Expr, f32: Expr, f64: Expr, *, op: Op | str
@@ -325,12 +326,13 @@ _LOG_OF_TWO = {ir.log2: 1.0, ir.log: math.log(2), ir.log10: math.log10(2)}
     formats=(BF16,),
     over={"op": tuple(_LOG_OF_TWO)},
     on=Feature.AMDGCN,
-    modes=(FLUSH_F32,),
-    any_output_mode=True,
+    only_in=F32_FLUSHES,
+    **IN_MIXED_MODES,
 )
-def bf16_logarithm_by_scaling(x: Expr, *, op: Op) -> Rewrite:
+def bf16_logarithm_by_scaling(x: Expr, *, op: Op, mode: Environment) -> Rewrite:
     """The logarithm of a subnormal from that of its fraction, which is a normal f32."""
-    size, wide = ir.zext(magnitude(x), to=I32), ir.widen(x)
+    read = flushed(x, mode.general.input)
+    size, wide = ir.zext(magnitude(read), to=I32), ir.widen(read)
     is_tiny = ir.icmp["ult"](size, BF16.min_normal)
     scaled = ir.select(is_tiny, ir.copysign(ir.uitofp(size, to=FLOAT), wide), wide)
     offset = F32.encode((BF16.min_exponent - BF16.fraction_bits) * _LOG_OF_TWO[op])
