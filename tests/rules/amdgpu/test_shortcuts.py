@@ -64,6 +64,20 @@ CASES = {
         UP + wide("maxnum", "%x zeroinitializer", "%m") + wide("minnum", "%m %y") + DOWN,
         UP + wide("maxnum", "%x zeroinitializer") + DOWN,
     ),
+    "power_bf16": ("bfloat", "gfx950", calling("exp10"), calling("exp10", flags="afn")),
+    "logarithm_of_widened": ("bfloat", "gfx950", calling("log"), calling("log", flags="afn")),
+    "root_of_widened": (
+        "half",
+        "gfx1100",
+        UP + wide("sqrt", "%x", "%s") + "%z = fadd $F %s, %y;" + DOWN,
+        UP + "%s = fadd $F %x, %y;" + wide("sqrt", "%s") + DOWN,
+    ),
+    "fma_by_power_of_two": (
+        "bfloat",
+        "gfx950",
+        "%r = call $T @llvm.fma.$S($T %a, $T splat (bfloat 0.5), $T %b)",
+        "%r = call $T @llvm.fma.$S($T %a, $T splat (bfloat 1.5), $T %b)",
+    ),
     "reciprocal_of_normal": (
         "float",
         "gfx942",
@@ -135,3 +149,10 @@ def test_a_packed_macro_with_a_wrong_step_is_refuted():
     pair = re.sub(r"(?m)^(target|source_filename) .*", "", pair)
     assert samebits.prove(pair, target="gfx90a").exit_status == 0
     assert samebits.prove(pair.replace("i1 true", "i1 false"), target="gfx90a").exit_status == 1
+
+
+@pytest.mark.parametrize("step", [wide("sqrt", "%x"), "%z = fdiv $F -1.0, %x;"])
+def test_exact_f32_code_never_becomes_an_approximate_f16_instruction(step):
+    text = lanewise(UP + step + DOWN, "half")
+    assert not {"v_sqrt_f16", "v_rcp_f16"} & set(ours(text, "gfx942").opcodes)
+    assert_right(text, "gfx942")

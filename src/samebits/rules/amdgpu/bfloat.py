@@ -12,9 +12,9 @@ from samebits.ops.ir import up
 from samebits.ops.op import CONSTANT, LANE, LEAF, Expr, Op
 from samebits.ops.registry import composite
 from samebits.rewrite.amd_profit import Has, Trivial
-from samebits.rewrite.conditions import Condition
+from samebits.rewrite.conditions import Condition, Evaluates
 from samebits.rewrite.graph import OPAQUE
-from samebits.rewrite.profit import Feeds, MadeBy, MayBeApproximate, not_, one_of
+from samebits.rewrite.profit import Feeds, IsConstant, MadeBy, MayBeApproximate, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import down, varies
 from samebits.targets import Feature
@@ -57,14 +57,9 @@ def arithmetic_in_f32(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     return Rewrite(result, down(op(up(a), up(b))), when=(not_(Trivial(result)), varies(result)))
 
 
-@rule(
-    Phase.SELECT,
-    over={"op": (ir.exp, ir.exp10, ir.log, ir.log2, ir.log10)},
-    without=(Feature.CVT_PACKED,),
-    **_BFLOAT,
-)
-def function_in_f32(x: Expr, *, op: Op) -> Rewrite:
-    """A bf16 exponential or logarithm as the f32 one, which is what LLVM does, narrowed."""
+@rule(Phase.SELECT, over={"op": (ir.log, ir.log2, ir.log10)}, **_BFLOAT)
+def logarithm_in_f32(x: Expr, *, op: Op) -> Rewrite:
+    """A bf16 logarithm as the f32 one, which is what LLVM does, narrowed."""
     result = op(x)
     when = varies(result), not_(MayBeApproximate(result))
     return Rewrite(result, down(op(up(x))), when=when)
@@ -86,6 +81,17 @@ def to_integral_in_f32(x: Expr, *, op: Op, mode: Environment) -> Rewrite | None:
 def round_by_nudging(x: Expr) -> Rewrite:
     """round(x) as the nearest integer to a slightly larger x, which has no ties."""
     return Rewrite(ir.round_(x), ir.high_half(ir.bits_of(ir.roundeven(ir.fmul(up(x), 1 + 2**-20)))))
+
+
+@rule(Phase.SELECT, **_WITHOUT_MATH)
+def fma_by_power_of_two(a: Expr, b: Expr, c: Expr) -> Rewrite:
+    """A product with no more digits than a bf16 makes an fma a plain sum."""
+    fraction = ir.and_(ir.bits_of(b), BF16.fraction_mask)
+    is_power = Evaluates(ir.icmp["eq"](fraction, 0), "b is a constant power of two")
+    total = ir.fma(a, b, c)
+    return Rewrite(
+        total, down(ir.fma(up(a), up(b), up(c))), needs=(is_power,), when=(IsConstant(b),)
+    )
 
 
 @rule(Phase.SELECT, tested_only=True, **_WITHOUT_MATH)

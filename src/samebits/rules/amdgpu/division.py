@@ -184,5 +184,6 @@ def divide_bf16_by_reciprocal(a: Expr, b: Expr, *, converts: bool, scales: bool)
     else:
         emit = _down_near_ties(ir.fmul(wide_a, amdgcn.rcp(wide_b)))
     quotient = ir.fdiv(a, b)
-    when = where_it_converts(a, converts), *beats_llvm(quotient), not_(Trivial(quotient))
+    pays = beats_llvm(quotient, is_long=scales)
+    when = where_it_converts(a, converts), *pays, not_(Trivial(quotient))
     return Rewrite(quotient, emit, needs=needs, when=when)

@@ -88,7 +88,11 @@ def maximum_in_16_bits(like: Expr, a: Expr, b: Expr, *, op: Op) -> Rewrite:
 def limit_bf16_in_f32(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """A bf16 min or max in f32, beside other arithmetic or where it has no partner."""
     limited = op(a, b)
-    reasons = [not_(MayPair(limited)), Has(a, Feature.PACKED_I16, False), InF32(limited)]
+    is_alone = not_(MayPair(limited))
+    if op in ir.ORDERING_ZEROS:
+        # LLVM does the same, but spends nothing to quiet the operands.
+        is_alone = not_(one_of(MayPair(limited), Has(a, Feature.CVT_PACKED)))
+    reasons = [is_alone, Has(a, Feature.PACKED_I16, False), InF32(limited)]
     return Rewrite(
         match=limited,
         emit=down(op(up(a), up(b))),

@@ -28,7 +28,7 @@ from samebits.rewrite.conditions import Condition, Fits, Flagged, Integral
 from samebits.rewrite.graph import OPAQUE
 from samebits.rewrite.profit import InVector, IsConstant, MadeBy, MayBeApproximate, not_, one_of
 from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import minus_zero, scalar_fma, varies
+from samebits.rules.amdgpu.steps import BASES, LOGARITHMS, minus_zero, scalar_fma, varies
 from samebits.targets import Feature
 
 
@@ -83,8 +83,6 @@ _FORMS = (
     *("operands exchanged", "results exchanged"),
 )
 _HAZARDS = Feature.FORWARDING_HAZARDS
-_LOGARITHMS = {ir.log: math.log(2), ir.log10: math.log10(2)}
-_EXPONENTIALS = {ir.exp: math.log2(math.e), ir.exp10: math.log2(10)}
 _MIRRORED = {ir.floor: ir.ceil, ir.ceil: ir.floor} | {
     op: op for op in (ir.ftrunc, ir.roundeven, ir.rint, ir.nearbyint)
 }
@@ -109,23 +107,23 @@ def negative_reciprocal(x: Expr) -> Rewrite:
     return Rewrite(ir.fdiv(number(x.type, -1), x), emit, keeps_flags=True)
 
 
-@rule(Phase.SELECT, formats=(F16,), over={"op": tuple(_LOGARITHMS)}, on=Feature.SDWA)
+@rule(Phase.SELECT, formats=(F16,), over={"op": tuple(LOGARITHMS)}, on=Feature.SDWA)
 def logarithm_by_pairs(x: Expr, *, op: Op) -> Rewrite:
     """A logarithm as LLVM computes it, but with a multiply that takes two lanes."""
-    result, factor = op(x), bits(x.type, F16.encode(_LOGARITHMS[op]))
+    result, factor = op(x), bits(x.type, F16.encode(LOGARITHMS[op]))
     return Rewrite(result, ir.fmul(amdgcn.log(x), factor), when=(InVector(result), varies(result)))
 
 
 @rule(
     Phase.SELECT,
     formats=(F16,),
-    over={"op": tuple(_EXPONENTIALS)},
+    over={"op": (ir.exp, ir.exp10)},
     modes=(IEEE, FLUSH_F32),
     on=Feature.FMA_MIX,
 )
 def exponential_by_pairs(x: Expr, *, op: Op) -> Rewrite:
     """An exponential as LLVM computes it, in steps that the rules for two lanes can shorten."""
-    result, factor = op(x), bits(FLOAT, F32.encode(_EXPONENTIALS[op]))
+    result, factor = op(x), bits(FLOAT, F32.encode(math.log2(BASES[op])))
     emit = ir.fptrunc(amdgcn.exp2(ir.fmul(ir.up(x), factor)), to=HALF)
     when = InVector(result), varies(result), not_(MayBeApproximate(result))
     return Rewrite(result, emit, when=when)
@@ -191,6 +189,8 @@ def unary_in_place(*, op: Unary, form: str) -> Rewrite | None:
     if result.op is ir.fdiv:
         # LLVM makes one v_rsq_f16 of it and the root.
         conditions.append(one_of(not_(Flagged(result, "afn")), not_(MadeBy(x, (ir.sqrt,)))))
+    # An approximate division ends in a multiply, which LLVM packs if it is given the pair.
+    conditions.append(one_of(not_(MadeBy(x, (ir.fdiv,))), not_(MayBeApproximate(x))))
     if name in _ROUNDINGS:
         conditions.append(not_(Integral(x)))
     return _in_place(result, emit, x, *conditions, exchanged=form == "results exchanged")

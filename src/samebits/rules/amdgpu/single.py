@@ -9,8 +9,9 @@ from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, Op, bits, number
 from samebits.ops.registry import composite
 from samebits.rewrite.amd_profit import TakesDivisionMacro, TakesModifier
+from samebits.rewrite.amd_registers import Lone
 from samebits.rewrite.conditions import Between, Flagged
-from samebits.rewrite.profit import MayBeApproximate
+from samebits.rewrite.profit import MayBeApproximate, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import BY_LANES, choose, clamp, varies
 from samebits.rules.generic.quotients import (
@@ -130,4 +131,5 @@ def divide_in_pairs(a: Expr, b: Expr) -> Rewrite:
     second = ir.fma(remainder(first), inverse, first)
     best = amdgcn.div_fmas(remainder(second), inverse, second, amdgcn.is_rescaled(a, b))
     quotient = ir.fdiv(a, b)
-    return Rewrite(quotient, amdgcn.div_fixup(best, b, a), when=(TakesDivisionMacro(quotient),))
+    when = TakesDivisionMacro(quotient), not_(Lone(quotient))
+    return Rewrite(quotient, amdgcn.div_fixup(best, b, a), when=when)

@@ -1,5 +1,7 @@
 """Steps that the AMD sequences share."""
 
+import math
+
 from samebits.ir.types import BFLOAT, FLOAT, Type
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, bits, number
@@ -14,6 +16,9 @@ HIGH_HALF = 0xFFFF0000
 CONVERTS = {"converts": (False, True)}
 """For a rule with a variant for processors that narrow to bf16 in hardware, and one for others."""
 
+BASES = {ir.exp2: 2, ir.exp: math.e, ir.exp10: 10}
+LOGARITHMS = {ir.log: math.log(2), ir.log10: math.log10(2)}
+"""Each as a multiple of log2."""
 BY_LANES = {op: ir.by_lanes(op) for op in (ir.fadd, ir.fsub, ir.fmul, ir.fma)}
 scalar_fma = BY_LANES[ir.fma]
 
@@ -23,9 +28,13 @@ def varies(x: Expr) -> Condition:
     return not_(Uniform(x))
 
 
-def beats_llvm(result: Expr) -> tuple[Condition, ...]:
-    """LLVM's approximate code is shorter, but for its rounding of many lanes in software."""
-    is_cheaper = one_of(Has(result, Feature.CVT_PACKED), not_(InVector(result)), Uniform(result))
+def beats_llvm(result: Expr, *, is_long: bool = False) -> tuple[Condition, ...]:
+    """LLVM's approximate code is shorter, but for its rounding of many lanes in software.
+
+    A sequence that `is_long` gains that back only by packed f32 arithmetic.
+    """
+    reasons = [Has(result, Feature.CVT_PACKED), not_(InVector(result)), Uniform(result)]
+    is_cheaper = one_of(*reasons, *[Has(result, Feature.PACKED_F32, False)] * is_long)
     # From gfx12 on, the scalar unit does even LLVM's exact code.
     in_vector_unit = one_of(varies(result), Has(result, Feature.IEEE_MODE_BIT))
     is_allowed = one_of(not_(MayBeApproximate(result)), not_(is_cheaper))
