@@ -284,3 +284,14 @@ def test_each_permutation_reads_the_lane_that_the_manual_names(tool, target, cal
     for text in (source, llc(tool("llc-22"), source, target)):
         result = samebits.run(text, x * 0, x, target=target, grid=1, block=64)
         assert result.buffers[0].tolist() == expected
+
+
+def test_a_reduction_over_the_wave_leaves_out_idle_lanes():
+    source = """define amdgpu_kernel void @k(ptr addrspace(1) %p) {
+      %id = call i32 @llvm.amdgcn.workitem.id.x()
+      %sum = call i32 @llvm.amdgcn.wave.reduce.add.i32(i32 %id, i32 0)
+      store i32 %sum, ptr addrspace(1) %p
+      ret void
+    }"""
+    ran = samebits.run(source, np.zeros(1, np.int32), grid=1, block=11, target="gfx1100")
+    assert ran.buffers[0].tolist() == [sum(range(11))]

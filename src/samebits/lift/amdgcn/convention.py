@@ -23,6 +23,7 @@ from samebits.terms import Term, bv, freedom
 ARGUMENT_REGISTERS = 31
 _RESULT_REGISTERS = 32
 _RESULT_ALIGN = 256
+_PAST_LAUNCH = 16
 
 
 class _Part(NamedTuple):
@@ -38,9 +39,11 @@ class Convention:
     def __init__(self, wave: Wave, signature: Signature, declared: ir.Function | None) -> None:
         self._wave, self._signature, self._declared = wave, signature, declared
         self._mode = wave.setting.mode
+        self._is_graphics = declared is not None and "amdgpu_gfx" in declared.header.words
         self._free = {"v": iter(range(ARGUMENT_REGISTERS)), "s": iter(self._scalar_registers())}
         self._stack_bytes = 0
         self.inputs: list[Slot] = []
+        self.skips_launch_registers = False
 
     def call(self, frame_bytes: int) -> tuple[tuple[Step, ...], Return, int]:
         """Pass the arguments to a function whose stack takes `frame_bytes`.
@@ -75,9 +78,9 @@ class Convention:
 
     def _scalar_registers(self) -> Iterable[int]:
         """Those left to `inreg` arguments by the scratch resource and the launch's values."""
-        if self._declared and "amdgpu_gfx" in self._declared.header.words:
+        if self._is_graphics:
             return range(4, 30)
-        return (*range(4 * self._mode.processor.has_architected_scratch), *range(16, 30))
+        return (*range(4 * self._mode.processor.has_architected_scratch), *range(_PAST_LAUNCH, 30))
 
     def _pass_arguments(self) -> None:
         declared = self._declared
@@ -112,6 +115,8 @@ class Convention:
                 self._store(self._stack_bytes, word)
                 self._stack_bytes += 4
         self._wave.emit(assignments)
+        is_past = any(register is variable("s", _PAST_LAUNCH) for register, _ in assignments)
+        self.skips_launch_registers |= is_past and not self._is_graphics
 
     def _copy_to_stack(
         self, lanes: Sequence[Scalar], type: Type, layout: DataLayout, align: int

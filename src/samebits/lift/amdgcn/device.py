@@ -8,7 +8,9 @@ from collections.abc import Iterator, Mapping
 
 from samebits.asm.amdgcn import syntax
 from samebits.asm.amdgcn.access import access, registers
+from samebits.asm.amdgcn.processor import Processor
 from samebits.asm.amdgcn.syntax import EXEC, RETURN_LINK, TTMP, Operand, Register
+from samebits.errors import Unsupported
 from samebits.formats import F32, F64, Environment, Flush
 from samebits.ir import module as ir
 from samebits.lift import program
@@ -28,6 +30,7 @@ from samebits.terms import Term, bv
 _STACK_POINTER = 32
 _BLOCK_INDEX = 12
 _ARGUMENTS = registers((Operand(Register("v", 0, ARGUMENT_REGISTERS)),))
+_LAUNCH_REGISTERS = registers((Operand(Register("s", 4, 12)),))
 _OWN_CONVENTION = frozenset({"internal", "private", "amdgpu_gfx"})
 
 
@@ -74,9 +77,12 @@ def lift_device_function(
         wave.emit((variable("s", n), word) for n, word in enumerate(SCRATCH_RESOURCE))
     if mode.processor.major < 9:
         _pass_apertures(wave, symbols)
-    specials = _pass_indices(wave, instructions)
+    fresh = _read_before_written(instructions, mode.processor)
+    specials = _pass_indices(wave, fresh)
     convention = Convention(wave, signature, declared)
     fetches, result, local_bytes = convention.call(symbols.stack_bytes(function))
+    if convention.skips_launch_registers and fresh & _LAUNCH_REGISTERS:
+        raise Unsupported("inreg arguments in s4 to s15, where LLVM 19 puts them")
     copies = preserved.remember(wave, instructions) if _has_unknown_callers(declared) else {}
     last_line = function.instructions[-1].line if function.instructions else function.line
     steps = (*preserved.checks(copies, last_line), *fetches)
@@ -115,7 +121,15 @@ def _pass_apertures(wave: Wave, symbols: Symbols) -> None:
         wave.emit(wave.write(Register("s", first, 2), bv.const(address, 64)))
 
 
-def _pass_indices(wave: Wave, instructions: list[syntax.Instruction]) -> dict[Special, Term]:
+def _read_before_written(instructions: list[syntax.Instruction], processor: Processor) -> int:
+    fresh = written = 0
+    for instruction in instructions:
+        used = access(instruction, processor)
+        fresh, written = fresh | used.reads & ~written, written | used.writes
+    return fresh
+
+
+def _pass_indices(wave: Wave, fresh: int) -> dict[Special, Term]:
     """Fill those registers of the thread's and the block's indices that the function reads."""
     processor, specials = wave.setting.mode.processor, dict[Special, Term]()
     passed: dict[Register, tuple[Special, ...]] = {Register("v", ARGUMENT_REGISTERS): THREAD}
@@ -123,10 +137,6 @@ def _pass_indices(wave: Wave, instructions: list[syntax.Instruction]) -> dict[Sp
         passed |= {Register("s", TTMP + 9): BLOCK[:1], Register("s", TTMP + 7): BLOCK[1:]}
     else:
         passed |= {Register("s", _BLOCK_INDEX + n): (which,) for n, which in enumerate(BLOCK)}
-    fresh = written = 0
-    for instruction in instructions:
-        used = access(instruction, processor)
-        fresh, written = fresh | used.reads & ~written, written | used.writes
     for register, indices in passed.items():
         if fresh & registers((Operand(register),)):
             specials |= {which: bv.var(f"${which.value}", 32) for which in indices}

@@ -1,5 +1,6 @@
 """The llvm.amdgcn intrinsics that see the launch, other lanes or buffers."""
 
+import operator
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -31,6 +32,16 @@ _NO_EFFECT = (
 )
 _BUFFER = re.compile(r"(raw|struct)(?:\.ptr)?\.buffer\.(load|store|atomic\.(\w+))")
 _SWIZZLED = 8
+_REDUCTIONS: dict[str, Callable[[Term, Term], Term]] = {
+    "add": operator.add,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "min": bv.smin,
+    "max": bv.smax,
+    "umin": bv.umin,
+    "umax": bv.umax,
+}
 # The predicates of llvm.amdgcn.icmp and fcmp, by LLVM's numbers.
 _INTEGER_TESTS = (bv.eq, bv.ne, bv.ugt, bv.uge, bv.ult, bv.ule, bv.sgt, bv.sge, bv.slt, bv.sle)
 _FLOAT_TESTS = "false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true"
@@ -169,6 +180,15 @@ def _forward_permute(call: TargetCall, span: int, address: Term, value: Term) ->
     return received
 
 
+def _reduce(combine: Callable[[Term, Term], Term], call: TargetCall, value: Term, _: Term) -> Term:
+    """Over the active lanes."""
+    total = value
+    for distance in range(1, call.warp_size):
+        other, active = _shuffle(call, value, _lane(call) ^ distance)
+        total = bv.select(active, combine(total, other), total)
+    return total
+
+
 def _make_resource(_: TargetCall, base: Term, stride: Term, records: Term, flags: Term) -> Term:
     return bv.concat(bv.trunc(base, 48), stride, bv.trunc(records, 32), flags)
 
@@ -242,5 +262,6 @@ _LIFTERS: dict[str, Callable[..., Term | None]] = {
     "permlane64": lambda call, value: _read_lane(call, value, _lane(call) ^ 32),
     "permlane16.swap": partial(_swap_rows, 16),
     "permlane32.swap": partial(_swap_rows, 32),
+    **{f"wave.reduce.{name}": partial(_reduce, combine) for name, combine in _REDUCTIONS.items()},
     "make.buffer.rsrc": _make_resource,
 }

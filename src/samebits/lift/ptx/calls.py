@@ -23,6 +23,7 @@ def referenced_functions(module: Module) -> tuple[set[str], set[str]]:
         for instruction in function.instructions:
             if instruction.opcode in ("call", "mov"):
                 names = {name.name for name in instruction.names()}
+                names = {name for name in names if instruction.variable(name) is None}
                 (called if instruction.opcode == "call" else taken).update(names)
     for variable in variables:
         taken.update(each.symbol for each in variable.initial.values() if isinstance(each, Pointer))
