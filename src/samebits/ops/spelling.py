@@ -7,6 +7,7 @@ again never reaches the text.
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from operator import attrgetter
 
 from samebits.ir.attributes import FAST_MATH, INTEGER_FLAGS
 from samebits.ir.literals import spell_scalar
@@ -16,6 +17,8 @@ from samebits.ops.op import CONSTANT, GATHER, LANE, LEAF, Expr, Form, Op
 Flags = frozenset[str]
 """Fast-math and wrap flags, and an `!fpmath !N` attachment."""
 NO_FLAGS: Flags = frozenset()
+_HOLE = "\0"
+_TYPE = attrgetter("type")
 _INTRINSIC_CALL = r"call (\w+) (@llvm\.[\w.]+)\(([^)]*)\)"
 
 
@@ -85,22 +88,29 @@ class Speller:
         by_lanes: bool = False,
         asm_prefix: str = "",
     ) -> Operand:
-        is_lanewise = type.is_vector and any(operand.type.is_vector for operand in operands)
-        if is_lanewise and (by_lanes or not op.takes_vectors):
+        splits = type.is_vector and (by_lanes or not op.takes_vectors)
+        if splits and any(operand.type.is_vector for operand in operands):
             columns = ([operand.lane(i) for operand in operands] for i in range(type.count))
             return gather(
                 [self.apply(op, type.scalar, c, flags, asm_prefix=asm_prefix) for c in columns]
             )
-        if op.text == "bitcast" and type is I16 and (half := self._half_word(operands[0])):
-            return half
-        if op.text == "bitcast" and operands[0].type.lanes > type.lanes:
-            operands = [self._frozen(operands[0])]
-        if op.expansion:
-            leaves = [Expr(LEAF, operand.type) for operand in operands]
-            return self.expression(op.expansion(*leaves), dict(zip(leaves, operands, strict=True)))
-        words, attachments = _spelled(flags)
-        text = self._instruction(op, type, operands, words, asm_prefix)
-        return Operand(type, self._define(text + attachments))
+        if op.text == "bitcast":
+            if type is I16 and (half := self._half_word(operands[0])):
+                return half
+            if operands[0].type.lanes > type.lanes:
+                operands = [self._frozen(operands[0])]
+        elif op.expansion:
+            root, leaves = _expanded(op, *map(_TYPE, operands))
+            return self.expression(root, dict(zip(leaves, operands, strict=True)))
+        elif op.text == "select" and _is_splat(operands[0]):
+            operands = [operands[0].lane(0), *operands[1:]]
+        elif op.scalar_operands:
+            operands = [o.lane(0) if i in op.scalar_operands else o for i, o in enumerate(operands)]
+        template, declarations = _template(op, type, flags, asm_prefix, *map(_TYPE, operands))
+        text = template.format(*[operand.text or self.name(operand) for operand in operands])
+        if declarations:
+            self.declarations |= declarations
+        return Operand(type, self._define(text))
 
     def expression(
         self, root: Expr, known: dict[Expr, Operand], flags: dict[Expr, Flags] | None = None
@@ -129,39 +139,6 @@ class Speller:
 
     def typed(self, operand: Operand) -> str:
         return f"{operand.type.text} {self.name(operand)}"
-
-    def _instruction(
-        self, op: Op, type: Type, operands: Sequence[Operand], words: str, asm_prefix: str
-    ) -> str:
-        if op.form is Form.BINARY:
-            opcode, _, predicate = op.text.partition(" ")
-            head = f"{opcode}{words} {predicate}".rstrip()
-            return f"{head} {self.typed(operands[0])}, {self.name(operands[1])}"
-        if op.form is Form.SELECT and _is_splat(operands[0]):
-            operands = [operands[0].lane(0), *operands[1:]]
-        operands = [o.lane(0) if i in op.scalar_operands else o for i, o in enumerate(operands)]
-        listed = ", ".join(map(self.typed, operands))
-        if op.form is Form.CAST:
-            return f"{op.text}{words} {listed} to {type}"
-        if op.form in (Form.UNARY, Form.SELECT):
-            return f"{op.text}{words} {listed}"
-        text = op.text
-        if "{" in text:
-            ptx = mangled(type.scalar) + (f"x{type.count}" if type.is_vector else "")
-            text = text.format(*(mangled(o.type) for o in operands), r=mangled(type), ptx=ptx)
-        if op.form is Form.ASM:
-            template = (asm_prefix + text).replace("\n", r"\0A\09")
-            # Unless it is known to be pure, LLVM merges no loads or stores across it.
-            pure = "nounwind readnone willreturn"
-            return f'call {type} asm "{template}", "{op.constraints}"({listed}) {pure}'
-        if f"@{text}" not in self.declarations:
-            parameters = [o.type.text for o in operands] + ["metadata"] * bool(op.suffix)
-            declaration = f"declare {type} @{text}({', '.join(parameters)})"
-            self.declarations[f"@{text}"] = op.definition or declaration
-            for result, name, arguments in re.findall(_INTRINSIC_CALL, op.definition):
-                types = ", ".join(argument.split()[0] for argument in arguments.split(","))
-                self.declarations[name] = f"declare {result} {name}({types})"
-        return f"call{words} {type} @{text}({listed}{op.suffix})"
 
     def _frozen(self, lanes: Operand) -> Operand:
         """Lanes that are about to be merged, so that poison in one does not spread to the rest."""
@@ -227,11 +204,53 @@ class Speller:
         return self._shuffle(halves, range(len(lanes)))
 
 
-@lru_cache(maxsize=256)
-def _spelled(flags: Flags) -> tuple[str, str]:
-    """What follows the opcode, and what follows the operands."""
+@lru_cache(maxsize=1024)
+def _expanded(op: Op, *types: Type) -> tuple[Expr, list[Expr]]:
+    assert op.expansion
+    leaves = [Expr(LEAF, type) for type in types]
+    return op.expansion(*leaves), leaves
+
+
+@lru_cache(maxsize=4096)
+def _template(
+    op: Op, result: Type, flags: Flags, asm_prefix: str, *types: Type
+) -> tuple[str, dict[str, str]]:
+    """An instruction with `{}` for the name of each operand, and the declarations that it needs."""
     words = "".join(f" {flag}" for flag in (*FAST_MATH, *INTEGER_FLAGS) if flag in flags)
-    return words, "".join(f", {flag}" for flag in flags if flag[0] == "!")
+    listed, declarations = ", ".join(f"{type} {_HOLE}" for type in types), {}
+    if op.form is Form.BINARY:
+        opcode, _, predicate = op.text.partition(" ")
+        text = f"{opcode}{words} {predicate}".rstrip() + f" {types[0]} {_HOLE}, {_HOLE}"
+    elif op.form is Form.CAST:
+        text = f"{op.text}{words} {listed} to {result}"
+    elif op.form in (Form.UNARY, Form.SELECT):
+        text = f"{op.text}{words} {listed}"
+    elif op.form is Form.ASM:
+        assembly = (asm_prefix + _filled_in(op, result, types)).replace("\n", r"\0A\09")
+        # Unless it is known to be pure, LLVM merges no loads or stores across it.
+        pure = "nounwind readnone willreturn"
+        text = f'call {result} asm "{assembly}", "{op.constraints}"({listed}) {pure}'
+    else:
+        callee = f"@{_filled_in(op, result, types)}"
+        text = f"call{words} {result} {callee}({listed}{op.suffix})"
+        declarations = _declarations(op, callee, result, types)
+    text += "".join(f", {flag}" for flag in flags if flag[0] == "!")
+    return text.replace("{", "{{").replace("}", "}}").replace(_HOLE, "{}"), declarations
+
+
+def _filled_in(op: Op, result: Type, types: Sequence[Type]) -> str:
+    ptx = mangled(result.scalar) + (f"x{result.count}" if result.is_vector else "")
+    return op.text.format(*map(mangled, types), r=mangled(result), ptx=ptx)
+
+
+def _declarations(op: Op, callee: str, result: Type, types: Sequence[Type]) -> dict[str, str]:
+    """That of the callee; or its definition, and those of the intrinsics that it calls."""
+    parameters = [type.text for type in types] + ["metadata"] * bool(op.suffix)
+    found = {callee: op.definition or f"declare {result} {callee}({', '.join(parameters)})"}
+    for type, name, arguments in re.findall(_INTRINSIC_CALL, op.definition):
+        listed = ", ".join(argument.split()[0] for argument in arguments.split(","))
+        found[name] = f"declare {type} {name}({listed})"
+    return found
 
 
 def _is_splat(operand: Operand) -> bool:

@@ -45,6 +45,8 @@ class Product:
 def contract(reading: Reading, options: Options, remarks: Remarks | None) -> None:
     graph = reading.graph
     multiplies = [node for node in graph.nodes() if node.op in (ir.fmul, ir.fmuladd)]
+    if not multiplies:
+        return
     numbering = Numbering(reading)
     products: dict[object, Product] = defaultdict(Product)
     for multiply in multiplies:
@@ -80,6 +82,8 @@ def contract(reading: Reading, options: Options, remarks: Remarks | None) -> Non
 
 def _keep_apart_what_other_blocks_compare(reading: Reading, products: Collection[Product]) -> None:
     """A softmax finds the largest `x[i] * s` in one loop, and subtracts it in the next."""
+    if len(reading.function.blocks) == 1:
+        return
     numbering = ArrayNumbering(reading)
 
     def factors(multiply: Node) -> object:

@@ -39,21 +39,20 @@ class Numbering:
         return self.number(node)
 
     def number(self, root: Node) -> int:
-        pending = [root]
-        while root not in self._numbers:
+        known, pending = self._numbers, [root]
+        while root not in known:
             node = pending[-1]
             shape, inputs = self._describe(node)
-            if missing := [source for source in inputs if source not in self._numbers]:
-                pending += missing
-                continue
-            numbers = [self._numbers[source] for source in inputs]
-            if shape is None:
-                self._numbers[pending.pop()] = numbers[0]
-                continue
-            if node.op.mirror is node.op:
-                numbers[:2] = sorted(numbers[:2])
-            self._numbers[pending.pop()] = self._keys.setdefault((shape, *numbers), len(self._keys))
-        return self._numbers[root]
+            numbers = list(map(known.get, inputs))
+            if None in numbers:
+                pending += [source for source in inputs if source not in known]
+            elif shape is None:
+                known[pending.pop()] = known[inputs[0]]
+            else:
+                if node.op.mirror is node.op and known[inputs[0]] > known[inputs[1]]:
+                    numbers[:2] = numbers[1::-1]
+                known[pending.pop()] = self._keys.setdefault((shape, *numbers), len(self._keys))
+        return known[root]
 
     def _describe(self, node: Node) -> tuple[object, list[Node]]:
         """A shape and its inputs. With no shape, it counts as its one input."""

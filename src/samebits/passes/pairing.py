@@ -22,20 +22,27 @@ def pair_lanes(graph: Graph, packed: Packed) -> None:
     nodes = graph.nodes()
     plan = _Plan(graph, nodes)
     gainful = _drop_losing_pairs(plan.pairs, packed, predicates=graph.target.has(Feature.PTX))
+    wholes: dict[Pair, Node] = {}
     for low, high in _in_possible_order(graph, nodes, plan.pairs):
         site = high.site if high.site.index > low.site.index else low.site
-        operands = [
-            one if index in low.op.scalar_operands else graph.gather((one, other), site)
-            for index, (one, other) in enumerate(zip(low.args, high.args, strict=True))
-        ]
+        operands = []
+        for index, one in enumerate(low.args):
+            lanes, is_shared = (one, high.args[index]), index in low.op.scalar_operands
+            operands.append(one if is_shared else wholes.get(lanes) or graph.gather(lanes, site))
         both = graph.add(low.op, vector(2, low.type), operands, site, low.flags & high.flags)
         graph.regions.join(low.site, high.site)
         if low.type.format and not both.users:
             graph.unshare(both)
             both.replaces = Node(GATHER, both.type, [], site, both.flags, 0)
             both.replaces.args = [low, high]
-        for index, lane in enumerate((low, high)):
-            graph.replace(lane, graph.lane(both, index), touches=low in gainful)
+        wholes[low, high] = both
+        if low in gainful:
+            graph.touched |= {low.site, high.site}
+    # Users first, so that a lane which only other pairs read is dead before its turn.
+    for pair, both in reversed(wholes.items()):
+        for index, lane in enumerate(pair):
+            if lane.users:
+                graph.replace(lane, graph.lane(both, index), touches=False)
 
 
 class _Plan:

@@ -1,7 +1,7 @@
 """Profit conditions that know what LLVM does with a value on AMD. No proof assumes them."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from itertools import islice
 from weakref import WeakKeyDictionary
 
@@ -40,9 +40,10 @@ def _varying_sites(graph: Graph) -> set[int]:
     while pending:
         node = pending.pop()
         named = readers.get(str(node.value), ()) if node.op is OPAQUE else ()
-        new = {*node.users, *named} - seen
-        seen |= new
-        pending += new
+        for user in (*node.users, *named):
+            if user not in seen:
+                seen.add(user)
+                pending.append(user)
     return {node.site.index for node in seen}
 
 
@@ -225,8 +226,9 @@ class Trivial(Condition):
 
 def _is_shared(node: Node) -> bool:
     """Many lanes read it. Some may have turned to its guarded copy already."""
-    kinds = Counter(user.op for user in islice(node.users, 2 * _NEARBY))
-    return amdgcn.with_plain_nan in kinds or max(kinds.values(), default=0) >= _LANES_FOR_ONE_GUARD
+    ops = [user.op for user in islice(node.users, 2 * _NEARBY)]
+    is_many = len(ops) >= _LANES_FOR_ONE_GUARD and max(map(ops.count, ops)) >= _LANES_FOR_ONE_GUARD
+    return is_many or amdgcn.with_plain_nan in ops
 
 
 class Shared(Condition):

@@ -6,6 +6,7 @@ given its `assumption`, or its flag.
 
 from collections.abc import Mapping
 from functools import reduce
+from itertools import chain
 
 from samebits.formats import FloatClass, Format
 from samebits.ir.types import I32, floating
@@ -48,6 +49,15 @@ class Condition(Record):
     def seen(self, result: Expr) -> Expr:
         """What the users see of the rule's result. A proof compares only that."""
         return result
+
+    def is_only_about(self, part: Expr) -> bool:
+        """Whether neither it nor a condition inside it names another expression."""
+        fields = (f if isinstance(f, tuple) else (f,) for f in vars(self).values())
+        return all(
+            value.is_only_about(part) if isinstance(value, Condition) else value is part
+            for value in chain.from_iterable(fields)
+            if isinstance(value, Condition | Expr)
+        )
 
     def complaint(self) -> str:
         """Why the rule did not fire, when this is false."""

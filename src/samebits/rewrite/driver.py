@@ -63,18 +63,26 @@ class Driver:
 
     def _rewrite(self, node: Node, candidates: Candidates) -> list[Node]:
         for instance in candidates.at(node):
-            if instance.name not in node.history:
-                for bound in matches(self.graph, instance.rewrite.match, node):
-                    if self._permits(instance, bound):
-                        return self._fire(instance, node, bound)
+            if instance.name not in node.history and (bound := self._binding(instance, node)):
+                return self._fire(instance, node, bound)
         return []
+
+    def _binding(self, instance: RuleInstance, node: Node) -> dict[Expr, Node] | None:
+        """The first match at which the rule may fire."""
+        for bound in matches(self.graph, instance.rewrite.match, node):
+            # A rule whose `when` fails was not meant for this site, so there is nothing to explain.
+            for condition, is_final in instance.when:
+                if not condition.holds(self.graph, bound):
+                    if is_final:
+                        return None
+                    break
+            else:
+                if self._permits(instance, bound):
+                    return bound
+        return None
 
     def _permits(self, instance: RuleInstance, bound: dict[Expr, Node]) -> bool:
         rewrite = instance.rewrite
-        # A rule whose `when` fails was not meant for this site, so there is nothing to explain.
-        for condition in rewrite.when:
-            if not condition.holds(self.graph, bound):
-                return False
         obstacle = self._obstacle(instance, bound)
         if obstacle and self.remarks:
             verb = "fused" if rewrite.single_use else "applied"

@@ -220,16 +220,15 @@ class Graph:
         users, old.users = old.users, {}
         for user, count in users.items():
             if count == 1:
-                user.args = args = user.args.copy()
-                args[args.index(old)] = new
+                user.args[user.args.index(old)] = new
             else:
                 user.args = [new if arg is old else arg for arg in user.args]
             new.users[user] = new.users.get(user, 0) + count
         old.replaced_by = new
         if touches:
             self.touched.add(old.site)
-        self.release([old])
-        if new.op in (GATHER, CONSTANT):
+        self.release((old,))
+        if new.op is GATHER or new.op is CONSTANT:
             for lane in [user for user in users if user.op is LANE]:
                 self.replace(lane, self.lane(new, int(lane.value)), touches=False)
 

@@ -191,6 +191,11 @@ class RuleInstance(Struct):
         return list(self.rewrite.emit.walk(matched))
 
     @cached_property
+    def when(self) -> list[tuple[Condition, bool]]:
+        """Each condition, and whether it comes out the same in every order of the operands."""
+        return [(c, c.is_only_about(self.rewrite.match)) for c in self.rewrite.when]
+
+    @cached_property
     def is_available(self) -> bool:
         return self.rule.is_available(self.target)
 

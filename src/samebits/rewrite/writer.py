@@ -12,7 +12,7 @@ from samebits.ir.flags import without_flags
 from samebits.ops import spelling
 from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Form
 from samebits.ops.spelling import Operand, Speller
-from samebits.rewrite.graph import OPAQUE, Node, Site
+from samebits.rewrite.graph import OPAQUE, Node
 from samebits.rewrite.hazards import wait_before
 from samebits.rewrite.reader import Reading, is_debug
 
@@ -25,6 +25,12 @@ _Test = Callable[[Node], bool]
 def write(reading: Reading, speller: Speller, stays_paired: _Test, keeps_contract: _Test) -> str:
     """The new body, with `contract` stripped so that nothing after us may fuse a product."""
     return _Writer(reading, speller, stays_paired, keeps_contract).write()
+
+
+class _Operands(dict[Node, Operand]):
+    def __missing__(self, opaque: Node) -> Operand:
+        operand = self[opaque] = Operand(opaque.type, str(opaque.value))
+        return operand
 
 
 class _Writer:
@@ -42,7 +48,7 @@ class _Writer:
             for name, lifted in reading.lifted.items()
             if touched and region_of(lifted.site) in touched
         }
-        self.operands: dict[Node, Operand] = {}
+        self.operands = _Operands()
         self.new_names: dict[str, str] = {}
 
     def write(self) -> str:
@@ -70,7 +76,7 @@ class _Writer:
         exports = self._exports()
         work: dict[int, list[tuple[Node, str]]] = defaultdict(list)
         for node, place in self._places({node for node, _ in exports.values()}).items():
-            work[max(place, 0)].append((node, ""))
+            work[place if place > 0 else 0].append((node, ""))
         for name, (node, place) in exports.items():
             work[place].append((node, name))
         before, block = {}, None
@@ -79,18 +85,17 @@ class _Writer:
                 block = sites[place].block
                 speller.start_block()
             for node, name in work[place]:
-                self._attribute_to(self.stale[name].site if name else node.site)
+                location = (self.stale[name].site if name else node.site).debug_location
+                speller.attachment = location and f", !dbg {location}"
                 if name:
-                    self.new_names[name] = speller.name(self._operand(node))
+                    self.new_names[name] = speller.name(self.operands[node])
                 else:
                     self.operands[node] = self._spell(node)
-            before[place] = "".join(f"{line}\n  " for line in speller.lines)
+            before[place] = "\n  ".join([*speller.lines, ""])
             speller.lines.clear()
-        self._name_debug_values()
+        if "dbg" in (self.reading.function.body or ""):
+            self._name_debug_values()
         return before
-
-    def _attribute_to(self, site: Site) -> None:
-        self.speller.attachment = site.debug_location and f", !dbg {site.debug_location}"
 
     def _exports(self) -> dict[str, tuple[Node, int]]:
         """For each stale name that an opaque statement uses: its node, and where it is due."""
@@ -116,23 +121,21 @@ class _Writer:
                 nodes.append(node)
         places: dict[Node, int] = {}
         for node in reversed(nodes):
-            block = node.site.block
-            ready = [places.get(a, a.site.index + 1) for a in node.args if a.site.block is block]
-            places[node] = max([node.site.index, *ready])
+            block, place = node.site.block, node.site.index
+            for arg in node.args:
+                ready = places.get(arg, arg.site.index + 1)
+                if ready > place and arg.site.block is block:
+                    place = ready
+            places[node] = place
         for node in nodes:
             for user in node.users:
-                if _is_local_use(user, node.site.block):
-                    due = user.site.index if user.op is OPAQUE else places.get(user, places[node])
-                    places[node] = min(places[node], due)
+                due = user.site.index if user.op is OPAQUE else places.get(user)
+                if due is not None and due < places[node] and _is_local_use(user, node.site.block):
+                    places[node] = due
         return places
 
-    def _operand(self, node: Node) -> Operand:
-        if node not in self.operands:
-            self.operands[node] = Operand(node.type, str(node.value))
-        return self.operands[node]
-
     def _spell(self, node: Node) -> Operand:
-        op, operands = node.op, [self._operand(arg) for arg in node.args]
+        op, operands = node.op, [self.operands[arg] for arg in node.args]
         if op is CONSTANT:
             return spelling.constant(node.type, int(node.value))
         if op is UNDEFINED:

@@ -4,14 +4,14 @@ import re
 
 from samebits.formats import F16, Rounding
 from samebits.ir.body import Statement
-from samebits.ir.literals import NAME, STRING, spell_scalar
+from samebits.ir.literals import GAP, NAME, STRING, spell_scalar
 from samebits.ir.types import I1, Type
 from samebits.ir.values import Aggregate, Constant, Expression, Instruction, Local, Value
 from samebits.ops.spelling import constant, mangled
 from samebits.passes.reproducible.statements import callee_name
 
 _ROUNDING_TO_INTEGER = re.compile(r"llvm\.ll?(round|rint)\.")
-_NAME_OR_COMMENT = re.compile(rf"\A%{NAME}\s*=|({STRING})|;[^\n]*")
+_NAME_OR_COMMENT = re.compile(rf"\A%{NAME}{GAP}=|({STRING})|;[^\n]*")
 
 
 def is_conversion(parsed: Instruction) -> bool:
