@@ -25,8 +25,10 @@ def optimised(source, target, **options):
 
 def test_it_optimises():
     path = CORPUS / "nvptx" / "numba_silu_f32.ll"
-    assert "alloca" in samebits.compile(path, "sm_90", emit="llvm").text
-    assert "alloca" not in samebits.compile(path, "sm_90", emit="llvm", optimize=True).text
+    plain, optimised = (
+        samebits.compile(path, "sm_90", emit="llvm", optimize=each).text for each in (False, True)
+    )
+    assert optimised.count(" br ") < plain.count(" br ")
 
 
 @pytest.mark.parametrize(

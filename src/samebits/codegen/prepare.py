@@ -39,6 +39,7 @@ def prepare(source: Source, options: CompileOptions) -> Prepared:
         prepared = _link(prepared, options)
     if not options.optimize:
         return _promoted(prepared)
+    from samebits.codegen.flush_marks import has_marks, with_marks, without_marks
     from samebits.codegen.optimiser import optimise
 
     hidden: tuple[str, ...] = ()
@@ -46,7 +47,8 @@ def prepare(source: Source, options: CompileOptions) -> Prepared:
         prepared = _without_freedoms(prepared, options)
         # The optimiser would fold these with the host's libm.
         hidden = tuple(f"llvm.{function}." for function in (*UNARY, *BINARY, "powi"))
-    ir = optimise(prepared.ir, prepared.machine, also_hidden=hidden)
+    ir = optimise(with_marks(prepared.ir), prepared.machine, also_hidden=hidden)
+    ir = llvm.call("normalise", without_marks(ir))[0] if has_marks(ir) else ir
     return prepared.replace(ir=ir, is_as_written=False)
 
 

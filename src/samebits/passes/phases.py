@@ -32,6 +32,7 @@ from samebits.rewrite.writer import write
 from samebits.rules import rule_index
 from samebits.targets import PTX_NEEDED, Isa, PtxVersion, Target
 
+_VARIABLE_DIVISOR = re.compile(r"= [su](?:div|rem) .*, %")
 _FLOATING_POINT = re.compile(r"half|float|double")
 
 
@@ -45,6 +46,10 @@ class Transformed(Record):
 def transform(text: str, target: Target, options: Options | None = None) -> Transformed:
     """Rewrite valid LLVM IR of any version from 14 to 24. What no rule touches keeps its text."""
     options = options or Options()
+    if target.isa is Isa.AMDGCN and not options.only_fusion and _VARIABLE_DIVISOR.search(text):
+        from samebits.passes.short_division import without_short_divisions
+
+        text = without_short_divisions(text, _unused_prefix(text))
     if not (options.reproducible or _FLOATING_POINT.search(text)):
         return Transformed(text, (), target.min_ptx)
     # A graph is many small cycles that all live to the end; collecting meanwhile is quadratic.

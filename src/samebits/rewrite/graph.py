@@ -19,6 +19,7 @@ from samebits.targets import Target
 
 if TYPE_CHECKING:
     from samebits.rewrite.facts import Facts
+    from samebits.rewrite.risks.idle import Outlook
 
 OPAQUE = Op("opaque", Form.STRUCTURE)
 Contents = frozenset[Format | Op]
@@ -47,6 +48,7 @@ class Node:
         "flags",
         "history",
         "op",
+        "outlook",
         "replaced_by",
         "replaces",
         "site",
@@ -69,6 +71,7 @@ class Node:
         self.history: tuple[str, ...] = ()
         """The rules that made it. None of them applies to it again, so every phase ends."""
         self.facts: Facts | None = None
+        self.outlook: Outlook | None = None
         self.replaces: Node | None = None
         self.replaced_by: Node | None = None
         for arg in args:

@@ -22,7 +22,7 @@ SLICES = {
         for program in islice(single_operations([target], [mode], [2]), start, None, 47)
     ),
     "expressions": lambda: random_expressions(range(150), FAMILIES[2::3], tuple(MODES)[:3], (1, 2)),
-    "disguises": lambda: disguised_faults(range(100), ("sm_80", "gfx942")),
+    "disguises": lambda: disguised_faults(range(110), ("sm_80", "gfx942")),
 }
 
 

@@ -75,8 +75,8 @@ def may_be_zero(graph: Graph, node: Node) -> bool:
 def looks_like_clamp(graph: Graph, node: Node) -> bool:
     """Under a clamp, LLVM takes the max of one register and its negation for the clamp alone."""
     clamping = (*EXTREMA, ir.select, amdgcn.fmed3)
-    is_mirrored = relation(graph, *node.args) & ~Sign.SAME
-    return bool(is_mirrored) and reaches(graph, node, lambda user, _: user.op in clamping)
+    is_clamped = reaches(graph, node, lambda user, _: user.op in clamping)
+    return is_clamped and bool(relation(graph, *node.args) & ~Sign.SAME)
 
 
 def _may_negate(graph: Graph, user: Node) -> bool:

@@ -3,11 +3,8 @@
 Every risk looks at values through this module, so that none has to foresee a fold by itself.
 """
 
-import math
 from collections.abc import Callable, Iterator, Sequence
-from enum import IntFlag
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from samebits.formats import FloatClass
 from samebits.ops import ir, routines
@@ -16,12 +13,11 @@ from samebits.rewrite.analysis import facts
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.risks.kinds import ARITHMETIC, COMPARES, CONVERSIONS, EXTREMA, may_be
 
-FARTHEST = 64
-"""How many values a search looks at, which keeps compile time linear."""
+_MOST_FORMS = 16  # keeps compile time linear
 
 
-class Sign(IntFlag):
-    """How a value may stand to one of its forms."""
+class Sign:
+    """How a value may stand to one of its forms: bits of a mask."""
 
     SAME = 1
     OPPOSITE = 2
@@ -29,21 +25,20 @@ class Sign(IntFlag):
 
 
 _EITHER = Sign.SAME | Sign.OPPOSITE
-_Kept = Sequence[tuple[Node, Sign]]
+_Kept = Sequence[tuple[Node, int]]
 
 
-class _Outlook(NamedTuple):
+class Outlook(NamedTuple):
     kept: _Kept = ()
     """The operands that it may turn out to be."""
     is_constant: bool = False
 
 
-_STAYS, _CONSTANT = _Outlook(), _Outlook(is_constant=True)
-_outlooks: WeakKeyDictionary[Graph, dict[Node, _Outlook]] = WeakKeyDictionary()
+_STAYS, _CONSTANT = Outlook(), Outlook(is_constant=True)
 
 
 def may_be_constant(graph: Graph, node: Node) -> bool:
-    return _outlook(graph, node).is_constant
+    return (node.outlook or _outlook(graph, node)).is_constant
 
 
 def may_be_constant_in(graph: Graph, node: Node, classes: int) -> bool:
@@ -59,75 +54,76 @@ def may_be_number(graph: Graph, node: Node, number: float) -> bool:
 
 
 def kept_operands(graph: Graph, node: Node) -> _Kept:
-    return _outlook(graph, node).kept
+    return (node.outlook or _outlook(graph, node)).kept
 
 
-def forms(graph: Graph, node: Node, *, past: Sequence[Op] = ()) -> dict[Node, Sign]:
+def forms(graph: Graph, node: Node, *, past: Sequence[Op] = ()) -> dict[Node, int]:
     """The node, and each value that it may come down to; also the first operand of `past`."""
     found, pending = {node: Sign.SAME}, [node]
-    while pending and len(found) < FARTHEST:
+    while pending and len(found) < _MOST_FORMS:
         value = pending.pop()
         passed = [(value.args[0], Sign.SAME)] if value.op in past else []
         for operand, step in (*kept_operands(graph, value), *passed):
             operand, sign = operand.current(), _composed(found[value], step)
-            if sign & ~found.get(operand, Sign(0)):
+            if sign & ~found.get(operand, 0):
                 found[operand] = found.get(operand, sign) | sign
                 pending.append(operand)
     return found
 
 
-def relation(graph: Graph, one: Node, other: Node) -> Sign:
+def relation(graph: Graph, one: Node, other: Node) -> int:
     """How two values may stand to each other, if they may come down to the same."""
-    theirs, sign = forms(graph, other), Sign(0)
+    if not kept_operands(graph, one) and not kept_operands(graph, other):
+        return Sign.SAME if one is other else 0
+    theirs, sign = forms(graph, other), 0
     for form, ours in forms(graph, one).items():
         if form in theirs:
             sign |= _composed(ours, theirs[form])
     return sign
 
 
-def _composed(first: Sign, second: Sign) -> Sign:
-    sign = (first | second) & Sign.SET
-    for each in (Sign.SAME, Sign.OPPOSITE):
-        if first & each and second & each:
-            sign |= Sign.SAME
-        if first & each and second & (_EITHER ^ each):
-            sign |= Sign.OPPOSITE
-    return sign
+def _composed(first: int, second: int) -> int:
+    swapped = (second & Sign.SAME) << 1 | (second & Sign.OPPOSITE) >> 1
+    same = Sign.SAME if first & second & _EITHER else 0
+    return (first | second) & Sign.SET | same | (Sign.OPPOSITE if first & swapped else 0)
 
 
-def _outlook(graph: Graph, root: Node) -> _Outlook:
-    if root.op is OPAQUE:
-        return _STAYS
-    known = _outlooks.get(graph) or _outlooks.setdefault(graph, {})
+def _outlook(graph: Graph, root: Node) -> Outlook:
+    """Worked out once, like a value's facts: no rewrite makes an operand more likely to fold."""
     pending = [root]
-    while root not in known:
+    while root.outlook is None:
         node = pending[-1]
-        if missing := [a for a in node.args if a not in known and a.op is not OPAQUE]:
+        if node.op is OPAQUE:
+            pending.pop().outlook = _STAYS
+        elif missing := [arg for arg in node.args if arg.outlook is None]:
             pending += missing
-        elif pending.pop() not in known:
-            known[node] = _derive(
-                graph, node, [known.get(a, _STAYS).is_constant for a in node.args]
-            )
-    return known[root]
+        else:
+            pending.pop().outlook = node.outlook or _derive(graph, node)
+    return root.outlook
 
 
-def _derive(graph: Graph, node: Node, constants: list[bool]) -> _Outlook:
+def _derive(graph: Graph, node: Node) -> Outlook:
     op = node.op
     if op in (CONSTANT, UNDEFINED):
         return _CONSTANT
     if op is routines.fence:
         return _STAYS
+    constants = [may_be_constant(graph, arg) for arg in node.args]
+    if op in _NEED_CONSTANT and not any(constants) and not _may_cancel(graph, node):
+        return _STAYS
     keeps = _KEEPS.get(op)
-    kept = (
-        list(keeps(graph, node)) if keeps and (any(constants) or op not in _NEED_CONSTANT) else ()
-    )
+    kept = list(keeps(graph, node)) if keeps else ()
     is_constant = (
         all(constants)
         or (op is not GATHER and any(may_be_constant(graph, operand) for operand, _ in kept))
         or (any(constants) and _is_absorbed(graph, node))
         or _cancels(graph, node, constants)
     )
-    return _Outlook(kept, is_constant) if kept or is_constant else _STAYS
+    return Outlook(kept, is_constant) if kept or is_constant else _STAYS
+
+
+def _may_cancel(graph: Graph, node: Node) -> bool:
+    return node.args[0] is node.args[1] or graph.has_flag(node, "nnan")
 
 
 def _with_other(node: Node) -> list[tuple[Node, Node]]:
@@ -182,11 +178,11 @@ def _may_be_decided(graph: Graph, test: Node, has_constant: bool) -> bool:
     return len(outcomes | ({predicate[0] == "u"} if may_be_nan else set())) < 2
 
 
-def _moved(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+def _moved(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     return ((x, Sign.OPPOSITE if node.op is ir.fneg else Sign.SAME) for x in node.args)
 
 
-def _signed(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+def _signed(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     x, *sign = node.args
     if sign:
         is_known = may_be_constant(graph, sign[0]) or relation(graph, x, sign[0])
@@ -195,7 +191,7 @@ def _signed(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
         yield x, Sign.SET | (0 if may_be(graph, x, FloatClass.NEGATIVE) else Sign.SAME)
 
 
-def _selected(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+def _selected(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     test, *arms = node.args
     if may_be_constant(graph, test) or relation(graph, *arms) & Sign.SAME:
         yield from ((arm, Sign.SAME) for arm in arms)
@@ -206,7 +202,7 @@ def _adds_nothing(graph: Graph, node: Node, x: Node, zero: Node, neutral: int) -
     return may_be_constant_in(graph, zero, FloatClass.ZERO if is_any else neutral)
 
 
-def _summed(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+def _summed(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     left, right = node.args
     is_sum = node.op is ir.fadd
     neutral = FloatClass.NEGATIVE_ZERO if is_sum else FloatClass.POSITIVE_ZERO
@@ -218,14 +214,14 @@ def _summed(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
         yield right, Sign.SAME if is_sum else Sign.OPPOSITE
 
 
-def _scaled(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+def _scaled(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     for x, factor in _with_other(node):
         for one, sign in ((1, Sign.SAME), (-1, Sign.OPPOSITE)):
             if may_be_number(graph, factor, one):
                 yield x, sign
 
 
-def _fused(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+def _fused(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     *factors, addend = node.args
     if may_be_number(graph, addend, 0):
         yield from _scaled(graph, node)
@@ -233,25 +229,24 @@ def _fused(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
         yield addend, Sign.SAME
 
 
-def _limited(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+def _limited(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     """max(x, -inf), max(x, x) and max(min(x, y), x)."""
     format = node.type.format
     assert format
     largest = format.to_float(format.max_finite)
     for x, other in _with_other(node):
-        is_neutral = may_be_constant_in(graph, other, FloatClass.NAN) or any(
-            may_be_number(graph, other, sign * size)
-            for size in (largest, math.inf)
-            for sign in (1, -1)
+        is_neutral = may_be_constant(graph, other) and (
+            may_be(graph, other, FloatClass.NAN | FloatClass.INFINITY)
+            or facts(graph, other).most == largest
         )
-        inner = [arg for form in forms(graph, other) if form.op in EXTREMA for arg in form.args]
-        if is_neutral or any(relation(graph, x, each) & Sign.SAME for each in (other, *inner)):
+        inner = other.args if other.op in EXTREMA else []
+        if is_neutral or relation(graph, x, other) & Sign.SAME:
             yield x, Sign.SAME
-            if inner and not is_neutral:
-                yield other, Sign.SAME
+        elif any(relation(graph, x, each) & Sign.SAME for each in inner):
+            yield (other if (node.op in ir.MINIMA) == (other.op in ir.MINIMA) else x), Sign.SAME
 
 
-def _on_integers(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+def _on_integers(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     """A neutral integer operand, or a mask on the sign bit."""
     for x, other in _with_other(node):
         top = 1 << other.type.scalar.bits - 1
@@ -267,7 +262,7 @@ def _on_integers(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
                 yield x, sign
 
 
-def _converted(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+def _converted(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     """There and back again. Only a flag lets LLVM skip a narrowing."""
     is_loose = node.op is ir.fptrunc or not node.flags.isdisjoint(("contract", "afn", "reassoc"))
     passed = CONVERSIONS if node.flags else (ir.fpext,)
@@ -276,7 +271,7 @@ def _converted(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
             yield form, sign
 
 
-def _rounded(graph: Graph, node: Node) -> Iterator[tuple[Node, Sign]]:
+def _rounded(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     if any(form.op in _WHOLE for form in forms(graph, node.args[0])):
         yield node.args[0], Sign.SAME
 
@@ -296,7 +291,7 @@ _WITH_INTEGER = (
     ir.powi,
 )
 _NEED_CONSTANT = frozenset((ir.fadd, ir.fsub, ir.fmul, ir.fdiv, ir.fma, *_WITH_INTEGER))
-_KEEPS: dict[Op, Callable[[Graph, Node], Iterator[tuple[Node, Sign]]]] = {
+_KEEPS: dict[Op, Callable[[Graph, Node], Iterator[tuple[Node, int]]]] = {
     **dict.fromkeys((ir.fneg, ir.bitcast, ir.canonicalize, routines.freeze, LANE, GATHER), _moved),
     **dict.fromkeys((ir.fabs, ir.copysign), _signed),
     **dict.fromkeys((ir.fadd, ir.fsub), _summed),

@@ -7,15 +7,11 @@ from samebits.ops import ir
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.conditions import Bindings, Condition
 from samebits.rewrite.graph import Graph, Node
-from samebits.rewrite.risks.idle import (
-    FARTHEST,
-    forms,
-    kept_operands,
-    may_be_constant,
-    may_be_constant_in,
-)
+from samebits.rewrite.risks.idle import forms, kept_operands, may_be_constant, may_be_constant_in
 from samebits.rewrite.risks.kinds import ARITHMETIC, CONVERSIONS, may_be
 
+_FARTHEST = 64
+"""How many values a search looks at, which keeps compile time linear."""
 Test = Callable[[Graph, Node], bool]
 
 
@@ -45,7 +41,7 @@ def reaches(
     while pending:
         value = pending.pop()
         for user in value.users:
-            if wanted(user, value) or len(seen) > FARTHEST:
+            if wanted(user, value) or len(seen) > _FARTHEST:
                 return True
             passes = through(user) if callable(through) else user.op in through
             if user not in seen and (passes or _may_become(graph, user, value)):
@@ -63,7 +59,7 @@ def _may_become(graph: Graph, user: Node, value: Node) -> bool:
 def is_undone(graph: Graph, node: Node) -> bool:
     """It is a widening, of which some user may take the operand in the end."""
     pending, seen = [node] * (node.op is ir.fpext), {node}
-    while pending and len(seen) < FARTHEST:
+    while pending and len(seen) < _FARTHEST:
         for user in pending.pop().users:
             if user.op is ir.fptrunc and node in forms(graph, user.args[0], past=CONVERSIONS):
                 return True
@@ -78,7 +74,7 @@ def origins_of(node: Node, through: tuple[Op, ...]) -> Iterator[Node]:
     pending, seen = [node], {node}
     while pending:
         node = pending.pop()
-        if node.op not in through or len(seen) > FARTHEST:
+        if node.op not in through or len(seen) > _FARTHEST:
             yield node
             continue
         sources = node.args[:1] if node.op is ir.copysign else node.args
@@ -90,7 +86,7 @@ def parts_of(graph: Graph, node: Node, through: tuple[Op, ...]) -> set[Node]:
     """The floats that a value may be, and those that they are made of by some operations."""
     found: set[Node] = set()
     pending = [node]
-    while pending and len(found) < FARTHEST:
+    while pending and len(found) < _FARTHEST:
         new = set(float_forms(graph, pending.pop())) - found
         found |= new
         pending += (arg for x in new if x.op in through for arg in x.args if arg.type.format)

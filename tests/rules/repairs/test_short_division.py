@@ -1,0 +1,43 @@
+"""AMD's back end divides short integers in f32, where a quotient can come out one too large."""
+
+import numpy as np
+import pytest
+
+import samebits
+from benchmarks.hunt.compilers import through_llc, through_us
+from benchmarks.hunt.faults import Fault
+
+DIVIDENDS = np.array([15184244, 0xDFFFFF, 0xFFFFFF, 7], np.uint32)
+DIVISORS = np.array([3, 0xE00000, 1, 2], np.uint32)
+MASKED = "%x = and i32 %a, {0}; %y = and i32 %b, {0}; %r = {1} i32 %x, %y"
+NARROW = (
+    "%x = trunc i32 %a to i24; %y = trunc i32 %b to i24; "
+    "%q = udiv i24 %x, %y; %r = zext i24 %q to i32"
+)
+
+
+def _results(compiler, body):
+    assembly = compiler(Fault("", "gfx942", "i32(i32, i32)", body).program.text, "gfx942")
+    return samebits.run(assembly, DIVIDENDS, DIVISORS, signature="i32(i32, i32)").bits.tolist()
+
+
+@pytest.mark.parametrize(
+    ("body", "operation"),
+    [
+        (MASKED.format(0xFFFFFF, "udiv"), np.floor_divide),
+        (MASKED.format(0xFFFFFF, "urem"), np.remainder),
+        (NARROW, np.floor_divide),
+    ],
+)
+def test_plain_llvm_errs_and_we_do_not(body, operation, tool):
+    tool("llc-22")
+    right = operation(DIVIDENDS, DIVISORS).tolist()
+    assert _results(through_llc, body) != right == _results(through_us, body)
+
+
+@pytest.mark.parametrize(
+    "body", [MASKED.format(0x3FFFFF, "sdiv"), "%y = and i32 %b, 255; %r = udiv i32 %a, %y"]
+)
+def test_shorter_and_longer_dividends_are_left_alone(body):
+    source = Fault("", "gfx942", "i32(i32, i32)", body).program.text
+    assert "fence" not in samebits.compile(source, "gfx942", emit="llvm").text
