@@ -82,6 +82,7 @@ INTRINSICS = [
     ("gfx950", "i32", "cvt.pk.fp8.f32", ["float", "float", "i32"], "i1 true"),
     ("gfx942", "i32", "cvt.sr.bf8.f32", ["float", "i32", "i32"], "i32 2"),
     ("gfx900", "i32", "cvt.pk.u8.f32", ["float", "i32", "i32"]),
+    ("gfx950", "<2 x half>", "cvt.scalef32.pk.f16.bf8", ["i32"], "float 1.0", "i1 true"),
 ]
 
 
@@ -110,3 +111,30 @@ def test_a_dot_product_is_no_pair_of_fmas(tool):
     assembly = llc(tool("llc-22"), source, "gfx1100")
     assert "v_dot2" in assembly
     assert isinstance(samebits.check(source, assembly, effort="quick").verdict, Refuted)
+
+
+@pytest.mark.parametrize(
+    ("line", "a", "width", "overflowed", "saturated"),
+    [
+        ("v_mul_f16 v0, v0, v0", 0x7000, 16, 0x7C00, 0x7BFF),
+        ("v_mul_f16 v0, v0, v0", 0x7C00, 16, 0x7C00, 0x7C00),
+        ("v_rcp_f16 v0, v0", 0x8001, 16, 0xFC00, 0xFBFF),
+        ("v_rcp_f16 v0, v0", 0x0000, 16, 0x7C00, 0x7C00),
+        ("v_fma_mixlo_f16 v0, v0, v0, v0", 0x44000000, 16, 0x7C00, 0x7BFF),
+        ("v_cvt_pk_fp8_f32 v0, v0, v0", 0xC4000000, 8, 0xFF, 0xFE),
+        ("v_cvt_scalef32_pk_bf8_f32 v0, v0, v0, 1.0", 0x48000000, 8, 0x7C, 0x7B),
+    ],
+)
+def test_fp16_ovfl_saturates_an_overflow_and_keeps_an_infinity(
+    line, a, width, overflowed, saturated
+):
+    for bit, expected in enumerate((overflowed, saturated)):
+        setting = f"s_setreg_imm32_b32 hwreg(HW_REG_MODE, 23, 1), {bit}"
+        assert execute(f"{setting};{line}", a, target="gfx950", result=width) == expected
+
+
+@pytest.mark.parametrize(("bit", "expected"), [(0, 0x7F), (1, 0x7E)])
+def test_the_ir_can_set_fp16_ovfl(bit, expected):
+    source = calling("i32", "cvt.pk.fp8.f32", ["float", "float", "i32"], "i1 false")
+    source = source.replace("%r =", f"call void @llvm.amdgcn.s.setreg(i32 1473, i32 {bit})\n%r =")
+    assert samebits.run(source, 1000, 0, 0, target="gfx1201").bits == expected

@@ -142,6 +142,20 @@ def _to_bytes(
     return bv.insert(old, 16 * call.constant(3), pair)
 
 
+def _from_scaled_bytes(
+    to: Format, kind: str, call: TargetCall, mode: Mode, word: Term, scale: Term, _: Term
+) -> Term:
+    pair = bv.split(bv.split(word, 16)[call.constant(2)], 8)
+    return bv.concat(*(float8.widen_to(to, kind, mode, byte, scale) for byte in pair))
+
+
+def _to_scaled_bytes(kind: str, call: TargetCall, mode: Mode, *arguments: Term) -> Term:
+    old, a, b, scale, _ = arguments
+    float8.need_unit(scale)
+    pair = bv.concat(*(float8.narrow(kind, mode, each) for each in (a, b)))
+    return bv.insert(old, 16 * call.constant(4), pair)
+
+
 def _to_byte_stochastically(
     kind: str, call: TargetCall, mode: Mode, a: Term, random: Term, old: Term, _: Term
 ) -> Term:
@@ -162,6 +176,11 @@ _OTHERS: dict[str, Callable[..., Term]] = {
     **{f"cvt.f32.{kind}": partial(_from_bytes, kind, 1) for kind in KINDS},
     **{f"cvt.pk.f32.{kind}": partial(_from_bytes, kind, 2) for kind in KINDS},
     **{f"cvt.pk.{kind}.f32": partial(_to_bytes, kind) for kind in KINDS},
+    **{f"cvt.scalef32.pk.{kind}.f32": partial(_to_scaled_bytes, kind) for kind in KINDS},
+    **{
+        f"cvt.scalef32.pk.{to}.{kind}": partial(_from_scaled_bytes, to, kind)
+        for to, kind in product((F32, F16, BF16), KINDS)
+    },
     **{f"cvt.sr.{kind}.f32": partial(_to_byte_stochastically, kind) for kind in KINDS},
     "bitop3": lambda call, _, a, b, c, __: truth_table(call.constant(3), a, b, c),
     **{f"sdot{32 // lane}": partial(_dot, lane, True) for lane in (4, 8, 16)},

@@ -105,11 +105,25 @@ def _widen(wave: Wave, instruction: Instruction, packed: str, kind: str) -> Assi
     return wave.write(register_of(destination), bv.concat(*values))
 
 
-def _narrow_pair(wave: Wave, instruction: Instruction, kind: str) -> Assignments:
+def _narrow_pair(wave: Wave, instruction: Instruction, scaled: str, kind: str) -> Assignments:
     allow_only(instruction, frozenset({"op_sel"}))
-    destination, *sources = operands_of(instruction, 3)
-    pair = (float8.narrow(kind, wave.mode, _signed(each, wave.read(each))) for each in sources)
-    return _write_part(wave, destination, bool(flags(instruction, "op_sel")[2]), bv.concat(*pair))
+    destination, *sources = operands_of(instruction, 4 if scaled else 3)
+    values = [_signed(each, wave.read(each)) for each in sources]
+    if scaled:
+        float8.need_unit(values.pop())
+    pair = bv.concat(*(float8.narrow(kind, wave.mode, each) for each in values))
+    return _write_part(wave, destination, bool(flags(instruction, "op_sel")[len(sources)]), pair)
+
+
+def _widen_scaled(wave: Wave, instruction: Instruction, to: str, kind: str) -> Assignments:
+    allow_only(instruction, frozenset({"op_sel"}))
+    destination, source, scale = operands_of(instruction, 3)
+    pair = bv.split(wave.read(source), 16)[bool(flags(instruction, "op_sel")[0])]
+    factor = _signed(scale, wave.read(scale))
+    values = (
+        float8.widen_to(_FORMATS[to], kind, wave.mode, byte, factor) for byte in bv.split(pair, 8)
+    )
+    return wave.write(register_of(destination), bv.concat(*values))
 
 
 def _narrow_stochastically(wave: Wave, instruction: Instruction, kind: str) -> Assignments:
@@ -136,6 +150,7 @@ _LIFTERS: dict[str, Callable[..., Assignments]] = {
     r"v_dot2_(b?f16)_\1": _dot2_to_half,
     r"v_dot4_f32_(fp8|bf8)_(fp8|bf8)": _dot4,
     r"v_cvt_(pk_|)f32_(fp8|bf8)": _widen,
-    r"v_cvt_pk_(fp8|bf8)_f32": _narrow_pair,
+    r"v_cvt_scalef32_pk_(f32|b?f16)_(fp8|bf8)": _widen_scaled,
+    r"v_cvt_(scalef32_|)pk_(fp8|bf8)_f32": _narrow_pair,
     r"v_cvt_sr_(fp8|bf8)_f32": _narrow_stochastically,
 }

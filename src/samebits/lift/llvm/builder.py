@@ -41,6 +41,7 @@ class Builder:
         self.specials: dict[Special, Register] = {}
         self.frame_bytes = 0
         self.effects = 0
+        self.settings: dict[str, int] = {}  # What a vendor's intrinsic has set for those after it.
         self._label = "$entry"
         self._steps: list[Step] = []
         self._numbers = count()

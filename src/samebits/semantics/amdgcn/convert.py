@@ -46,7 +46,11 @@ def _sixteenths(mode: Mode, a: Term) -> Term:
 
 def _narrow(to: Format, rounding: Rounding, mode: Mode, a: Term) -> Term:
     result = fp.convert(F32, to, a, rounding=rounding, nans=mode.nans)
-    return mode.output(F16, result) if to == F16 else result
+    truncated = fp.convert(F32, to, a, rounding=Rounding.TOWARD_ZERO, nans=mode.nans)
+    limited = bv.select(bv.boolean(mode.saturates) & fp.is_inf(to, result), truncated, result)
+    if to == F16:
+        return mode.output(F16, limited)
+    return mode.disputed("FP16_OVFL leaves a conversion to bf16 alone", result, limited)
 
 
 def _normalised(source: Format, signed: bool, _: Mode, a: Term) -> Term:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
+from samebits.errors import Unsupported
 from samebits.formats import BF16, F16, F32, F64, Format, Rounding
 from samebits.semantics.amdgcn import float8
 from samebits.semantics.amdgcn.mode import Mode
@@ -33,6 +34,8 @@ class _Product(NamedTuple):
 
 def dot2(factor: Format, to: Format, mode: Mode, a: Term, b: Term, c: Term, *, clamp: bool) -> Term:
     """`a` and `b` hold two factors each; `c` and the result are of the format `to`."""
+    if to == F16 and mode.saturates:
+        raise Unsupported("a dot product to f16 under FP16_OVFL")
     pairs = list(zip(bv.split(a, 16), bv.split(b, 16), strict=True))
     if mode.processor.major < 11:
         total = _as_the_manuals_say(factor, mode, pairs, c)

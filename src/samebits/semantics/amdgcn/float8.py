@@ -4,7 +4,8 @@ The sources are CDNA 3 section 7.2, CDNA 4 section 7.3 and RDNA 4 section 7.5. W
 and how a subnormal is rounded stochastically, are as AMD's emulator found on gfx1201.
 """
 
-from samebits.formats import F32
+from samebits.errors import Unsupported
+from samebits.formats import F32, Format
 from samebits.semantics.amdgcn.mode import Mode
 from samebits.semantics.minifloats import E4M3, E5M2, Minifloat
 from samebits.terms import Term, bv, fp
@@ -37,6 +38,8 @@ def narrow(kind: str, mode: Mode, a: Term, random: Term | None = None) -> Term:
         code = to.stochastic_code(magnitude, random)
         if mode.processor.cdna:
             mode.assumptions.add("stochastic rounding to 8 bits works as it does on gfx1201")
+    if mode.saturates:
+        code = _saturated(mode, a, code, to.nearest_code(fp.const(F32, to.largest)))
     if mode.processor.cdna == 3:
         byte = bv.select(bv.eq(code, 0), bv.const(0, 8), bv.trunc(code, 8) | sign)
         return bv.select(bv.uge(code, _SIGN), bv.const(_SIGN, 8), byte)
@@ -44,3 +47,25 @@ def narrow(kind: str, mode: Mode, a: Term, random: Term | None = None) -> Term:
         mode.assumptions.add("a conversion to 8 bits gives the NaN that it does on gfx1201")
     byte = bv.trunc(bv.umin(code, _PAST_LARGEST[kind]), 8) | sign
     return bv.select(fp.is_nan(F32, a), bv.const(_NAN[kind], 8), byte)
+
+
+def widen_to(to: Format, kind: str, mode: Mode, byte: Term, scale: Term) -> Term:
+    """CDNA 4's scaled conversion. Every such format holds every 8-bit float."""
+    need_unit(scale)
+    wide = widen(kind, mode, byte)
+    return wide if to == F32 else fp.convert(F32, to, wide, nans=mode.nans)
+
+
+def need_unit(scale: Term) -> None:
+    """The manual does not say how another scale is applied, nor what then overflows."""
+    if scale is not fp.const(F32, 1):
+        raise Unsupported("a scaled conversion whose scale is not 1.0")
+
+
+def _saturated(mode: Mode, a: Term, code: Term, largest: Term) -> Term:
+    finite_only = bv.select(fp.is_finite(F32, a), bv.umin(code, largest), code)
+    if not mode.processor.cdna:
+        return finite_only
+    infinite_too = bv.select(fp.is_inf(F32, a), largest, finite_only)
+    assumption = "FP16_OVFL makes an infinity the largest 8-bit float, as the manuals say"
+    return mode.disputed(assumption, infinite_too, finite_only)

@@ -137,9 +137,18 @@ def _median(format: Format, mode: Mode, a: Term, b: Term, c: Term) -> Term:
     return bv.select(any_nan, smaller(format, mode, low, c), median)
 
 
+def _finite_for_finite(mode: Mode, a: Term, result: Term) -> Term:
+    """FP16_OVFL, for a function that ignores the rounding mode."""
+    largest = fp.copysign(F16, bv.const(F16.max_finite, 16), result)
+    overflows = bv.boolean(mode.saturates) & fp.is_finite(F16, a) & fp.is_inf(F16, result)
+    return bv.select(overflows, largest, result)
+
+
 def _approximate(function: str, format: Format, mode: Mode, a: Term) -> Term:
     bound = _F64_SEED if format == F64 else _ONE_ULP
     result = freedom.approximate(function, format, a, bound=bound, nans=mode.nans)
+    if format == F16 and function == "exp2":
+        return _finite_for_finite(mode, a, result)
     if format != F32 or function not in ("rcp", "exp2"):
         return result
     # Flushing a result that should be normal would break the bound.
@@ -162,7 +171,8 @@ def _rounded_f16(function: str, mode: Mode, a: Term) -> Term:
     mode.assumptions.add(f"v_{function}_f16 is correctly rounded, as LLVM takes it to be")
     if function == "sqrt":
         return fp.sqrt(F16, a, nans=mode.nans)
-    return fp.div(F16, fp.const(F16, 1), a, nans=mode.nans)
+    inverse = fp.div(F16, fp.const(F16, 1), a, nans=mode.nans)
+    return bv.select(fp.is_zero(F16, a), inverse, _finite_for_finite(mode, a, inverse))
 
 
 def _circular(function: str, format: Format, mode: Mode, turns: Term) -> Term:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from samebits.formats import F16, F32, F64, Format
 from samebits.semantics.amdgcn.mode import Mode
@@ -56,11 +56,15 @@ class Meaning:
 
     def __call__(self, mode: Mode, *operands: Term, saturate: bool = False) -> tuple[Term, ...]:
         compute = self.saturating if saturate and self.saturating else self.compute
-        inputs = (
+        inputs = [
             self._flushed(mode.input, type, operand)
             for type, operand in zip(self.operands, operands, strict=True)
-        )
+        ]
         results = compute(mode, *inputs)
+        if self.results[0].format == F16:
+            results = mode.limited(
+                cast(Term, results), lambda each: cast(Term, compute(each, *inputs))
+            )
         results = results if isinstance(results, tuple) else (results,)
         return tuple(
             self._flushed(mode.output, type, result)

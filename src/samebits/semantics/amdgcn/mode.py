@@ -4,12 +4,12 @@ Where AMD's manuals, AMD's emulator and LLVM disagree, `every_reading` leaves th
 that a proof holds under all of them. Otherwise LLVM's reading is taken, and noted as an assumption.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from samebits.asm.amdgcn.processor import Processor
-from samebits.errors import Unsupported
-from samebits.formats import F32, Format, Rounding
-from samebits.terms import Nans, Term, fp, freedom
+from samebits.formats import F16, F32, Format, Rounding
+from samebits.terms import Nans, Term, bv, fp, freedom
 
 # The manuals' "Mode register" table: where each field starts.
 ROUNDING, DENORMALS, DX10_CLAMP, IEEE, FP16_OVERFLOW = 0, 4, 8, 9, 23
@@ -27,10 +27,6 @@ class Mode:
     bits: int = DEFAULT_BITS
     every_reading: bool = False
     assumptions: set[str] = field(default_factory=set, compare=False)
-
-    def __post_init__(self) -> None:
-        if self.bits >> FP16_OVERFLOW & 1:
-            raise Unsupported("MODE.FP16_OVFL")
 
     def with_field(self, start: int, width: int, value: int) -> "Mode":
         mask = ((1 << width) - 1) << start
@@ -63,6 +59,19 @@ class Mode:
     @property
     def clamps_nan(self) -> bool:
         return self.processor.major >= 12 or bool(self.bits >> DX10_CLAMP & 1)
+
+    @property
+    def saturates(self) -> bool:
+        """FP16_OVFL: a result of 16 or 8 bits that overflows is the largest number."""
+        return bool(self.bits >> FP16_OVERFLOW & 1)
+
+    def limited(self, result: Term, compute: Callable[["Mode"], Term]) -> Term:
+        """An f16 `result` under FP16_OVFL. Rounding toward zero keeps only true infinities."""
+        if not self.saturates:
+            return result
+        toward_zero = _ROUNDINGS.index(Rounding.TOWARD_ZERO)
+        truncating = self.with_field(ROUNDING + _offset(F16), 2, toward_zero)
+        return bv.select(fp.is_inf(F16, result), compute(truncating), result)
 
     @property
     def nans(self) -> Nans:

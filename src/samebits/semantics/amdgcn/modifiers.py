@@ -73,6 +73,8 @@ def scaled(format: Format, mode: Mode, value: Term, factor: float) -> Term:
     ignored = mode.processor.major < 12 and (mode.ieee or mode.keeps_outputs(format))
     if factor == 1 or ignored:
         return value
+    if format == F16 and mode.saturates:
+        raise Unsupported("an output modifier under FP16_OVFL")
     value = fp.flush(format, value)
     product = fp.flush(format, floats.multiply(format, mode, value, fp.const(format, factor)))
     return bv.select(fp.is_zero(format, value), fp.zero(format), product)
@@ -98,7 +100,7 @@ def mix(mode: Mode, a: Term, b: Term, c: Term, *, fused: bool, narrow: bool) -> 
     (wide,) = MEANINGS["v_fma_f32" if fused else "v_mad_f32"](mode, a, b, c)
     if not narrow:
         return wide
-    twice = mode.output(F16, convert(F32, F16, mode, wide))
+    (twice,) = MEANINGS["v_cvt_f16_f32"](mode, wide)
     if not fused:
         return twice
     # The manuals and LLVM round to f32 first; AMD's emulator, for gfx11 and gfx12, does not.
@@ -116,4 +118,5 @@ def _fma_to_f16(mode: Mode, a: Term, b: Term, c: Term) -> Term:
         bv.boolean(mode.rounding(F16) is Rounding.DOWN),
         bv.bit(bare.value_of(F32, below), 0),
     )
-    return convert(F32, F16, mode, bv.select(takes_below, below, above))
+    odd = bv.select(takes_below, below, above)
+    return mode.limited(convert(F32, F16, mode, odd), lambda each: convert(F32, F16, each, odd))
