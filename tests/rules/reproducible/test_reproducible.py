@@ -104,7 +104,7 @@ LOCAL = "%p = alloca float, addrspace(5); store volatile float %q, ptr addrspace
     [
         (f"%n = freeze float %q; {SIGN_OF_N}", 1.0),
         (f"%n = fneg float %q; {SIGN_OF_N}", -1.0),
-        (f"%n = call float @same(float %q); {SIGN_OF_N}", 1.0),
+        (f"%n = call float @fcmp(float %q); {SIGN_OF_N}", 1.0),
         (f"{LOCAL}; %n = load volatile float, ptr addrspace(5) %p; {SIGN_OF_N}", 1.0),
         (f"{LOCAL}; %i = load i32, ptr addrspace(5) %p; %r = sitofp i32 %i to float", 0x7FC00000),
         ("%i = call i16 @llvm.convert.to.fp16.f32(float %q); %r = sitofp i16 %i to float", 0x7E00),
@@ -118,7 +118,7 @@ LOCAL = "%p = alloca float, addrspace(5); store volatile float %q, ptr addrspace
 )
 def test_a_computed_nan_is_the_plain_one_wherever_its_bits_show(body, expected):
     text = function("float", ["float"], f"%q = fsub float %a, %a; {body}")
-    text += "define internal float @same(float %x) noinline { ret float %x }"
+    text += "define internal float @fcmp(float %x) noinline { ret float %x }"
     for target in ("sm_90", "gfx942"):
         assembly = samebits.compile(text, target, reproducible=True).text
         run = samebits.run(assembly, np.inf, function="f", signature="float(float)")

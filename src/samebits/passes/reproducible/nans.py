@@ -25,7 +25,8 @@ _ARITHMETIC = re.compile(
 )
 # These give one result for every NaN. The portable functions give the plain NaN.
 _BLIND = re.compile(
-    r"fcmp$|fpto[su]i$|llvm\.(convert\.to|fpto[su]i|ll?r(ound|int)|exp2?|log2?|tanh|dbg|lifetime|invariant)\."
+    r"fcmp$|fpto[su]i$"
+    r"|llvm\.(convert\.to|fpto[su]i|ll?r(ound|int)|exp2?|log2?|tanh|dbg|lifetime|invariant)\."
     r"|llvm\.(nvvm\.(ex2|lg2|rsqrt|[fd]2u?(i|ll)\.r[nzmp])|amdgcn\.(exp2|log|rsq))\b"
 )
 _MOVES = re.compile(
@@ -57,7 +58,8 @@ class _Flow:
         self, function: Function, statement: Statement, parsed: Instruction, places: Places
     ) -> None:
         result, operands = (function, statement.name), parsed.operands
-        name = callee_name(parsed) or parsed.opcode
+        name = callee_name(parsed)
+        name = name if name.startswith("llvm.") else parsed.opcode
 
         def nodes(values: Iterable[Value]) -> list[Hashable]:
             return [(function, value.name) for value in values if isinstance(value, Local)]
