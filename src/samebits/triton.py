@@ -12,7 +12,6 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import cache, cached_property
-from itertools import accumulate
 from typing import Any
 
 from samebits import __version__, passes
@@ -148,15 +147,17 @@ class _Places(Struct):
 
     def of(self, line: int | None, name: str) -> tuple[str, int | None]:
         """A kernel that was compiled without line information keeps `name` and `line`."""
-        return (line and self._sources[line - 1]) or (name, line)
+        return (line and self._sources[line]) or (name, line)
 
     @cached_property
     def _sources(self) -> list[tuple[str, int] | None]:
         """What LLVM's optimiser made, and left without a place, takes that of the line before."""
         module = Module(self.llir)
-        locations = (_LOCATION.search(line) for line in self.llir.split("\n"))
-        known = (location and module.source_position(location[1]) for location in locations)
-        return list(accumulate(known, lambda before, own: own or before))
+        sources: list[tuple[str, int] | None] = [None]
+        for text in self.llir.split("\n"):
+            location = _LOCATION.search(text)
+            sources.append((location and module.source_position(location[1])) or sources[-1])
+        return sources
 
 
 @cache
