@@ -1,19 +1,29 @@
-"""How long `check` takes on typical functions, beside llc-22 compiling them."""
+"""How long `check` takes on typical functions, and how it and `run` grow with their input.
 
+python -m benchmarks.check_time [typical] [growth]
+"""
+
+import resource
 import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
 from functools import partial
+from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
 
 import samebits
+from benchmarks.compile_time import chain
 from benchmarks.hunt.compilers import through_llc
 from benchmarks.hunt.expressions import random_expressions
 from benchmarks.timing import run_quietly, seconds
 
 PROGRAMS = 40
 TARGETS = ("sm_90", "gfx942")
+VERBS = ("check", "run")
 EXAMPLE = Path(__file__).parents[1] / "examples" / "softmax_step.ll"
 
 
@@ -22,7 +32,7 @@ def _row(label: str, times: list[float], proved: str = "") -> str:
     return f"| {label} | {' | '.join(f'{1000 * each:.0f}' for each in spread)} | {proved} |"
 
 
-def main() -> None:
+def typical() -> None:
     print(f"| {PROGRAMS} random functions | Median, ms | 90th percentile | Slowest | Proved |")
     print("|---|--:|--:|--:|--:|")
     for target in TARGETS:
@@ -49,5 +59,40 @@ def main() -> None:
         print(_row(f"The whole command, five of them, {target}", times))
 
 
+def _modules() -> Iterator[tuple[str, str]]:
+    for size in (2000, 20_000):
+        yield f"{size:,} instructions", chain(size)
+    for count in (100, 1000):
+        yield f"{count:,} functions", "".join(chain(12, name=f"f{n}") for n in range(count))
+
+
+def _cost(verb: str, source: str, assembly: str, target: str) -> tuple[float, float]:
+    """Processor seconds and megabytes, beyond those of a process that has done it once."""
+
+    def work(ir: str, code: str, name: str) -> None:
+        if verb == "check":
+            assert samebits.check(ir, code, target=target).exit_status == 0
+        else:
+            samebits.run(code, *["0x3c003c00"] * 3, target=target, function=name)
+
+    work(chain(4), samebits.compile(chain(4), target).text, "f")
+    before = resource.getrusage(resource.RUSAGE_SELF)
+    work(source, assembly, "f0" if "@f0(" in source else "f")
+    after = resource.getrusage(resource.RUSAGE_SELF)
+    return after.ru_utime - before.ru_utime, (after.ru_maxrss - before.ru_maxrss) / 1024
+
+
+def growth() -> None:
+    print("| Input | `check`, s | MB | `run`, s | MB |\n|---|--:|--:|--:|--:|")
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
+        for target, (label, source) in product(TARGETS, _modules()):
+            assembly = samebits.compile(source, target).text
+            costs = (fresh.submit(_cost, verb, source, assembly, target) for verb in VERBS)
+            cells = (f"{time:.2f} | {size:.0f}" for time, size in map(Future.result, costs))
+            print(f"| {label}, {target} | {' | '.join(cells)} |", flush=True)
+
+
 if __name__ == "__main__":
-    main()
+    for part in (typical, growth):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()

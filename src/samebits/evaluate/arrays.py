@@ -4,6 +4,7 @@ import ctypes
 import math
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,12 +13,13 @@ from numpy.typing import NDArray
 from samebits.evaluate import jit
 from samebits.evaluate.builder import MOST_LANES, Builder, Vector
 from samebits.evaluate.emitter import Emitter
-from samebits.terms import Term, fingerprint, usual
+from samebits.terms import Term, fingerprint, usual, walk
 
 Bits: TypeAlias = NDArray[Any]
 
 # Below this many elements, optimising the code takes longer than it saves.
 _WORTH_OPTIMISING = 1 << 15
+_SHORT_CODE = 1000  # Nodes. Optimising longer code takes more than its share of time.
 _KEPT_LOOPS = 512
 _loops: OrderedDict[Hashable, "_Loop"] = OrderedDict()
 
@@ -40,10 +42,10 @@ def write_loop(b: Builder, name: str, outputs: Sequence[Term], inputs: Sequence[
     bases = [b.word(1 + index, "ptr") for index in range(len(terms))]
     masks = [b.word(1 + len(terms) + index) for index in range(len(inputs))]
     elements = [f"i{8 * dtype_of(term.width).itemsize}" for term in terms]
-    b.line("br label %loop\nloop:\n%start = phi i64 [0, %entry], [%next, %loop]")
+    b.line("br label %loop\nloop:\n%start = phi i64 [0, %entry], [%next, %end]")
     done = b.scalar(f"icmp uge i64 %start, {last}")
     index = b.scalar(f"select i1 {done}, i64 {last}, i64 %start")
-    emitter = Emitter(b)
+    emitter = Emitter(b, splits_blocks=True)
     for term, base, element, mask in zip(inputs, bases, elements, masks, strict=False):
         offset = b.scalar(f"and i64 {index}, {mask}")
         address = b.scalar(f"getelementptr {element}, ptr {base}, i64 {offset}")
@@ -55,6 +57,7 @@ def write_loop(b: Builder, name: str, outputs: Sequence[Term], inputs: Sequence[
         value = b.resize(emitter.value(term), int(element[1:]))
         address = b.scalar(f"getelementptr {element}, ptr {base}, i64 {index}")
         b.line(f"store {b.typed(value)}, ptr {address}, align 1")
+    b.start_block("end")
     b.line(f"%next = add i64 %start, {b.lanes}")
     b.line(f"br i1 {done}, label %exit, label %loop\nexit:\nret void\n}}")
 
@@ -105,8 +108,16 @@ class Evaluator:
         self._loop: _Loop | None = None
         self._elements = 0
 
+    @cached_property
+    def _size(self) -> int:
+        return len(walk(self._terms))
+
+    def _is_worth_optimising(self) -> bool:
+        turns = self._elements / _WORTH_OPTIMISING
+        return turns >= 1 and turns >= (self._size / _SHORT_CODE) ** 2
+
     def _compiled(self) -> _Loop:
-        optimise = self._elements >= _WORTH_OPTIMISING if self._optimise is None else self._optimise
+        optimise = self._is_worth_optimising() if self._optimise is None else self._optimise
         if self._loop is None or self._loop.optimised < optimise:
             key = (jit.host(), len(self._inputs), fingerprint(self._terms, self._inputs))
             loop = _loops.pop(key, None)

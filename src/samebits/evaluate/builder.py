@@ -44,6 +44,10 @@ class Builder:
     def fresh(self, prefix: str = "%v") -> str:
         return f"{prefix}{next(self._numbers)}"
 
+    def start_block(self, label: str | None = None) -> None:
+        label = label or self.fresh("block")
+        self._lines.append(f"br label %{label}\n{label}:")
+
     def scalar(self, instruction: str) -> str:
         """Append an instruction and name its result."""
         name = self.fresh()

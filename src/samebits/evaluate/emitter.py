@@ -11,6 +11,7 @@ from samebits.evaluate.floats import Floats
 from samebits.formats import Format
 from samebits.terms import Op, Term, bare, walk
 
+_TERMS_IN_A_BLOCK = 64  # LLVM takes more than linear time over a block.
 _WRAPPING = {Op.ADD: "add", Op.SUB: "sub", Op.MUL: "mul"}
 _BITWISE = {Op.AND: "and", Op.OR: "or", Op.XOR: "xor"}
 _SHIFTS = {Op.SHL: "shl", Op.LSHR: "lshr", Op.ASHR: "ashr"}
@@ -42,8 +43,9 @@ def _needed(term: Term) -> Iterable[Term]:
 class Emitter:
     """Appends the code of terms to a builder, each term once."""
 
-    def __init__(self, builder: Builder) -> None:
+    def __init__(self, builder: Builder, *, splits_blocks: bool = False) -> None:
         self.b = builder
+        self._splits_blocks = splits_blocks
         self._floats = Floats(builder)
         self._values: dict[Term, Vector] = {}
         self._widened: dict[tuple[Term, Format], Vector] = {}
@@ -64,6 +66,8 @@ class Emitter:
         for term in walk([root], lambda term: () if term in values else _needed(term)):
             if term not in values:
                 values[term] = self._emit(term)
+                if self._splits_blocks and len(values) % _TERMS_IN_A_BLOCK == 0:
+                    self.b.start_block()
         return values[root]
 
     def _masked(self, a: Vector, width: int) -> Vector:

@@ -61,8 +61,10 @@ def _strip(fmt: Format, a: Term, depth: int) -> Term:
     if a.op is Op.SELECT:
         condition = a.args[0]
         yes, no = (value_of(fmt, arm, depth) for arm in a.args[1:])
-        if yes.value is not None and fmt.is_nan(yes.value) and condition is is_nan(fmt, no, depth):
-            return no
+        if yes.value is not None and fmt.is_nan(yes.value):
+            parts = (condition, *condition.args) if condition.op is Op.AND else (condition,)
+            if is_nan(fmt, no, depth) in parts:
+                return no
         return bv.select(condition, yes, no)
     if is_widened_bf16(fmt, a):
         return bv.concat(const(0, 16), value_of(BF16, bv.extract(a, 16, 16), depth))

@@ -6,12 +6,14 @@ Arithmetic picks a NaN result by its `nans` rule; sign operations and `flush` ke
 from collections.abc import Callable
 from fractions import Fraction
 
-from samebits.formats import F64, Format, Rounding
+from samebits.formats import F64, FORMATS, Format, Rounding
 from samebits.terms import bare, bv
 from samebits.terms.bare import NEAREST
 from samebits.terms.extents import is_never_subnormal
 from samebits.terms.nans import Nans, settle
 from samebits.terms.term import FALSE, TRUE, Op, Term
+
+_BY_QUIET_BIT = {(fmt.bits, fmt.fraction_bits - 1): fmt for fmt in FORMATS}
 
 
 def const(fmt: Format, value: float | Fraction) -> Term:
@@ -67,7 +69,28 @@ def is_nan(fmt: Format, a: Term) -> Term:
 
 
 def is_signalling(fmt: Format, a: Term) -> Term:
-    return is_nan(fmt, a) & ~bv.bit(a, fmt.fraction_bits - 1)
+    return FALSE if is_always_quiet(fmt, a) else is_nan(fmt, a) & ~bv.bit(a, fmt.fraction_bits - 1)
+
+
+def is_always_quiet(fmt: Format, a: Term, depth: int = 4) -> bool:
+    """Whether `a` plainly comes from operations that never yield a signalling NaN."""
+    a = view[0] if (view := bare.signed_view(a)) else a
+    if a.op is Op.NAN and a.params[0] == fmt:
+        return not (a.params[2].unchanged or a.params[2].arbitrary)
+    if a.op is Op.SELECT and depth:
+        return all(is_always_quiet(fmt, arm, depth - 1) for arm in a.args[1:])
+    return is_nan(fmt, a) is FALSE
+
+
+def denies_quietness(a: Term, b: Term) -> bool:
+    """Whether the two conditions together are `is_signalling` of what is always quiet."""
+    for test, clear in ((a, b), (b, a)):
+        if clear.op is Op.NOT and clear.args[0].op is Op.EXTRACT:
+            (value,), (place,) = clear.args[0].args, clear.args[0].params
+            fmt = _BY_QUIET_BIT.get((value.width, place))
+            if fmt and is_always_quiet(fmt, value) and test is is_nan(fmt, value):
+                return True
+    return False
 
 
 def is_inf(fmt: Format, a: Term) -> Term:

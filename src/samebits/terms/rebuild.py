@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from samebits.terms import approximations, bare, fp, nans, simplify
-from samebits.terms.term import Op, Term, const, make, new_site, walk
+from samebits.terms.term import FALSE, Op, Term, const, make, new_site, walk
 
 
 def with_operands(term: Term, args: list[Term]) -> Term:
@@ -14,6 +14,8 @@ def with_operands(term: Term, args: list[Term]) -> Term:
     match op:
         case Op.NOT:
             return simplify.invert(args[0])
+        case Op.AND if term.width == 1 and fp.denies_quietness(*args):
+            return FALSE
         case Op.AND | Op.OR | Op.XOR:
             return simplify.bitwise(op, *args)
         case Op.ADD | Op.SUB | Op.MUL | Op.UDIV | Op.UREM:

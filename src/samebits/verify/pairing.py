@@ -31,6 +31,7 @@ class Pairing:
         self._source_skeletons: dict[Term, Term] = {}
         self._alike: dict[Term, list[Term]] = defaultdict(list)
         self._switches: dict[tuple[Term, ...], Term] = {}
+        self._conditions: set[Term] = set()
         order = walk(target)
         # A freedom that both sides hold is the target's to settle.
         self._theirs = set(order)
@@ -40,6 +41,8 @@ class Pairing:
             self._alike[skeleton].append(term)
             if skeleton.op is Op.SELECT and skeleton.args[0].op is Op.CHOICE:
                 self._switches.setdefault(skeleton.args[1:], skeleton.args[0])
+            elif skeleton.op is Op.SELECT:
+                self._conditions.add(skeleton.args[0])
             elif skeleton.op in (Op.AND, Op.XOR):
                 for choice, gate in (skeleton.args, skeleton.args[::-1]):
                     if _sliced(choice).op is Op.CHOICE:
@@ -72,6 +75,8 @@ class Pairing:
             return self._by_arms(*args[1:])
         if user.op in (Op.AND, Op.XOR) and (args[1 - index],) in self._switches:
             return self._switches[args[1 - index],]
+        if user.op is Op.AND and args[1 - index] in self._conditions:
+            return bv.TRUE  # The target always does what the source may do there.
         return self._by_width(user.args[index])
 
     def _by_arms(self, yes: Term, no: Term) -> Term:
