@@ -19,9 +19,15 @@ from support.kernels import assembly, kernel, ptx
 )
 def test_the_table_of_opcodes_is_the_assemblers(tool, name):
     table = processors_by_opcode()
-    command = [tool("llvm-mc-22"), "-triple=amdgcn", f"-mcpu={name}"]
-    log = subprocess.run(command, input="\n".join(table), capture_output=True, text=True).stderr
-    refused = set(re.findall(r"not supported on this GPU\n(\w+)", log))
+
+    def refused_with(feature):
+        command = [tool("llvm-mc-22"), "-triple=amdgcn", f"-mcpu={name}", f"-mattr={feature}"]
+        log = subprocess.run(command, input="\n".join(table), capture_output=True, text=True).stderr
+        return set(re.findall(r"not supported on this GPU\n(\w+)", log))
+
+    refused = refused_with("-real-true16")
+    if Processor.named(name).major >= 11:
+        refused &= refused_with("+real-true16")
     assert refused == {
         op for op, having in table.items() if Processor.named(name).kin not in having
     }
@@ -79,3 +85,8 @@ def test_a_ptx_instruction_runs_only_where_it_exists(line, having, lacking):
 def test_a_ptx_header_must_suit_the_processor(version, target, message):
     with pytest.raises(InputError, match=message):
         samebits.run(ptx("").replace("8.0", version), None, grid=1, block=1, target=target)
+
+
+def test_what_only_some_kernels_and_modes_use_is_known():
+    lines = "v_mov_b16 v0.l, v0.h;s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)"
+    assert execute(lines, 0x12340000, target="gfx1201") == 0x12341234

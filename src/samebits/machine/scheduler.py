@@ -266,7 +266,7 @@ class Scheduler:
         base = -(-below // _FRAME_ALIGN) * _FRAME_ALIGN
         top = base + plan.function.frame_bytes
         if top > MAX_LOCAL_BYTES:
-            cause = f"{name} takes local memory past the limit of {MAX_LOCAL_BYTES} bytes"
+            cause = f"this function takes local memory past the limit of {MAX_LOCAL_BYTES} bytes"
             raise Fault(FaultKind.LIMIT, cause, *self._batch.locate(0), plan.function.line)
         self._memory.reserve_local(top)
         specials = {register: which for which, register in plan.function.specials.items()}

@@ -1,6 +1,7 @@
 """Lifts a whole PTX module: each function's parameters, frame and body."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import partial
 from math import gcd, prod
 
@@ -81,7 +82,10 @@ def lift_module(
         name: lifted(each, interface(each, (signatures or {}).get(name), sources.get(name)))
         for name, each in defined.items()
     }
-    functions |= {callee_name(name): lifted(defined[name], inner[name]) for name in inner}
+    functions |= {
+        callee_name(name): replace(lifted(defined[name], inner[name]), name=callee_name(name))
+        for name in inner
+    }
     return Program(
         functions, memory.variables, WARP_SIZE, file=file, assumptions=tuple(sorted(assumptions))
     )
