@@ -99,7 +99,9 @@ def float_forms(graph: Graph, node: Node, *, past: tuple[Op, ...] = ()) -> Itera
 
 def may_signal(graph: Graph, node: Node) -> bool:
     """It may be a signaling NaN that no instruction has made quiet."""
-    raw = (x for x in float_forms(graph, node) if x.op not in ARITHMETIC or x.op is ir.fpext)
+    # A later rule may make integer steps of minimum and maximum, which pass a NaN on as it is.
+    parts = parts_of(graph, node, (ir.minimum, ir.maximum))
+    raw = (x for x in parts if x.op not in ARITHMETIC or x.op is ir.fpext)
     return any(may_be(graph, x, FloatClass.SIGNALING_NAN) for x in raw)
 
 
