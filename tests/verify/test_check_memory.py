@@ -142,3 +142,20 @@ def test_an_address_needs_its_carry(tool):
     wrong = re.sub(r"v_addc_u32_e32 (v\d+), vcc, 0, (v\d+), vcc", r"v_mov_b32_e32 \1, \2", right)
     assert samebits.check(source, right).exit_status == 0
     assert isinstance(samebits.check(source, wrong).verdict, Refuted)
+
+
+def test_a_variable_that_points_outside_the_module_stops_only_its_users():
+    source = """
+        @outside = external global i32
+        @table = constant ptr @outside
+        define ptr @user() {
+          %r = load ptr, ptr @table
+          ret ptr %r
+        }
+        define i32 @other(i32 %n) {
+          ret i32 %n
+        }
+    """
+    assert samebits.run(source, 5, function="other").bits == 5
+    with pytest.raises(samebits.errors.Unsupported, match="@outside"):
+        samebits.run(source, function="user")

@@ -182,20 +182,15 @@ def picks(count: int, size: int, rng: np.random.Generator) -> Bits:
 
 
 def ordinary(
-    inputs: Sequence[Term], formats: Mapping[Term, Format | None], count: int, region: int = 0
+    inputs: Sequence[Term], formats: Mapping[Term, Format | None], count: int
 ) -> list[dict[Term, int]]:
-    """Points at which nothing special happens, with small integers.
-
-    In region 0 floats are between 1 and 3. In others each has a sign, and later a size, of its own.
-    """
-    rng = random.Random(region)
+    """Points at which nothing special happens: floats between 1 and 3, and small integers."""
+    rng = random.Random(0)
 
     def column(term: Term) -> list[int]:
-        if not (fmt := formats.get(term)):
-            return [rng.randint(2, 4) * (term.width > 2) for _ in range(count)]
-        sign = (1, -1)[region] if region < 2 else rng.choice((1, -1))
-        power = rng.choice((-1, 0, 1)) * min(fmt.bias // 10, 12) if region > 5 else 0
-        return [fmt.encode(math.ldexp(sign * rng.uniform(1.2, 3), power)) for _ in range(count)]
+        if fmt := formats.get(term):
+            return [fmt.encode(rng.uniform(1.2, 3)) for _ in range(count)]
+        return [rng.randint(2, 4) * (term.width > 2) for _ in range(count)]
 
     values = {term: column(term) for term in inputs}
     return [{term: values[term][row] for term in inputs} for row in range(count)]

@@ -10,12 +10,12 @@ from samebits.asm.amdgcn.processor import Processor
 from samebits.asm.amdgcn.reader import parse
 from samebits.errors import InputError, SamebitsError, Unsupported
 from samebits.ir import module as ir
-from samebits.ir.literals import bare_name
 from samebits.lift.amdgcn.device import lift_device_function
 from samebits.lift.amdgcn.inference import infer_signature
 from samebits.lift.amdgcn.kernel import lift_kernel
 from samebits.lift.amdgcn.symbols import Symbols
 from samebits.lift.program import Block, Exit, Function, NotModelled, Program, Signature, Slot, Step
+from samebits.lift.sources import sources_in
 from samebits.semantics.amdgcn import Mode
 from samebits.targets import Isa, Target
 from samebits.terms import bv
@@ -42,11 +42,10 @@ def lift(
         module = _parse(text)
         mode = Mode(processor_for(target, module.processor), every_reading=every_reading)
         symbols = Symbols(module)
-        chosen = [f for name, f in module.functions.items() if only is None or name in only]
+        names = module.functions if only is None else only
+        chosen = [module.functions[name] for name in names if name in module.functions]
         size = _wave_size(module, mode.processor, chosen)
-        declared = (
-            {bare_name(name): f for name, f in reference.functions.items()} if reference else {}
-        )
+        declared = sources_in(reference)
         functions = {
             f.name: _lift_function(
                 symbols, f, mode, size, signatures.get(f.name), declared.get(f.name)

@@ -1,21 +1,18 @@
 """Lift a module. Whether it is valid is LLVM's to judge; this refuses only what it cannot read."""
 
-import re
 from dataclasses import replace
 
 from samebits.errors import SamebitsError
 from samebits.formats import Format, Rounding
-from samebits.ir.literals import NAME, canonical_name
 from samebits.ir.module import Module
 from samebits.lift.llvm.builder import special_register
 from samebits.lift.llvm.function import FunctionLifter
-from samebits.lift.llvm.scope import ModuleScope, Scope
+from samebits.lift.llvm.scope import ModuleScope, Scope, mentions
 from samebits.lift.program import Function, Program, Special
 from samebits.semantics.llvm import Rewrites
 from samebits.targets import Feature, Isa, Target
 from samebits.terms import variables
 
-_MENTION = re.compile(rf"@{NAME}")
 _VENDOR_MARKS = {
     Isa.AMDGCN: ("amdgcn", "amdgpu"),
     Isa.PTX: ("nvptx", "ptx_kernel", "ptx_device", "nvvm"),
@@ -59,7 +56,7 @@ def lift(
 
 def _lift(outer: ModuleScope, file: str | None, poison_inputs: bool) -> Program:
     definitions = outer.module.definitions
-    mentioned = {canonical_name(n) for f in definitions for n in _MENTION.findall(f.body or "")}
+    mentioned = {name for function in definitions for name in mentions(function.body or "")}
     functions = []
     for definition in definitions:
         scope = Scope(outer, definition)

@@ -24,8 +24,14 @@ from samebits.semantics.llvm import Operand, Rewrites, Site
 from samebits.targets import Isa, Target
 from samebits.terms import Nans, Op, Term, bv, freedom
 
+_MENTION = re.compile(rf"@{NAME}")
 REGISTER_BITS = 64
 MAX_INITIAL_BYTES = 64 << 20
+
+
+def mentions(text: str) -> set[str]:
+    """The names of the variables and functions in a piece of IR."""
+    return set(map(canonical_name, _MENTION.findall(text)))
 
 
 @dataclass(eq=False)
@@ -101,14 +107,28 @@ class ModuleScope:
             offsets, end = self.shared
             self.has_dynamic_shared |= name not in offsets
             return offsets.get(name, end)
-        if variable.initializer is None or space is Space.LOCAL:
-            raise Unsupported(f"the contents of {name} are not in this module")
+        if space is Space.LOCAL:
+            raise Unsupported(f"{name}, a variable in local memory, is not modelled")
+        self._check_is_defined(name)
         constant = "constant" in variable.words and "externally_initialized" not in variable.words
         self._unfilled.append((len(self.memory.variables), variable))
         size = self.layout.size(variable.type)
         return self.memory.place(
             bare_name(name), Space.CONSTANT if constant else Space.GLOBAL, size
         )
+
+    def _check_is_defined(self, name: str) -> None:
+        """With all that it points to, so that only its users fail, and not the whole module."""
+        pending, seen = [name], {name}
+        while pending:
+            variable = self.module.variable(pending.pop())
+            if variable.initializer is None and variable.address_space != 3:
+                raise Unsupported(f"the contents of {variable.name} are not in this module")
+            mentioned = mentions(self.module.entities[variable.name].text) - seen
+            seen |= mentioned
+            pending += (
+                n for n in mentioned if n in self.module.entities and n not in self._addresses
+            )
 
     def fill_variables(self, scope: "Scope") -> None:
         """Write the initial bytes of each variable in use, which may bring others into use."""

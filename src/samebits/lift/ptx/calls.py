@@ -13,12 +13,14 @@ from samebits.semantics.ptx import TYPES
 from samebits.terms import Term, bv
 
 
-def referenced_functions(module: Module) -> tuple[set[str], set[str]]:
-    """The functions that the module calls by name, and those whose address it takes."""
+def referenced_functions(
+    module: Module, among: Collection[str] | None = None
+) -> tuple[set[str], set[str]]:
+    """The functions that the module, or these of it, call by name or take the address of."""
     called: set[str] = set()
     taken: set[str] = set()
     variables = list(module.variables.values())
-    for function in module.functions.values():
+    for function in map(module.functions.__getitem__, module.functions if among is None else among):
         variables += function.variables
         for instruction in function.instructions:
             if instruction.opcode in ("call", "mov"):
@@ -29,22 +31,20 @@ def referenced_functions(module: Module) -> tuple[set[str], set[str]]:
         taken.update(each.symbol for each in variable.initial.values() if isinstance(each, Pointer))
 
     def resolved(names: set[str]) -> set[str]:
-        return {module.aliases.get(name, name) for name in names} & module.functions.keys()
+        return module.functions.keys() & {module.aliases.get(name, name) for name in names}
 
     return resolved(called), resolved(taken)
 
 
 def reached_from(module: Module, names: Collection[str]) -> Module:
-    """The module without the bodies of the functions that these cannot call."""
-    reached = set(names)
-    while True:
-        kept = {
-            n: f if n in reached else replace(f, body=None) for n, f in module.functions.items()
-        }
-        called, taken = referenced_functions(part := replace(module, functions=kept))
-        if reached >= called | taken:
-            return part
-        reached |= called | taken
+    """The module without the functions that these cannot call."""
+    reached = {name: module.functions[name] for name in names if name in module.functions}
+    fresh = list(reached)
+    while fresh:
+        called, taken = referenced_functions(module, fresh)
+        fresh = sorted((called | taken) - reached.keys())
+        reached |= {name: module.functions[name] for name in fresh}
+    return replace(module, functions=reached)
 
 
 def callee_name(name: str) -> str:

@@ -8,7 +8,6 @@ from math import gcd, prod
 from samebits.asm.ptx import parse_module, syntax
 from samebits.errors import InputError, SamebitsError
 from samebits.ir import module as ir
-from samebits.ir.literals import bare_name
 from samebits.lift.program import (
     Function,
     Program,
@@ -27,6 +26,7 @@ from samebits.lift.ptx.cells import Cells
 from samebits.lift.ptx.context import WARP_SIZE, Context
 from samebits.lift.ptx.interface import OVERRUN, Interface, accesses, extent, interface, width_of
 from samebits.lift.ptx.variables import Memory, pack
+from samebits.lift.sources import sources_in
 from samebits.targets import Isa, Target
 from samebits.terms import bv
 
@@ -67,7 +67,7 @@ def lift_module(
     With `fuses_divisions`, ptxas may fuse an approximate division as it does a multiplication.
     """
     check_header(module, target)
-    sources = {bare_name(each.name): each for each in reference.definitions} if reference else {}
+    sources = sources_in(reference)
     called, address_taken = referenced_functions(module)
     defined = {name: each for name, each in module.functions.items() if each.body is not None}
     # A caller in the module may rely on all the bits of a parameter, whatever its type.

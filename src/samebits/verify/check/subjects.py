@@ -11,8 +11,9 @@ from samebits.asm.amdgcn import syntax as amdgcn_syntax
 from samebits.asm.amdgcn.waits import MissingWait, audit
 from samebits.errors import SamebitsError, Unsupported
 from samebits.ir import module as ir
-from samebits.ir.literals import NAME, bare_name, canonical_name
+from samebits.ir.literals import bare_name
 from samebits.lift import llvm
+from samebits.lift.llvm.scope import mentions
 from samebits.lift.program import Function, NotModelled, Program, Scalar, Signature
 from samebits.semantics.llvm import Rewrites
 from samebits.targets import Target
@@ -60,11 +61,12 @@ class Reference:
 
     def reached_from(self, name: str) -> list[ir.Function]:
         """A function, and those that it may call."""
-        reached = [self.definitions[name]]
+        first = self.definitions[name]
+        reached, seen = [first], {first.name}
         for function in reached:
-            mentioned = map(canonical_name, re.findall(f"@{NAME}", function.body or ""))
-            callees = map(self.module.functions.get, dict.fromkeys(mentioned))
-            reached += [callee for callee in callees if callee and callee not in reached]
+            fresh = sorted(mentions(function.body or "") - seen)
+            seen.update(fresh)
+            reached += filter(None, map(self.module.functions.get, fresh))
         return reached
 
     def licences(self, name: str) -> tuple[str, ...]:
