@@ -220,3 +220,10 @@ def test_arguments_find_their_registers(line, arguments, signature, printed):
     assert str(samebits.run(text, *arguments, target="gfx942", signature=signature)).endswith(
         printed
     )
+
+
+def test_only_a_thread_that_exists_can_be_traced():
+    source = "define i8 @f(i8 %a) {\n  %r = add i8 %a, 1\n  ret i8 %r\n}"
+    assert samebits.run(source, np.int8([4, 6]), trace=True, trace_thread=1).trace[0].bits == 7
+    with pytest.raises(samebits.InputError, match="no thread 2"):
+        samebits.run(source, np.int8([4, 6]), trace=True, trace_thread=2)

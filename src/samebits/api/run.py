@@ -1,5 +1,6 @@
 """`samebits.run`: evaluate a function or launch a kernel, bit for bit."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -74,12 +75,14 @@ def run(
             device = OnGpu(source, target, entry, memory, binding.pointers)
         if entry.is_kernel:
             lanes = [int(lane.item()) for lane in binding.lanes]
-            device.launch(launch_of(entry, grid, block, shared), lanes)
+            launch = launch_of(entry, grid, block, shared)
+            _check_traced(trace_thread, launch.blocks * launch.block_threads)
+            device.launch(launch, lanes)
             outcome = Run(entry.name, (), (), (), (), {})
         elif (grid, block, shared) != (None, None, 0):
             raise InputError(f"{entry.name} is no kernel: it takes no grid, block or shared size")
         else:
-            outcome = _call(loaded, binding, device)
+            outcome = _call(loaded, binding, device, trace_thread)
     except SamebitsError as error:
         if isinstance(error, Unsupported):
             refuse_unknown_intrinsic(source, error)
@@ -150,13 +153,14 @@ def _load(
     return _Loaded(machine, function, Usage(program, function), untyped)
 
 
-def _call(loaded: _Loaded, binding: Binding, device: OnCpu | OnGpu) -> Run:
+def _call(loaded: _Loaded, binding: Binding, device: OnCpu | OnGpu, traced: int) -> Run:
     function = loaded.function
     try:
         shape = np.broadcast_shapes(*(lane.shape for lane in binding.lanes))
     except ValueError:
         shapes = ", ".join(str(lane.shape) for lane in binding.lanes if lane.shape)
         raise InputError(f"arrays of the shapes {shapes} do not broadcast") from None
+    _check_traced(traced, math.prod(shape))
     lanes = [np.broadcast_to(lane, shape).reshape(-1) for lane in binding.lanes]
     result = device.call(lanes)
     if step := result.first_undefined:
@@ -170,6 +174,11 @@ def _call(loaded: _Loaded, binding: Binding, device: OnCpu | OnGpu) -> Run:
     values = tuple(lane.reshape(shape) for lane in result.values)
     poison = tuple(lane.reshape(shape) for lane in result.poison)
     return Run(function.name, types, values, poison, tuple(floats), {})
+
+
+def _check_traced(thread: int, threads: int) -> None:
+    if thread and not 0 < thread < threads:
+        raise InputError(f"there is no thread {thread} to trace: they are 0 to {threads - 1}")
 
 
 def _buffers_after(binding: Binding, memory: Memory) -> Mapping[int, Array]:

@@ -145,9 +145,9 @@ def _declared(
     if format and width % format.bits == 0:
         lane = Scalar(format.bits, format)
     else:
-        # The fields of a struct show in how it is accessed.
-        sizes = (size for _, size in used) if variable.shape and not is_called else ()
-        lane = Scalar(max(gcd(width, 64, *sizes), gcd(width, 32)))
+        # A struct of words shows in how it is accessed.
+        of_words = variable.shape and not is_called and {size for _, size in used} == {32}
+        lane = Scalar(gcd(width, 32 if of_words else 64))
     return Passed(variable, tuple((start, lane) for start in range(0, width, lane.width)))
 
 
