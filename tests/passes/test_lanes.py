@@ -1,10 +1,15 @@
 """Reading, pairing and writing lanes, on random programs that the model judges."""
 
+import gc
 import random
 
 import pytest
 
 import samebits
+from samebits.passes import transform
+from samebits.rewrite.graph import Node
+from samebits.targets import find_target
+from support.compiling import CORPUS
 from support.llvm_ir import function
 from support.rewriting import FLUSH_ALL, FLUSH_F32, SUFFIXES, assert_right, rewritten, shaped
 
@@ -244,3 +249,15 @@ def test_a_long_chain_needs_no_recursion():
     steps = [f"%v{n + 1} = fmul contract half %v{n}, %a" for n in range(3000)]
     body = ";".join(["%v0 = fneg half %a", *steps, "%r = fadd contract half %v3000, %a"])
     assert "@llvm.fma.f16" in rewritten(function("half", ["half"], body), "sm_90").text
+
+
+def test_a_graph_is_freed_without_the_cycle_collector():
+    text = (CORPUS / "amdgcn" / "triton_swiglu_bf16.ll").read_text()
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(isinstance(found, Node) for found in gc.get_objects())
+        assert transform(text, find_target("gfx942")).text != text
+        assert sum(isinstance(found, Node) for found in gc.get_objects()) == before
+    finally:
+        gc.enable()

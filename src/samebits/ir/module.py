@@ -183,6 +183,8 @@ class Module:
 
     def with_bodies(self, bodies: "Mapping[Function, str]") -> str:
         """The module's text, with these functions' bodies replaced."""
+        for function in bodies:
+            vars(function).pop("blocks", None)  # or they would wait for the cycle collector
         edits = ((f.body_start or 0, f.end - 1, body) for f, body in bodies.items())
         return splice(self.text, edits)
 

@@ -77,6 +77,7 @@ def _transform(text: str, target: Target, options: Options) -> Transformed:
         if reading.graph.environment != function.environment:
             unflushed.add(function.name)
         remarks += notes.collect() if notes else ()
+        reading.graph.dissolve()
     added = (line for name, line in speller.declarations.items() if name not in module.functions)
     text = module.with_bodies(bodies) + "".join(f"\n{line}\n" for line in added)
     text = with_ieee_modes(text, unflushed) if unflushed else text

@@ -123,6 +123,7 @@ class Graph:
         self._shared: dict[tuple[object, ...], Node] = {}
         self._constants: dict[tuple[Type, int | str], Node] = {}
         self._order: list[Node] | None = None
+        self._made: list[Node] = []
 
     def has_flag(self, node: Node, flag: str) -> bool:
         return flag in node.flags or (flag in self.implied and node.op.form is not Form.STRUCTURE)
@@ -149,6 +150,7 @@ class Graph:
         node = self._shared.get(key)
         if node is None or node.dead or node.args != args:
             node = self._shared[key] = Node(op, type, args, site, flags, value)
+            self._made.append(node)
             if op not in self.contents or (type.format and type.format not in self.contents):
                 self.contents |= {op, type.format or op}
         elif op.form is not Form.STRUCTURE:
@@ -167,7 +169,8 @@ class Graph:
         return node
 
     def parameter(self, name: str, type: Type) -> Node:
-        return Node(OPAQUE, type, [], _NOWHERE, NO_FLAGS, name)
+        self._made.append(Node(OPAQUE, type, [], _NOWHERE, NO_FLAGS, name))
+        return self._made[-1]
 
     def add_opaque(self, site: Site) -> Node:
         node = Node(OPAQUE, VOID, [], site, NO_FLAGS, site.statement.name or "")
@@ -251,6 +254,11 @@ class Graph:
             for arg in node.args:
                 arg.users.pop(node, None)
             pending += node.args
+
+    def dissolve(self) -> None:
+        """End its life. Without their cycles the nodes are freed at once, and for far less."""
+        for node in (*self._made, *self.opaque):
+            del node.users, node.args, node.replaced_by
 
     def nodes(self) -> list[Node]:
         """The live nodes but for the opaque ones, operands before their users."""
