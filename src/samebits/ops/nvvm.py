@@ -137,22 +137,13 @@ div_keeping = named("div.approx.f")
 fabs, fabs_ftz = named("fabs.{0}"), named("fabs.ftz.{0}")
 saturate = {flushes: named(f"saturate{ftz(flushes)}.f") for flushes in (False, True)}
 
+TO_INTEGRAL = {"ceil": ir.ceil, "floor": ir.floor, "trunc": ir.ftrunc, "round": ir.roundeven}
+MIN_MAX = {"fmin": ir.minimumnum, "fmax": ir.maximumnum}
+_ROUNDED = {"add": ir.fadd, "mul": ir.fmul, "fma": ir.fma, "div": ir.fdiv, "sqrt": ir.sqrt}
 GENERIC = {
-    named(f"{name}{ftz(flushes)}.f"): op
+    named(f"{name}{'.rn' * (name in _ROUNDED)}{ftz(flushes)}.f"): op
     for flushes in (False, True)
-    for name, op in {
-        "add.rn": ir.fadd,
-        "mul.rn": ir.fmul,
-        "fma.rn": ir.fma,
-        "div.rn": ir.fdiv,
-        "sqrt.rn": ir.sqrt,
-        "fmin": ir.minimumnum,
-        "fmax": ir.maximumnum,
-        "ceil": ir.ceil,
-        "floor": ir.floor,
-        "trunc": ir.ftrunc,
-        "round": ir.roundeven,
-    }.items()
+    for name, op in (TO_INTEGRAL | MIN_MAX | _ROUNDED).items()
 }
 """For an f32 intrinsic, the operation that gives the same numbers but for flushing."""
 

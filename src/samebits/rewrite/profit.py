@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import islice
 
 from samebits.ir.types import Type
-from samebits.ops import ir, nvvm
+from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Form, Op
 from samebits.rewrite.conditions import Bindings, Condition, describe
 from samebits.rewrite.facts import of_constant
@@ -13,6 +13,7 @@ from samebits.targets import Feature
 
 _NEARBY = 32
 """How many users of a value are looked at, so that time stays linear."""
+_MANY = 8
 _MOVES = (LANE, GATHER, ir.fneg, ir.bitcast)
 _MAY_BE_IDLE = frozenset((*_MOVES, ir.select, *ir.MINIMA, *ir.MAXIMA))
 _NEVER_IDLE = frozenset(
@@ -73,18 +74,24 @@ class ChangesSign(Condition):
         return f"the sign of {describe(self.subject)} is changed"
 
 
-class DividesMany(Condition):
-    """A variable by which at least eight values are divided, or were before a rule."""
+class SharesDivisor(Condition):
+    """One of many divisions by one variable in its block."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
-        divisor = bound[self.subject]
-        users = list(islice(divisor.users, _NEARBY))
-        divisions = sum(user.op is nvvm.div_full and user.args[1] is divisor for user in users)
-        has_begun = any(user.op is ir.copysign and user.history for user in users)
-        return not divisor.is_constant and (divisions >= 8 or has_begun)
+        node = bound[self.subject]
+        divisor = node.args[1]
+        users = [u for u in islice(divisor.users, _NEARBY) if u.site.block is node.site.block]
+        divisions = sum(user.op is node.op and user.args[1] is divisor for user in users)
+        return not divisor.is_constant and (divisions >= _MANY or _were_divisions(divisor))
 
     def __str__(self) -> str:
-        return f"{describe(self.subject)} divides many values"
+        return f"{describe(self.subject)} is one of many by its divisor"
+
+
+def _were_divisions(divisor: Node) -> bool:
+    """A rule has taken some already, and left a test of the divisor's size."""
+    newest = islice(reversed(divisor.users), _NEARBY)
+    return any(user.op is ir.fabs and user.history for user in newest)
 
 
 class MayBeApproximate(Condition):

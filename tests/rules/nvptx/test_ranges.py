@@ -64,7 +64,6 @@ def quotients(count):
             LARGE + DIVIDE.format("5.0", "%m") + NARROW,
             LARGE + DIVIDE.format("%x", "%m") + NARROW,
         ),
-        ("divide_by_clamped", DIVIDE.format("%x", "%c") + NARROW, DIVIDE.format("%x", "%c") + KEEP),
         (
             "divide_by_positive",
             ROOT.format("0.5") + DIVIDE.format("%c", "%d") + KEEP,
@@ -122,3 +121,16 @@ def test_a_clamped_f16_is_widened_to_become_a_byte(top, fires):
     text = lanewise(body, "half", 4, arity=1, result="I")
     assert ("saturating_byte_of_widened" in fired(text, "sm_90")) == fires
     assert_right(text, "sm_90")
+
+
+@pytest.mark.parametrize(("count", "fires"), [(8, True), (7, False)])
+def test_many_narrowed_quotients_scale_only_their_divisor(count, fires):
+    lanes = "".join(
+        f"%x{n} = extractelement $F %x, i32 {n};"
+        f"%q{n} = call float @llvm.nvvm.div.full(float %x{n}, float %c);"
+        f"%v{n} = insertelement $F {f'%v{n - 1}' if n else 'poison'}, float %q{n}, i32 {n};"
+        for n in range(count)
+    )
+    body = "%x = fpext $T %a to $F; %c = extractelement $F %b, i32 0;" + lanes
+    text = lanewise(f"{body} %r = fptrunc $F %v{count - 1} to $T", "half", count, inputs="TF")
+    assert ("divide_by_clamped" in fired(text, "sm_90")) == fires

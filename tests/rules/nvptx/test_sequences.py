@@ -340,3 +340,16 @@ def test_an_exact_silu_needs_no_branch(element, dividend, fires):
     )
     text = on_lanes(WIDE + body + NARROW, element, 1)
     assert ("exact_silu" in fired(text, "sm_90")) == fires
+
+
+@pytest.mark.parametrize(
+    ("rule", "body"),
+    [
+        ("same_either_way", "%t = fcmp olt $T %a, %b; %r = select $B %t, $T %a, $T {}"),
+        ("same_either_way", "%r = call $T @llvm.copysign.$S($T %a, $T {})"),
+        ("divide_by_itself", "%r = fdiv nnan $T %a, {}"),
+    ],
+)
+def test_an_idle_operation_is_dropped_before_a_rule_hides_it(rule, body):
+    assert fired(on_lanes(body.format("%a"), "half"), "sm_90") == {rule}
+    assert rule not in fired(on_lanes(body.format("%b"), "half"), "sm_90")

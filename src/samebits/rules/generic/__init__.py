@@ -1,7 +1,7 @@
 """Rules for both vendors."""
 
 MODULES: tuple[str, ...] = (
-    "signs",
+    "idle",
     "fusion",
     "narrowing",
     "division",

@@ -44,7 +44,8 @@ def narrow_and_widen_bf16(x: Expr) -> Rewrite:
 )
 def byte_through_word(x: Expr, *, convert: Op) -> Rewrite:
     """A conversion to i8 into a whole register, from which bytes are packed without masking."""
-    return Rewrite(convert(x, to=I8), ir.trunc(convert(x, to=I32), to=I8))
+    byte, extensions = convert(x, to=I8), (ir.sitofp, ir.uitofp, ir.sext, ir.zext)
+    return Rewrite(byte, ir.trunc(convert(x, to=I32), to=I8), unless=(Feeds(byte, extensions),))
 
 
 @rule(
@@ -84,7 +85,9 @@ def packed_copysign(size: Expr, sign: Expr) -> Rewrite:
     """Two copysigns as one `lop3`."""
     words = ir.reinterpret(size, I32), ir.reinterpret(sign, I32), 0x80008000
     merged = nvvm.lop3(0xF0 & ~0xAA | 0xCC & 0xAA)(*words)
-    return Rewrite(ir.copysign(size, sign), ir.reinterpret(merged, size.type))
+    return Rewrite(
+        ir.copysign(size, sign), ir.reinterpret(merged, size.type), unless=(IsConstant(sign),)
+    )
 
 
 @rule(

@@ -135,17 +135,15 @@ def nvvm_constant(a: Expr, b: Expr, *, name: str) -> Rewrite:
     return Rewrite(*_rounded_to_nearest(name, a, b), when=constants)
 
 
-_ONE_OPERAND = {"ceil": ir.ceil, "floor": ir.floor, "trunc": ir.ftrunc, "round": ir.roundeven}
-_TWO_OPERANDS = {"fmin": ir.minimumnum, "fmax": ir.maximumnum}
-
-
-@rule(Phase.SIMPLIFY, over={"name": (*_ONE_OPERAND, *_TWO_OPERANDS)}, modes=_MODES, on=Feature.PTX)
+@rule(
+    Phase.SIMPLIFY, over={"name": (*nvvm.TO_INTEGRAL, *nvvm.MIN_MAX)}, modes=_MODES, on=Feature.PTX
+)
 def nvvm_without_subnormals(a: Expr, b: Expr, *, name: str, mode: Environment) -> Rewrite:
     """An intrinsic whose flushing differs from the function's, where nothing is subnormal."""
-    operands = (a,) if name in _ONE_OPERAND else (a, b)
+    operands = (a,) if name in nvvm.TO_INTEGRAL else (a, b)
     return Rewrite(
         match=nvvm.named(f"{name}{nvvm.ftz(mode == IEEE)}.f")(*operands),
-        emit=(_ONE_OPERAND | _TWO_OPERANDS)[name](*operands),
+        emit=(nvvm.TO_INTEGRAL | nvvm.MIN_MAX)[name](*operands),
         needs=tuple(Never(x, FloatClass.SUBNORMAL) for x in operands),
         when=(IsConstant(a),) if name == "round" else (),
     )
@@ -153,14 +151,14 @@ def nvvm_without_subnormals(a: Expr, b: Expr, *, name: str, mode: Environment) -
 
 @rule(
     Phase.SIMPLIFY,
-    over={"name": (*_ONE_OPERAND, *_TWO_OPERANDS, "add", "mul", "fma")},
+    over={"name": (*nvvm.TO_INTEGRAL, *nvvm.MIN_MAX, "add", "mul", "fma")},
     on=Feature.PTX,
 )
 def nvvm_flushing_constant(a: Expr, b: Expr, c: Expr, *, name: str) -> Rewrite:
     """A flushing intrinsic, worked out on constants."""
-    exact = _ONE_OPERAND | _TWO_OPERANDS
+    exact = nvvm.TO_INTEGRAL | nvvm.MIN_MAX
     op = (exact | {"add": ir.fadd, "mul": ir.fmul, "fma": ir.fma})[name]
-    operands = (a,) if name in _ONE_OPERAND else (a, b, c) if op is ir.fma else (a, b)
+    operands = (a,) if name in nvvm.TO_INTEGRAL else (a, b, c) if op is ir.fma else (a, b)
     result = op(*map(ir.flush, operands))
     return Rewrite(
         match=nvvm.named(f"{name}{'.rn' * (name not in exact)}.ftz.f")(*operands),

@@ -6,14 +6,14 @@ fusing, since `ptxas --fmad=false` takes it for any other sum.
 
 import math
 
-from samebits.formats import BF16, F16, F32, Environment, FloatClass
+from samebits.formats import BF16, F32, Environment, FloatClass
 from samebits.ir.types import FLOAT
 from samebits.ops import ir, nvvm
 from samebits.ops.ir import up
 from samebits.ops.op import Expr, Op, number
 from samebits.rewrite.conditions import Between, Never, Sized
 from samebits.rewrite.interval_conditions import Unseen
-from samebits.rewrite.profit import DividesMany, Feeds, IsConstant, not_
+from samebits.rewrite.profit import Feeds, IsConstant, SharesDivisor, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rewrite.transfer import HUGE, TINY
 from samebits.rules.nvptx.wide import MODES, down, plainly_normal, times
@@ -25,13 +25,6 @@ _NORMAL = 2.0**-126
 
 def _is_moderate(x: Expr) -> Sized:
     return Sized(x, 2.0**-40, 2.0**40)
-
-
-@rule(Phase.SELECT, formats=(F16,), on=Feature.PTX)
-def divide_widened_f16(a: Expr, b: Expr) -> Rewrite:
-    """`div.full` of values from f16 needs no range scaling."""
-    wide = ir.fpext(a, to=FLOAT), ir.fpext(b, to=FLOAT)
-    return Rewrite(nvvm.div_full(*wide), nvvm.div_approx(*wide))
 
 
 @rule(Phase.SELECT, on=Feature.PTX)
@@ -57,13 +50,11 @@ def divide_finite_unseen(a: Expr, b: Expr) -> Rewrite:
     return Rewrite(quotient, nvvm.div_approx(a, b), needs=(*operands, Unseen(quotient, TINY)))
 
 
-@rule(Phase.SELECT, over={"c": (1, 2)}, on=Feature.PTX)
-def reciprocal_of_large(b: Expr, *, c: int) -> Rewrite:
-    """`div.full` of 1 or 2 by what is at least 1, as in a sigmoid, needs only a fixed scaling."""
-    emit = ir.fmul(nvvm.rcp_approx(ir.fmul(b, 0.125)), 0.125 * c)
-    return Rewrite(
-        nvvm.div_full(number(b.type, c), b), emit, needs=(Between(b, 1.0, float("inf")),)
-    )
+@rule(Phase.SELECT, on=Feature.PTX)
+def reciprocal_of_large(b: Expr) -> Rewrite:
+    """`div.full` of 1 by what is at least 1, as in a sigmoid, needs only a fixed scaling."""
+    emit = ir.fmul(nvvm.rcp_approx(ir.fmul(b, 0.125)), 0.125)
+    return Rewrite(nvvm.div_full(number(b.type, 1), b), emit, needs=(Between(b, 1.0, math.inf),))
 
 
 @rule(Phase.LOWER, on=Feature.PTX, fuses=True)
@@ -79,16 +70,14 @@ def scale_with_sum(x: Expr) -> Rewrite:
     )
 
 
-@rule(Phase.SELECT, over={"lifts": (False, True)}, on=Feature.PTX)
-def divide_by_clamped(a: Expr, b: Expr, *, lifts: bool) -> Rewrite:
-    """`div.full` of a moderate value scales only its divisor, if extreme results are unseen."""
+@rule(Phase.SELECT, on=Feature.PTX)
+def divide_by_clamped(a: Expr, b: Expr) -> Rewrite:
+    """Many `div.full` of moderate values scale only the divisor, if extreme results are unseen."""
     quotient, size = nvvm.div_full(a, b), ir.fabs(b)
-    divisor = ir.select(ir.fcmp["ogt"](size, 2.0**126), ir.fmul(b, 0.25), b)
-    if lifts:
-        divisor = ir.select(ir.fcmp["olt"](size, _NORMAL), ir.fmul(divisor, 2.0**23), divisor)
-    low_end = Unseen(quotient, HUGE) if lifts else Never(b, FloatClass.SUBNORMAL)
-    needs = _is_moderate(a), Unseen(quotient, TINY), low_end
-    return Rewrite(quotient, nvvm.div_approx(a, divisor), needs=needs, unless=(IsConstant(b),))
+    lowered = ir.select(ir.fcmp["ogt"](size, 2.0**126), ir.fmul(b, 0.25), b)
+    divisor = ir.select(ir.fcmp["olt"](size, _NORMAL), ir.fmul(lowered, 2.0**23), lowered)
+    needs = _is_moderate(a), Unseen(quotient, TINY), Unseen(quotient, HUGE)
+    return Rewrite(quotient, nvvm.div_approx(a, divisor), needs, when=(SharesDivisor(quotient),))
 
 
 @rule(
@@ -97,8 +86,12 @@ def divide_by_clamped(a: Expr, b: Expr, *, lifts: bool) -> Rewrite:
     on=Feature.PTX,
     fuses=True,
 )
-def divide_by_positive(a: Expr, x: Expr, c: Expr, *, is_moderate: bool, shape: str) -> Rewrite:
+def divide_by_positive(
+    a: Expr, x: Expr, c: Expr, *, is_moderate: bool, shape: str
+) -> Rewrite | None:
     """A divisor that is positive and never tiny, spelled so that ptxas does not scale it up."""
+    if is_moderate and shape == "|x| + c":
+        return None
     b = {"|x| + c": ir.fadd(ir.fabs(x), c), "x + c": ir.fadd(x, c), "x": x}[shape]
     needs = (
         Between(x if shape == "x" else c, 2.0**-100, math.inf),
@@ -119,7 +112,7 @@ def divide_by_moderate(a: Expr, b: Expr) -> Rewrite:
     """`div.full` by what is never huge needs only the scaling that `div.approx` has."""
     emit = nvvm.div_keeping(a, b)
     return Rewrite(
-        nvvm.div_full(a, b), emit, needs=(Sized(b, 2.0**-126, 2.0**126),), unless=(IsConstant(b),)
+        nvvm.div_full(a, b), emit, needs=(Sized(b, _NORMAL, 2.0**126),), unless=(IsConstant(b),)
     )
 
 
@@ -144,7 +137,8 @@ def divide_by_shared(a: Expr, b: Expr) -> Rewrite:
     # A zero divisor becomes the least normal number, so the factor must make up for it.
     factor = ir.select(ir.fcmp["oeq"](b, 0.0), number(FLOAT, math.inf), scale)
     emit = nvvm.div_keeping(ir.fmul(a, ir.copysign(factor, b)), plainly_normal(ir.fmul(b, scale)))
-    return Rewrite(nvvm.div_full(a, b), emit, when=(DividesMany(b),))
+    quotient = nvvm.div_full(a, b)
+    return Rewrite(quotient, emit, when=(SharesDivisor(quotient),))
 
 
 @rule(Phase.SELECT, over={"exp2": _EXP2}, on=Feature.PTX)
@@ -157,7 +151,7 @@ def exp2_unseen(x: Expr, *, exp2: Op) -> Rewrite:
 @rule(Phase.SELECT, over={"exp2": _EXP2}, on=Feature.PTX)
 def exp2_in_range(x: Expr, *, exp2: Op) -> Rewrite:
     """An exp2 whose result cannot be subnormal may flush."""
-    return Rewrite(exp2(x), nvvm.ex2_approx_ftz(x), needs=(Between(x, -125.0, float("inf")),))
+    return Rewrite(exp2(x), nvvm.ex2_approx_ftz(x), needs=(Between(x, -125.0, math.inf),))
 
 
 @rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
