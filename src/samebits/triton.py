@@ -11,7 +11,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 from samebits import __version__, passes
@@ -19,7 +19,7 @@ from samebits.codegen.driver import Remark
 from samebits.codegen.emit import PTX_VERSIONS, with_wait_states
 from samebits.errors import MissingTool, SamebitsError
 from samebits.ir.module import Module
-from samebits.records import Struct
+from samebits.records import Struct, cached_property
 from samebits.targets import TARGETS, Feature, Isa, PtxVersion, Target
 
 __all__ = ["disable", "enable"]

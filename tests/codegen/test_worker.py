@@ -164,3 +164,30 @@ def test_the_output_depends_on_neither_history_nor_hash_order():
 def test_calls_are_numbered_afresh_in_each_module():
     calling = "declare void @g() define void @f() { call void @g() ret void }"
     assert samebits.compile(calling, "sm_80").text == samebits.compile(calling, "sm_80").text
+
+
+def test_a_fork_may_come_while_another_thread_is_at_work(tmp_path):
+    script = """
+import signal, threading
+import llvmlite.binding as llvm
+from samebits.ir import module
+from samebits.evaluate import jit
+
+def hold(*arguments):
+    with llvm.ffi.lib._lock:
+        held.set()
+        threading.Event().wait()
+
+held, split_body, module.split_body = threading.Event(), module.split_body, hold
+threading.Thread(target=samebits.compile, args=(SOURCE, "sm_80"), daemon=True).start()
+held.wait()
+module.split_body = split_body
+if os.fork() == 0:
+    signal.alarm(60)
+    print(samebits.compile(SOURCE, "sm_80").target, bool(jit.host().name), flush=True)
+    os._exit(0)
+os.wait()
+os._exit(0)
+"""
+    quiet = "import warnings\nwarnings.simplefilter('ignore', DeprecationWarning)\n"
+    assert run_script(tmp_path, quiet + script) == "sm_80 True\n"

@@ -2,11 +2,11 @@
 
 import re
 from contextlib import suppress
-from functools import cached_property
 
 from samebits.errors import SamebitsError
 from samebits.ir.body import Statement
 from samebits.ir.module import Function, Module
+from samebits.records import cached_property
 
 
 class Places:

@@ -4,7 +4,6 @@ import ctypes
 import math
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from samebits.evaluate import jit
 from samebits.evaluate.builder import MOST_LANES, Builder, Vector
 from samebits.evaluate.emitter import Emitter
+from samebits.records import cached_property
 from samebits.terms import Term, fingerprint, usual, walk
 
 Bits: TypeAlias = NDArray[Any]

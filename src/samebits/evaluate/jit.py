@@ -1,10 +1,19 @@
 """Turning LLVM text into a function that this process can call."""
 
 import ctypes
+import os
+import threading
 from functools import cache
 from typing import NamedTuple
 
 import llvmlite.binding as llvm
+
+# A fork waits for code that is being built. Any other call into LLVM may leave its lock held.
+_BUILDING = threading.Lock()
+os.register_at_fork(
+    before=_BUILDING.acquire, after_in_parent=_BUILDING.release, after_in_child=_BUILDING.release
+)
+os.register_at_fork(after_in_child=llvm.ffi.lib._lock._lock._at_fork_reinit)
 
 
 class Cpu(NamedTuple):
@@ -45,15 +54,16 @@ class NativeCode:
     """
 
     def __init__(self, text: str, cpu: Cpu, optimise: bool) -> None:
-        machine = _target().create_target_machine(
-            cpu.name, cpu.features, opt=2 if optimise else 0, jit=True
-        )
-        # A context of its own frees the module's constants and types along with the code.
-        self._context = llvm.create_context()
-        module = llvm.parse_assembly(text, self._context)
-        module.verify()
-        self._engine = llvm.create_mcjit_compiler(module, machine)
-        self._engine.finalize_object()
+        with _BUILDING:
+            machine = _target().create_target_machine(
+                cpu.name, cpu.features, opt=2 if optimise else 0, jit=True
+            )
+            # A context of its own frees the module's constants and types along with the code.
+            self._context = llvm.create_context()
+            module = llvm.parse_assembly(text, self._context)
+            module.verify()
+            self._engine = llvm.create_mcjit_compiler(module, machine)
+            self._engine.finalize_object()
 
     def entry(self, name: str) -> "ctypes._CFunctionType":
         """The function, valid while this object lives. Calling it releases the GIL."""

@@ -27,6 +27,9 @@ _SHARD_WORK = 1 << 31
 _WORTH_OPTIMISING = 1 << 26
 _MOST_PENDING = 256
 _COMPILING = threading.Lock()
+os.register_at_fork(
+    before=_COMPILING.acquire, after_in_parent=_COMPILING.release, after_in_child=_COMPILING.release
+)
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
+from samebits.records import cached_property
 from samebits.terms import Op, Term, bv, substitute, variables, walk
 from samebits.terms.rebuild import with_operands
 

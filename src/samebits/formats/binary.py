@@ -3,9 +3,8 @@
 import math
 from enum import Enum
 from fractions import Fraction
-from functools import cached_property
 
-from samebits.records import Struct
+from samebits.records import Struct, cached_property
 
 
 class Rounding(Enum):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from samebits.errors import InputError, SamebitsError
@@ -22,7 +22,7 @@ from samebits.ir.literals import (
 from samebits.ir.parser import Parser
 from samebits.ir.types import Kind, Type
 from samebits.ir.values import Instruction, Value
-from samebits.records import Struct
+from samebits.records import Struct, cached_property
 
 _SKIPPED = rf"{STRING}|;[^\n]*"
 _KEYWORD = (

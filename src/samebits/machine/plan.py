@@ -8,12 +8,12 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from samebits.evaluate import Evaluator
 from samebits.lift.order import reconverging_order, successors
 from samebits.lift.program import Ballot, Block, Function, Shuffle
 from samebits.machine.cells import Act, Assign, Renamed, is_visible, rename
+from samebits.records import cached_property
 from samebits.terms import Term, substitute, variables
 
 # LLVM's time grows faster than the size of a function.

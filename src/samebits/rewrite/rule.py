@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from enum import Enum, auto
-from functools import cached_property
 from itertools import product
 from types import MappingProxyType
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from samebits.formats import F32, DenormalMode, Environment, Flush, Format
 from samebits.ir.types import FLOAT, Type, floating, vector
 from samebits.ops.op import LEAF, Expr, Form, Op
-from samebits.records import Record, Struct
+from samebits.records import Record, Struct, cached_property
 from samebits.rewrite.conditions import AnyOf, Condition
 from samebits.rewrite.graph import Contents
 from samebits.rewrite.pair_text import pair_text

@@ -6,13 +6,13 @@ witnesses so far fail; there, either another witness is found, or there is none 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from samebits.evaluate import Bits, Evaluator, evaluate
 from samebits.formats import Format
+from samebits.records import cached_property
 from samebits.terms import Interpreter, Lane, Term, bv, fp, substitute, variables, walk
 from samebits.verify import samples
 from samebits.verify.freedoms import FREEDOMS, SourceSide, TargetSide

@@ -6,7 +6,6 @@ that it owes to a calling convention is to leave MODE, EXEC and the stack as it 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from samebits.asm.amdgcn.access import access, registers
 from samebits.asm.amdgcn.syntax import EXEC, RETURN_LINK, Function, Operand, Register
@@ -23,6 +22,7 @@ from samebits.lift.amdgcn.wave import (
     variables,
 )
 from samebits.lift.program import Block, Call, Parameter, Return, Scalar, Signature, Slot
+from samebits.records import cached_property
 from samebits.terms import Term, bv
 
 RETURN_LABEL = "return"

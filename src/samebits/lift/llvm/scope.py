@@ -7,7 +7,6 @@ once per execution of their instruction, so they stay right wherever the value m
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from samebits.errors import InputError, Unsupported
 from samebits.formats import Format, Rounding
@@ -20,6 +19,7 @@ from samebits.lift.llvm.builder import Builder
 from samebits.lift.llvm.layout import DataLayout, round_up
 from samebits.lift.llvm.pointers import Pointers
 from samebits.lift.program import Layout, Register, Slot, Space, function_address
+from samebits.records import cached_property
 from samebits.semantics.llvm import Operand, Rewrites, Site
 from samebits.targets import Isa, Target
 from samebits.terms import Nans, Op, Term, bv, freedom

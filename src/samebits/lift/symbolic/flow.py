@@ -1,11 +1,11 @@
 """A function's blocks in the order that they are followed, and which registers still matter."""
 
 from collections.abc import Iterable
-from functools import cached_property
 
 from samebits.lift import program as form
 from samebits.lift.order import reconverging_order, successors
 from samebits.lift.program import Block, Function, Step, parts
+from samebits.records import cached_property
 from samebits.terms import Term, variables
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 from samebits.lift.symbolic.memory import Byte, Memory
+from samebits.records import cached_property
 from samebits.terms import Term, bv
 
 

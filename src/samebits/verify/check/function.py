@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 
 from samebits.lift.program import Atomic
 from samebits.lift.symbolic import OPEN_TURNS, Summary
+from samebits.records import cached_property
 from samebits.semantics.llvm import Rewrites
 from samebits.semantics.llvm.library import STEPS
 from samebits.terms import Op, Term, bv, transform, walk

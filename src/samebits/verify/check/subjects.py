@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from samebits.asm import ptx as ptx_syntax
 from samebits.asm.amdgcn import reader
@@ -15,6 +14,7 @@ from samebits.ir.literals import bare_name
 from samebits.lift import llvm
 from samebits.lift.llvm.scope import mentions
 from samebits.lift.program import Function, NotModelled, Program, Scalar, Signature
+from samebits.records import cached_property
 from samebits.semantics.llvm import Rewrites
 from samebits.targets import Target
 from samebits.verify.licences import licences_in

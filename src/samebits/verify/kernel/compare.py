@@ -7,13 +7,13 @@ open aside. It is wrong only if the IR cannot give them. Anything between stays 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from samebits.formats import Format
 from samebits.machine import Fault
 from samebits.machine.launch import Array
+from samebits.records import cached_property
 from samebits.verify.kernel.allowed import Allowed, rules_out
 from samebits.verify.kernel.blame import Element
 from samebits.verify.kernel.history import History

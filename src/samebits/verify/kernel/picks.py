@@ -5,13 +5,13 @@ Every pick gives a result that the term allows, so a match is never an accident 
 
 import itertools
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 
 from samebits.evaluate import Evaluator
 from samebits.machine.launch import Array
 from samebits.machine.usage import is_float_operator
+from samebits.records import cached_property
 from samebits.terms import Op, Term, approximations, bv, nans, transform, variables, walk
 from samebits.terms.rebuild import with_operands
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NamedTuple
 
 from samebits.formats import Format
@@ -19,6 +18,7 @@ from samebits.machine.plan import Compute
 from samebits.machine.runs import run_blocks
 from samebits.machine.scheduler import Watcher
 from samebits.machine.usage import Usage
+from samebits.records import cached_property
 from samebits.terms import Term
 from samebits.verify.kernel.picks import OpenTerm, Picks
 
