@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 SOURCE = Path(__file__).parents[1] / "src" / "samebits"
-BASE = ["errors", "records", "formats", "targets", "ir", "asm", "ops"]
+BASE = ["errors", "records", "patterns", "formats", "targets", "ir", "asm", "ops"]
 COMPILER = ["rewrite", "rules", "passes", "codegen"]
 MODEL = ["terms", "semantics", "lift", "evaluate", "machine"]
 TOP = ["verify", "api", "cli", "triton"]

@@ -8,6 +8,7 @@ from samebits.errors import InputError, SamebitsError
 from samebits.formats import BF16, F16, F32, DenormalMode, Flush
 from samebits.ir.literals import float_bits
 from samebits.ir.module import Module
+from samebits.ir.parser import Parser
 from samebits.passes import Options, transform
 from samebits.targets import find_target
 from support.compiling import CORPUS
@@ -117,3 +118,15 @@ def test_a_scattered_module_is_read_alike_and_written_back_unchanged(path):
     target = find_target("sm_90" if path.parent.name == "nvptx" else "gfx942")
     written = transform(other, target, Options("off", only_fusion=True)).text
     assert written == other or "__nvvm_reflect" in text or "nvvm.reflect" in text
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "inrange(-16, 8) ({ [3 x ptr] }, ptr @table, i32 0, i32 0, i32 2)",
+        "({ [3 x ptr] }, ptr @table, i32 0, inrange i32 0, i32 2)",
+    ],
+)
+def test_the_address_of_a_virtual_table_in_every_version(address):
+    stored = Parser(f"store ptr getelementptr inbounds {address}, ptr %p").instruction().operands[0]
+    assert [index.bits for index in stored.instruction.operands[1:]] == [0, 0, 2]

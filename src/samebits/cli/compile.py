@@ -114,6 +114,9 @@ def start_llvm() -> None:
     from samebits.codegen import llvm
 
     llvm.workers.warm_up(by_fork=main.is_own_process)
+    from samebits.rules import load_shared_rules
+
+    load_shared_rules()
 
 
 def source_named(file: str) -> SourceLike | Source:

@@ -9,6 +9,7 @@ from samebits.codegen.load import defined_functions
 from samebits.codegen.machine import Machine
 from samebits.codegen.places import Places
 from samebits.errors import InputError
+from samebits.patterns import regex
 from samebits.targets import PtxVersion
 
 PTX_VERSIONS = [
@@ -25,9 +26,9 @@ PTX_VERSIONS = [
     for minor in minors
 ]
 
-_DEBUG_TARGET = re.compile(r"^(\.target .*), debug$", re.MULTILINE)
-_ASSEMBLY = re.compile(r"(?:asm|constraint)[^']*'([^'\n]+)")
-_INTRINSIC = re.compile(r"llvm\.[\w.]+")
+_DEBUG_TARGET = regex(r"^(\.target .*), debug$", re.MULTILINE)
+_ASSEMBLY = regex(r"(?:asm|constraint)[^']*'([^'\n]+)")
+_INTRINSIC = regex(r"llvm\.[\w.]+")
 
 
 def parse_ptx_version(text: str) -> PtxVersion:

@@ -8,16 +8,17 @@ from typing import Any
 from samebits.codegen.machine import Machine
 from samebits.codegen.worker import WorkerDied, WorkerPool
 from samebits.errors import InputError
+from samebits.patterns import regex
 
 TIME_LIMIT_SECONDS = 600.0
 
 workers = WorkerPool("samebits.codegen.backend")
 
-_SYNTAX_ERROR = re.compile(r"<string>:(\d+):(\d+): error: (.*)\n?(.*)")
-_FATAL_ERROR = re.compile(r"^(?:LLVM ERROR|(?:<.*>:\d+:\d+: )?error): (.*)", re.MULTILINE)
+_SYNTAX_ERROR = regex(r"<string>:(\d+):(\d+): error: (.*)\n?(.*)")
+_FATAL_ERROR = regex(r"^(?:LLVM ERROR|(?:<.*>:\d+:\d+: )?error): (.*)", re.MULTILINE)
 # Addresses and node numbers, which differ from run to run.
-_NOISE = re.compile(r"(?:, | )(?:0x[0-9a-f]{9,}|t\d+)\b:?\d?| # D:\d|<unknown>:0:0: ")
-_FUNCTION = re.compile(r"In function: (.+)|in function '?([^\s']+)")
+_NOISE = regex(r"(?:, | )(?:0x[0-9a-f]{9,}|t\d+)\b:?\d?| # D:\d|<unknown>:0:0: ")
+_FUNCTION = regex(r"In function: (.+)|in function '?([^\s']+)")
 
 
 class Refused(InputError):

@@ -10,14 +10,15 @@ from samebits.codegen.source import Source
 from samebits.errors import InputError, SamebitsError
 from samebits.ir.dialect import respell
 from samebits.ir.literals import NAME, STRING, bare_name
+from samebits.patterns import regex
 from samebits.records import Record
 from samebits.targets import Isa, Target
 
 _OTHER_VENDOR = {Isa.PTX: "amdgcn", Isa.AMDGCN: "nvvm"}
 _MOST_MENDINGS = 16
-_ANY_IR = re.compile(r"\b(define|declare)\s|\btarget\s+(triple|datalayout)\b|^[@%!]\S+\s*=", re.M)
-_DEFINE = re.compile(rf"^define [^@\n]*(@{NAME})", re.MULTILINE)
-_UNKNOWN_INTRINSIC = re.compile(
+_ANY_IR = regex(r"\b(define|declare)\s|\btarget\s+(triple|datalayout)\b|^[@%!]\S+\s*=", re.M)
+_DEFINE = regex(rf"^define [^@\n]*(@{NAME})", re.MULTILINE)
+_UNKNOWN_INTRINSIC = regex(
     rf"^; Unknown intrinsic\n(?:;.*\n)?declare [^@\n]*(@{NAME})", re.MULTILINE
 )
 

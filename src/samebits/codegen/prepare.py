@@ -12,11 +12,12 @@ from samebits.codegen.source import Source
 from samebits.codegen.vendors import BINARY, UNARY, may_need_library
 from samebits.errors import InputError, SamebitsError
 from samebits.ir.attributes import FAST_MATH, fast_math_flags
+from samebits.patterns import regex
 from samebits.records import Record
 from samebits.targets import PtxVersion, Target
 
-_FUSABLE = re.compile(r'^( +%(?:[-\w$.]+|"[^"]*") = f(?:mul|add|sub)) ', re.MULTILINE)
-_FLAGS = re.compile(rf'(?: (?:fast|{"|".join(FAST_MATH)}))+(?= )|"[^"]*"')
+_FUSABLE = regex(r'^( +%(?:[-\w$.]+|"[^"]*") = f(?:mul|add|sub)) ', re.MULTILINE)
+_FLAGS = regex(rf'(?: (?:fast|{"|".join(FAST_MATH)}))+(?= )|"[^"]*"')
 
 
 class Prepared(Record):

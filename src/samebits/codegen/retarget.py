@@ -11,19 +11,20 @@ from samebits.errors import InputError
 from samebits.ir.dialect import processor_of_triple
 from samebits.ir.literals import STRING
 from samebits.ir.module import Module
+from samebits.patterns import regex
 from samebits.records import Record
 from samebits.targets import TARGETS, Isa, Target, find_target
 
-_SETTING = re.compile(
+_SETTING = regex(
     rf"""(?P<key>target\s+(?:triple|datalayout)|"target-(?:cpu|features)")\s*=\s*"(?P<value>[^"]*)"
     |(?P<convention>(?:ptx|amdgpu)_kernel)(?<![-\w$.%@!]ptx_kernel)(?<![-\w$.%@!]amdgpu_kernel)\s
     |{STRING}|;[^\n]*""",
     re.VERBOSE,
 )
-_BRACKET = re.compile(rf"{STRING}|\(|\)(?: (?:local_)?unnamed_addr)?(?: addrspace\(\d+\))?")
+_BRACKET = regex(rf"{STRING}|\(|\)(?: (?:local_)?unnamed_addr)?(?: addrspace\(\d+\))?")
 _KERNEL_CONVENTION = {Isa.PTX: "ptx_kernel", Isa.AMDGCN: "amdgpu_kernel"}
 _OTHER_SYSTEMS = {Isa.PTX: ("nvcl",), Isa.AMDGCN: ("amdpal", "mesa3d")}
-_TARGET_ID_SETTING = re.compile(r"(xnack|sramecc)([-+])")
+_TARGET_ID_SETTING = regex(r"(xnack|sramecc)([-+])")
 
 
 class Declared(Record):

@@ -4,10 +4,10 @@ Text leaves here without a byte-order mark and with `\\n` line ends, its lines n
 """
 
 import os
-import re
 from typing import BinaryIO
 
 from samebits.errors import InputError
+from samebits.patterns import regex
 from samebits.records import Record
 
 MAX_BYTES = 64 << 20
@@ -15,8 +15,8 @@ MAX_BYTES = 64 << 20
 SourceLike = str | bytes | os.PathLike[str]
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-_FILE_NAME = re.compile(r"[^\n;]*\.(ll|bc|ptx|s)")
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_FILE_NAME = regex(r"[^\n;]*\.(ll|bc|ptx|s)")
+_STRAY_BYTE = regex("[\udc80-\udcff]")
 
 
 class Source(Record):

@@ -1,7 +1,6 @@
 """The math functions that the vendors' libraries have, and who needs them."""
 
-import re
-
+from samebits.patterns import regex
 from samebits.targets import Feature, Isa, Target
 
 UNARY = (
@@ -9,7 +8,7 @@ UNARY = (
     "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh",
 )  # fmt: skip
 BINARY = ("pow", "atan2")
-_LIBRARY_NAME = re.compile(rf"@(?:__[\w.]+\(|llvm\.(?:{'|'.join((*UNARY, *BINARY))}))")
+_LIBRARY_NAME = regex(rf"@(?:__[\w.]+\(|llvm\.(?:{'|'.join((*UNARY, *BINARY))}))")
 
 
 def may_need_library(ir: str) -> bool:

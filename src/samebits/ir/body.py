@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from samebits.errors import InputError
 from samebits.ir.literals import GAP, NAME, NAME_LETTERS, STRING, canonical_name
+from samebits.patterns import regex
 
 _TERMINATORS = ("ret", "br", "switch", "indirectbr", "unreachable", "resume", "invoke", "callbr")
 _UNNAMED = "|".join((*_TERMINATORS, "store", "fence", "call", rf"(?:must|no)?tail\b{GAP}call"))
@@ -12,14 +13,14 @@ _ENDS = rf"(?![{NAME_LETTERS}])"
 _STARTER = rf"(?:{_UNNAMED}|\#dbg_\w+){_ENDS}"
 _SIGNS = rf'[^{NAME_LETTERS}%@!\#"();]*+'
 # One match steps over all that begins nothing, which is quicker than a search at each letter.
-_MARK = re.compile(
+_MARK = regex(
     rf"""{_SIGNS}(?:(?:%{NAME}(?!{GAP}=)|(?!{_STARTER})[{NAME_LETTERS}\#]++(?!:)|[@!]{NAME}?
         |\([^()";]*+\)|{STRING}(?!:)|;[^\n]*+){_SIGNS})*
     (?P<mark>(?P<name>%{NAME}){GAP}={GAP}(?:(?:must|no)?tail\b{GAP})?(?P<opcode>\w*)
         |(?P<label>{NAME}):|(?P<unnamed>{_STARTER})|.|\Z)""",
     re.VERBOSE,
 )
-_LOCAL = re.compile(rf"(%{NAME}|{STRING}|;[^\n]*)")
+_LOCAL = regex(rf"(%{NAME}|{STRING}|;[^\n]*)")
 """Strings and comments match too, so that no name is found inside them."""
 
 

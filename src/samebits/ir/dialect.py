@@ -10,13 +10,12 @@ from samebits.errors import InputError
 from samebits.formats import BF16, F16, F64, Format
 from samebits.ir import attributes, types
 from samebits.ir.literals import STRING, float_bits, spell_scalar
+from samebits.patterns import regex
 
 _TYPES = {"half": types.HALF, "bfloat": types.BFLOAT, "float": types.FLOAT, "double": types.DOUBLE}
 _BEFORE, _AFTER = r"(?<![-+\w$.%@!#])", r"(?![-\w$.:])"
-_FLOAT_TYPE = re.compile(
-    rf"{_BEFORE}({'|'.join(_TYPES)}|\w*fp128|x86_fp80){_AFTER}|{STRING}|;[^\n]*"
-)
-_SPELLING = re.compile(
+_FLOAT_TYPE = regex(rf"{_BEFORE}({'|'.join(_TYPES)}|\w*fp128|x86_fp80){_AFTER}|{STRING}|;[^\n]*")
+_SPELLING = regex(
     rf"""{_BEFORE}(?:
         (?P<literal>f0x[0-9a-fA-F]+|[-+](?:inf|qnan|s?nan\(0x[0-9a-fA-F]+\))
             |[-+]0x[0-9a-fA-F]+\.[0-9a-fA-F]*[pP][-+]?\d{{1,5}}){_AFTER}
@@ -27,8 +26,8 @@ _SPELLING = re.compile(
     |{STRING}|;[^\n]*""",
     re.VERBOSE,
 )
-_TARGET_MEMORY = re.compile(r"\btarget_mem\s*:\s*(\w+)")
-_AMDGPU_VERSION = re.compile(r"amdgpu(\d+)\.([0-9a-f]{2})")
+_TARGET_MEMORY = regex(r"\btarget_mem\s*:\s*(\w+)")
+_AMDGPU_VERSION = regex(r"amdgpu(\d+)\.([0-9a-f]{2})")
 
 
 def respell(text: str) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Container
 
 from samebits.ir.attributes import FAST_MATH, fast_math_flags
 from samebits.ir.literals import GAP, NAME
+from samebits.patterns import regex
 
 _FLAG = "|".join((*FAST_MATH, "fast"))
-_FLAGGED = re.compile(rf"((?:%{NAME}{GAP}={GAP})?(?:\w*tail\b{GAP})?\w++)((?:{GAP}(?:{_FLAG})\b)+)")
+_FLAGGED = regex(rf"((?:%{NAME}{GAP}={GAP})?(?:\w*tail\b{GAP})?\w++)((?:{GAP}(?:{_FLAG})\b)+)")
 
 
 def without_flags(statement: str, unwanted: Container[str]) -> str:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from samebits.formats import F64, Format
 from samebits.ir.types import Type
+from samebits.patterns import regex
 
 STRING = r'"[^"]*"'
 GAP = r"\s*+(?:;[^\n]*+\s*+)*"
@@ -13,9 +14,9 @@ GAP = r"\s*+(?:;[^\n]*+\s*+)*"
 NAME_LETTERS = r"-0-9A-Za-z_$."
 NAME = rf"(?:[{NAME_LETTERS}]++|{STRING})"
 
-_PLAIN_NAME = re.compile(r"[-a-zA-Z$._][-\w$.]*", re.ASCII)
-_ESCAPE = re.compile(rb"\\(\\|[0-9a-fA-F]{2})")
-_NAN = re.compile(r"([-+])(qnan|s?nan)(?:\((0x[0-9a-fA-F]+)\))?")
+_PLAIN_NAME = regex(r"[-a-zA-Z$._][-\w$.]*", re.ASCII)
+_ESCAPE = regex(rb"\\(\\|[0-9a-fA-F]{2})")
+_NAN = regex(r"([-+])(qnan|s?nan)(?:\((0x[0-9a-fA-F]+)\))?")
 _HEX_16 = {"f16": "0xH", "bf16": "0xR"}
 
 

@@ -22,6 +22,7 @@ from samebits.ir.literals import (
 from samebits.ir.parser import Parser
 from samebits.ir.types import Kind, Type
 from samebits.ir.values import Instruction, Value
+from samebits.patterns import regex
 from samebits.records import Struct, cached_property
 
 _SKIPPED = rf"{STRING}|;[^\n]*"
@@ -32,17 +33,17 @@ _KEYWORD = (
     rf"|(?P<other>module{GAP}asm|uselistorder)"
 )
 # One match steps over all that begins no entity, which is quicker than a search at each letter.
-_ENTITY = re.compile(
+_ENTITY = regex(
     rf"""(?:[^{NAME_LETTERS}%@!^";]++
         |(?!de[cf]|attr|target|triple|datal|source_|module|usel|\$)[{NAME_LETTERS}]++
         |[%@!^]{NAME}(?!{GAP}=)|{_SKIPPED})*
     (?P<start>)(?:(?P<key>[%@!$^]{NAME}){GAP}=|{_KEYWORD}|[{NAME_LETTERS}]++|.|\Z)""",
     re.VERBOSE,
 )
-_FUNCTION_NAME = re.compile(rf"@{NAME}|{_SKIPPED}")
-_BRACE = re.compile(rf"\(|\)|\{{|{_SKIPPED}")
-_CURLY = re.compile(rf"\{{|\}}|{_SKIPPED}")
-_FIELD = re.compile(rf"(\w+): ({STRING}|[^,)]+)")
+_FUNCTION_NAME = regex(rf"@{NAME}|{_SKIPPED}")
+_BRACE = regex(rf"\(|\)|\{{|{_SKIPPED}")
+_CURLY = regex(rf"\{{|\}}|{_SKIPPED}")
+_FIELD = regex(rf"(\w+): ({STRING}|[^,)]+)")
 
 
 class Entity(NamedTuple):

@@ -1,6 +1,5 @@
 """Parse one instruction or constant. It checks the shape only; validity is LLVM's to judge."""
 
-import re
 from collections.abc import Callable
 
 from samebits.errors import InputError, Unsupported
@@ -21,6 +20,7 @@ from samebits.ir.values import (
     Verbatim,
     Zero,
 )
+from samebits.patterns import regex
 
 BINARY = frozenset(
     {"add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor"}
@@ -36,7 +36,7 @@ _CONSTANT_OPCODES = BINARY | CASTS | {"getelementptr", "icmp", "fcmp", "select"}
 _CONSTANT_WORDS = {"true", "false", "null", "none", "undef", "poison", "zeroinitializer", "splat"}
 _VERBATIM_WORDS = {"blockaddress", "dso_local_equivalent", "no_cfi", "ptrauth"}
 _VALUE_WORDS = _CONSTANT_OPCODES | _CONSTANT_WORDS | _VERBATIM_WORDS | {"asm"}
-_VALUE_START = re.compile(r'[-+\d%@!<\[{]|c"|[fus]0x')
+_VALUE_START = regex(r'[-+\d%@!<\[{]|c"|[fus]0x')
 
 
 class Parser(Tokens):
@@ -118,6 +118,7 @@ class Parser(Tokens):
         """Typed values, up to the first comma that something else follows."""
         values = [self.typed_value()]
         while self.accept(","):
+            self.accept("inrange")  # up to LLVM 18, before an index of a constant address
             if not self.at_type():
                 self.position -= 1
                 break

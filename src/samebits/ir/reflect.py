@@ -1,13 +1,12 @@
 """What NVPTX's code generator answers when libdevice asks about its settings."""
 
-import re
-
 from samebits.ir.module import Module
 from samebits.ir.values import Aggregate, Constant, Expression, Global, Value
+from samebits.patterns import regex
 from samebits.targets import Target
 
 REFLECT = ("@__nvvm_reflect", "@llvm.nvvm.reflect")
-_FLUSHES = re.compile(r'!"nvvm-reflect-ftz",\s*i32\s+(\d+)')
+_FLUSHES = regex(r'!"nvvm-reflect-ftz",\s*i32\s+(\d+)')
 
 
 def answer(module: Module, question: bytes, target: Target | None) -> int:

@@ -1,16 +1,15 @@
 """A cursor over the tokens of one statement, which reads types and attributes."""
 
-import re
-
 from samebits.errors import InputError
 from samebits.ir import types
 from samebits.ir.literals import NAME, STRING, canonical_name
 from samebits.ir.types import Type
+from samebits.patterns import regex
 
 MAX_NESTING = 100
 MAX_LANES = 1 << 16
 
-_TOKEN = re.compile(
+_TOKEN = regex(
     rf";[^\n]*|([%@!#$]{NAME}|c?{STRING}|[-+]s?nan\(\w+\)|[-+\w$.]+|\S)",
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
@@ -23,7 +22,7 @@ _SIMPLE_TYPES = {
         *map(types.other, _OTHER_TYPES),
     )
 }
-_INTEGER_TYPE = re.compile(r"i[1-9]\d{0,6}")
+_INTEGER_TYPE = regex(r"i[1-9]\d{0,6}")
 _WORDS_WITH_NUMBER = ("align", "cc")
 
 

@@ -9,8 +9,9 @@ from samebits.ir.values import Global, InlineAsm, Instruction, Verbatim
 from samebits.ops import amdgcn, ir, nvvm, routines  # noqa: F401  (they declare what they define)
 from samebits.ops.op import Op
 from samebits.ops.registry import BY_TEXT, OVERLOADED
+from samebits.patterns import regex
 
-_TYPE_SUFFIXES = re.compile(r"(\.(v\d+)?(i\d+|b?f16|f32|f64|half|bfloat|float|double))+$")
+_TYPE_SUFFIXES = regex(r"(\.(v\d+)?(i\d+|b?f16|f32|f64|half|bfloat|float|double))+$")
 MIXED_FMA = r"fma\.(r[nzmp])(\.sat)?\.(h|bf)\.f"
 _NVVM_OVERLOADED = r"((?:fabs|ex2\.approx)(?:\.ftz)?)\.(?:b?f16|f32|f64)"
 _NVVM_16_BIT = r"((?:fma|fmin|fmax)[a-z.]*)\.b?f16(?:x2)?"

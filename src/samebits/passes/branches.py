@@ -4,22 +4,22 @@ LLVM has done so already, but for libdevice code in which it could not answer `_
 There each constant of a phi costs two moves. Every line keeps its number.
 """
 
-import re
 from collections import defaultdict
 from itertools import pairwise
 
 from samebits.ir.body import Block, Statement, renamed, splice
 from samebits.ir.literals import NAME, canonical_name
 from samebits.ir.module import Function
+from samebits.patterns import regex
 
-_BRANCH = re.compile(rf"br i1 (%{NAME}), label (%{NAME}), label (%{NAME})")
-_PHI = re.compile(
+_BRANCH = regex(rf"br i1 (%{NAME}), label (%{NAME}), label (%{NAME})")
+_PHI = regex(
     rf"(%{NAME}) = phi (?:[a-z]+ )*?(\w+|<[\w ]+>) "
     rf"\[ ([^\[\],]+), (%{NAME}) \], \[ ([^\[\],]+), (%{NAME}) \]"
 )
 _FREE = frozenset({"select", "bitcast", "fneg", "phi", "br"})
 _CHEAP = frozenset({"fadd", "fsub", "fmul", "fcmp", "add", "sub", "and", "or", "xor", "icmp"})
-_CHEAP_CALL = re.compile(r"call float @llvm\.nvvm\.(fma|fabs|ex2\.approx\.ftz)\.")
+_CHEAP_CALL = regex(r"call float @llvm\.nvvm\.(fma|fabs|ex2\.approx\.ftz)\.")
 _MOST_WORK = 4
 """Instructions in one arm. A branch and its joining take three."""
 

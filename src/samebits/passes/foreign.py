@@ -1,14 +1,13 @@
 """Drop the declarations of the intrinsics that we lower because LLVM 22 does not know them."""
 
-import re
-
 from samebits.errors import InputError
 from samebits.ir.body import splice
 from samebits.ir.literals import bare_name
 from samebits.ir.module import Module
 from samebits.ops.reading import MIXED_FMA
+from samebits.patterns import regex
 
-_FOREIGN = re.compile(rf"@llvm\.nvvm\.{MIXED_FMA}")
+_FOREIGN = regex(rf"@llvm\.nvvm\.{MIXED_FMA}")
 
 
 def without_foreign_declarations(text: str) -> str:

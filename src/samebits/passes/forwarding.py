@@ -10,16 +10,17 @@ from samebits.ir.body import Statement, renamed, reverse_postorder
 from samebits.ir.literals import NAME, canonical_name
 from samebits.ir.module import Function, Module
 from samebits.ir.values import Local
+from samebits.patterns import regex
 
 _FLOAT = r"(?:<\d+ x )?(?:half|bfloat|float|double)>?"
 _VALUE = rf"%{NAME}|<[^<>]*>|splat \([^()]*\)|[-+\w.]+"
 _PLACE = rf"ptr(?: addrspace\(\d+\))? [%@]{NAME}"
 _END = r"(?=\s*(?:, !|;|$))"
 _PHI = rf"= phi (?:[a-z]+ )*?{_FLOAT} \[ (?P<value>{_VALUE}), %{NAME} \]"
-_IDLE_PHI = re.compile(rf"{_PHI}(?:, \[ (?P=value), %{NAME} \])*{_END}", re.MULTILINE)
-_INSERTED = re.compile(rf", {_FLOAT} ({_VALUE})(?:, \d+)+{_END}")
-_STORE = re.compile(rf"store ({_FLOAT}) ({_VALUE}), ({_PLACE})")
-_LOAD = re.compile(rf"= load ({_FLOAT}), ({_PLACE})")
+_IDLE_PHI = regex(rf"{_PHI}(?:, \[ (?P=value), %{NAME} \])*{_END}", re.MULTILINE)
+_INSERTED = regex(rf", {_FLOAT} ({_VALUE})(?:, \d+)+{_END}")
+_STORE = regex(rf"store ({_FLOAT}) ({_VALUE}), ({_PLACE})")
+_LOAD = regex(rf"= load ({_FLOAT}), ({_PLACE})")
 _LONGEST_CHAIN = 64  # keeps compile time linear
 _MAY_WRITE = ("store", "call", "atomicrmw", "cmpxchg", "fence")
 

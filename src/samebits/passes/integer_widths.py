@@ -1,17 +1,16 @@
 """Widen the integer of a conversion to the next width that LLVM or a repair gets right."""
 
-import re
-
 from samebits.errors import InputError
 from samebits.formats import BF16, F32
 from samebits.ir.types import integer
 from samebits.ops import ir
+from samebits.patterns import regex
 from samebits.rewrite.graph import Graph, Node
 from samebits.rewrite.risks.kinds import lacks_16_bit_registers
 from samebits.targets import Isa
 
 _KNOWN = (32, 64, 128)
-_ODD_WIDTH = re.compile(r"i(?!(?:32|64|128)\b)(?:(?:2[5-9]|[3-9]\d|\d{3,})\b|(?:[2-79]|1[0-5])>)")
+_ODD_WIDTH = regex(r"i(?!(?:32|64|128)\b)(?:(?:2[5-9]|[3-9]\d|\d{3,})\b|(?:[2-79]|1[0-5])>)")
 _EXTENSIONS = {ir.sitofp: ir.sext, ir.uitofp: ir.zext}
 _TO_INTEGER = (ir.fptosi, ir.fptoui, ir.fptosi_sat, ir.fptoui_sat)
 

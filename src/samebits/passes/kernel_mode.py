@@ -13,6 +13,7 @@ from samebits.ir.literals import STRING
 from samebits.ir.module import Module
 from samebits.ops import ir
 from samebits.ops.op import Form
+from samebits.patterns import regex
 from samebits.rewrite.graph import Graph, Node
 from samebits.rewrite.risks.flushing import flushes_too_much
 from samebits.rewrite.risks.kinds import may_be
@@ -22,13 +23,13 @@ from samebits.targets import Isa
 # In instructions: a bf16 operation in f64 beyond one in f32, and flushing one value.
 _DETOUR, _FLUSH = 55, 4
 _BLIND = (ir.fptosi, ir.fptoui, ir.fptosi_sat, ir.fptoui_sat)
-_MOVERS = re.compile(
+_MOVERS = regex(
     r"load|store|phi|alloca|getelementptr|bitcast|freeze|select|shufflevector|(extract|insert)\w+"
 )
-_MOVING_CALL = re.compile(
+_MOVING_CALL = regex(
     r"@llvm\.(masked\.|amdgcn\.(read\w*lane|writelane|permlane|\w+\.dpp|[\w.]*buffer\.(load|store)))"
 )
-_MODE = re.compile(
+_MODE = regex(
     rf'(?P<mode>"denormal-fp-math(?:-f32)?"="[^"]*"|denormal_fpenv\([^)]*\))'
     rf"|(?P<group>#\d+)|{STRING}|;[^\n]*"
 )

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from samebits.ops import ir
+from samebits.patterns import regex
 from samebits.rewrite.graph import OPAQUE, Node
 from samebits.rewrite.reader import Reading
 
@@ -15,12 +16,12 @@ _CALL = r'(?:tail )?call [^"\n]*asm sideeffect "'
 _FILL = r"(?:mov\.[ub]\d+ \$\d+, [$\w]+;\\0A\\09)*"
 _CONSTRAINTS = r"[=chrl\d,]+"
 _MASK = r',b"\([^\n;]*, i1 (?P<mask>%[\w.]+)\)'
-_LOAD = re.compile(
+_LOAD = regex(
     rf"(?P<head>(?P<name>%[\w.]+) = {_CALL}){_FILL}"
     r'(?P<access>@\$\d+ ld\.global[\w.:]* \{(?P<loaded>[$\d, ]+)\}[^";]*;", ")'
     rf"(?P<constraints>{_CONSTRAINTS})(?={_MASK})"
 )
-_STORE = re.compile(rf'{_CALL}@\$\d+ st\.global[^";]*;", "{_CONSTRAINTS}{_MASK}')
+_STORE = regex(rf'{_CALL}@\$\d+ st\.global[^";]*;", "{_CONSTRAINTS}{_MASK}')
 _MOVES = ("extractvalue", "bitcast")
 _FEWEST_LOADS = 2
 """ptxas jumps over a lone load without a fill, which costs as much."""

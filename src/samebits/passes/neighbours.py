@@ -13,24 +13,25 @@ from samebits.ir.literals import NAME
 from samebits.ir.module import Function, Module
 from samebits.ir.parser import BINARY, CASTS
 from samebits.ops.registry import OVERLOADED
+from samebits.patterns import regex
 
 _BYTES = {"half": 2, "bfloat": 2, "i16": 2, "float": 4}
 _TYPE = "|".join(_BYTES)
 _POINTER = r"ptr(?: addrspace\([0-4]\))?"  # LLVM keeps AMD's private memory in registers
-_ACCESS = re.compile(
+_ACCESS = regex(
     rf"(?:%{NAME} = load|store) (?P<type>{_TYPE})(?: (?P<value>%{NAME}))?, "
     rf"(?P<space>{_POINTER}) (?P<pointer>%{NAME}), align (?P<align>\d+)"
     r"(?P<metadata>(?:, ![\w.]+ !\d+)*)\s*"
 )
-_STEP = re.compile(
+_STEP = regex(
     rf"%{NAME} = getelementptr (?:inbounds |nuw |nusw )*(?P<type>i8|{_TYPE}), "
     rf"{_POINTER} (?P<base>%{NAME}), i(?:32|64) (?P<count>-?\d{{1,9}})(?:, !dbg !\d+)?\s*"
 )
-_MAY_START_A_PAIR = re.compile(
+_MAY_START_A_PAIR = regex(
     r"(?:load|store) (?:(?:half|bfloat|i16)[ ,][^\n]*, align (?:4|8|16)"
     r"|float[ ,][^\n]*, align (?:8|16))\b"
 )
-_CALLEE = re.compile(r"(@llvm\.[\w.]+?)(?:\.(?:v\d+)?(?:b?f|i)\d+)*\(")
+_CALLEE = regex(r"(@llvm\.[\w.]+?)(?:\.(?:v\d+)?(?:b?f|i)\d+)*\(")
 _PURE = {
     *(*BINARY, *CASTS, "fneg", "icmp", "fcmp", "select", "freeze", "getelementptr"),
     *("extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue"),

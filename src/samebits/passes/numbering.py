@@ -10,12 +10,13 @@ from functools import lru_cache
 from samebits.ir.literals import NAME, canonical_name
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, LANE
+from samebits.patterns import regex
 from samebits.rewrite.graph import OPAQUE, Node
 from samebits.rewrite.reader import Reading
 
 _REPEATABLE = ("load", "getelementptr", "bitcast", "extractvalue", "addrspacecast", "call")
-_ADDRESS = re.compile(rf"\bptr(?: addrspace\(\d+\))?(?: noundef)? (?:\[ )?(%{NAME})")
-_DECORATION = re.compile(r",\s*(?:!|align\s).*|\b(?:inbounds|nuw|nusw|tail)\s", re.DOTALL)
+_ADDRESS = regex(rf"\bptr(?: addrspace\(\d+\))?(?: noundef)? (?:\[ )?(%{NAME})")
+_DECORATION = regex(r",\s*(?:!|align\s).*|\b(?:inbounds|nuw|nusw|tail)\s", re.DOTALL)
 
 
 @lru_cache(maxsize=1024)

@@ -4,7 +4,6 @@ Inlined libdevice code is full of such branches. LLVM removes them before it sel
 so we must too, or patterns and fusions would end at them. Every line keeps its number.
 """
 
-import re
 from itertools import pairwise
 
 from samebits.errors import SamebitsError
@@ -15,10 +14,11 @@ from samebits.ir.reflect import REFLECT, reflect
 from samebits.ir.values import Constant, Global, Instruction, Local, Value
 from samebits.ops.reading import find_op
 from samebits.passes.branches import without_short_branches
+from samebits.patterns import regex
 from samebits.rewrite.folding import fold
 from samebits.targets import Target
 
-_INCOMING = re.compile(rf"\[((?:[^\[\]]|\[[^\[\]]*\])*),\s*(%{NAME})\s*\]")
+_INCOMING = regex(rf"\[((?:[^\[\]]|\[[^\[\]]*\])*),\s*(%{NAME})\s*\]")
 
 
 def resolve_reflection(text: str, target: Target) -> str:

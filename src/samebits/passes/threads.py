@@ -3,12 +3,11 @@
 Triton masks the index for each layout. With the range, the code generator drops the idle masks.
 """
 
-import re
-
 from samebits.ir.module import Function
+from samebits.patterns import regex
 
-_READ = re.compile(r"(= (?:tail )?call )(i32 @llvm\.nvvm\.read\.ptx\.sreg\.tid\.([xyz])\()")
-_SIZES = re.compile(r"[1-9]\d{0,3}(,[1-9]\d{0,3}){0,2}")
+_READ = regex(r"(= (?:tail )?call )(i32 @llvm\.nvvm\.read\.ptx\.sreg\.tid\.([xyz])\()")
+_SIZES = regex(r"[1-9]\d{0,3}(,[1-9]\d{0,3}){0,2}")
 
 
 def with_thread_ranges(function: Function, body: str) -> str:

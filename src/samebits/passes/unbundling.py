@@ -17,6 +17,7 @@ from samebits.ir.values import Instruction
 from samebits.ops import ir, routines
 from samebits.ops.op import Op
 from samebits.ops.spelling import mangled
+from samebits.patterns import regex
 from samebits.targets import Isa, Target
 
 _FIELDS = {
@@ -34,8 +35,8 @@ _REDUCTIONS = {
         "fmaximum": ir.maximum,
     }.items()
 }
-_CALL = re.compile(rf"@llvm\.({'|'.join((*_FIELDS, *_REDUCTIONS))})(?:\.[\w.]+)?\s*\(")
-_PIECE = re.compile(r'"[^"]*"|[(<\[{]|[)>\]}]|,')
+_CALL = regex(rf"@llvm\.({'|'.join((*_FIELDS, *_REDUCTIONS))})(?:\.[\w.]+)?\s*\(")
+_PIECE = regex(r'"[^"]*"|[(<\[{]|[)>\]}]|,')
 
 
 def unbundle(text: str, target: Target, prefix: str, *, always: bool = False) -> str:

@@ -1,6 +1,5 @@
 """Profit conditions that know what LLVM does with a value on AMD. No proof assumes them."""
 
-import re
 from collections import defaultdict
 from itertools import islice
 from weakref import WeakKeyDictionary
@@ -8,12 +7,13 @@ from weakref import WeakKeyDictionary
 from samebits.formats import BF16, F16, F32
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import CONSTANT, GATHER, LANE
+from samebits.patterns import regex
 from samebits.rewrite.conditions import Bindings, Condition, describe
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.hazards import is_full_division
 from samebits.targets import Feature
 
-_PER_THREAD = re.compile(r"workitem\.id|mbcnt|atomic|cmpxchg|alloca|call(?!.*@llvm\.)")
+_PER_THREAD = regex(r"workitem\.id|mbcnt|atomic|cmpxchg|alloca|call(?!.*@llvm\.)")
 _ACROSS_THREADS = ("update.dpp", "mov.dpp", "ds.bpermute", "ds.swizzle", "permlane")
 _MIN_MAX = (*ir.MINIMA, *ir.MAXIMA)
 _ARITHMETIC = (ir.fadd, ir.fsub, ir.fmul, ir.fma)

@@ -1,6 +1,5 @@
 """Profit conditions on where two lanes lie in AMD's registers. No proof assumes them."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from weakref import WeakKeyDictionary
@@ -9,13 +8,14 @@ from samebits.formats import F16
 from samebits.ir.body import Block
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import GATHER, LANE, Op
+from samebits.patterns import regex
 from samebits.rewrite.conditions import Bindings, Condition, describe
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.hazards import may_be_transcendental
 from samebits.rewrite.profit import consumers
 from samebits.targets import Feature
 
-_SHORT_ALIGNMENT = re.compile(r"align [12]\b")
+_SHORT_ALIGNMENT = regex(r"align [12]\b")
 _NEVER_PACKED = frozenset(
     {ir.fdiv, ir.sqrt, ir.exp2, ir.log2, ir.ldexp, ir.select, *ir.TO_INTEGRAL, *ir.fcmp.values()}
     | {ir.fpext, ir.fptosi, ir.fptoui, ir.sitofp, ir.uitofp}

@@ -3,7 +3,6 @@
 Unrolled code repeats a few shapes, such as `% = fmul float %, %`, so each is parsed only once.
 """
 
-import re
 from enum import IntEnum, auto
 from functools import lru_cache
 
@@ -17,6 +16,7 @@ from samebits.ops import ir
 from samebits.ops.op import UNDEFINED, Op
 from samebits.ops.reading import find_op, find_packing_op
 from samebits.ops.spelling import Flags
+from samebits.patterns import regex
 from samebits.records import Struct
 
 
@@ -34,7 +34,7 @@ _MOVES = {
     "shufflevector": Role.SHUFFLE,
 }
 _READ = BINARY | CASTS | {"fneg", "freeze", "icmp", "fcmp", "select", "call", *_MOVES}
-_LOCATION = re.compile(r'!dbg (!\d+)(?=[^"]*$)')
+_LOCATION = regex(r'!dbg (!\d+)(?=[^"]*$)')
 _OWN_LOCATION = "!0"
 """In a shape, it stands for whichever location the statement has."""
 

@@ -24,6 +24,11 @@ def rules_for(isa: Isa) -> tuple[Rule, ...]:
     return tuple(dict.fromkeys((*_usual_rules(isa), *_rules_in("reproducible"))))
 
 
+def load_shared_rules() -> None:
+    """Import the rules of both vendors ahead of their use, while there is time to spare."""
+    _rules_in("generic", "repairs")
+
+
 def _usual_rules(isa: Isa) -> tuple[Rule, ...]:
     return _rules_in(_VENDORS[isa], "generic", "repairs")
 

@@ -1,0 +1,60 @@
+"""The order of the passes that edit a module's text, before and after those on the graph.
+
+Each keeps the line numbers. One that few modules need is imported late, for a cold command's sake.
+"""
+
+import re
+
+from samebits.formats import Environment
+from samebits.passes.foreign import without_foreign_declarations
+from samebits.passes.forwarding import forward_floats
+from samebits.passes.options import Options
+from samebits.passes.unbundling import unbundle
+from samebits.patterns import regex
+from samebits.rewrite.risks.kinds import lacks_16_bit_registers
+from samebits.rewrite.rule import Phase
+from samebits.rules import rule_index
+from samebits.targets import Isa, Target
+
+_VARIABLE_DIVISOR = regex(r"= [su](?:div|rem) .*, %")
+
+
+def edit_integers(text: str, target: Target, options: Options) -> str:
+    """What even a module without floating point needs."""
+    if target.isa is Isa.AMDGCN and not options.only_fusion and _VARIABLE_DIVISOR.search(text):
+        from samebits.passes.short_division import without_short_divisions
+
+        return without_short_divisions(text, unused_prefix(text))
+    return text
+
+
+def edit_before_reading(text: str, target: Target, options: Options) -> str:
+    """Edits that let the graph see more."""
+    if target.isa is Isa.PTX:
+        from samebits.passes.reflection import resolve_reflection
+
+        text = resolve_reflection(text, target)
+    if options.reproducible:
+        from samebits.passes.reproducible import settle
+
+        text = settle(text, rule_index(target, Environment(), Phase.RESOLVE))
+    if target.isa is Isa.AMDGCN and not options.only_fusion:
+        from samebits.passes.neighbours import join_neighbours
+
+        text = join_neighbours(text, unused_prefix(text))
+    always = options.reproducible or lacks_16_bit_registers(target)
+    return forward_floats(unbundle(text, target, unused_prefix(text), always=always))
+
+
+def edit_after_writing(text: str, target: Target, options: Options) -> str:
+    if lacks_16_bit_registers(target) and not options.only_fusion:
+        from samebits.passes.carrying import carry_as_integers
+
+        text = carry_as_integers(text, unused_prefix(text))
+    return without_foreign_declarations(text)
+
+
+def unused_prefix(text: str) -> str:
+    """No local name of the text starts with it."""
+    longest = max(re.findall(r'%"?(sb_*)\.', text), key=len, default=None)
+    return f"%{longest}_." if longest else "%sb."
