@@ -105,6 +105,24 @@ def test_a_doubling_may_be_fused_through_a_negation_and_a_select(flag, holds):
     assert samebits.check(source, assembly, effort="quick").exit_status == (not holds)
 
 
+@pytest.mark.parametrize(
+    ("way", "holds"),
+    [
+        ("br label %n; n:; %t = phi float [%m, %0]", True),
+        ("%p = alloca float; store float %m, ptr %p; %t = load float, ptr %p", True),
+        ("%p = alloca float; store float %m, ptr %p; %t = load volatile float, ptr %p", False),
+        (
+            "%p = alloca float; store float %m, ptr %p; store float %a, ptr %p"
+            "; %t = load float, ptr %p",
+            False,
+        ),
+    ],
+)
+def test_a_product_may_be_fused_through_a_phi_or_a_stack_slot(way, holds):
+    source = floats(f"%m = fmul contract float %a, %b; {way}; %r = fadd contract float %t, %c")
+    assert isinstance(samebits.check(source, FUSED).verdict, Proved if holds else Refuted)
+
+
 def test_a_fusion_that_is_left_to_ptxas_is_named():
     assert "ptxas may fuse the mul.f32 of line 8" in samebits.check(STRICT, OPEN).verdict.reason
 

@@ -92,6 +92,13 @@ FAULTS = {
         "",
     ),
     "the second of two pointers is another": (EITHER.format("%q"), EITHER.format("%q1"), ""),
+    "a trap is dropped": (GUARDED.format("call void @llvm.trap()"), "ret i32 0", "traps"),
+    "a wait for a flag is dropped": (
+        "br label %top; top:; %v = load volatile i32, ptr %p; %c = icmp eq i32 %v, 0"
+        "; br i1 %c, label %top, label %end; end:",
+        "ret i32 0",
+        "volatile",
+    ),
     "a late turn stores another value": (FILL.format(7), FILL.format(8), ""),
 }
 

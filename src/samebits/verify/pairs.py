@@ -12,7 +12,7 @@ from samebits.lift.program import Program
 from samebits.semantics.llvm import Rewrites
 from samebits.targets import Target
 from samebits.terms import bv, rarely_collecting, substitute
-from samebits.verify.accesses import with_accesses
+from samebits.verify.effects import with_effects
 from samebits.verify.licences import differs_grossly, licences_in, words_in
 from samebits.verify.placements import placements
 from samebits.verify.refinement import can_be_defined, decide
@@ -85,7 +85,7 @@ class FunctionPair:
         second = self._lift(rewrites, self._sure_flushes) if self._sure_flushes else first
         source, target = first.functions[self._names[0]], second.functions[self._names[1]]
         both = sides((first, source), (second, target), poison_inputs=True, moves=moves)
-        both = with_accesses(both, self._module.functions[f"@{self._names[0]}"])
+        both = with_effects(both, self._module.functions[f"@{self._names[0]}"])
         if not self._spares_poison:
             return both
         clean = {lane.poison: bv.FALSE for lane in both.inputs}

@@ -8,7 +8,7 @@ from itertools import combinations, groupby, islice, product
 from samebits.ir.module import Function
 from samebits.lift.program import Space
 from samebits.lift.symbolic import Access
-from samebits.verify.accesses import pointer_attributes
+from samebits.verify.effects import pointer_attributes
 from samebits.verify.sides import Sides
 
 _MOST_OF_A_KIND = 10

@@ -168,7 +168,8 @@ class FunctionLifter:
             return _WITH_EFFECTS.get(instruction.opcode, pure.compute)(scope, instruction)
         site = scope.site("phi", instruction)
         _, lanes = scope.registers(f"$phi{scope.name}", widths)
-        return [llvm.with_flags(site, [], lane.bits, lane.poison) for lane in lanes]
+        lanes = [llvm.with_flags(site, [], lane.bits, lane.poison) for lane in lanes]
+        return scope.products.of_phi(scope.name or "", instruction.labels, lanes)
 
     def _leave(self, label: str, instruction: Instruction) -> None:
         scope, builder = self._scope, self._builder
@@ -207,6 +208,7 @@ class FunctionLifter:
             if origin not in phi.labels:
                 raise InputError(f"the phi {name} has no value for this block")
             lanes = scope.read(phi.operands[phi.labels.index(origin)])
+            assignments += scope.products.into_phi(name, origin, lanes)
             slots, _ = scope.registers(f"$phi{name}", scope.widths(phi.type))
             for slot, value in zip(slots, to_slots(lanes), strict=True):
                 assignments.append((slot.bits, value.bits))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from samebits.errors import Unsupported
 from samebits.ir.attributes import attribute_table
 from samebits.ir.types import I8, Type, vector
-from samebits.ir.values import Instruction, Value
+from samebits.ir.values import Instruction, Local, Value
 from samebits.lift.llvm.layout import round_up
 from samebits.lift.llvm.pointers import LOCAL_POINTER
 from samebits.lift.llvm.pure import Lanes, regroup
@@ -98,7 +98,10 @@ def alloca(scope: Scope, instruction: Instruction) -> Lanes:
     count = scope.read(instruction.operands[0])[0].bits.value if instruction.operands else 1
     if count is None:
         raise Unsupported("an alloca whose size varies is not modelled")
-    align = instruction.align or scope.layout.align(instruction.element)
+    element = instruction.element
+    if scope.name and (format := element.scalar.format) and scope.may_fuse:
+        scope.builder.emit(scope.products.open_slot(scope.name, format, element.lanes))
+    align = instruction.align or scope.layout.align(element)
     return [
         allocate(scope, count * scope.layout.size(instruction.element), align, instruction.type)
     ]
@@ -109,13 +112,23 @@ def _accessed(scope: Scope, instruction: Instruction, type: Type) -> Place:
     return place._replace(is_volatile="volatile" in instruction.words)
 
 
+def _slot(access: Instruction) -> str:
+    """The name of the pointer, if a compiler may keep what it points to in a register."""
+    pointer = access.operands[-1]
+    return pointer.name if isinstance(pointer, Local) and "volatile" not in access.words else ""
+
+
 def load(scope: Scope, instruction: Instruction) -> Lanes:
-    return read(scope, _accessed(scope, instruction, instruction.type), instruction.type)
+    lanes = read(scope, _accessed(scope, instruction, instruction.type), instruction.type)
+    return scope.products.load(_slot(instruction), instruction.type.scalar.format, lanes)
 
 
 def store(scope: Scope, instruction: Instruction) -> Lanes:
     value = instruction.operands[0]
-    write(scope, _accessed(scope, instruction, value.type), value.type, scope.read(value))
+    lanes = scope.read(value)
+    write(scope, _accessed(scope, instruction, value.type), value.type, lanes)
+    if factors := scope.products.store(_slot(instruction), value.type.scalar.format, lanes):
+        scope.builder.emit(factors)
     return []
 
 

@@ -18,6 +18,7 @@ from samebits.lift.llvm import pure
 from samebits.lift.llvm.builder import Builder
 from samebits.lift.llvm.layout import DataLayout, round_up
 from samebits.lift.llvm.pointers import Pointers
+from samebits.lift.llvm.products import Products
 from samebits.lift.program import Layout, Register, Slot, Space, function_address
 from samebits.records import cached_property
 from samebits.semantics.llvm import Operand, Rewrites, Site
@@ -160,9 +161,16 @@ class Scope:
         self.layout = outer.layout
         self.pointers = outer.pointers
         self.builder = Builder()
+        self.products = Products()
         self.name: str | None = None  # That of the value which is being defined.
         self._values: dict[str, list[Operand]] = {}
         self._flags = attributes.implied_flags(function.header.attributes)
+
+    @cached_property
+    def may_fuse(self) -> bool:
+        is_flagged = re.search(r"\b(contract|fast)\b", self.function.body or "")
+        mode = self.outer.fp_contract
+        return mode == "fast" or (mode == "on" and bool(is_flagged or "contract" in self._flags))
 
     def site(self, name: str, instruction: values.Instruction) -> Site:
         flags = self._flags.union(instruction.words, attributes.fast_math_flags(instruction.words))

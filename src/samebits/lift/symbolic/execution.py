@@ -65,6 +65,8 @@ class Summary:
     memory: Memory
     results: list[Lane] = field(default_factory=list)
     undefined: Term = bv.FALSE  # Undefined behaviour, or the function does not return.
+    traps: Term = bv.FALSE  # Of that, where it first stops itself with an error,
+    exits: Term = bv.FALSE  # and where it first ends its thread.
     unexplored: Term = bv.FALSE  # Where this holds, the rest says nothing.
     written: dict[int, Byte] = field(default_factory=dict)  # Outside its own frame.
     steps: list[Executed] = field(default_factory=list)
@@ -189,24 +191,29 @@ class _Activation:
                 ):
                     path.registers.update(zip(registers, lane, strict=True))
                 returns.append(path)
-            for label, onward in self._successors(block.terminator, path):
+            successors, is_foregone = self._successors(block.terminator, path)
+            open_turns[index] += is_foregone  # Or a loop on one unchanging input would never end.
+            for label, onward in successors:
                 waiting.setdefault(flow.rank[label], []).append(onward)
         return returns
 
-    def _successors(self, terminator: form.Terminator, path: Path) -> list[tuple[str, Path]]:
+    def _successors(
+        self, terminator: form.Terminator, path: Path
+    ) -> tuple[list[tuple[str, Path]], bool]:
+        """Where the path goes, and whether an earlier turn of it decided that."""
         match terminator:
             case form.Jump(target):
-                return [(target, path)]
+                return [(target, path)], False
             case form.Branch(condition, if_true, if_false):
                 (taken,) = self._values([condition], path)
-                if taken is bv.TRUE or taken in path.turns:
-                    return [(if_true, path)]
-                if taken is bv.FALSE or ~taken in path.turns:
-                    return [(if_false, path)]
-                return [(if_true, path.turn(taken)), (if_false, path.turn(~taken))]
+                for label, holds in ((if_true, taken), (if_false, ~taken)):
+                    if holds is bv.TRUE or holds in path.turns:
+                        return [(label, path)], holds is not bv.TRUE
+                return [(if_true, path.turn(taken)), (if_false, path.turn(~taken))], False
             case form.Exit():
+                self._summary.exits |= path.condition & ~self._summary.undefined
                 self._fault(path.condition, "it ends its thread")
-        return []
+        return [], False
 
     def unset(self, register: Term) -> Term:
         """What a register holds before it is assigned."""
@@ -262,7 +269,11 @@ class _Activation:
                 return [Slot(old)], loaded
             case form.Call(callee, arguments, results):
                 return results, self._call(callee, self._lanes(arguments, path), guard, path)
-            case form.Undefined(reason) | form.Trap(reason):
+            case form.Undefined(reason):
+                self._fault(path.condition & guard, reason)
+            case form.Trap(reason):
+                if reason != "llvm.debugtrap":  # Without a debugger it may do nothing.
+                    self._summary.traps |= path.condition & guard & ~self._summary.undefined
                 self._fault(path.condition & guard, reason)
             case form.NotModelled(what):
                 raise Unsupported(what if " " in what else f"{what} is not modelled")

@@ -11,12 +11,12 @@ from samebits.semantics.llvm.library import STEPS
 from samebits.terms import Op, Term, bv, transform, walk
 from samebits.terms.approximations import nearest
 from samebits.terms.rebuild import with_operands
-from samebits.verify.accesses import with_accesses
 from samebits.verify.behaviour import Behaviour
 from samebits.verify.check import loops
 from samebits.verify.check.fusions import fusion_at_fault
 from samebits.verify.check.parting import Parted, explain, is_only_in_nans
 from samebits.verify.check.subjects import Assembly, Lifted, Reference
+from samebits.verify.effects import with_effects
 from samebits.verify.licences import differs_grossly
 from samebits.verify.placements import placements
 from samebits.verify.refinement import decide
@@ -78,7 +78,7 @@ class FunctionCheck:
             open_turns=OPEN_TURNS if is_thorough else turns,
             moves=moves,
         )
-        return with_accesses(both, self._reference.definitions[self._name])
+        return with_effects(both, self._reference.definitions[self._name])
 
     def _plain_sides(self) -> Iterator[Sides]:
         """Without any rewrite; and if that leaves loops unexplored, once more with fixed counts."""

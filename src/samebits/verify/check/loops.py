@@ -201,7 +201,7 @@ def _has_choices(lifted: Lifted) -> bool:
 
 def _example(both: Sides, point: dict[str, int], *runs: tuple[CallResult, int]) -> Counterexample:
     def results(run: CallResult, row: int) -> Sequence[Value]:
-        pairs = zip(both.source.results, run.values, strict=True)
+        pairs = zip(both.source.results, run.values, strict=False)  # Demands have no values.
         return [
             Value(lane.name, int(bits[row]), lane.bits.width, lane.format) for lane, bits in pairs
         ]

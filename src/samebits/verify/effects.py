@@ -1,8 +1,9 @@
-"""What a target must keep of the source's accesses to memory, beside what they leave there.
+"""What a target must keep of the source's effects, beside its results and what memory ends with.
 
 It may not store where the source does not, since another thread may own that byte, nor load from
-where the source gives no sign that there is memory. Volatile accesses keep their order and values.
-Each demand is one more result lane, so that it may depend on the source's choices.
+where the source gives no sign that there is memory. Volatile accesses keep their order and values,
+and a trap stays one. Each demand is one more result lane, so that it may depend on the source's
+choices.
 """
 
 from collections import defaultdict
@@ -33,17 +34,36 @@ def pointer_attributes(function: Function) -> dict[str, dict[str, str]]:
     return {f"%{bare_name(each.name)}": attribute_table(each.attributes) for each in parameters}
 
 
-def with_accesses(both: Sides, function: Function) -> Sides:
-    """The sides, held to the accesses of `function`, which is the source."""
-    if not any(summary.accesses for summary in both.summaries):
-        return both
+def with_effects(both: Sides, function: Function) -> Sides:
+    """The sides, held to the effects of `function`, which is the source."""
     lanes = [*_volatile(both), *_extra_stores(both), *_extra_loads(both, function)]
+    if (traps := both.summaries[0].traps) is not bv.FALSE:
+        stops = both.summaries[1].traps | both.summaries[1].exits
+        both = _up_to_traps(both, traps, stops)
+        lanes = [(_excused(ours, traps), theirs) for ours, theirs in lanes]
+        complaint = "only one of the two sides traps"
+        lanes.append((Named("", traps), Named("", stops, complaint=complaint)))
     lanes.sort(key=lambda pair: bool(pair[1].complaint))
     source, target = (
         replace(side, results=[*side.results, *(pair[index] for pair in lanes)])
         for index, side in enumerate((both.source, both.target))
     )
     return replace(both, source=source, target=target)
+
+
+def _excused(lane: Named, traps: Term) -> Named:
+    return lane._replace(poison=lane.poison | traps)
+
+
+def _up_to_traps(both: Sides, traps: Term, stops: Term) -> Sides:
+    """Where the source traps it is defined, though it has no results."""
+    undefined = both.summaries[0].undefined & ~traps | both.unexplored
+    results = [_excused(lane, traps) for lane in both.source.results]
+    return replace(
+        both,
+        source=replace(both.source, results=results, undefined=undefined),
+        target=replace(both.target, undefined=both.target.undefined & ~stops),
+    )
 
 
 def _only_where(allowed: Term, happens: Term, complaint: str) -> _Lanes:
