@@ -37,6 +37,7 @@ def _arguments() -> argparse.Namespace:
     add("-d", "--disguises", type=int, default=5000, metavar="N", help="known faults behind folds")
     add("--seed", type=int, default=0, help="that of the first expression, and the first disguise")
     add("-c", "--compilers", nargs="+", default=USUAL, choices=COMPILERS)
+    add("--uniform", action="store_true", help="arguments in scalar registers; give AMD's with -t")
     add("--no-assembler", action="store_true", help="neither assemble nor count")
     add("-j", "--jobs", type=int, default=1)
     add("--log", type=Path, help="write each program that is no plain success as a line of JSON")
@@ -67,7 +68,8 @@ def _record(finding: Finding) -> str:
 
 def main() -> int:
     arguments = _arguments()
-    work = list(batches(_programs(arguments)))
+    programs = _programs(arguments)
+    work = list(batches(map(Program.uniform, programs) if arguments.uniform else programs))
     judged = partial(judge, compilers=arguments.compilers, assembles=not arguments.no_assembler)
     tallies: dict[str, Counter[str]] = {name: Counter() for name in arguments.compilers}
     dearer = faults = 0

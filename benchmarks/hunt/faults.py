@@ -102,6 +102,12 @@ FAULTS = (
         "%t = fptrunc <2 x double> %b to <2 x half>; %r = call <2 x half> @llvm.copysign(<2 x half> %a, <2 x half> %t)",
     ),
     Fault(
+        "canonical_half_is_hidden",
+        "gfx1100",
+        "half(half inreg, half inreg)",
+        "%s = fadd half %a, %b; %c = call half @llvm.canonicalize(half %s); %r = call half @llvm.copysign(half %c, half %b)",
+    ),
+    Fault(
         "select_is_no_extremum",
         "sm_80",
         _F,

@@ -1,5 +1,6 @@
 """Small functions of LLVM IR. They are spelled here, so no code of the compiler shapes them."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -47,6 +48,11 @@ class Program(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.label} on {self.target}, {self.mode}"
+
+    def uniform(self) -> "Program":
+        """With its arguments in AMD's scalar registers, for which LLVM selects other code."""
+        header, newline, body = self.text.partition("\n")
+        return self._replace(text=re.sub(r"(?<!inreg) %", " inreg %", header) + newline + body)
 
     def named(self, name: str) -> str:
         return self.text.replace("@f(", f"@{name}(")

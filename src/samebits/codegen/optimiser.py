@@ -8,9 +8,13 @@ import re
 
 from samebits.codegen import llvm
 from samebits.codegen.machine import Machine
+from samebits.ops import ir
 
 _HIDDEN = "samebits.hidden."
 _FLOAT = re.compile(r"\b(?:half|bfloat|float|double)\b")
+# LLVM does these before a widening, after which NVIDIA's NaN is no longer all ones.
+_NARROWED = tuple(f"llvm.{op.name}." for op in (*ir.TO_INTEGRAL, *ir.MINIMA, *ir.MAXIMA))
+_KEEPS_PAYLOAD = re.compile(r"= fpext .*(bfloat|double)")
 _DECLARATION = re.compile(
     r"^(?:; Function Attrs: (?P<attributes>.*)\n)?declare [^@\n]*@(?P<name>llvm\.[\w.]+)\(.*",
     re.MULTILINE,
@@ -22,6 +26,8 @@ _DECLARATION_LINE = re.compile(r"^declare [^@\n]*(@llvm\.[\w.]+)\(.*\n", re.MULT
 
 def optimise(printed: str, machine: Machine, *, also_hidden: tuple[str, ...] = ()) -> str:
     """`also_hidden` lists the beginnings of more names to hide, such as `llvm.exp.`."""
+    if machine.triple.startswith("nvptx") and _KEEPS_PAYLOAD.search(printed):
+        also_hidden += _NARROWED
     names = {
         declaration["name"]
         for declaration in _DECLARATION.finditer(printed)

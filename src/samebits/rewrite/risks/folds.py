@@ -278,6 +278,10 @@ def mistakes_sign_source(graph: Graph, node: Node) -> bool:
     return node.site.is_vector and F64 in sources and not is_direct and (has(F16) or has(BF16))
 
 
+def feeds_copysign(graph: Graph, node: Node) -> bool:
+    return reaches(graph, node, lambda user, _: user.op is ir.copysign, CONVERSIONS)
+
+
 def is_negated_as_whole(graph: Graph, node: Node) -> bool:
     """LLVM would negate this vector of selected words as one wide float: in its last lane only."""
 

@@ -5,7 +5,7 @@ from samebits.ir.types import DOUBLE, I16, floating, integer
 from samebits.ops import ir
 from samebits.ops.op import LEAF, Expr, Op, bits
 from samebits.ops.routines import fence, from_bits
-from samebits.rewrite.risks.folds import is_negated_as_whole, mistakes_sign_source
+from samebits.rewrite.risks.folds import feeds_copysign, is_negated_as_whole, mistakes_sign_source
 from samebits.rewrite.risks.moves import (
     becomes_sign_change,
     changes_more_than_sign,
@@ -113,6 +113,13 @@ def sign_source_is_hidden(x: Expr, sign: Expr) -> Rewrite:
     """A converted sign hidden: LLVM aborts on mixed 16-bit formats, and misreads an f64."""
     match = ir.copysign(x, sign)
     return Rewrite(match, ir.copysign(x, hidden(sign)), when=(at(match, mistakes_sign_source),))
+
+
+@rule(Phase.REPAIR, formats=(F16,), on=Feature.TRUE16, **IN_ANY_MODE)
+def canonical_half_is_hidden(x: Expr) -> Rewrite:
+    """A canonicalize hidden from a copysign, which loses a uniform one where LLVM drops it."""
+    match = ir.canonicalize(x)
+    return Rewrite(match, hidden(ir.canonicalize(x)), when=(at(match, feeds_copysign),))
 
 
 _BY_LANES = {op: ir.by_lanes(op) for op in (ir.bitcast, ir.flush)}
