@@ -93,9 +93,12 @@ class Request:
 class Memory:
     """The memory of one launch. Shared and local memory are renewed for each batch."""
 
-    def __init__(self, program: Program, buffers: Sequence[tuple[str, Array]]) -> None:
+    def __init__(
+        self, program: Program, buffers: Sequence[tuple[str, Array]], lead: int = 0
+    ) -> None:
+        """Each buffer starts `lead` bytes before a multiple of BUFFER_SPACING."""
         self.buffers = [
-            Region(name, data, (number + 1) * BUFFER_SPACING)
+            Region(name, data, (number + 1) * BUFFER_SPACING - lead)
             for number, (name, data) in enumerate(buffers)
         ]
         if sum(variable.size for variable in program.variables) > MAX_VARIABLE_BYTES:

@@ -1,5 +1,7 @@
 """`check` on kernels: each freedom of the IR passes, and the nearest fault does not."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -400,3 +402,10 @@ def test_indices_and_integer_arguments_are_tried_at_their_edges(test, slip):
   store i32 %r, G %xi"""
     right, wrong = (kernel("sm_90", body.format(c), "G %x, G %y, i32 %n") for c in (test, slip))
     assert check(right, "sm_90", assembly(wrong, "sm_90")).word == "refuted"
+
+
+def test_an_address_must_carry_into_its_high_word():
+    ir = elementwise("gfx803", "%r = fadd float %p, %q")
+    right = assembly(ir, "gfx803")
+    wrong = re.sub(r"v_addc_u32_e32 (v\d+), vcc, (.*), vcc", r"v_add_u32_e32 \1, vcc, \2", right)
+    assert [check(ir, "gfx803", code).word for code in (right, wrong)] == ["tested", "refuted"]

@@ -39,7 +39,7 @@ class Style(Enum):
     )  # Each of any exponent, or of a size at which an exponential leaves the range.
     EDGES = auto()  # Edges, ties and cancellation between the same elements of the buffers.
     CONSTANTS = auto()  # The constants of the code and their neighbours, among ordinary numbers.
-    EVERY = auto()  # Every pattern of a 16-bit format, as far as the buffer goes.
+    EVERY = auto()  # Every pattern of a 16-bit format, then ordinary numbers.
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,8 @@ def fill(
         if lane.name in aimed:
             values = np.resize(aimed[lane.name][order], count)
         elif lane.element_type[0] == 2 and lane.buffer.format and trial.style is Style.EVERY:
-            values = np.resize(random.permutation(1 << 16).astype(np.uint16), count)
+            values = _floats(lane.buffer.format, count, Style.ORDINARY, random).copy()
+            values[: 1 << 16] = random.permutation(1 << 16)[:count]
         elif lane.buffer.format:
             values = _floats(lane.buffer.format, count, trial.style, random)
         elif lane.buffer.as_address:

@@ -111,6 +111,7 @@ class Inputs:
     batch: Batch
     lanes: list[int]
     buffers: list[tuple[str, Array]] = field(default_factory=list)
+    lead: int = 0  # See `Memory`.
 
 
 class Recording(Watcher):
@@ -123,7 +124,7 @@ class Recording(Watcher):
         self.batch = replace(inputs.batch, warp_size=side.program.warp_size)
         self.events: list[Event] = []
         self.values = 0
-        self.memory = Memory(side.program, inputs.buffers)
+        self.memory = Memory(side.program, inputs.buffers, inputs.lead)
         # What a launch leaves behind, in the same order on both sides.
         variables = {region.name: region for region in self.memory.variables}
         self.outputs = [*self.memory.buffers, *(variables[name] for name in side.variables)]

@@ -40,6 +40,7 @@ _SMALL_COUNT = 100  # It fits an index of any width.
 _DYNAMIC_SHARED = 48 << 10  # The most that a CUDA launch gets without asking.
 _FIRST_BUFFER_BYTES = 1 << 16
 _MOST_BUFFER_BYTES = 16 << 20
+_LEAD = 256  # Past so many bytes, an address carries into its high word.
 _BUFFER_ROUNDING = 64  # A back end may widen a load up to its alignment.
 _ROOMY_RUN = 8_000_000  # Values. A run that computes more is made again on fewer blocks.
 _ROOMY_ELEMENTS = 1 << 18
@@ -240,7 +241,7 @@ class InputMaker:
 
     def _invented(self, trial: Trial, picker: Picker) -> tuple[Inputs, Recording]:
         lanes = [
-            (self.pointers[n] + 1) * BUFFER_SPACING
+            (self.pointers[n] + 1) * BUFFER_SPACING - _LEAD
             if lane.buffer
             else scalar(lane, trial, [each.type for each in self._lanes[:n]].count(lane.type))
             for n, lane in enumerate(self._lanes)
@@ -251,12 +252,12 @@ class InputMaker:
         size, most_events = _FIRST_BUFFER_BYTES, _LONG_RUN if trial.is_aside else MOST_EVENTS
         while True:
             inputs = Inputs(
-                self._batch, lanes, fill(self._buffers, [size] * len(self._buffers), trial)
+                self._batch, lanes, fill(self._buffers, [size] * len(self._buffers), trial), _LEAD
             )
             try:
                 return _trimmed(inputs, Recording(self._side, inputs, picker, most_events))
             except Fault as fault:
-                number, offset = divmod(fault.address or 0, BUFFER_SPACING)
+                number, offset = divmod((fault.address or 0) + _LEAD, BUFFER_SPACING)
                 outgrown = fault.kind is FaultKind.OUT_OF_BOUNDS and 1 <= number <= len(
                     inputs.buffers
                 )
