@@ -21,10 +21,16 @@ _VARIABLE_DIVISOR = regex(r"= [su](?:div|rem) .*, %")
 
 def edit_integers(text: str, target: Target, options: Options) -> str:
     """What even a module without floating point needs."""
-    if target.isa is Isa.AMDGCN and not options.only_fusion and _VARIABLE_DIVISOR.search(text):
+    if target.isa is not Isa.AMDGCN or options.only_fusion:
+        return text
+    if _VARIABLE_DIVISOR.search(text):
         from samebits.passes.short_division import without_short_divisions
 
-        return without_short_divisions(text, unused_prefix(text))
+        text = without_short_divisions(text, unused_prefix(text))
+    if target.generation < 9 and "addrspacecast" in text:
+        from samebits.passes.apertures import with_own_flat_casts
+
+        text = with_own_flat_casts(text, unused_prefix(text))
     return text
 
 
