@@ -1,7 +1,5 @@
 """Patterns that AMD's back end folds into an instruction that means something else."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment
@@ -44,16 +42,14 @@ _AMD: dict[str, Any] = {"on": Feature.AMDGCN, **IN_ANY_MODE}
 @rule(Phase.REPAIR, formats=FORMATS, over={"spelling": ("0 - x", "x - 0", "x + 0", "fma")}, **_AMD)
 def zero_minus_is_no_negation(x: Expr, y: Expr, zero: Expr, *, spelling: str) -> Rewrite:
     """0 - x with its zero hidden, or its users would read -x and so get -0 for +0."""
-    spell: Callable[[Expr], Expr] = {
-        "0 - x": lambda zero: ir.fsub(zero, x),
-        "x - 0": partial(ir.fsub, x),
-        "x + 0": partial(ir.fadd, x),
-        "fma": partial(ir.fma, x, y),
-    }[spelling]
+
+    def spell(zero: Expr) -> Expr:
+        sums = {"0 - x": ir.fsub(zero, x), "x - 0": ir.fsub(x, zero), "x + 0": ir.fadd(x, zero)}
+        return sums.get(spelling) or ir.fma(x, y, zero)
+
     match = spell(zero)
-    return Rewrite(
-        match, spell(hidden(zero)), when=(at(zero, may_be_zero), at(match, may_be_modifier))
-    )
+    when = at(zero, may_be_zero), at(match, may_be_modifier)
+    return Rewrite(match, spell(hidden(zero)), when=when)
 
 
 @rule(Phase.REPAIR, formats=(F16, F32, F64), over={"op": (*ir.MAXIMA, *ir.MINIMA)}, **_AMD)
