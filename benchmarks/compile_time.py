@@ -64,6 +64,21 @@ def chain(instructions: int, element: str = "half", name: str = "f") -> str:
     return text.replace("T ", f"<2 x {element}> ")
 
 
+def blocks(count: int) -> str:
+    """A sequence of diamonds, each of which may multiply."""
+    lines = ["define half @f(half %v0, half %a, i1 %c) {", "j0:"]
+    for n in range(count // 2):
+        lines += [
+            f"  br i1 %c, label %t{n}, label %j{n + 1}",
+            f"t{n}:",
+            f"  %m{n} = fmul half %v{n}, %a",
+            f"  br label %j{n + 1}",
+            f"j{n + 1}:",
+            f"  %v{n + 1} = phi half [ %m{n}, %t{n} ], [ %v{n}, %j{n} ]",
+        ]
+    return "\n".join([*lines, f"  ret half %v{count // 2}", "}", ""])
+
+
 def passes_beside_emission(sources: list[str], target: str) -> tuple[float, float]:
     prepared = [prepare(read_source(source), CompileOptions(target)) for source in sources]
     return (
@@ -106,6 +121,8 @@ def growth(target: str) -> Iterator[tuple[str, float, float]]:
     modules = {f"{size:,} instructions": chain(size) for size in (2000, 20_000)}
     for count in (100, 1000):
         modules[f"{count:,} functions"] = "".join(chain(12, name=f"f{n}") for n in range(count))
+    modules |= {f"{count:,} blocks": blocks(count) for count in (1000, 10_000)}
+    modules |= {f"{n:,} lanes": chain(4).replace("<2 x", f"<{n} x") for n in (100, 1000)}
     for size, source in modules.items():
         prepared = prepare(read_source(source), CompileOptions(target))
         work = partial(passes.transform, prepared.ir, prepared.target)

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from samebits.formats import Format
 from samebits.ir.types import Type
-from samebits.records import Struct
+from samebits.records import Struct, cached_property
 
 
 class Form(Enum):
@@ -54,6 +54,10 @@ class Op(Struct):
 
     def __repr__(self) -> str:
         return self.name
+
+    @cached_property
+    def computes(self) -> bool:
+        return self.form is not Form.STRUCTURE
 
     def __call__(self, *operands: "Expr | float", to: Type | None = None) -> "Expr":
         """A number takes the type of its neighbours. A scalar `to` follows the operands' lanes."""

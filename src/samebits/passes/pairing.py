@@ -64,7 +64,7 @@ class _Plan:
 
     def _propose(self, low: Node, high: Node) -> None:
         op = low.op
-        if op is not high.op or op.form is Form.STRUCTURE or low is high or low.dead or high.dead:
+        if op is not high.op or not op.computes or low is high or low.dead or high.dead:
             return
         if low in self.pairs or high in self.pairs or low.site.block is not high.site.block:
             return
@@ -105,7 +105,7 @@ class _Plan:
         """Pair equal operations on the two halves of the same registers."""
         waiting: dict[object, Node] = {}
         for node in nodes:
-            if node in self.pairs or node.op.form is Form.STRUCTURE:
+            if node in self.pairs or not node.op.computes:
                 continue
             places = [self._register_half(arg) for arg in node.args]
             half = next((half for _, half in places if half is not None), None)
@@ -180,7 +180,7 @@ def _needs_packing(low: Node, high: Node, pairs: dict[Node, Pair], packed: Packe
     if low.type.bits == 16:
         return high not in pairs.get(low, ()) or (low.op, low.type) not in packed
     # A wide result can be computed straight into its half of a register pair.
-    return low.op.form is Form.STRUCTURE and high.op.form is Form.STRUCTURE
+    return not (low.op.computes or high.op.computes)
 
 
 def _in_possible_order(graph: Graph, nodes: list[Node], pairs: dict[Node, Pair]) -> Iterator[Pair]:

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from samebits.ir.types import Type
 from samebits.ops import ir
-from samebits.ops.op import CONSTANT, GATHER, LANE, Expr, Form, Op
+from samebits.ops.op import CONSTANT, GATHER, LANE, Expr, Op
 from samebits.ops.spelling import NO_FLAGS, Flags
 from samebits.rewrite.conditions import describe
 from samebits.rewrite.folding import fold
@@ -54,12 +54,11 @@ class Driver:
         pending = self.graph.nodes()[::step] if index else []
         while pending:
             node = pending.pop()
-            candidates = index.get((node.op, node.type))
-            if candidates and not node.dead and (made := self._rewrite(node, candidates)):
-                pending += made[::step]
-            if contents is not self.graph.contents:
-                contents = self.graph.contents
-                index = index_for(contents)
+            if (candidates := index.get((node.op, node.type))) and not node.dead:
+                pending += self._rewrite(node, candidates)[::step]
+                if contents is not self.graph.contents:
+                    contents = self.graph.contents
+                    index = index_for(contents)
 
     def _rewrite(self, node: Node, candidates: Candidates) -> list[Node]:
         for instance in candidates.at(node):
@@ -119,13 +118,10 @@ class Driver:
         made = []
         for part in instance.emitted:
             if part not in bound:
-                flags = (
-                    _kept_flags(node, part)
-                    if part is rewrite.emit and rewrite.keeps_flags
-                    else NO_FLAGS
-                )
+                keeps_flags = part is rewrite.emit and rewrite.keeps_flags
+                flags = _kept_flags(node, part) if keeps_flags else NO_FLAGS
                 new = bound[part] = self._make(part, [bound[a] for a in part.args], node, flags)
-                if not new.users and not new.history and new.op.form is not Form.STRUCTURE:
+                if not new.users and not new.history and new.op.computes:
                     new.history = history
                     made.append(new)
         result = bound[rewrite.emit]
@@ -143,19 +139,19 @@ class Driver:
         return made
 
     def _make(self, part: Expr, args: list[Node], at: Node, flags: Flags) -> Node:
-        graph = self.graph
-        if part.op is CONSTANT:
+        graph, op = self.graph, part.op
+        if op is CONSTANT:
             return graph.constant(part.type, int(part.value))
-        if part.op is LANE:
+        if op is LANE:
             return graph.lane(args[0], int(part.value))
-        if part.op is GATHER:
+        if op is GATHER:
             return graph.gather(args, at.site)
         may_fold = not args or args[0].op is CONSTANT
         if may_fold and all(a.op is CONSTANT and a.type.lanes == part.type.lanes for a in args):
             operands = [(arg.type, int(arg.value)) for arg in args]
-            if (bits := fold(part.op, part.type, operands, graph.environment)) is not None:
+            if (bits := fold(op, part.type, operands, graph.environment)) is not None:
                 return graph.constant(part.type, bits)
-        return graph.add(part.op, part.type, args, at.site, flags)
+        return graph.add(op, part.type, args, at.site, flags)
 
 
 def _lack(rule: Rule, target: Target) -> str:

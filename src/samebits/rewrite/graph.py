@@ -5,7 +5,7 @@ exact: a node that loses its last user is dead at once.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from samebits.formats import Environment, Format
@@ -126,7 +126,7 @@ class Graph:
         self._made: list[Node] = []
 
     def has_flag(self, node: Node, flag: str) -> bool:
-        return flag in node.flags or (flag in self.implied and node.op.form is not Form.STRUCTURE)
+        return flag in node.flags or (flag in self.implied and node.op.computes)
 
     def add(
         self,
@@ -153,7 +153,7 @@ class Graph:
             self._made.append(node)
             if op not in self.contents or (type.format and type.format not in self.contents):
                 self.contents |= {op, type.format or op}
-        elif op.form is not Form.STRUCTURE:
+        elif op.computes:
             self.regions.join(site, node.site)
         return node
 
@@ -269,17 +269,18 @@ class Graph:
     def _sorted(self) -> list[Node]:
         order: list[Node] = []
         seen: set[Node] = set()
-        # A None marks where the operands of the last waiting node end.
-        pending: list[Node | None] = [arg for root in self.opaque for arg in root.args]
-        pending.reverse()
-        waiting: list[Node] = []
-        while pending:
-            node = pending.pop()
-            if node is None:
-                order.append(waiting.pop())
-            elif node not in seen and node.op is not OPAQUE:
-                seen.add(node)
-                waiting.append(node)
-                pending.append(None)
-                pending += node.args[::-1]
-        return order
+        # Each node whose operands are being visited, with the nodes that come after it.
+        path: list[tuple[Node, Iterator[Node]]] = []
+        rest = iter([arg for root in self.opaque for arg in root.args])
+        while True:
+            for node in rest:
+                if node not in seen and node.op is not OPAQUE:
+                    seen.add(node)
+                    path.append((node, rest))
+                    rest = iter(node.args)
+                    break
+            else:
+                if not path:
+                    return order
+                node, rest = path.pop()
+                order.append(node)

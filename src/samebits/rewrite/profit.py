@@ -5,7 +5,7 @@ from itertools import islice
 
 from samebits.ir.types import Type
 from samebits.ops import ir
-from samebits.ops.op import CONSTANT, GATHER, LANE, Form, Op
+from samebits.ops.op import CONSTANT, GATHER, LANE, Op
 from samebits.rewrite.conditions import Bindings, Condition, describe
 from samebits.rewrite.facts import of_constant
 from samebits.rewrite.graph import OPAQUE, Graph, Node
@@ -129,7 +129,7 @@ class WidenedByLlvm(Condition):
         if graph.target.has(Feature.BF16_FMA):
             is_compared = not users.isdisjoint(ir.fcmp.values())
             return is_compared and not graph.target.has(Feature.BF16_MATH)
-        is_computed = node.op.form is not Form.STRUCTURE and node.op is not ir.bitcast
+        is_computed = node.op.computes and node.op is not ir.bitcast
         return is_computed or not users <= {ir.fpext, ir.widen, LANE, OPAQUE}
 
     def __str__(self) -> str:

@@ -205,7 +205,7 @@ class RuleInstance(Struct):
     def holds_in(self, environment: Environment) -> bool:
         if environment == self.mode:
             return True
-        obeying = [p for p in self.parts if p.op.obeys_mode and p.op.form is not Form.STRUCTURE]
+        obeying = [p for p in self.parts if p.op.obeys_mode and p.op.computes]
         read = {arg.type.format for part in obeying for arg in part.args}
         made = set() if self.rule.any_output_mode else {part.type.format for part in obeying}
         here, proved = environment.mode, self.mode.mode

@@ -20,6 +20,8 @@ class PtxVersion(NamedTuple):
 
 
 class Feature(Enum):
+    __hash__ = object.__hash__  # Enum's own is slow, and conditions ask for features all the time
+
     PTX = auto()
     AMDGCN = auto()
 

@@ -42,7 +42,7 @@ def _shows_nan(graph: Graph, node: Node) -> bool:
     def shows(user: Node, value: Node) -> bool:
         if user.op is ir.copysign and user.args[1] is value:
             return True
-        is_math = user.op.form is not Form.STRUCTURE and user.op.obeys_mode
+        is_math = user.op.computes and user.op.obeys_mode
         is_instruction = user.op.form is Form.ASM or user.op.name.startswith("nvvm.")
         return user.op not in MOVES and not is_math and not is_instruction
 
@@ -52,7 +52,7 @@ def _shows_nan(graph: Graph, node: Node) -> bool:
 
 def _has_any_nan(node: Node) -> bool:
     """Whether it is arithmetic, whose NaN has any sign and payload, and no other user sees that."""
-    watching = (u for u in node.users if not u.op.obeys_mode or u.op.form is Form.STRUCTURE)
+    watching = (u for u in node.users if not u.op.obeys_mode or not u.op.computes)
     return node.op in ARITHMETIC and len(list(watching)) < 2
 
 
