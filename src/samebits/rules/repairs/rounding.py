@@ -24,7 +24,6 @@ _INAUDIBLE = 2.0**-30
     formats=(BF16,),
     on=Feature.PTX,
     without=(Feature.BF16_FMA,),
-    tested_only=True,
     **IN_ANY_MODE,
 )
 def fma_rounded_to_odd(a: Expr, b: Expr, c: Expr, *, mode: Environment) -> Rewrite:
