@@ -41,6 +41,8 @@ def test_the_table_of_opcodes_is_the_assemblers(tool, name):
         ("v_mad_f32 v0, v0, v0, v0", "gfx90a", "gfx942"),
         ("v_mov_b32_sdwa v0, v0 src0_sel:WORD_1", "gfx1030", "gfx1100"),
         ("v_add_f16_e64 v0.h, v0.l, v0.l", "gfx1100", "gfx1030"),
+        ("v_fma_f32 v0, v0, v0, 0x1234", "gfx1030", "gfx900"),
+        ("v_fma_f32 v0, s4, s5, v0", "gfx1030", "gfx942"),
         ("v_add_f64 v[1:2], v[0:1], v[0:1]", "gfx908", "gfx90a"),
     ],
 )
@@ -90,3 +92,10 @@ def test_a_ptx_header_must_suit_the_processor(version, target, message):
 def test_what_only_some_kernels_and_modes_use_is_known():
     lines = "v_mov_b16 v0.l, v0.h;s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)"
     assert execute(lines, 0x12340000, target="gfx1201") == 0x12341234
+
+
+def test_arithmetic_needs_its_ptx_version():
+    text = ptx("bmsk.clamp.b32 %r1, %t, %t;").replace("sm_90", "sm_80")
+    samebits.run(text.replace("8.0", "7.6"), np.zeros(1), grid=1, block=1)
+    with pytest.raises(InputError, match=r"needs `\.version 7\.6`"):
+        samebits.run(text.replace("8.0", "7.5"), np.zeros(1), grid=1, block=1)

@@ -43,7 +43,7 @@ def halves(low, high):
         ("gfx900", "v_pk_mad_u16 v0, v0, 2, v0 op_sel_hi:[1,0,1] clamp", halves(0x369C, 0xFFFF)),
         ("gfx900", "v_pk_sub_i16 v0, v0, v1 clamp", halves(0xD634, 0x8000)),
         ("gfx942", "v_fma_mixhi_f16 v0, v1, 2.0, -v1 op_sel:[1,0,0] op_sel_hi:[1,0,1]", 0x42001234),
-        ("gfx942", "v_perm_b32 v0, v0, v1, 0x0b0c0701", 0xFF00AB3C),
+        ("gfx1030", "v_perm_b32 v0, v0, v1, 0x0b0c0701", 0xFF00AB3C),
         ("gfx950", "v_bitop3_b32 v0, v0, v1, -1 bitop3:0x28", 0xEBCD2E34),
         (
             "gfx1100",

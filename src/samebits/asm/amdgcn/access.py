@@ -89,15 +89,18 @@ def access(instruction: Instruction, processor: Processor) -> Access:
     return Access(instruction, unit, reads, writes, False)
 
 
+def result_count(instruction: Instruction, processor: Processor) -> int:
+    """How many operands of a vector instruction come before its sources."""
+    opcode = instruction.opcode
+    if opcode.startswith("v_cmpx_") and processor.major >= 10:
+        return 0
+    has_carry = len(instruction.operands) == 4 and _OLD_CARRY.match(opcode)
+    return 2 if _TWO_RESULTS.match(opcode) or has_carry else 1
+
+
 def _vector_access(instruction: Instruction, processor: Processor) -> Access:
     opcode, operands = instruction.opcode, instruction.operands
-    writes_exec = opcode.startswith("v_cmpx_")
-    if writes_exec and processor.major >= 10:
-        results = 0
-    elif _TWO_RESULTS.match(opcode) or (len(operands) == 4 and _OLD_CARRY.match(opcode)):
-        results = 2
-    else:
-        results = 1
+    writes_exec, results = opcode.startswith("v_cmpx_"), result_count(instruction, processor)
     reads, writes = registers(operands[results:]), registers(operands[:results])
     if _ACCUMULATING.match(opcode) or is_dpp(instruction):
         reads |= writes & VECTORS

@@ -1,15 +1,26 @@
 """Which processor has which instruction, and which encodings.
 
-The assembler's limits on operands, such as how many may be scalar, are left to the assembler.
+Where an instruction's spelling does not show its encoding, it gets the benefit of the doubt.
 """
 
+import math
 import re
 from functools import cache
 from importlib.resources import files
 
-from samebits.asm.amdgcn.access import is_dpp
+from samebits.asm.amdgcn.access import is_dpp, result_count
 from samebits.asm.amdgcn.processor import Processor
 from samebits.asm.amdgcn.syntax import NULL, Instruction, Register
+from samebits.formats import F64, FORMATS
+
+_INLINE_FLOATS = (0, 0.5, -0.5, 1, -1, 2, -2, 4, -4)
+# As the bits of any type, with 1/2pi.
+_INLINE_BITS = {
+    *(number % size for number in range(-16, 65) for size in (1 << 16, 1 << 32, 1 << 64)),
+    *(format.encode(number) for format in FORMATS for number in _INLINE_FLOATS),
+    *(F64.encode(number) >> 32 for number in _INLINE_FLOATS),
+    *(0x3118, 0x3E22, 0x3E22F983, 0x3FC45F306DC9C882),
+}
 
 
 @cache
@@ -50,6 +61,8 @@ def lacking(instruction: Instruction, processor: Processor, wave_size: int) -> s
         return "accumulator registers"
     if processor.cdna >= 2 and any(r.file != "s" and r.size > 1 and r.first % 2 for r in registers):
         return "runs of vector registers that start at an odd one"
+    if instruction.opcode.startswith("v_") and (excess := _excess_scalars(instruction, processor)):
+        return excess
     if not (modifiers or instruction.encoding):
         return None
     if not 8 <= major <= 10 and (instruction.encoding == "sdwa" or "src0_sel" in modifiers):
@@ -63,4 +76,28 @@ def lacking(instruction: Instruction, processor: Processor, wave_size: int) -> s
         old, new = ("wave_", "row_bcast"), ("dpp8", "row_share", "row_xmask")
         if major < first or any(name.startswith(new if major < 10 else old) for name in modifiers):
             return "this kind of DPP"
+    return None
+
+
+def _is_literal(value: object) -> bool:
+    if isinstance(value, float):
+        return value not in _INLINE_FLOATS and not math.isclose(value, 1 / math.tau, rel_tol=1e-3)
+    return isinstance(value, int) and _INLINE_BITS.isdisjoint(
+        (value % (1 << 64), value & 0xFFFF if -(1 << 15) <= value < 0 else value)
+    )
+
+
+def _excess_scalars(instruction: Instruction, processor: Processor) -> str | None:
+    """Scalar registers and literals share one bus, which carries one of them, or two from gfx10."""
+    opcode, is_old = instruction.opcode, processor.major < 10
+    sources = instruction.operands[result_count(instruction, processor) :]
+    values = [operand.value for operand in sources]
+    literals = set(filter(_is_literal, values))
+    scalars = {v.first for v in values if isinstance(v, Register) and v.file == "s"} - {NULL}
+    if len(literals) + len(scalars) > 2 - is_old and opcode != "v_writelane_b32":
+        return "room for so many scalar operands in one instruction"
+    if literals and is_old and not re.match(r"v_\w+[am]k_", opcode):
+        is_short = instruction.encoding in ("", "e32") and not instruction.modifiers
+        if not (is_short and len(values) < 3 and _is_literal(values[0])):
+            return "literals in this encoding"
     return None

@@ -1,6 +1,7 @@
 """Which `.target` has which instruction, by the manual's "Target ISA Notes"."""
 
 import re
+from functools import cache
 
 from samebits.asm.ptx.syntax import Instruction, Module
 from samebits.errors import InputError
@@ -26,6 +27,17 @@ _SINCE = {
     "60": rf"{_ATOMIC}(f64|f16x2|cta|gpu|sys)",
 }
 _NEEDS = re.compile("|".join(rf"(?P<sm_{since}>{names})\b" for since, names in _SINCE.items()))
+# The forms that came after their first processor's own PTX version.
+_VERSIONS = {
+    (8, 2): r"lop3\.(and|or)",
+    (8, 1): r"cvt\..*satfinite\.(b?f16|tf32)",
+    (8, 0): r"(add|min|max)\.(relu\.s32|.*[su]16x2)",
+    (7, 6): r"szext|bmsk",
+    (7, 2): r".*xorsign",
+    (7, 1): r"cvt\..*f32\.bf16",
+    (7, 0): r"tanh|ex2.*f16",
+    (6, 5): r"abs.*f16|cvt\.pack|set\..*\.[su]\d+\.f16",
+}
 _UNSYNCHRONISED = re.compile(r"(shfl|vote)(?!.*\.sync)")
 
 
@@ -45,6 +57,9 @@ def check_instruction(instruction: Instruction, module: Module) -> None:
     mnemonic = instruction.mnemonic
     if form := form_of(instruction):
         since = form.since
+        version = _first_version(form.mnemonic, len(form.operands), module.target)
+        if version > module.version and has(module.target, since):
+            raise InputError(f"`{mnemonic}` needs `.version {PtxVersion(*version)}` or later")
     else:
         found = _NEEDS.match(mnemonic)
         since = str(found.lastgroup).removeprefix("sm_") if found else str(_OLDEST)
@@ -56,6 +71,15 @@ def check_instruction(instruction: Instruction, module: Module) -> None:
             raise InputError(f"`{mnemonic}` needs `.sync` on {module.target}")
     if not has(module.target, since):
         raise InputError(f"`{mnemonic}` needs sm_{since} or later")
+
+
+@cache
+def _first_version(mnemonic: str, operands: int, processor: str) -> tuple[int, int]:
+    if mnemonic.startswith(("min", "max")) and operands == 3:
+        return 8, 8
+    if processor == "sm_89" and re.search("e4m3|e5m2", mnemonic):
+        return 8, 1
+    return next((at for at, forms in _VERSIONS.items() if re.match(forms, mnemonic)), (0, 0))
 
 
 def check_header(module: Module, target: Target | None) -> None:
