@@ -19,12 +19,7 @@ def line_of_fault(error: llvm.Refused, spelled: str, places: Places) -> int | No
             canonical_name(name) for name in re.findall(rf"[@!]{NAME}", " ".join(error.culprits))
         ]
         if function := _first_invalid_body(module, error):
-            calls = (
-                s.line
-                for b in function.blocks
-                for s in b.statements
-                if names and names[0] in s.text
-            )
+            calls = (s.line for s in function.statements if names and names[0] in s.text)
             return _statement_line(function, error, places) or next(calls, function.line)
         for name in names:
             if named := module.functions.get(name) or module.entities.get(name):

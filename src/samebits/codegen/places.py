@@ -76,5 +76,5 @@ def _statement_lines(function: Function, original: Function) -> dict[int, int]:
 
 def _statements(function: Function) -> list[Statement]:
     with suppress(SamebitsError):
-        return [s for block in function.blocks for s in block.statements if not s.is_debug_record]
+        return [s for s in function.statements if not s.is_debug_record]
     return []

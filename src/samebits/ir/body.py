@@ -22,6 +22,7 @@ _MARK = regex(
 )
 _LOCAL = regex(rf"(%{NAME}|{STRING}|;[^\n]*)")
 """Strings and comments match too, so that no name is found inside them."""
+_CALLEE = regex(rf'(?:[^@";]++|{STRING}|;[^\n]*+)*+(@{NAME}){GAP}\(')
 
 
 class Statement:
@@ -42,6 +43,21 @@ class Statement:
     @property
     def is_debug_record(self) -> bool:
         return self.opcode.startswith("#")
+
+    @property
+    def is_debug(self) -> bool:
+        """A debug record, or the call that stood for one up to LLVM 18."""
+        return self.is_debug_record or (not self.name and self.callee.startswith("@llvm.dbg."))
+
+    @property
+    def callee(self) -> str:
+        """With its `@`. Empty unless it is a direct `call`."""
+        found = self.opcode == "call" and _CALLEE.match(self.text)
+        return canonical_name(found[1]) if found else ""
+
+    def in_its_lines(self, code: str) -> str:
+        """`code`, which has no line end, as a replacement that keeps every line's number."""
+        return code + "\n" * self.text.count("\n") + "  "
 
     def names(self) -> list[str]:
         """Every local name that it mentions: its own, and labels and type names too."""

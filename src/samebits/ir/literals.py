@@ -13,6 +13,8 @@ GAP = r"\s*+(?:;[^\n]*+\s*+)*"
 """What may stand between two tokens."""
 NAME_LETTERS = r"-0-9A-Za-z_$."
 NAME = rf"(?:[{NAME_LETTERS}]++|{STRING})"
+OPERAND = rf"(?:%{NAME}|<[^<>]*>|splat \([^()]*\)|[-+\w.]++(?! ?\())"
+"""A local name, or a constant scalar or vector that is no expression."""
 
 _PLAIN_NAME = regex(r"[-a-zA-Z$._][-\w$.]*", re.ASCII)
 _ESCAPE = regex(rb"\\(\\|[0-9a-fA-F]{2})")

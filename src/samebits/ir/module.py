@@ -119,6 +119,10 @@ class Function(Struct):
         numbered = sum(parameter.name[1:].isdecimal() for parameter in self.header.parameters)
         return split_body(self.body, line, numbered)
 
+    @property
+    def statements(self) -> list[Statement]:
+        return [statement for block in self.blocks for statement in block.statements]
+
     def edited_body(self, texts: Mapping[Statement, str]) -> str:
         """The body, with the text of these statements replaced."""
         edits = ((s.start, s.start + len(s.text), text) for s, text in texts.items())

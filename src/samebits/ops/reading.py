@@ -56,7 +56,11 @@ def _find_inline_ptx(parsed: Instruction) -> Op | None:
 def _find_intrinsic(callee: str, suffix: str) -> Op | None:
     if callee.startswith("@llvm.nvvm."):
         return _find_nvvm(callee.removeprefix("@llvm.nvvm."))
-    return BY_TEXT.get(callee) or OVERLOADED.get(_TYPE_SUFFIXES.sub("", callee) + suffix)
+    return BY_TEXT.get(callee) or OVERLOADED.get(without_type_suffixes(callee) + suffix)
+
+
+def without_type_suffixes(callee: str) -> str:
+    return _TYPE_SUFFIXES.sub("", callee)
 
 
 def _find_nvvm(name: str) -> Op | None:

@@ -19,7 +19,7 @@ _PHI = regex(
 )
 _FREE = frozenset({"select", "bitcast", "fneg", "phi", "br"})
 _CHEAP = frozenset({"fadd", "fsub", "fmul", "fcmp", "add", "sub", "and", "or", "xor", "icmp"})
-_CHEAP_CALL = regex(r"call float @llvm\.nvvm\.(fma|fabs|ex2\.approx\.ftz)\.")
+_CHEAP_CALL = regex(r"@llvm\.nvvm\.(fma|fabs|ex2\.approx\.ftz)\.")
 _MOST_WORK = 4
 """Instructions in one arm. A branch and its joining take three."""
 
@@ -35,9 +35,11 @@ class _Run:
 
 
 def _work(statement: Statement) -> int:
-    if statement.opcode in _FREE or statement.is_debug_record:
+    if statement.opcode in _FREE or statement.is_debug:
         return 0
-    is_cheap = statement.opcode in _CHEAP or _CHEAP_CALL.search(statement.text)
+    # With `noundef`, poison in an arm that is not taken would become undefined behaviour.
+    is_cheap_call = _CHEAP_CALL.match(statement.callee) and "noundef" not in statement.text
+    is_cheap = statement.opcode in _CHEAP or is_cheap_call
     return 1 if is_cheap and "double" not in statement.text else _MOST_WORK + 1
 
 

@@ -15,7 +15,7 @@ from samebits.ir.body import Statement, renamed, splice
 from samebits.ir.literals import NAME, STRING, float_bits, spell_scalar
 from samebits.ir.module import Function, Module
 from samebits.ir.types import FLOAT, I16, I32, Kind, Type, array, named, struct
-from samebits.ir.values import Global, InlineAsm, Instruction, Local
+from samebits.ir.values import InlineAsm, Instruction, Local
 from samebits.ops import ir
 from samebits.ops.op import LEAF, Expr, bits
 from samebits.ops.routines import from_bits, is_nan
@@ -30,6 +30,7 @@ _TOKEN = re.compile(
 )
 _LITERAL = re.compile(r"0x[HR]?[0-9A-F]+|f0x\w+|[-+]?\d+\.[-+\w]*|[-+](inf|qnan)")
 _OTHER_TYPE = re.compile(r"float|double|i\d+")
+_MUST = re.compile(rf"^(%{NAME}\s*=\s*)must")
 _COMPUTES = re.compile(r"f(add|sub|mul|div|rem|neg|cmp|p\w+|max\w*|min\w*)|[su]itofp")
 
 
@@ -138,7 +139,7 @@ class _Carrier:
         for type, name, _ in () if function.is_kernel else function.header.parameters:
             self._take(name, type, FLOAT)
         entry = self._lines()
-        statements = [statement for block in function.blocks for statement in block.statements]
+        statements = function.statements
         borders = {s: border for s in statements if (border := self._border(s))}
         after = {}
         for statement, (parsed, lane) in borders.items():
@@ -157,16 +158,14 @@ class _Carrier:
     def _border(self, statement: Statement) -> tuple[Instruction, Type | None] | None:
         """A statement that needs floats: its own, or f32 for the calling convention."""
         opcode = statement.opcode
-        if opcode not in ("call", "ret", "atomicrmw") and not _COMPUTES.fullmatch(opcode):
+        needs_floats = opcode in ("call", "ret", "atomicrmw") or _COMPUTES.fullmatch(opcode)
+        if not needs_floats or statement.is_debug:
             return None
         parsed = self.module.parse(statement)
         if opcode == "atomicrmw" and not _COMPUTES.fullmatch(parsed.predicate):
             return None
-        callee = parsed.callee
-        is_intrinsic = isinstance(callee, Global) and callee.name.startswith("@llvm.")
-        if is_intrinsic and "@llvm.dbg." in statement.text:
-            return None
-        is_call = opcode == "call" and not is_intrinsic and not isinstance(callee, InlineAsm)
+        is_inline = statement.callee.startswith("@llvm.") or isinstance(parsed.callee, InlineAsm)
+        is_call = opcode == "call" and not is_inline
         return parsed, FLOAT if is_call or opcode == "ret" else None
 
     def _take(self, name: str, type: Type, lane: Type | None) -> None:
@@ -180,8 +179,11 @@ class _Carrier:
             )
             for value in parsed.operands
             if isinstance(value, Local) and _is_carried(self.module, value.type)
+            if value.name != statement.name  # in unreachable code it may use itself
         }
         text = renamed(statement.text, floats)
+        if "musttail" in parsed.words and _is_carried(self.module, parsed.type):
+            text = _MUST.sub(r"\1", text)  # conversions now stand before the `ret`
         return self._lines() + (_retyped(self.module, text, lane) if lane else text)
 
     def _converted(self, name: str, type: Type, old: Type | None, new: Type | None) -> str:

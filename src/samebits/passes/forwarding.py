@@ -7,22 +7,21 @@ import re
 from collections.abc import Iterator
 
 from samebits.ir.body import Statement, renamed, reverse_postorder
-from samebits.ir.literals import NAME, canonical_name
+from samebits.ir.literals import NAME, OPERAND, canonical_name
 from samebits.ir.module import Function, Module
 from samebits.ir.values import Local
+from samebits.passes.effects import is_pure
 from samebits.patterns import regex
 
 _FLOAT = r"(?:<\d+ x )?(?:half|bfloat|float|double)>?"
-_VALUE = rf"%{NAME}|<[^<>]*>|splat \([^()]*\)|[-+\w.]+"
 _PLACE = rf"ptr(?: addrspace\(\d+\))? [%@]{NAME}"
 _END = r"(?=\s*(?:, !|;|$))"
-_PHI = rf"= phi (?:[a-z]+ )*?{_FLOAT} \[ (?P<value>{_VALUE}), %{NAME} \]"
+_PHI = rf"= phi (?:[a-z]+ )*?{_FLOAT} \[ (?P<value>{OPERAND}), %{NAME} \]"
 _IDLE_PHI = regex(rf"{_PHI}(?:, \[ (?P=value), %{NAME} \])*{_END}", re.MULTILINE)
-_INSERTED = regex(rf", {_FLOAT} ({_VALUE})(?:, \d+)+{_END}")
-_STORE = regex(rf"store ({_FLOAT}) ({_VALUE}), ({_PLACE})")
+_INSERTED = regex(rf", {_FLOAT} ({OPERAND})(?:, \d+)+{_END}")
+_STORE = regex(rf"store ({_FLOAT}) ({OPERAND}), ({_PLACE})")
 _LOAD = regex(rf"= load ({_FLOAT}), ({_PLACE})")
 _LONGEST_CHAIN = 64  # keeps compile time linear
-_MAY_WRITE = ("store", "call", "atomicrmw", "cmpxchg", "fence")
 
 
 def forward_floats(text: str) -> str:
@@ -44,13 +43,10 @@ def _forwarded_body(function: Function) -> str:
     values: dict[str, str] = {}
     for name, value in _copies(function):
         values[name] = values.get(value, value)
-    statements = (statement for block in function.blocks for statement in block.statements)
     return function.edited_body(
         {
-            each: "\n" * each.text.count("\n")
-            if each.name in values
-            else renamed(each.text, values)
-            for each in (statements if values else ())
+            each: each.in_its_lines("") if each.name in values else renamed(each.text, values)
+            for each in (function.statements if values else ())
         }
     )
 
@@ -62,7 +58,10 @@ def _copies(function: Function) -> Iterator[tuple[str, str]]:
         stored: dict[tuple[str, ...], str] = {}
         for statement in block.statements:
             value = None
-            if statement.opcode in _MAY_WRITE:
+            if statement.opcode == "load":
+                load = _LOAD.search(statement.text)
+                value = stored.get(load.groups()) if load else None
+            elif not is_pure(statement):
                 store = _STORE.match(statement.text)
                 stored = {(store[1], store[3]): store[2]} if store else {}
             elif statement.opcode == "insertvalue":
@@ -71,10 +70,8 @@ def _copies(function: Function) -> Iterator[tuple[str, str]]:
                 statement.uses()
             ):
                 value = _member(function.module, statement, inserts)
-            elif phi := _IDLE_PHI.search(statement.text):
+            elif statement.opcode == "phi" and (phi := _IDLE_PHI.search(statement.text)):
                 value = phi["value"]
-            elif load := _LOAD.search(statement.text):
-                value = stored.get(load.groups())
             if statement.name and value:
                 yield statement.name, canonical_name(value)
 

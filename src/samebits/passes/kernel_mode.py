@@ -67,9 +67,9 @@ def stop_flushing(graph: Graph) -> None:
 
 def _may_obey_mode(node: Node) -> bool:
     statement = node.site.statement
-    if statement.opcode == "call" and "@llvm." not in statement.text:
+    if statement.opcode in ("call", "invoke") and not statement.callee.startswith("@llvm."):
         return True
-    moves = _MOVERS.fullmatch(statement.opcode) or _MOVING_CALL.search(statement.text)
+    moves = _MOVERS.fullmatch(statement.opcode) or _MOVING_CALL.match(statement.callee)
     return not moves and bool(re.search(r"\bfloat\b", statement.text))
 
 

@@ -11,8 +11,7 @@ from typing import NamedTuple
 from samebits.ir.body import Block, Statement
 from samebits.ir.literals import NAME
 from samebits.ir.module import Function, Module
-from samebits.ir.parser import BINARY, CASTS
-from samebits.ops.registry import OVERLOADED
+from samebits.passes.effects import is_pure
 from samebits.patterns import regex
 
 _BYTES = {"half": 2, "bfloat": 2, "i16": 2, "float": 4}
@@ -31,11 +30,6 @@ _MAY_START_A_PAIR = regex(
     r"(?:load|store) (?:(?:half|bfloat|i16)[ ,][^\n]*, align (?:4|8|16)"
     r"|float[ ,][^\n]*, align (?:8|16))\b"
 )
-_CALLEE = regex(r"(@llvm\.[\w.]+?)(?:\.(?:v\d+)?(?:b?f|i)\d+)*\(")
-_PURE = {
-    *(*BINARY, *CASTS, "fneg", "icmp", "fcmp", "select", "freeze", "getelementptr"),
-    *("extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue"),
-}
 
 
 class _Access(NamedTuple):
@@ -67,8 +61,7 @@ def join_neighbours(text: str, prefix: str) -> str:
 def _joined_body(function: Function, prefix: str) -> str:
     steps = {
         statement.name: step
-        for block in function.blocks
-        for statement in block.statements
+        for statement in function.statements
         if statement.opcode == "getelementptr" and (step := _STEP.fullmatch(statement.text))
     }
     texts = {}
@@ -77,7 +70,7 @@ def _joined_body(function: Function, prefix: str) -> str:
             spell = _loads if low.statement.name else _stores
             new_texts = spell(low, high, f"{prefix}{low.statement.start}")
             for (statement, _), new in zip((low, high), new_texts, strict=True):
-                texts[statement] = new + statement.text[len(statement.text.rstrip()) :]
+                texts[statement] = statement.in_its_lines(new)
     return function.edited_body(texts)
 
 
@@ -88,7 +81,7 @@ def _pairs(
     waiting: dict[tuple[str, str, str, int], _Access] = {}
     last_opcode = ""
     for statement in block.statements:
-        if _is_pure(statement):
+        if is_pure(statement):
             continue
         parts = _ACCESS.fullmatch(statement.text)
         if not parts or statement.opcode != last_opcode:
@@ -106,13 +99,6 @@ def _pairs(
             yield low, access
         elif int(parts["align"]) > access.size:
             waiting[parts["type"], parts["space"], base, offset + access.size] = access
-
-
-def _is_pure(statement: Statement) -> bool:
-    if statement.opcode == "call":
-        callee = _CALLEE.search(statement.text)
-        return callee is not None and callee[1] in OVERLOADED
-    return statement.opcode in _PURE or statement.is_debug_record
 
 
 def _place(low: _Access, high: _Access) -> str:

@@ -19,6 +19,7 @@ from samebits.passes.text_edits import (
     unused_prefix,
 )
 from samebits.passes.threads import with_thread_ranges
+from samebits.passes.zero_stores import may_store_minus_zero, with_integer_stores
 from samebits.patterns import regex
 from samebits.records import Record
 from samebits.rewrite.contract_flags import keeps_contract
@@ -29,7 +30,7 @@ from samebits.rewrite.remarks import Remark, Remarks
 from samebits.rewrite.rule import Phase, Rule
 from samebits.rewrite.writer import write
 from samebits.rules import rule_index
-from samebits.targets import PTX_NEEDED, Isa, PtxVersion, Target
+from samebits.targets import PTX_NEEDED, Feature, Isa, PtxVersion, Target
 
 _FLOATING_POINT = regex(r"half|float|double")
 
@@ -65,6 +66,8 @@ def _transform(text: str, target: Target, options: Options) -> Transformed:
     text += "".join(f"\n{line}\n" for name, line in declarations if name not in module.functions)
     if rewriter.unflushed:
         text = with_ieee_modes(text, rewriter.unflushed)
+    if rewriter.storing_zeros:
+        text = with_integer_stores(text, rewriter.storing_zeros, unused_prefix(text))
     needed = [PTX_NEEDED[f] for rule in rewriter.fired for f in rule.on if f in PTX_NEEDED]
     min_ptx = target.min_ptx and max([target.min_ptx, *needed])
     return Transformed(edit_after_writing(text, target, options), tuple(rewriter.remarks), min_ptx)
@@ -87,6 +90,7 @@ class _Rewriter:
         self.fired: set[Rule] = set()
         self.unflushed: set[str] = set()
         """The functions that have given up their flushing mode."""
+        self.storing_zeros: set[str] = set()
 
     def body(self, function: Function) -> str:
         options = self.options
@@ -104,6 +108,9 @@ class _Rewriter:
         stays_paired = partial(_stays_paired, packed_operations(self.target))
         keeps_flag = partial(keeps_contract, graph, may_fuse=self.may_fuse)
         body = write(reading, self.speller, stays_paired, keeps_flag)
+        packs_stores = self.target.has(Feature.AMDGCN, Feature.PACKED_F16)
+        if packs_stores and may_store_minus_zero(graph, body):
+            self.storing_zeros.add(function.name)
         if graph.environment != function.environment:
             self.unflushed.add(function.name)
         self.remarks += notes.collect() if notes else ()

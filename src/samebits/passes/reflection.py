@@ -7,7 +7,7 @@ so we must too, or patterns and fusions would end at them. Every line keeps its 
 from itertools import pairwise
 
 from samebits.errors import SamebitsError
-from samebits.ir.body import Block, Statement, renamed, reverse_postorder
+from samebits.ir.body import Block, Statement, renamed
 from samebits.ir.literals import NAME, canonical_name, spell_scalar
 from samebits.ir.module import Function, Module
 from samebits.ir.reflect import REFLECT, reflect
@@ -52,11 +52,14 @@ class _Resolver:
 
     def body(self) -> str:
         blocks = self.function.blocks
-        reached = {blocks[0].label}
-        for block in reverse_postorder(blocks):
-            if block.label in reached:
-                self.successors[block.label] = self._evaluate(block)
-                reached.update(self.successors[block.label])
+        by_label = {block.label: block for block in blocks}
+        # A block is met only after those that dominate it, so their answers are known.
+        pending = [blocks[0].label]
+        while pending:
+            if (label := pending.pop()) not in self.successors:
+                self.successors[label] = self._evaluate(by_label[label])
+                pending += self.successors[label]
+        reached = set(self.successors)
         predecessors: dict[str, list[str]] = {label: [] for label in reached}
         for label, successors in self.successors.items():
             for successor in successors:
@@ -74,8 +77,7 @@ class _Resolver:
     def _evaluate(self, block: Block) -> list[str]:
         """Fold what hangs on an answer, and give the successors that remain."""
         for statement in block.statements:
-            asks = _asks(statement.text)
-            if not asks and (
+            if statement.callee not in REFLECT and (
                 statement.is_debug_record or self.known.keys().isdisjoint(statement.uses())
             ):
                 continue

@@ -9,6 +9,7 @@ from contextlib import suppress
 from samebits.errors import Unsupported
 from samebits.formats import F32
 from samebits.ir.body import Statement
+from samebits.ir.literals import OPERAND
 from samebits.ir.module import Function, Module
 from samebits.ir.types import I32, Type
 from samebits.ir.values import Aggregate, Constant, Instruction, Local, Value
@@ -16,7 +17,8 @@ from samebits.ir.values import Aggregate, Constant, Instruction, Local, Value
 _SAFE_BITS, _SHORTCUT_BITS, _THREAD_BITS = 22, 24, 10
 _DEEPEST = 6  # as far as LLVM looks
 _DIVISION = re.compile(
-    r"= (?P<op>[su](?:div|rem))(?: exact)? (?:<\d+ x \w+>|\w+) (?P<a>.+), (?P<b>%[^,\s]+)"
+    r"= (?P<op>[su](?:div|rem))(?: exact)? (?:<\d+ x \w+>|\w+) "
+    rf"(?P<a>{OPERAND}), (?P<b>{OPERAND})"
 )
 _KEEP_LENGTH = ("add", "sub", "mul", "or", "xor", "zext", "sext", "trunc", "select", "freeze")
 _FENCE = "@llvm.arithmetic.fence.f32"
@@ -36,8 +38,8 @@ class _Lengths:
 
     def __init__(self, function: Function) -> None:
         self.function = function
-        statements = (statement for block in function.blocks for statement in block.statements)
-        self.definitions = {statement.name: statement for statement in statements}
+        self.definitions = {statement.name: statement for statement in function.statements}
+        self.assumes = "@llvm.assume" in (function.body or "")
 
     def guards(self, prefix: str) -> dict[Statement, str]:
         edits = {}
@@ -46,7 +48,9 @@ class _Lengths:
                 parts := _DIVISION.search(statement.text)
             ):
                 dividend, divisor = self.function.module.parse(statement).operands
-                is_long = self._is_long(dividend) or self._is_long(divisor)
+                if _needs_no_division(divisor):
+                    continue
+                is_long = not self.assumes and any(map(self._is_long, (dividend, divisor)))
                 if not is_long and self._most(dividend) > _SAFE_BITS:
                     name = f"{prefix}short.{statement.start}"
                     edits[statement] = _guarded(statement, parts, dividend.type, name)
@@ -71,9 +75,13 @@ class _Lengths:
             return not any(word.startswith("range") for word in attributes)
         if made.opcode in ("load", "call"):
             text = self.definitions[value.name].text
-            return "range" not in text and (made.opcode == "load" or "workgroup.id" in text)
+            return "range" not in text and (made.opcode == "load" or self._is_any_group(text))
         passes = made.opcode in _KEEP_LENGTH and depth > 0
         return passes and any(self._is_long(operand, depth - 1) for operand in made.operands)
+
+    def _is_any_group(self, call: str) -> bool:
+        limits = self.function.header.attributes.get("amdgpu-max-num-workgroups")
+        return "workgroup.id" in call and not limits
 
     def _most(self, value: Value, depth: int = _DEEPEST) -> int:
         """The most bits that it has. One that may be negative has all of its type's."""
@@ -102,11 +110,20 @@ class _Lengths:
         return min(bounds.get(made.opcode, width), width)
 
 
+def _needs_no_division(divisor: Value) -> bool:
+    """LLVM multiplies for a constant of up to 32 bits, and shifts for any power of two."""
+    lanes = divisor.elements if isinstance(divisor, Aggregate) else (divisor,)
+    if divisor.type.scalar.bits <= I32.bits:
+        return not isinstance(divisor, Local)
+    return all(isinstance(lane, Constant) and lane.bits.bit_count() == 1 for lane in lanes)
+
+
 def _guarded(statement: Statement, parts: re.Match[str], type: Type, name: str) -> str:
     """The division of `dividend | 0`, with a zero that LLVM cannot see, in 32 bits or more."""
     wide = type if type.scalar.bits >= I32.bits else type.with_scalar(I32)
-    extend = "bitcast" if wide is type else "sext" if parts["op"][0] == "s" else "zext"
-    spread = "bitcast" if wide.scalar is I32 else "sext"
+    extension = "sext" if parts["op"][0] == "s" else "zext"
+    extend = "bitcast" if wide is type else extension
+    spread = "bitcast" if wide.scalar is I32 else extension
     lines = [
         f"{name}.fence = call float {_FENCE}(float 1.0)",  # of a zero, LLVM would know every bit
         f"{name}.one = bitcast float {name}.fence to i32",

@@ -16,14 +16,15 @@ from samebits.rewrite.rule import Phase
 from samebits.rules import rule_index
 from samebits.targets import Isa, Target
 
-_VARIABLE_DIVISOR = regex(r"= [su](?:div|rem) .*, %")
+_TYPE_DEFINITION = regex(r"=\s*type\b")
+_HARD_DIVISION = regex(r"= [su](?:div|rem) (?:.*, %|.*\bi(?:3[3-9]|[4-6]\d)\b)")
 
 
 def edit_integers(text: str, target: Target, options: Options) -> str:
     """What even a module without floating point needs."""
     if target.isa is not Isa.AMDGCN or options.only_fusion:
         return text
-    if _VARIABLE_DIVISOR.search(text):
+    if _HARD_DIVISION.search(text):
         from samebits.passes.short_division import without_short_divisions
 
         text = without_short_divisions(text, unused_prefix(text))
@@ -36,6 +37,10 @@ def edit_integers(text: str, target: Target, options: Options) -> str:
 
 def edit_before_reading(text: str, target: Target, options: Options) -> str:
     """Edits that let the graph see more."""
+    if _TYPE_DEFINITION.search(text):
+        from samebits.passes.type_names import with_distinct_type_names
+
+        text = with_distinct_type_names(text, unused_prefix(text))
     if target.isa is Isa.PTX:
         from samebits.passes.reflection import resolve_reflection
 

@@ -57,7 +57,7 @@ def _unbundled_body(function: Function, target: Target, prefix: str, always: boo
     texts = {}
     for statement in (s for block in reverse_postorder(function.blocks) for s in block.statements):
         if new := _replacement(function, statement, target, f"{prefix}{statement.start}.", always):
-            texts[statement] = new + "\n" * statement.text.count("\n") + " "
+            texts[statement] = statement.in_its_lines(new)
     return function.edited_body(texts)
 
 
@@ -65,7 +65,7 @@ def _replacement(
     function: Function, statement: Statement, target: Target, prefix: str, always: bool
 ) -> str:
     call = _CALL.search(statement.text)
-    if not call or statement.opcode != "call" or not statement.name:
+    if not (call and statement.name and statement.callee.startswith("@llvm.")):
         return ""
     try:
         parsed = function.module.parse(statement)

@@ -7,7 +7,7 @@ rule sees the same graph whether the producer kept its vectors or took them apar
 from collections.abc import Sequence
 
 from samebits.ir.attributes import excluded_classes, implied_flags
-from samebits.ir.body import Statement, reverse_postorder
+from samebits.ir.body import reverse_postorder
 from samebits.ir.module import Function
 from samebits.ir.types import Type
 from samebits.ir.values import Constant
@@ -48,10 +48,6 @@ class Reading:
         """For an opaque node, the names in its text that its `args` stand for."""
 
 
-def is_debug(statement: Statement) -> bool:
-    return statement.is_debug_record or (not statement.name and "@llvm.dbg." in statement.text)
-
-
 def read(function: Function, target: Target) -> Reading:
     return _Reader(function, target).read()
 
@@ -83,7 +79,7 @@ class _Reader:
             for statement in block.statements:
                 site = Site(len(reading.sites), block, statement)
                 reading.sites.append(site)
-                if not (is_reachable and self._lift(site)) and not is_debug(statement):
+                if not (is_reachable and self._lift(site)) and not statement.is_debug:
                     self.leaves[statement.name or ""] = graph.add_opaque(site)
         for node in graph.opaque:
             self._connect(node)

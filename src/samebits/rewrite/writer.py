@@ -14,7 +14,7 @@ from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Form
 from samebits.ops.spelling import Operand, Speller
 from samebits.rewrite.graph import OPAQUE, Node
 from samebits.rewrite.hazards import wait_before
-from samebits.rewrite.reader import Reading, is_debug
+from samebits.rewrite.reader import Reading
 
 _CONTRACT = frozenset({"contract"})
 
@@ -155,7 +155,7 @@ class _Writer:
 
     def _name_debug_values(self) -> None:
         """Debug records are no uses: they follow a value that is still there, or say it is gone."""
-        records = (site.statement for site in self.reading.sites if is_debug(site.statement))
+        records = (site.statement for site in self.reading.sites if site.statement.is_debug)
         for name in (name for record in records for name in record.uses()):
             if name in self.stale and name not in self.new_names:
                 lifted = self.stale[name]

@@ -27,6 +27,8 @@ LOAD = "%t = load float, ptr %c"
         ),
         (f"store float 2.5e+00, ptr %c; {LOAD}", "2.5e+00"),
         (f"store float %a, ptr %c; store i8 0, ptr null; {LOAD}", "%t"),
+        (f"store float %a, ptr %c; %x = call float @llvm.sqrt.f32(float %b); {LOAD}", "%a"),
+        (f"store float %a, ptr %c; call void %c(); {LOAD}", "%t"),
         (f"store volatile float %a, ptr %c; {LOAD}", "%t"),
         (f"store float %a, ptr %c; br label %n; n: {LOAD}", "%t"),
     ],

@@ -14,6 +14,14 @@ NARROW = (
     "%x = trunc i32 %a to i24; %y = trunc i32 %b to i24; "
     "%q = udiv i24 %x, %y; %r = zext i24 %q to i32"
 )
+ASSUMED = (
+    "%c = icmp ult i32 %a, 16777216; call void @llvm.assume(i1 %c); "
+    '%"y z" = and i32 %b, 16777215; %r = udiv i32 %a, %"y z"'
+)
+WIDE_BY_THREE = (
+    "%m = and i32 %a, 16777215; %x = zext i32 %m to i64; "
+    "%q = udiv i64 %x, 3; %r = trunc i64 %q to i32"
+)
 
 
 def _results(compiler, body):
@@ -27,6 +35,8 @@ def _results(compiler, body):
         (MASKED.format(0xFFFFFF, "udiv"), np.floor_divide),
         (MASKED.format(0xFFFFFF, "urem"), np.remainder),
         (NARROW, np.floor_divide),
+        (ASSUMED, np.floor_divide),
+        (WIDE_BY_THREE, lambda dividends, _: dividends // 3),
     ],
 )
 def test_plain_llvm_errs_and_we_do_not(body, operation, tool):

@@ -32,7 +32,7 @@ def with_expressions_as_instructions(text: str) -> str:
 
 
 def _body(function: Function) -> str:
-    statements = [statement for block in function.blocks for statement in block.statements]
+    statements = function.statements
     hoisted: list[str] = []
     names = (f"%samebits.constant.{number}" for number in count())
     texts = {}
@@ -40,7 +40,7 @@ def _body(function: Function) -> str:
         before = len(hoisted)
         words = _rewritten(Tokens(statement.text).items[:-2], hoisted, names)
         if len(hoisted) > before:
-            texts[statement] = " ".join(words) + "\n" * statement.text.count("\n") + " "
+            texts[statement] = statement.in_its_lines(" ".join(words))
     if hoisted:
         first = statements[0]
         texts[first] = " ".join([*hoisted, texts.get(first, first.text)])

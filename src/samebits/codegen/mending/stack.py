@@ -22,12 +22,12 @@ def with_private_stack(text: str) -> str:
 
 def _body(function: Function) -> str:
     texts = {}
-    for statement in (s for block in function.blocks for s in block.statements):
-        line_ends = "\n" * statement.text.count("\n") + " "
+    for statement in function.statements:
         if statement.opcode == "alloca" and not function.module.parse(statement).type.address_space:
-            texts[statement] = _private_slot(statement) + line_ends
-        elif statement.opcode == "call" and "@llvm.lifetime." in statement.text:
-            texts[statement] = line_ends  # only a hint, and it takes nothing but a slot itself
+            texts[statement] = statement.in_its_lines(_private_slot(statement))
+        elif statement.callee.startswith("@llvm.lifetime."):
+            # Only a hint, and it takes nothing but a slot itself.
+            texts[statement] = statement.in_its_lines("")
     return function.edited_body(texts)
 
 

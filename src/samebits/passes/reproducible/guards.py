@@ -41,7 +41,7 @@ class Guard:
             if field.format:
                 part = self._plain_nan(field, self._add(f"extractvalue {type} {value}, {index}"))
                 value = self._add(f"insertvalue {type} {value}, {field} {part}, {index}")
-        return self._finished(text)
+        return self._finished()
 
     def saturating(self, text: str) -> str:
         """A conversion gives its nearest limit for a number out of range, and 0 for NaN."""
@@ -65,14 +65,14 @@ class Guard:
         ):
             test = f"fcmp {predicate} {given}, {constant(operand.type, limit).text}"
             value = self._select(test, type, result % (1 << width), value)
-        return self._finished(text)
+        return self._finished()
 
     def with_plain_half(self, text: str) -> str:
         """`llvm.convert.to.fp16` gives its half, a NaN too, as an integer."""
         (operand,) = self._parsed.operands
         test = f"fcmp uno {operand.type} {_spelled(operand)}, 0.0"
         self._select(test, self._parsed.type, F16.quiet_nan, self._renamed(text))
-        return self._finished(text)
+        return self._finished()
 
     def _plain_nan(self, type: Type, value: str) -> str:
         assert type.format
@@ -93,10 +93,10 @@ class Guard:
         self._steps.append(f"{instruction}, !dbg {location}" if location else instruction)
         return f"{self._prefix}{len(self._steps)}"
 
-    def _finished(self, text: str) -> str:
+    def _finished(self) -> str:
         *steps, last = self._steps
         named = (f"{self._prefix}{number} = {step} " for number, step in enumerate(steps, 1))
-        return f"{''.join(named)}{self._statement.name} = {last}" + "\n" * text.count("\n") + "  "
+        return self._statement.in_its_lines(f"{''.join(named)}{self._statement.name} = {last}")
 
 
 def _spelled(value: Value) -> str:

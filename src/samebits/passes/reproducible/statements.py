@@ -11,9 +11,8 @@ Statements = dict[Statement, Instruction]
 
 
 def parse_all(function: Function) -> Statements:
-    statements = (s for block in function.blocks for s in block.statements)
     try:
-        return {s: function.module.parse(s) for s in statements if not s.is_debug_record}
+        return {s: function.module.parse(s) for s in function.statements if not s.is_debug_record}
     except Unsupported as error:
         raise InputError(f"not reproducible: {error.message}", line=error.line) from None
 

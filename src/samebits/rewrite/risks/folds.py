@@ -23,7 +23,7 @@ from samebits.rewrite.risks.kinds import (
     may_be,
     operand_format,
 )
-from samebits.rewrite.risks.walks import may_signal, parts_of, reaches
+from samebits.rewrite.risks.walks import may_signal, origins_of, parts_of, reaches
 from samebits.targets import Feature
 
 _TAKE_NEGATION = (ir.fmul, ir.fdiv, ir.fma, ir.select, *CONVERSIONS)
@@ -160,7 +160,7 @@ def may_narrow_product(graph: Graph, node: Node) -> bool:
             return is_loose or (may_be_constant(graph, divisor) and not is_odd)
         if x.op is ir.fma:
             return not x.history and may_be_zero(graph, x.args[2])
-        return x.op is ir.powi or (x.op is OPAQUE and "reduce.fmul" in x.site.statement.text)
+        return x.op is ir.powi or (x.op is OPAQUE and "reduce.fmul" in x.site.statement.callee)
 
     if graph.has_flag(node, "nsz") or not _may_be_minus_zero(graph, node.args[0]):
         return False
@@ -255,7 +255,9 @@ def has_minus_zero_lane(graph: Graph, node: Node) -> bool:
         is_mixed = any(x.op is not CONSTANT for x in pair) and all(
             x.op is not UNDEFINED for x in pair
         )
-        if is_mixed and any(may_be_constant_in(graph, x, FloatClass.NEGATIVE_ZERO) for x in pair):
+        # What LLVM knows of integers may decide any select.
+        arms = (arm for x in pair for arm in origins_of(x, (ir.select,)))
+        if is_mixed and any(may_be_constant_in(graph, x, FloatClass.NEGATIVE_ZERO) for x in arms):
             return True
     return False
 
