@@ -3,6 +3,7 @@
 import gc
 import random
 
+import numpy as np
 import pytest
 
 import samebits
@@ -261,3 +262,16 @@ def test_a_graph_is_freed_without_the_cycle_collector():
         assert sum(isinstance(found, Node) for found in gc.get_objects()) == before
     finally:
         gc.enable()
+
+
+def test_each_lane_of_a_wide_vector_is_rewritten_in_its_place():
+    body = "%r = fdiv <40 x half> %a, %b"
+    text = function("<40 x half>", ["<40 x half>"] * 2, body)
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(1, 100, (2, 40)).astype(np.float16)
+    operands = (hex(int.from_bytes(lanes.tobytes(), "little")) for lanes in (a, b))
+    output = rewritten(text, "gfx942").text
+    assert "fdiv <40" not in output
+    assert samebits.run(output, *operands, target="gfx942").bits == int.from_bytes(
+        (a / b).tobytes(), "little"
+    )

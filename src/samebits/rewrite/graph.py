@@ -5,6 +5,7 @@ exact: a node that loses its last user is dead at once.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 OPAQUE = Op("opaque", Form.STRUCTURE)
 Contents = frozenset[Format | Op]
+_FEW_OPERANDS = 32
 
 
 class Site:
@@ -123,6 +125,7 @@ class Graph:
         self._shared: dict[tuple[object, ...], Node] = {}
         self._constants: dict[tuple[Type, int | str], Node] = {}
         self._order: list[Node] | None = None
+        self._positions: dict[Node, dict[Node, list[int]]] = {}
         self._made: list[Node] = []
 
     def has_flag(self, node: Node, flag: str) -> bool:
@@ -189,6 +192,7 @@ class Graph:
 
     def add_use(self, user: Node, node: Node) -> None:
         self._order = None
+        self._positions.pop(user, None)
         user.args.append(node)
         node.users[user] = node.users.get(user, 0) + 1
 
@@ -225,7 +229,9 @@ class Graph:
         self._order = None
         users, old.users = old.users, {}
         for user, count in users.items():
-            if count == 1:
+            if len(user.args) > _FEW_OPERANDS:
+                self._replace_among_many(user, old, new)
+            elif count == 1:
                 user.args[user.args.index(old)] = new
             else:
                 user.args = [new if arg is old else arg for arg in user.args]
@@ -237,6 +243,16 @@ class Graph:
         if new.op is GATHER or new.op is CONSTANT:
             for lane in [user for user in users if user.op is LANE]:
                 self.replace(lane, self.lane(new, int(lane.value)), touches=False)
+
+    def _replace_among_many(self, user: Node, old: Node, new: Node) -> None:
+        """Searching a wide vector or a phi for each of its operands would be quadratic."""
+        if user not in self._positions:
+            self._positions[user] = defaultdict(list)
+            for position, arg in enumerate(user.args):
+                self._positions[user][arg].append(position)
+        for position in self._positions[user].pop(old):
+            user.args[position] = new
+            self._positions[user][new].append(position)
 
     def exchange_operands(self, node: Node) -> None:
         """Of a commutative operation."""
