@@ -13,6 +13,11 @@ SECOND = "%p1 = getelementptr i32, ptr %p, i32 1; %q1 = getelementptr i32, ptr %
 GUARDED = "%c = icmp ne i32 %n, 0; br i1 %c, label %yes, label %no; yes:; {}; br label %no; no:"
 IF_NULL = "%c = icmp eq ptr %p, null; br i1 %c, label %no, label %yes; no:; ret i32 {}; yes:"
 EITHER = "%c = icmp eq i32 %n, 77; %at = select i1 %c, ptr {}, ptr %p; store i32 1, ptr %at"
+WALK = """br label %top; top:
+%at = phi ptr [%p, %0], [%next, %top]; %s = phi i32 [0, %0], [%t, %top]
+%in = getelementptr i8, ptr %at, i32 8; %v = load i32, ptr %in; %t = {} i32 %s, %v
+%next = load ptr, ptr %at; %c = icmp eq ptr %next, null; br i1 %c, label %end, label %top
+end:; ret i32 %t"""
 FILL = """br label %top; top:; %i = phi i32 [0, %0], [%j, %top]; %late = icmp ugt i32 %i, 9
 %v = select i1 %late, i32 {}, i32 7; %at = getelementptr i32, ptr %p, i32 %i; store i32 %v, ptr %at
 %j = add i32 %i, 1; %more = icmp slt i32 %j, %n; br i1 %more, label %top, label %end; end:"""
@@ -99,6 +104,7 @@ FAULTS = {
         "ret i32 0",
         "volatile",
     ),
+    "a list is summed wrongly": (WALK.format("add"), WALK.format("xor"), ""),
     "a late turn stores another value": (FILL.format(7), FILL.format(8), ""),
 }
 

@@ -55,6 +55,8 @@ def placements(both: Sides, function: Function, code: str) -> Iterator[Placement
         (a, b)
         for a, b in combinations(names, 2)
         if b in both.buffers and (spaces[a] is spaces[b] or {spaces[a], spaces[b]} <= set(_FLAT))
+        # A loaded pointer is named after where it lies. A list that leads back there never ends.
+        if not (both.summaries[0].loops and f"[{a}+" in b)
     ]
     for a, b in pairs[:_MOST_OF_A_KIND]:
         yield f"with {b} equal to {a}", {b: starts[a] - starts[b]}

@@ -20,7 +20,7 @@ from samebits.verify.samples import formats_by_use
 
 PLACED = "pointers lie far apart or as they were tried, and no other thread touches their memory"
 _SMALL_LAUNCH = "the grid has at most 2^15 blocks each way"
-_MOST_LOADED_POINTERS = 16
+_MOST_LOADED_POINTERS = 8  # Further ones are left unexplored.
 FAULT = "undefined, since "
 """Starts the name of the steps, after all others, that say why a side is undefined."""
 
@@ -65,6 +65,7 @@ def sides(
     while True:
         world = World(changing_variables(ir or source[0]))
         starts = {name: at + moves.get(name, 0) for name, at in buffers.items()}
+        world.is_laid_out = len(loaded) == _MOST_LOADED_POINTERS
         world.has_null = 0 in starts.values()
         bases = {at: name for name, at in reversed(starts.items()) if at}
         bases |= {world.address_of(name): f"@{name}" for name in world.changing}
@@ -74,15 +75,13 @@ def sides(
             first = summarize(*source, arguments, world, open_turns)
             break
         except LoadedPointer as pointer:
-            if len(loaded) == _MOST_LOADED_POINTERS:
-                raise
             name = loaded[pointer.address] = describe(pointer.address, bases)
             buffers[name] = argument_address(len(buffers) + 1, Space.GLOBAL)
             spaces[name] = Space.GLOBAL
     if _shape(function, extension) != _shape(target[1], extension):
         message = f"{target[1].name} does not have the signature of {function.name}"
         raise InputError(message, file=target[0].file, line=target[1].line)
-    world.is_laid_out = ir is None
+    world.is_laid_out |= ir is None
     second = summarize(*target, arguments, world, open_turns)
     first.results = [
         Lane(bv.resize(ours.bits, theirs.bits.width, signed=extension == "signext"), ours.poison)

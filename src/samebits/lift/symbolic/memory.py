@@ -61,7 +61,7 @@ class LoadedPointer(Unsupported):
     """A pointer in the world's memory is followed. With a buffer for it, one can start again."""
 
     def __init__(self, address: int) -> None:
-        super().__init__("following so many pointers that lie in memory is not modelled")
+        super().__init__("following a pointer that lies in memory is not modelled")
         self.address = address
 
 
@@ -73,7 +73,7 @@ class World:
     specials: dict[str, Term] = field(default_factory=dict)
     cells: dict[int, Term] = field(default_factory=dict)  # A variable for each first read.
     has_null: bool = False
-    is_laid_out: bool = False  # Every pointer that the source follows has its buffer.
+    is_laid_out: bool = False  # No more pointers in memory get a buffer.
     _bytes: dict[int, Byte] = field(default_factory=dict)
 
     def hold_pointer(self, address: int, pointer: int) -> None:

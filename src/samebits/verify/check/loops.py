@@ -125,7 +125,7 @@ def _with_fixed_counts(
             return outcome
         passed += not outcome.exit_status
     note = "only where its loops are short and its indices small"
-    more = f", and with {passed} other settings of its integer arguments" * bool(passed)
+    more = ", and with its integer arguments fixed at a few values" * bool(passed)
     short = as_tested(verdict, both, note + more)
     return Tested(passed, (note + more,)) if passed and short == TOO_LONG else short
 
