@@ -77,7 +77,7 @@ def _replacement(
     if not operand.format or (function.environment == Environment() and not (aborts or always)):
         return ""
     writer = _Writer(parsed, prefix)
-    arguments = list(_arguments(statement.text[call.end() :]))
+    arguments = list(_arguments(re.sub(";.*", "", statement.text[call.end() :])))
     if name in _FIELDS:
         result = writer.fields(_FIELDS[name], arguments[0])
     else:
