@@ -156,16 +156,18 @@ class WideningGoesAway(Condition):
 
 
 class MixesByLanes(Condition):
-    """Two f32 fmas that cost less as mixed instructions, which widen or narrow for nothing."""
+    """Two f32 fmas or products that gain as mixed instructions, which convert for nothing."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
         node = bound[self.subject]
-        if node.op is not ir.fma:
+        if node.op not in (ir.fma, ir.fmul) or not graph.target.has(Feature.FMA_MIX):
             return False
         narrows = all(user.op is ir.fptrunc and user.type.format == F16 for user in node.users)
         # LLVM narrows in the fma where it was given scalars, or has no packed f32.
-        is_scalar = not (node.site.is_vector and graph.target.has(Feature.PACKED_F32))
-        return (narrows and is_scalar) or WideningGoesAway(self.subject).holds(graph, bound)
+        is_packed = graph.target.has(Feature.PACKED_F32)
+        is_scalar = not (node.site.is_vector and is_packed)
+        widens = node.op is ir.fma and WideningGoesAway(self.subject).holds(graph, bound)
+        return widens or (narrows and is_scalar and (node.op is ir.fma or not is_packed))
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is cheaper one lane at a time"

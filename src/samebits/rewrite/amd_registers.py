@@ -34,7 +34,8 @@ def _goes_lane_by_lane(graph: Graph, op: Op) -> bool:
     if op is ir.fptrunc:
         return not graph.target.has(Feature.CVT_PACKED)
     lacks_packed = not graph.target.has(Feature.PACKED_F16)
-    return op in _NEVER_PACKED or (lacks_packed and op in _PACKED_FROM_GFX9)
+    is_scalar = op in _NEVER_PACKED or op.name.startswith("scalar ")
+    return is_scalar or (lacks_packed and op in _PACKED_FROM_GFX9)
 
 
 def _is_high_half(node: Node) -> bool:
@@ -54,6 +55,8 @@ class Packed(Condition):
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
         node = bound[self.subject]
+        if node.op is ir.bitcast and node.args[0].type.count == 2:
+            node = node.args[0]
         if node.op is not GATHER or node.is_constant:
             return node.op not in (ir.fneg, ir.fabs) or not self.is_strict
         low, high = node.args

@@ -45,13 +45,10 @@ class Feature(Enum):
     # AMD.
     PERM = auto()  # v_perm_b32
     SDWA = auto()  # sub-word operands, in vector registers at least
-    SDWA_SCALAR = auto()  # sub-word instructions also read scalar registers and constants
     OP_SEL = auto()  # 16-bit VOP3 instructions choose their halves
     TRUE16 = auto()  # registers are addressed by halves, and LLVM 22 does so by default
     MAD_MIX = auto()  # the unfused v_mad_mix
     FMA_MIX = auto()  # the fused v_fma_mix
-    ADD3 = auto()  # v_add3_u32, v_and_or_b32, v_lshl_or_b32
-    ADD_U64 = auto()  # a 64-bit add in one vector instruction
     IEEE_MODE_BIT = auto()  # min and max pass a signaling NaN on, as MODE.IEEE asks
     WAVE32 = auto()  # waves have 32 lanes by default
     FORWARDING_HAZARDS = auto()  # a wait after a transcendental or a sub-word write

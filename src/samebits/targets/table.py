@@ -73,20 +73,18 @@ _NVIDIA_BY_FIRST_PTX = {
 _GFX6 = frozenset({Feature.AMDGCN, Feature.IEEE_MODE_BIT})
 _GFX8 = _GFX6 | {Feature.F16_MATH, Feature.PERM, Feature.SDWA}
 _GFX9 = _GFX8 | {
-    Feature.ADD3,
     Feature.OP_SEL,
     Feature.PACKED_F16,
     Feature.PACKED_I16,
-    Feature.SDWA_SCALAR,
 }
 _GFX906 = _GFX9 | {Feature.FMA_MIX}
 _GFX90A = _GFX906 | {Feature.PACKED_F32}
-_GFX942 = _GFX90A | {Feature.ADD_U64, Feature.FORWARDING_HAZARDS}
+_GFX942 = _GFX90A | {Feature.FORWARDING_HAZARDS}
 _GFX950 = _GFX942 | {Feature.CVT_PACKED, Feature.MAXIMUM}
 _GFX10 = _GFX906 | {Feature.WAVE32}
-_RDNA3 = _GFX10 - {Feature.SDWA, Feature.SDWA_SCALAR}
+_RDNA3 = _GFX10 - {Feature.SDWA}
 _GFX12 = (_RDNA3 | {Feature.MAXIMUM}) - {Feature.IEEE_MODE_BIT}
-_GFX1250 = _GFX12 | {Feature.ADD_U64, Feature.BF16_FMA, Feature.CVT_PACKED, Feature.PACKED_F32}
+_GFX1250 = _GFX12 | {Feature.BF16_FMA, Feature.CVT_PACKED, Feature.PACKED_F32}
 
 _AMD = (
     (6, _GFX6, "gfx600 gfx601 gfx602 tahiti pitcairn verde oland hainan generic"),

@@ -110,7 +110,7 @@ WIDEN = "%x = fpext $T %a to $F;"
 
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
-@pytest.mark.parametrize("lanes", [2, 8])
+@pytest.mark.parametrize("lanes", [4, 8])
 @pytest.mark.parametrize(
     "body",
     [

@@ -65,7 +65,15 @@ CASES = {
         UP + wide("maxnum", "%x zeroinitializer") + DOWN,
     ),
     "power_bf16": ("bfloat", "gfx950", calling("exp10"), calling("exp10", flags="afn")),
-    "logarithm_of_widened": ("bfloat", "gfx950", calling("log"), calling("log", flags="afn")),
+    "logarithm_of_widened": ("half", "gfx942", UP + wide("log10", "%x") + DOWN, None),
+    "logarithm_of_widened_bf16": ("bfloat", "gfx950", calling("log2"), None),
+    "natural_logarithm": ("float", "gfx1100", calling("log"), calling("log", flags="afn")),
+    "never_tiny": (
+        "float",
+        "gfx942",
+        calling("fabs", result="%m") + "%s = fadd $T %m, splat (float 1.0);" + calling("log", "%s"),
+        calling("fabs", result="%m") + calling("log", "%m"),
+    ),
     "root_of_widened": (
         "half",
         "gfx1100",
@@ -156,3 +164,25 @@ def test_exact_f32_code_never_becomes_an_approximate_f16_instruction(step):
     text = lanewise(UP + step + DOWN, "half")
     assert not {"v_sqrt_f16", "v_rcp_f16"} & set(ours(text, "gfx942").opcodes)
     assert_right(text, "gfx942")
+
+
+def test_a_negated_exponent_costs_nothing():
+    body = UP + "%n = fneg $F %x;" + wide("exp", "%n") + DOWN
+    assert "negate_after_quieting" in fired(kernel(body, "half"), "gfx942")
+    assert "v_xor_b32" not in ours(kernel(body, "half"), "gfx942").opcodes
+    assert "negate_after_quieting" not in fired(kernel(calling("exp"), "float"), "gfx942")
+
+
+@pytest.mark.parametrize(
+    ("step", "fires"),
+    [(calling("sqrt", "%e{0}", "%s{0}"), True), ("%s{0} = fadd $T %e{0}, 1.0;", False)],
+)
+def test_the_pack_changes_the_signs_of_scalars(step, fires):
+    lane = (step + calling("fabs", "%s{0}", "%m{0}")).replace("$T", "half").replace("$S", "f16")
+    body = "".join(f"%e{n} = extractelement $T %a, i32 {n};" + lane.format(n) for n in range(2))
+    body += (
+        "%h = insertelement $T poison, half %m0, i32 0; %r = insertelement $T %h, half %m1, i32 1"
+    )
+    text = lanewise(body, "half", 2)
+    assert ("change_sign_while_packing" in fired(text, "gfx942")) == fires
+    assert ours(text, "gfx942").instructions <= plain(text, "gfx942").instructions

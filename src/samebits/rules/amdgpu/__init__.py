@@ -4,6 +4,7 @@ MODULES: tuple[str, ...] = (
     "triton",
     "division",
     "roots",
+    "functions",
     "single",
     "extrema",
     "bfloat",

@@ -13,10 +13,10 @@ from samebits.ops.ir import up
 from samebits.ops.op import LEAF, Expr, number
 from samebits.ops.registry import composite
 from samebits.ops.routines import freeze
-from samebits.rewrite.amd_profit import IsOne, Trivial
+from samebits.rewrite.amd_profit import Has, IsOne, Trivial
 from samebits.rewrite.amd_registers import Packed
 from samebits.rewrite.conditions import Condition, Evaluates, Sized
-from samebits.rewrite.profit import IsConstant, MayBeApproximate, not_
+from samebits.rewrite.profit import IsConstant, MadeBy, MayBeApproximate, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import (
     CONVERTS,
@@ -159,11 +159,14 @@ def reciprocal_of_bf16(x: Expr, *, converts: bool, sign: int, scales: bool) -> R
     scale = amdgcn_asm.blend_constants(wide, 2.0**-64, 2.0**64)
     plain, careful = amdgcn.rcp(signed), ir.fmul(amdgcn.rcp(ir.fmul(signed, scale)), scale)
     quotient = ir.fdiv(number(x.type, sign), x)
+    follows_our_root = one_of(
+        not_(MadeBy(x, (ir.sqrt,))), not_(MayBeApproximate(x)), Has(x, Feature.PACKED_F32)
+    )
     return Rewrite(
         match=quotient,
         emit=down_without_ties(careful if scales else plain, converts),
         needs=() if scales else (_is_in_range(x),),
-        when=(where_it_converts(x, converts), *beats_llvm(quotient)),
+        when=(where_it_converts(x, converts), *beats_llvm(quotient), follows_our_root),
     )
 
 

@@ -28,7 +28,7 @@ from samebits.rewrite.conditions import Condition, Fits, Flagged, Integral
 from samebits.rewrite.graph import OPAQUE
 from samebits.rewrite.profit import InVector, IsConstant, MadeBy, MayBeApproximate, not_, one_of
 from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import BASES, LOGARITHMS, minus_zero, scalar_fma, varies
+from samebits.rules.amdgpu.steps import BASES, BY_LANES, LOGARITHMS, minus_zero, scalar_fma, varies
 from samebits.targets import Feature
 
 
@@ -141,6 +141,13 @@ def negate_before_rounding(x: Expr, *, op: Op) -> Rewrite:
     return Rewrite(ir.fneg(whole), _MIRRORED[op](ir.fneg(x)), single_use=(whole,))
 
 
+@rule(Phase.PACK, formats=(F16,), lanes=(2,), over={"op": (ir.fneg, ir.fabs)}, on=Feature.OP_SEL)
+def change_sign_while_packing(x: Expr, *, op: Op) -> Rewrite:
+    """v_pack_b32_f16 changes the signs of two scalars for nothing."""
+    result = op(x)
+    return Rewrite(result, BY_LANES[op](x), when=(not_(InVector(result)), Apart(x)))
+
+
 @rule(Phase.PACK, formats=(F16,), lanes=(2,), on=(Feature.AMDGCN, Feature.PACKED_F16))
 def subtract_by_pairs(a: Expr, b: Expr) -> Rewrite:
     """a - b as a + -b: LLVM subtracts a vector of more than two lanes one lane at a time."""
@@ -199,8 +206,7 @@ def unary_in_place(*, op: Unary, form: str) -> Rewrite | None:
 def _is_plain_narrowing(x: Expr) -> tuple[Condition, ...]:
     """LLVM narrows a scalar fma inside v_fma_mixlo_f16, and changes a sign for nothing."""
     is_cheaper = MadeBy(x, (scalar_fma, ir.fneg, ir.fabs, ir.copysign, ir.fpext))
-    mixes = not_(one_of(Has(x, Feature.FMA_MIX, False), not_(MixesByLanes(x))))
-    return not_(is_cheaper), not_(Fits(x, F16)), not_(mixes)
+    return not_(is_cheaper), not_(Fits(x, F16)), not_(MixesByLanes(x))
 
 
 @rule(
@@ -225,9 +231,7 @@ def narrow_by_mixing(x: Expr) -> Rewrite:
     result = ir.fptrunc(x, to=HALF)
     same = scalar_fma(x, fence(number(x.type, 1)), minus_zero(x.type))
     when = *_is_plain_narrowing(x), WantedPacked(result), varies(result), not_(Lone(result))
-    # LLVM narrows a scalar product in the same way.
-    is_no_product = one_of(Has(x, Feature.PACKED_F32), not_(MadeBy(x, (ir.fmul,))))
-    return Rewrite(result, ir.fptrunc(same, to=HALF), when=(*when, is_no_product))
+    return Rewrite(result, ir.fptrunc(same, to=HALF), when=when)
 
 
 @rule(

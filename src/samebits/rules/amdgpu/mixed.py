@@ -8,7 +8,7 @@ from samebits.ops import amdgcn_asm, ir
 from samebits.ops.ir import up
 from samebits.ops.op import LANE, Expr
 from samebits.rewrite.amd_profit import MixesByLanes, Shared, Uniform, WideningGoesAway
-from samebits.rewrite.amd_registers import MustWait, Packed
+from samebits.rewrite.amd_registers import Lone, MustWait, Packed
 from samebits.rewrite.profit import Feeds, IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import scalar_fma
@@ -86,6 +86,7 @@ def mixed_sum_or_product(x: Expr, y: Expr, wide: Expr, *, shape: str, other: str
             not_(IsConstant(x)),
             Packed(x, is_strict=True),
             WideningGoesAway(result),
+            not_(Lone(result)),
         ),
         unless=(Uniform(result), is_quieted, *([] if is_narrow else [MustWait(wide)])),
     )

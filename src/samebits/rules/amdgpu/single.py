@@ -109,7 +109,12 @@ def exp2_scaled_in_pairs(x: Expr) -> Rewrite:
     )
 
 
-@rule(Phase.PACK, lanes=(2,), over={"op": tuple(BY_LANES)}, on=(Feature.AMDGCN, Feature.PACKED_F32))
+@rule(
+    Phase.PACK,
+    lanes=(2,),
+    over={"op": (ir.fadd, ir.fsub, ir.fmul, ir.fma)},
+    on=(Feature.AMDGCN, Feature.PACKED_F32),
+)
 def modifiers_by_lanes(a: Expr, b: Expr, c: Expr, *, op: Op) -> Rewrite:
     """Only an instruction on one lane takes an absolute value or a clamp for nothing."""
     operands = (a, b, c) if op is ir.fma else (a, b)
@@ -133,3 +138,9 @@ def divide_in_pairs(a: Expr, b: Expr) -> Rewrite:
     quotient = ir.fdiv(a, b)
     when = TakesDivisionMacro(quotient), not_(Lone(quotient))
     return Rewrite(quotient, amdgcn.div_fixup(best, b, a), when=when)
+
+
+@rule(Phase.REPAIR, on=Feature.AMDGCN)
+def negate_after_quieting(x: Expr) -> Rewrite:
+    """A negation is free only next to its user."""
+    return Rewrite(ir.canonicalize(ir.fneg(x)), ir.fneg(ir.canonicalize(x)))

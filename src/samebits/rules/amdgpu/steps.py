@@ -19,7 +19,7 @@ CONVERTS = {"converts": (False, True)}
 BASES = {ir.exp2: 2, ir.exp: math.e, ir.exp10: 10}
 LOGARITHMS = {ir.log: math.log(2), ir.log10: math.log10(2)}
 """Each as a multiple of log2."""
-BY_LANES = {op: ir.by_lanes(op) for op in (ir.fadd, ir.fsub, ir.fmul, ir.fma)}
+BY_LANES = {op: ir.by_lanes(op) for op in (ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fneg, ir.fabs)}
 scalar_fma = BY_LANES[ir.fma]
 
 
