@@ -227,3 +227,10 @@ def test_only_a_thread_that_exists_can_be_traced():
     assert samebits.run(source, np.int8([4, 6]), trace=True, trace_thread=1).trace[0].bits == 7
     with pytest.raises(samebits.InputError, match="no thread 2"):
         samebits.run(source, np.int8([4, 6]), trace=True, trace_thread=2)
+
+
+def test_amds_whole_division_rests_on_no_approximation():
+    source = "define double @f(double %a, double %b) {\n%r = fdiv double %a, %b\nret double %r\n}"
+    text = samebits.compile(source, "gfx900").text
+    assert not samebits.run(text, 1, 3).approximations
+    assert samebits.run(text.replace("v_div_fixup_f64", "v_fma_f64"), 1, 3).approximations

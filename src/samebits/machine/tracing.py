@@ -23,14 +23,16 @@ class Approximations(Watcher):
         return super().compute(group, operation)
 
     def approximations(self) -> list[tuple[Step, Term]]:
-        """Each approximate instruction that ran, with its APPROX node."""
-        found = {
-            assign.step.line: (assign.step, term)
-            for operation in self._ran
-            for assign in operation.assigns
-            for term in walk([assign.term])
-            if term.op is Op.APPROX
-        }
+        """Each approximate instruction that ran and was used, with its APPROX node."""
+        found: dict[int, tuple[Step, Term]] = {}
+        for operation in self._ran:
+            used = {term.params for term in walk(operation.terms) if term.op is Op.APPROX}
+            found |= {
+                assign.step.line: (assign.step, term)
+                for assign in operation.assigns
+                for term in walk([assign.term])
+                if term.op is Op.APPROX and term.params in used
+            }
         return [found[line] for line in sorted(found)]
 
 

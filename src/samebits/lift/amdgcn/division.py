@@ -1,5 +1,7 @@
 """Follow the values of the division macro through the vector instructions of a block."""
 
+from collections.abc import Hashable
+
 from samebits.asm.amdgcn.syntax import Instruction, Operand, Register
 from samebits.formats import F32, F64, Format, Rounding
 from samebits.lift.amdgcn.decode import Decoded
@@ -61,7 +63,7 @@ def follow_packed_division(
         return ()
     if not _suits_division(wave.mode, F32, opcode):
         return ()
-    words = []
+    words: list[Hashable] = []
     for selects, signs in (
         (flags(instruction, "op_sel"), flags(instruction, "neg_lo")),
         (flags(instruction, "op_sel_hi", 1), flags(instruction, "neg_hi")),
