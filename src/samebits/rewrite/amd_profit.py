@@ -181,7 +181,7 @@ class TakesModifier(Condition):
         operands = (arg.args[0] if arg.op is ir.fneg else arg for arg in node.args)
         if any(arg.op is ir.fabs and _has_one_arithmetic_user(arg) for arg in operands):
             return True
-        bounds = set()
+        bounds: set[int | str] = set()
         while len(node.users) == 1 and (node := next(iter(node.users))).op in _MIN_MAX:
             bounds.update(arg.value for arg in node.args if arg.op is CONSTANT)
         return bounds == {0, F32.one}
