@@ -42,16 +42,14 @@ def print_unverified(text: str) -> str:
         return str(module)
 
 
-def optimise(text: str, machine: Machine) -> str:
-    with _parsed(text) as module, _pass_builder(machine) as builder:
-        with builder.getModulePassManager() as passes:
-            passes.run(module, builder)
-        return str(module)
-
-
-def promote(text: str, machine: Machine) -> str:
+def optimise(text: str, machine: Machine, only: Sequence[str] = ()) -> str:
+    """Run the O3 pipeline, or `only` these passes."""
     with _parsed(text) as module:
-        _run(module, machine, "sroa")
+        if only:
+            _run(module, machine, *only)
+        else:
+            with _pass_builder(machine) as builder, builder.getModulePassManager() as passes:
+                passes.run(module, builder)
         return str(module)
 
 

@@ -50,7 +50,7 @@ def _as_flushing(function: Function, statement: Statement) -> tuple[Instruction,
 
 
 def _marked(function: Function, types: set[Type]) -> str:
-    statements = [statement for block in function.blocks for statement in block.statements]
+    statements = function.statements
     # Every processor flushes these itself, so sums and products stay open to the optimiser.
     flushes = set(function.environment.f32) == {Flush.PRESERVE_SIGN}
     results = {s.name for s in statements if flushes and s.opcode in _FLUSH_THEIR_RESULTS}
@@ -96,7 +96,7 @@ def without_marks(optimised: str) -> str:
 
 
 def _unmarked(function: Function) -> str:
-    statements = [statement for block in function.blocks for statement in block.statements]
+    statements = function.statements
     users = defaultdict(list)
     for statement in statements:
         for name in () if statement.is_debug_record else statement.uses():

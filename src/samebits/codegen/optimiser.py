@@ -5,6 +5,7 @@ attributes: the optimiser may move, share or delete its calls, but not look into
 """
 
 import re
+from collections.abc import Sequence
 
 from samebits.codegen import llvm
 from samebits.codegen.machine import Machine
@@ -24,8 +25,10 @@ _HIDDEN_CALLEE = re.compile(rf"@{re.escape(_HIDDEN)}(?=llvm\.)")
 _DECLARATION_LINE = re.compile(r"^declare [^@\n]*(@llvm\.[\w.]+)\(.*\n", re.MULTILINE)
 
 
-def optimise(printed: str, machine: Machine, *, also_hidden: tuple[str, ...] = ()) -> str:
-    """`also_hidden` lists the beginnings of more names to hide, such as `llvm.exp.`."""
+def optimise(
+    printed: str, machine: Machine, *, also_hidden: tuple[str, ...] = (), only: Sequence[str] = ()
+) -> str:
+    """`also_hidden` begins more names to hide, such as `llvm.exp.`. `only` names single passes."""
     if machine.triple.startswith("nvptx") and _KEEPS_PAYLOAD.search(printed):
         also_hidden += _NARROWED
     names = {
@@ -35,7 +38,7 @@ def optimise(printed: str, machine: Machine, *, also_hidden: tuple[str, ...] = (
         or _is_target_arithmetic(declaration)
     }
     hidden = _CALLEE.sub(lambda m: f"@{_HIDDEN}{m[1]}" if m[1] in names else m[0], printed)
-    optimised, _ = llvm.call("optimise", hidden, machine)
+    optimised, _ = llvm.call("optimise", hidden, machine, only)
     if not names:
         return optimised
     # The optimiser may have declared a hidden intrinsic anew.

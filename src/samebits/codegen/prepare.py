@@ -14,10 +14,15 @@ from samebits.errors import InputError, SamebitsError
 from samebits.ir.attributes import FAST_MATH, fast_math_flags
 from samebits.patterns import regex
 from samebits.records import Record
-from samebits.targets import PtxVersion, Target
+from samebits.targets import Isa, PtxVersion, Target
 
 _FUSABLE = regex(r'^( +%(?:[-\w$.]+|"[^"]*") = f(?:mul|add|sub)) ', re.MULTILINE)
 _FLAGS = regex(rf'(?: (?:fast|{"|".join(FAST_MATH)}))+(?= )|"[^"]*"')
+_MAY_FUSE = regex(r" (?:contract|fast) ")
+_OWN_CALL = regex(r"call [^@\n]*@(?!llvm\.)")
+_UNOPTIMISED = regex(r"^define (?!.*unnamed_addr)", re.MULTILINE)  # the optimiser adds the word
+_MAY_BE_KNOWN = regex(r"i1 (?:true|false), label|= load .*@|= icmp ")
+_PICKS_FLOAT = regex(r"= (?:(?:select|phi) .*(?:half|float|double)|load .*@)")
 
 
 class Prepared(Record):
@@ -36,21 +41,14 @@ class Prepared(Record):
 def prepare(source: Source, options: CompileOptions) -> Prepared:
     """The linker and the optimiser are imported only if needed: a cold command would feel them."""
     prepared = _load(source, options)
+    foreseen = () if options.optimize else _passes_ahead(prepared, options)
     if options.link or may_need_library(prepared.ir):
         prepared = _link(prepared, options)
     if not options.optimize:
-        return _promoted(prepared)
-    from samebits.codegen.flush_marks import has_marks, with_marks, without_marks
-    from samebits.codegen.optimiser import optimise
-
-    hidden: tuple[str, ...] = ()
+        return _simplified(prepared, options, foreseen)
     if options.reproducible:
         prepared = _without_freedoms(prepared, options)
-        # The optimiser would fold these with the host's libm.
-        hidden = tuple(f"llvm.{function}." for function in (*UNARY, *BINARY, "powi"))
-    ir = optimise(with_marks(prepared.ir), prepared.machine, also_hidden=hidden)
-    ir = llvm.call("normalise", without_marks(ir))[0] if has_marks(ir) else ir
-    return prepared.replace(ir=ir, is_as_written=False)
+    return prepared.replace(ir=_optimised(prepared, options), is_as_written=False)
 
 
 def run_passes(
@@ -110,11 +108,45 @@ def _load(source: Source, options: CompileOptions) -> Prepared:
     )
 
 
-def _promoted(prepared: Prepared) -> Prepared:
-    """The back end will put stack variables in registers, so the repairs must see them there."""
-    if " = alloca " not in prepared.ir or "optnone" in prepared.ir:
+def _optimised(prepared: Prepared, options: CompileOptions, only: tuple[str, ...] = ()) -> str:
+    from samebits.codegen.flush_marks import has_marks, with_marks, without_marks
+    from samebits.codegen.optimiser import optimise
+
+    # The optimiser would fold these with the host's libm.
+    functions = (*UNARY, *BINARY, "powi") if options.reproducible else ()
+    hidden = tuple(f"llvm.{function}." for function in functions)
+    ir = optimise(with_marks(prepared.ir), prepared.machine, also_hidden=hidden, only=only)
+    return llvm.call("normalise", without_marks(ir))[0] if has_marks(ir) else ir
+
+
+def _passes_ahead(prepared: Prepared, options: CompileOptions) -> tuple[str, ...]:
+    """The back end inlines and follows constants, which can bare a fault that we have not seen."""
+    ir, inlines = prepared.ir, prepared.target.isa is Isa.AMDGCN or options.reproducible
+    if inlines and "alwaysinline" in ir and "strictfp" not in ir and _OWN_CALL.search(ir):
+        return "always_inliner", "sroa", "sccp"
+    may_fold = _UNOPTIMISED.search(ir) and _MAY_BE_KNOWN.search(ir) and _PICKS_FLOAT.search(ir)
+    return ("sccp",) if may_fold else ()
+
+
+def _simplified(prepared: Prepared, options: CompileOptions, ahead: tuple[str, ...]) -> Prepared:
+    """As the back end will have it, which also puts stack variables in registers."""
+    if "optnone" in prepared.ir:
         return prepared
-    return prepared.replace(ir=llvm.call("promote", prepared.ir, prepared.machine)[0])
+    if " = alloca " in prepared.ir:
+        promoted, _ = llvm.call("optimise", prepared.ir, prepared.machine, ("sroa",))
+        prepared = prepared.replace(ir=promoted)
+    if not ahead or not _would_change(prepared, options, ahead):
+        return prepared
+    if prepared.fp_contract == "fast" or _MAY_FUSE.search(prepared.ir):
+        prepared = _fused(prepared, options)  # so that no product crosses a call or a branch
+    return prepared.replace(ir=_optimised(prepared, options, ahead))
+
+
+def _would_change(prepared: Prepared, options: CompileOptions, ahead: tuple[str, ...]) -> bool:
+    """More than the flags, for which the user's own text is not given up."""
+    if "always_inliner" in ahead:
+        return True
+    return _optimised(prepared, options, ahead).count("\n  ") < prepared.ir.count("\n  ")
 
 
 def _link(prepared: Prepared, options: CompileOptions) -> Prepared:
@@ -138,12 +170,17 @@ def _link(prepared: Prepared, options: CompileOptions) -> Prepared:
     return prepared.replace(ir=linked, fp_contract=fp_contract, is_as_written=False)
 
 
-def _without_freedoms(prepared: Prepared, options: CompileOptions) -> Prepared:
-    """What the optimiser makes of a fast-math flag, or of a product's uses, varies by target."""
-    fused = run_passes(prepared.ir, prepared, options, only_fusion=True).text
-    ir = _FLAGS.sub(lambda flags: _keeping(flags, set()), fused)
+def _fused(prepared: Prepared, options: CompileOptions) -> Prepared:
+    """With every fusion decided."""
+    ir = run_passes(prepared.ir, prepared, options, only_fusion=True).text
     fp_contract: Contraction = "off" if prepared.fp_contract == "off" else "on"
     return prepared.replace(ir=load.normalise(ir, prepared.text), fp_contract=fp_contract)
+
+
+def _without_freedoms(prepared: Prepared, options: CompileOptions) -> Prepared:
+    """What the optimiser makes of a fast-math flag, or of a product's uses, varies by target."""
+    fused = _fused(prepared, options)
+    return fused.replace(ir=_FLAGS.sub(lambda flags: _keeping(flags, set()), fused.ir))
 
 
 def _keeping(flags: re.Match[str], kept: set[str]) -> str:

@@ -101,7 +101,7 @@ class _Rewriter:
         unfilled = loads_with_dead_fill(reading) if edits_ptx else ()
         contract(reading, options, notes)
         widen_conversions(graph, function.body or "")
-        if not options.reproducible:
+        if not (options.reproducible or options.only_fusion):
             stop_flushing(graph)
         if not options.only_fusion:
             self._apply_rules(graph, notes)

@@ -16,6 +16,7 @@ from samebits.rewrite.rule import Phase
 from samebits.rules import rule_index
 from samebits.targets import Isa, Target
 
+_HALF_VARIABLE = regex(r"(?:global|constant) (?:half|bfloat) ")
 _TYPE_DEFINITION = regex(r"=\s*type\b")
 _HARD_DIVISION = regex(r"= [su](?:div|rem) (?:.*, %|.*\bi(?:3[3-9]|[4-6]\d)\b)")
 
@@ -62,6 +63,10 @@ def edit_after_writing(text: str, target: Target, options: Options) -> str:
         from samebits.passes.carrying import carry_as_integers
 
         text = carry_as_integers(text, unused_prefix(text))
+    if target.isa is Isa.PTX and _HALF_VARIABLE.search(text):
+        from samebits.passes.variables import with_integer_variables
+
+        text = with_integer_variables(text)
     return without_foreign_declarations(text)
 
 

@@ -10,6 +10,7 @@ from samebits.formats import FloatClass
 from samebits.ops import ir, routines
 from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Op
 from samebits.rewrite.analysis import facts
+from samebits.rewrite.folding import fold
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.risks.kinds import ARITHMETIC, COMPARES, CONVERSIONS, EXTREMA, may_be
 
@@ -152,9 +153,23 @@ def _cancels(graph: Graph, node: Node, constants: list[bool]) -> bool:
     if op is ir.is_fpclass and node.args[1].op is CONSTANT:
         tested = int(node.args[1].value)
         return not (may_be(graph, node.args[0], tested) and may_be(graph, node.args[0], ~tested))
+    if op in _INTEGER_ORDERS and any(constants):
+        return _holds_alike_for_all(graph, node)
     if op in (ir.fadd, ir.fsub, ir.fdiv):
         return graph.has_flag(node, "nnan") and bool(relation(graph, *node.args))
     return op in _CANCELLING_INTEGERS and node.args[0] is node.args[1]
+
+
+def _holds_alike_for_all(graph: Graph, test: Node) -> bool:
+    """An integer is compared with an end of its range, as in `x < 0` without a sign."""
+    type = test.args[0].type
+    top = 1 << type.bits - 1
+
+    def outcome(end: int) -> int | None:
+        operands = [(type, int(x.value) if x.op is CONSTANT else end) for x in test.args]
+        return fold(test.op, test.type, operands, graph.environment)
+
+    return not type.is_vector and len(set(map(outcome, (0, top - 1, top, 2 * top - 1)))) == 1
 
 
 def _may_be_decided(graph: Graph, test: Node, has_constant: bool) -> bool:
@@ -277,6 +292,7 @@ def _rounded(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
 
 
 _WHOLE = (*ir.TO_INTEGRAL, ir.sitofp, ir.uitofp)
+_INTEGER_ORDERS = frozenset(op for name, op in ir.icmp.items() if name not in ("eq", "ne"))
 _CANCELLING_INTEGERS = frozenset((ir.sub, ir.xor, *ir.icmp.values()))
 _WITH_INTEGER = (
     ir.and_,
