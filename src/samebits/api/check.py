@@ -1,8 +1,6 @@
 """`samebits.check`: assembly against its IR, or one target against another."""
 
-import math
 import re
-import time
 from collections.abc import Callable, Sequence
 from typing import Literal, Unpack
 
@@ -21,7 +19,7 @@ from samebits.machine.arguments import Argument
 from samebits.targets import TARGETS, Isa, Target, find_target
 from samebits.verify.check.checker import Checker, KernelLaunch, Sizes
 from samebits.verify.check.subjects import Assembly, Reference
-from samebits.verify.search import Effort, Search
+from samebits.verify.search import Effort, Search, deadline_after
 from samebits.verify.verdicts import Report, Verdict
 
 EffortName = Literal["quick", "normal", "thorough"]
@@ -85,9 +83,7 @@ def check(
 def _search(effort: str, timeout: float | None) -> Search:
     if effort not in _EFFORTS:
         raise InputError(f"effort is one of {', '.join(_EFFORTS)}, not {effort!r}")
-    if timeout is not None and not 0 < timeout < math.inf:
-        raise InputError("the timeout must be a positive number of seconds")
-    return Search(_EFFORTS[effort], None if timeout is None else time.monotonic() + timeout)
+    return Search(_EFFORTS[effort], deadline_after(timeout))
 
 
 def _compile(ir: Source, settings: CompileOptions) -> Assembly:

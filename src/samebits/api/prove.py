@@ -1,7 +1,5 @@
 """`samebits.prove`: the compiler's rules, or a rewrite of the caller's."""
 
-import math
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
@@ -16,7 +14,7 @@ from samebits.targets import Target, find_target
 from samebits.verify.pairs import FunctionPair, pair_names
 from samebits.verify.rule_pool import prove_in_processes
 from samebits.verify.rule_proofs import prove_rule, select_rules
-from samebits.verify.search import Effort, Search
+from samebits.verify.search import Effort, Search, deadline_after
 from samebits.verify.verdicts import Report, Verdict
 
 MOST_SWEEP_BITS = 56
@@ -57,9 +55,7 @@ def prove(
     side; they are spawned, so the main script needs its `__main__` guard.
     """
     observer = observer or Observer()
-    if timeout is not None and not 0 < timeout < math.inf:
-        raise InputError("the timeout must be a positive number of seconds")
-    deadline = None if timeout is None else time.monotonic() + timeout
+    deadline = deadline_after(timeout)
     search = Search(_effort(sweep_bits, timeout), deadline, executor, observer.swept)
     processor = find_target(target) if target else None
     patterns = [each for each in subjects if isinstance(each, str) and each.split() == [each]]

@@ -71,18 +71,16 @@ def execute(arguments: argparse.Namespace) -> int:
         return _list(arguments.subjects, arguments.target)
     from samebits.api.prove import prove
     from samebits.cli.progress import TerminalObserver
-    from samebits.codegen.source import read_stream
+    from samebits.codegen.source import Source, read_stream
     from samebits.evaluate.sweep import cores
 
-    subjects = [
-        read_stream(sys.stdin.buffer, "<stdin>")
-        if word == "-"
-        else Path(word)
-        if _is_file(word)
-        else word
-        for word in arguments.subjects
-    ]
-    has_pair = any(not isinstance(subject, str) for subject in subjects)
+    def subject(word: str) -> Source | Path | str:
+        if word == "-":
+            return read_stream(sys.stdin.buffer, "<stdin>")
+        return Path(word) if _is_file(word) else word
+
+    subjects = list(map(subject, arguments.subjects))
+    has_pair = any(not isinstance(each, str) for each in subjects)
     observer = TerminalObserver(arguments.json, arguments.verbose, assumptions=has_pair)
     with _cluster(arguments.dask) as executor, observer:
         report = prove(

@@ -33,6 +33,7 @@ class Space(Enum):
 # Each window is 2^32 bytes of generic addresses, so an offset is the low half of one.
 SHARED_WINDOW = 0x7F00 << 48
 LOCAL_WINDOW = 0x7E00 << 48
+WINDOWS = {Space.SHARED: SHARED_WINDOW, Space.LOCAL: LOCAL_WINDOW}
 NULL_BYTES = 1 << 16  # No variable lies this near to address 0.
 _CODE_WINDOW = 0x7C00 << 48
 

@@ -214,7 +214,7 @@ class Payloads:
         for wildcard, owner in WILDCARDS.items():
             if rule.arbitrary and owner == fmt:
                 offers[wildcard] = bv.ne(wildcard, 0)
-        donated = set().union(*(self._known[each[::-1]] for each in nans.donors_of(node)))
+        donated = {p for source, donor in nans.donors_of(node) for p in self._known[donor, source]}
         if len(donated) > _MOST_OFFERS or not donated.isdisjoint(UNLISTED.values()):
             self.is_coarse = True
             return offers | {UNLISTED[fmt]: bv.TRUE}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, groupby, islice, product
 
 from samebits.ir.module import Function
-from samebits.lift.program import Space
+from samebits.lift.program import WINDOWS, Space
 from samebits.lift.symbolic import Access
 from samebits.verify.effects import pointer_attributes
 from samebits.verify.sides import Sides
@@ -14,7 +14,6 @@ from samebits.verify.sides import Sides
 _MOST_OF_A_KIND = 10
 _MOST_WATCHED = 64
 _REACH = 1 << 20  # An access this near a buffer's start belongs to it.
-_FLAT = (Space.GENERIC, Space.GLOBAL)
 _NULL = re.compile(r"\b(null|ptrtoint)\b")
 
 # In words, and as the distance that each pointer moves, by name.
@@ -35,13 +34,13 @@ def placements(both: Sides, function: Function, code: str) -> Iterator[Placement
         needs = [(each.align, each.address - start) for each in owned[name]]
         align, offset = max([(int(stated[name].get("align") or 1), 0), *needs])
         moves[name] = -offset % align or align
-        if both.spaces[name] in _FLAT:
+        if both.spaces[name] not in WINDOWS:
             moves[name] -= 2 * align  # Offsets then carry into the high half of the address.
     yield "with pointers no more aligned than the IR says", moves
     if _NULL.search(code):
         for name in list(both.buffers)[:_MOST_OF_A_KIND]:
             may_be_null = stated[name].keys().isdisjoint(("nonnull", "dereferenceable"))
-            if may_be_null and both.spaces[name] in _FLAT:
+            if may_be_null and both.spaces[name] not in WINDOWS:
                 yield f"with {name} null", {name: -both.buffers[name]}
     is_written = any(summary.written for summary in both.summaries)
     if not is_written and "icmp" not in code:
@@ -54,7 +53,7 @@ def placements(both: Sides, function: Function, code: str) -> Iterator[Placement
     pairs = [
         (a, b)
         for a, b in combinations(names, 2)
-        if b in both.buffers and (spaces[a] is spaces[b] or {spaces[a], spaces[b]} <= set(_FLAT))
+        if b in both.buffers and WINDOWS.get(spaces[a]) == WINDOWS.get(spaces[b])
         # A loaded pointer is named after where it lies. A list that leads back there never ends.
         if not (both.summaries[0].loops and f"[{a}+" in b)
     ]

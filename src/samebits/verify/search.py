@@ -1,11 +1,13 @@
 """The solver, sweeps and long tests, each run within a budget and a deadline."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, TypeAlias
 
+from samebits.errors import InputError
 from samebits.evaluate import smt
 from samebits.evaluate.sweep import sweep
 from samebits.evaluate.sweep_plan import Plan, cost, plan
@@ -41,6 +43,12 @@ class Effort:
 Effort.QUICK = Effort(1 << 12, 0, 0, 0, 0, 0)
 Effort.NORMAL = Effort(1 << 14, 32, 1 << 34, 0.4, 1 << 22, 2000)
 Effort.PROOF = Effort(1 << 15, 32, 1 << 46, 60, 1 << 30)
+
+
+def deadline_after(timeout: float | None) -> float | None:
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise InputError("the timeout must be a positive number of seconds")
+    return None if timeout is None else time.monotonic() + timeout
 
 
 class OutOfTime(Exception):

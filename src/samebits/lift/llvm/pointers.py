@@ -10,7 +10,7 @@ from itertools import islice
 from samebits.errors import InputError, Unsupported
 from samebits.ir.types import Type, pointer
 from samebits.lift.llvm.layout import DataLayout
-from samebits.lift.program import LOCAL_WINDOW, SHARED_WINDOW, Space
+from samebits.lift.program import WINDOWS, Space
 from samebits.targets import Isa
 from samebits.terms import Term, bv
 
@@ -19,7 +19,6 @@ LOCAL_POINTER = pointer(5)
 _SPACES = {0: Space.GENERIC, 1: Space.GLOBAL, 3: Space.SHARED, 4: Space.CONSTANT, 5: Space.LOCAL}
 # A `byval` parameter is copied to the frame, so NVPTX's parameter space holds generic addresses.
 _VENDOR_SPACES = {(Isa.PTX, 101): Space.GENERIC, (Isa.AMDGCN, 6): Space.CONSTANT}
-_WINDOWS = {Space.SHARED: SHARED_WINDOW, Space.LOCAL: LOCAL_WINDOW}
 
 
 class Pointers:
@@ -37,11 +36,11 @@ class Pointers:
         """`addrspacecast`. AMD's null in shared and local memory is all ones."""
         old, new = self.space(source.address_space), self.space(result.address_space)
         width = self._layout.width(result)
-        if old is new or not (old in _WINDOWS or new in _WINDOWS):
+        if old is new or not (old in WINDOWS or new in WINDOWS):
             return bv.resize(address, width)
         offset = bv.resize(bv.resize(address, 32), width)
-        if old in _WINDOWS:
-            moved, null, new_null = offset | _WINDOWS[old], -1, 0
+        if old in WINDOWS:
+            moved, null, new_null = offset | WINDOWS[old], -1, 0
         else:
             moved, null, new_null = offset, 0, -1
         if self._isa is not Isa.AMDGCN or not maybe_null:

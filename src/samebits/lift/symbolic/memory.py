@@ -8,7 +8,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from samebits.errors import Unsupported
-from samebits.lift.program import LOCAL_WINDOW, NULL_BYTES, SHARED_WINDOW, Program, Space, Variable
+from samebits.lift.program import (
+    LOCAL_WINDOW,
+    NULL_BYTES,
+    SHARED_WINDOW,
+    WINDOWS,
+    Program,
+    Space,
+    Variable,
+)
 from samebits.terms import Lane, Op, Term, bv, freedom, interpret, substitute, variables, walk
 
 MAX_PLACES = 512
@@ -17,12 +25,11 @@ _MOST_FORCED = 4
 _VARIABLE_SHIFT = 32
 _BUFFER_SHIFT = 40
 _SHARED_BUFFER_SHIFT = 24
-_WINDOWS = {Space.SHARED: SHARED_WINDOW, Space.LOCAL: LOCAL_WINDOW}
 
 
 def argument_address(number: int, space: Space) -> int:
     """Where pointer argument `number`, counted from 1, points: into the middle of nowhere else."""
-    return number << (_SHARED_BUFFER_SHIFT if space in _WINDOWS else _BUFFER_SHIFT)
+    return number << (_SHARED_BUFFER_SHIFT if space in WINDOWS else _BUFFER_SHIFT)
 
 
 def changing_variables(program: Program) -> list[str]:
@@ -31,7 +38,7 @@ def changing_variables(program: Program) -> list[str]:
 
 
 def flat_address(space: Space, address: int) -> int:
-    return _WINDOWS[space] | address & 0xFFFF_FFFF if space in _WINDOWS else address
+    return WINDOWS[space] | address & 0xFFFF_FFFF if space in WINDOWS else address
 
 
 def is_in_variable(address: int) -> bool:

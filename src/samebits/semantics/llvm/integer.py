@@ -29,10 +29,6 @@ _COMPARES: dict[str, _Binary] = {
 }
 
 
-def _sign(a: Term) -> Term:
-    return bv.bit(a, a.width - 1)
-
-
 def _lowest(width: int) -> Term:
     return bv.const(1 << (width - 1), width)
 
@@ -48,8 +44,8 @@ def _overflows(name: str, a: Term, b: Term, *, signed: bool) -> Term:
         expected = bv.ashr(result, a.width - 1) if signed else bv.const(0, a.width)
         return bv.ne(bv.mul_high(a, b, signed=signed), expected)
     if name == "add":
-        return _sign((result ^ a) & (result ^ b)) if signed else bv.ult(result, a)
-    return _sign((a ^ b) & (result ^ a)) if signed else bv.ult(a, b)
+        return bv.top_bit((result ^ a) & (result ^ b)) if signed else bv.ult(result, a)
+    return bv.top_bit((a ^ b) & (result ^ a)) if signed else bv.ult(a, b)
 
 
 def _shift_loses_bits(a: Term, amount: Term, *, signed: bool) -> Term:
@@ -114,7 +110,7 @@ def shift_right(site: Site, a: Term, amount: Term) -> Outcome:
 
 @meaning("icmp")
 def compare(site: Site, a: Term, b: Term) -> Outcome:
-    return Outcome(_COMPARES[site.predicate](a, b), _when(site, samesign=lambda: _sign(a ^ b)))
+    return Outcome(_COMPARES[site.predicate](a, b), _when(site, samesign=lambda: bv.top_bit(a ^ b)))
 
 
 @meaning("llvm.ucmp", "llvm.scmp")
@@ -137,7 +133,7 @@ def truncate(site: Site, a: Term) -> Outcome:
 @meaning("zext", "sext")
 def extend(site: Site, a: Term) -> Outcome:
     result = bv.resize(a, site.result.bits, signed=site.name == "sext")
-    return Outcome(result, _when(site, nneg=lambda: _sign(a)))
+    return Outcome(result, _when(site, nneg=lambda: bv.top_bit(a)))
 
 
 @meaning("llvm.abs")
@@ -181,14 +177,14 @@ def with_overflow(site: Site, a: Term, b: Term) -> Outcome:
 @meaning("llvm.sadd.sat", "llvm.ssub.sat", "llvm.uadd.sat", "llvm.usub.sat")
 def saturating(site: Site, a: Term, b: Term) -> Term:
     name, signed = _operation(site)
-    limit = _limit(_sign(a) if signed else bv.boolean(name == "sub"), a.width, signed=signed)
+    limit = _limit(bv.top_bit(a) if signed else bv.boolean(name == "sub"), a.width, signed=signed)
     return bv.select(_overflows(name, a, b, signed=signed), limit, _WRAPPING[name](a, b))
 
 
 @meaning("llvm.sshl.sat", "llvm.ushl.sat")
 def saturating_shift(site: Site, a: Term, amount: Term) -> Outcome:
     _, signed = _operation(site)
-    limit = _limit(_sign(a) if signed else bv.FALSE, a.width, signed=signed)
+    limit = _limit(bv.top_bit(a) if signed else bv.FALSE, a.width, signed=signed)
     lost = _shift_loses_bits(a, amount, signed=signed)
     return Outcome(bv.select(lost, limit, bv.shl(a, amount)), _too_far(amount))
 

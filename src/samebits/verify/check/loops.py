@@ -7,7 +7,7 @@ import numpy as np
 from samebits import machine
 from samebits.evaluate import Bits, evaluate
 from samebits.formats import Format
-from samebits.lift.program import Space
+from samebits.lift.program import WINDOWS
 from samebits.machine import CallResult, Fault
 from samebits.terms import Op, Term, variables, walk
 from samebits.verify import samples
@@ -30,7 +30,6 @@ _INPUTS = 1024
 _MOST_TURNS = 10_000
 _MOST_DEPTH = 13  # The calls of a recursion may double with each level.
 _FAR_INDICES = (-3, (1 << 24) + 5, (1 << 30) + 3)  # They need the sign, 32 bits, and more.
-_FLAT = {Space.GENERIC, Space.GLOBAL, Space.CONSTANT}
 _MOST_REPLAYS = 4
 
 Settle = Callable[[dict[str, int]], Verdict]
@@ -110,7 +109,7 @@ def _with_fixed_counts(
 ) -> Verdict:
     """With its integer arguments constant, a function's loops and addresses mostly are too."""
     names, first = counting_arguments(both), both.summaries[0]
-    if not (first.loops or first.recurses) and set(both.spaces.values()) <= _FLAT:
+    if not (first.loops or first.recurses) and WINDOWS.keys().isdisjoint(both.spaces.values()):
         turns = (*turns, *_FAR_INDICES)
     points = []
     for count in turns if names else ():
