@@ -99,3 +99,16 @@ def test_the_ptx_version_is_the_lowest_that_the_code_needs():
 def test_a_wrong_target_or_version_is_refused(target, ptx, message):
     with pytest.raises(samebits.InputError, match=message):
         samebits.compile(ELECTS, target, ptx=ptx)
+
+
+@pytest.mark.parametrize(
+    ("asked", "version", "masks"), [(None, "6.5", True), ("6.4", "6.4", False)]
+)
+def test_a_packed_select_has_the_ptx_version_of_its_mask(asked, version, masks):
+    source = """define <2 x half> @f(<2 x half> %a, <2 x half> %b, <2 x half> %c) {
+      %test = fcmp uge <2 x half> %a, %b
+      %r = select <2 x i1> %test, <2 x half> %c, <2 x half> %a
+      ret <2 x half> %r
+    }"""
+    text = samebits.compile(source, "sm_75", ptx=asked).text
+    assert (f".version {version}" in text, ".u32.f16x2" in text) == (True, masks)

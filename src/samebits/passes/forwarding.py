@@ -71,7 +71,9 @@ def _copies(function: Function) -> Iterator[tuple[str, str]]:
             ):
                 value = _member(function.module, statement, inserts)
             elif statement.opcode == "phi" and (phi := _IDLE_PHI.search(statement.text)):
-                value = phi["value"]
+                # The pattern stops at the end of a line, and the statement may not.
+                is_idle = len(set(function.module.parse(statement).operands)) == 1
+                value = phi["value"] if is_idle else None
             if statement.name and value:
                 yield statement.name, canonical_name(value)
 

@@ -35,6 +35,7 @@ class Feature(Enum):
     MAXIMUM = auto()  # min and max that pass a NaN on
 
     # NVIDIA.
+    F16_MASK = auto()  # `set` on f16 with an integer result
     F16_EX2 = auto()  # ex2.approx.f16, tanh.approx
     F16_MIN_MAX = auto()  # min and max on f16 and bf16
     FMA_RELU = auto()  # fma.rn.relu, cvt.rn.relu
@@ -57,6 +58,7 @@ class Feature(Enum):
 PTX_NEEDED = {
     Feature.LOP3: PtxVersion(4, 3),
     Feature.F16_MATH: PtxVersion(4, 2),
+    Feature.F16_MASK: PtxVersion(6, 5),
     Feature.F16_EX2: PtxVersion(7, 0),
     Feature.FMA_RELU: PtxVersion(7, 0),
     Feature.BF16_MATH: PtxVersion(7, 8),

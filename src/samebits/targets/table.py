@@ -37,7 +37,7 @@ class Target(Record):
 _NVIDIA_SINCE = {
     20: {Feature.PTX},
     50: {Feature.LOP3},
-    53: {Feature.F16_MATH, Feature.PACKED_F16},
+    53: {Feature.F16_MATH, Feature.PACKED_F16, Feature.F16_MASK},
     75: {Feature.F16_EX2},
     80: {
         Feature.BF16_FMA,

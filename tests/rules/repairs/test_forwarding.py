@@ -20,6 +20,11 @@ LOAD = "%t = load float, ptr %c"
             "n: %t = phi float [ %a, %0 ], [ %b, %m ]",
             "%t",
         ),
+        (
+            "br i1 poison, label %m, label %n; m: br label %n; "
+            "n: %t = phi float [ %a, %0 ]; , [ %b, %m ]",
+            "%t",
+        ),
         (f"{INSERT}; {AGAIN}, float %b, 1, 1; {TAKE}", "%a"),
         (
             f"{INSERT}; {AGAIN}, [2 x float] poison, 1; {TAKE}",

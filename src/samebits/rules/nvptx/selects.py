@@ -20,7 +20,7 @@ def _masked(a: Expr, b: Expr, x: Expr, y: Expr, predicate: str) -> Rewrite:
     return Rewrite(ir.select(ir.fcmp[predicate](a, b), x, y), ir.reinterpret(merged, x.type))
 
 
-@rule(Phase.PACK, formats=(F16,), over=_PREDICATES, lanes=(2,), on=(Feature.LOP3, Feature.F16_MATH))
+@rule(Phase.PACK, formats=(F16,), over=_PREDICATES, lanes=(2,), on=(Feature.LOP3, Feature.F16_MASK))
 def packed_select_f16(a: Expr, b: Expr, x: Expr, y: Expr, *, predicate: str) -> Rewrite:
     """Two compares and selects as one `set` and one `lop3`."""
     return _masked(a, b, x, y, predicate)
