@@ -72,7 +72,7 @@ def load_program(
             from samebits.lift import llvm
 
             text = validated_text(source)
-            return llvm.lift(text, target or Declared.by(text).target, source.name)
+            return llvm.lift(text, target or Declared.by(text).target, source.name, only=only)
         assert isinstance(source.content, str)
         if language is Language.PTX:
             from samebits.lift import ptx

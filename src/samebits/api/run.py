@@ -140,7 +140,7 @@ def _load(
     if signature is not None and language is Language.LLVM:
         raise InputError("LLVM IR has its own types, and takes no signature", file=source.name)
     # Lifted alone, it does not report what the file's other functions assume.
-    if signature is not None or (language is not Language.LLVM and len(program.functions) > 1):
+    if signature is not None or (program.assumptions and len(program.functions) > 1):
         types = {} if signature is None else {function.name: parse_signature(signature)}
         program = load_program(source, processor, types, [function.name])
         function = program.functions[function.name]

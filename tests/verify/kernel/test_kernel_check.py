@@ -409,3 +409,20 @@ def test_an_address_must_carry_into_its_high_word():
     right = assembly(ir, "gfx803")
     wrong = re.sub(r"v_addc_u32_e32 (v\d+), vcc, (.*), vcc", r"v_add_u32_e32 \1, vcc, \2", right)
     assert [check(ir, "gfx803", code).word for code in (right, wrong)] == ["tested", "refuted"]
+
+
+def test_an_atomic_sum_may_be_any_nan_and_in_any_order():
+    body = """%xi = getelementptr <2 x bfloat>, G %x, i32 %i
+  %yi = getelementptr <2 x bfloat>, G %y, i32 %t
+  %v = load <2 x bfloat>, G %xi
+  %old = atomicrmw fadd G %yi, <2 x bfloat> %v monotonic"""
+    ir = kernel("gfx90a", body)
+    assert [check(ir, "gfx90a", grid=grid).word for grid in (1, 3)] == ["tested"] * 2
+    wrong = assembly(ir.replace("fadd", "fsub"), "gfx90a")
+    assert check(ir, "gfx90a", wrong, grid=1).word == "refuted"
+
+
+@pytest.mark.parametrize(("bit", "word"), [(1, "tested"), (0, "refuted")])
+def test_f16_may_saturate_only_where_the_ir_sets_that_mode(bit, word):
+    operations = "call void @llvm.amdgcn.s.setreg(i32 1473, i32 {})\n%r = fmul half %p, %q"
+    assert against("gfx942", operations.format(bit), operations.format(1), "half").word == word

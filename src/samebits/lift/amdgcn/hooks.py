@@ -36,8 +36,8 @@ def _set_overflow(call: TargetCall) -> Sequence[Term]:
     value = call.packed(1).value
     if call.constant(0) != _OVERFLOW_FIELD or value is None or len(call.builder.blocks) > 1:
         raise Unsupported(f"{call.name} is modelled only to set FP16_OVFL, in the first block")
-    call.assume("FP16_OVFL changes only the AMD intrinsics of the function that sets it")
-    call.builder.settings["FP16_OVFL"] = value & 1
+    call.assume("FP16_OVFL changes only the function that sets it")
+    call.builder.saturates_f16 = bool(value & 1)
     return ()
 
 
@@ -50,7 +50,7 @@ def _mode(call: TargetCall) -> Mode:
         call.assume(f"the processor is {_USUAL_PROCESSOR}")
         processor = Processor.named(_USUAL_PROCESSOR)
     mode = Mode(processor, every_reading=True)
-    mode = mode.with_field(FP16_OVERFLOW, 1, call.builder.settings.get("FP16_OVFL", 0))
+    mode = mode.with_field(FP16_OVERFLOW, 1, call.builder.saturates_f16)
     return mode_from_attributes(mode, call.environment, call.attributes)
 
 

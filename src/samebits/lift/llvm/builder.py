@@ -41,7 +41,7 @@ class Builder:
         self.specials: dict[Special, Register] = {}
         self.frame_bytes = 0
         self.effects = 0
-        self.settings: dict[str, int] = {}  # What a vendor's intrinsic has set for those after it.
+        self.saturates_f16 = False  # An intrinsic has set AMD's FP16_OVFL.
         self._label = "$entry"
         self._steps: list[Step] = []
         self._numbers = count()

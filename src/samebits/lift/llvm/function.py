@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import islice
 
 from samebits.errors import InputError, SamebitsError, Unsupported
+from samebits.formats import F16
 from samebits.ir import body
 from samebits.ir.literals import bare_name
 from samebits.ir.types import Kind, Type
@@ -28,7 +29,7 @@ from samebits.lift.program import (
 )
 from samebits.semantics import llvm
 from samebits.semantics.llvm import Operand
-from samebits.terms import Term, bv
+from samebits.terms import Term, bv, fp, freedom
 
 _COMMENT_OR_ATTACHMENT = re.compile(r'("[^"]*")|;[^\n]*|,\s*!dbg\s*!\d+')
 _WITH_EFFECTS: dict[str, Callable[[Scope, Instruction], Lanes]] = {
@@ -150,7 +151,8 @@ class FunctionLifter:
                 instruction = scope.outer.module.parse(statement)
                 if instruction.opcode in ("ret", "br", "switch", "unreachable"):
                     return self._leave(block.label, instruction)
-                scope.define(self._result(instruction))
+                lanes = self._result(instruction)
+                scope.define(_saturating(instruction, lanes) if builder.saturates_f16 else lanes)
             except Unsupported as error:
                 return self._give_up(error)
             except SamebitsError as error:
@@ -220,3 +222,25 @@ class FunctionLifter:
             self._builder.emit(assignments)
         self._reached.add(target)
         return target
+
+
+def _saturating(instruction: Instruction, lanes: Lanes) -> Lanes:
+    """Under AMD's FP16_OVFL, an f16 that is computed may be the largest number for an infinity."""
+    computes = instruction.opcode in (
+        "fadd",
+        "fsub",
+        "fmul",
+        "fdiv",
+        "fptrunc",
+        "sitofp",
+        "uitofp",
+        "call",
+    )
+    if not computes or instruction.type.scalar.format != F16:
+        return lanes
+    return [
+        lane._replace(
+            bits=freedom.either(lane.bits, lane.bits - bv.zext(fp.is_inf(F16, lane.bits), 16))
+        )
+        for lane in lanes
+    ]

@@ -1,14 +1,16 @@
 """Lift a module. Whether it is valid is LLVM's to judge; this refuses only what it cannot read."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from samebits.errors import SamebitsError
 from samebits.formats import Format, Rounding
+from samebits.ir.literals import bare_name
 from samebits.ir.module import Module
 from samebits.lift.llvm.builder import special_register
 from samebits.lift.llvm.function import FunctionLifter
 from samebits.lift.llvm.scope import ModuleScope, Scope, mentions
-from samebits.lift.program import Function, Program, Special
+from samebits.lift.program import Call, Function, Program, Special
 from samebits.semantics.llvm import Rewrites
 from samebits.targets import Feature, Isa, Target
 from samebits.terms import variables
@@ -29,12 +31,14 @@ def lift(
     poison_inputs: bool = False,
     rounding: Rounding | None = None,
     sure_flushes: frozenset[Format] = frozenset(),
+    only: Collection[str] | None = None,
 ) -> Program:
     """`fp_contract` is as in `compile`: `off` allows no fusion, and `fast` allows it anywhere.
 
     Without `poison_inputs`, only the functions that the module calls can be given poison.
     Results of the formats in `sure_flushes` are flushed wherever the denormal mode allows it.
     `rounding` is the mode that constrained intrinsics run in, if it may be other than the default.
+    With `only`, just those functions are lifted, and what they call.
     """
     try:
         module = Module(source) if isinstance(source, str) else source
@@ -49,20 +53,26 @@ def lift(
             sure_flushes,
             rounding,
         )
-        return _lift(outer, file, poison_inputs)
+        return _lift(outer, file, poison_inputs, only)
     except SamebitsError as error:
         raise error.at(file=file) from None
 
 
-def _lift(outer: ModuleScope, file: str | None, poison_inputs: bool) -> Program:
+def _lift(
+    outer: ModuleScope, file: str | None, poison_inputs: bool, only: Collection[str] | None
+) -> Program:
     definitions = outer.module.definitions
     mentioned = {name for function in definitions for name in mentions(function.body or "")}
     functions = []
-    for definition in definitions:
+    left = {bare_name(each.name): each for each in definitions}
+    wanted = [left.pop(name) for name in list(left) if only is None or name in only]
+    for definition in wanted:
         scope = Scope(outer, definition)
         takes_poison = poison_inputs or definition.name in mentioned
         functions.append(FunctionLifter(scope, takes_poison=takes_poison).lift())
         outer.fill_variables(scope)
+        effects = (step.effect for block in functions[-1].blocks for step in block.steps if left)
+        wanted += [left.pop(e.callee) for e in effects if isinstance(e, Call) and e.callee in left]
     return Program(
         {function.name: _with_launch_facts(function, outer) for function in functions},
         tuple(outer.memory.variables),

@@ -105,7 +105,8 @@ class _Buffer:
         ours, theirs = (numbers_of(self.format, bits) for bits in (self.of(run), self.wanted))
         with np.errstate(invalid="ignore"):
             near = np.isinf(error) | ((error > 0) & (np.abs(ours - theirs) <= error))
-        return self._pass(near)
+        # No pick reaches the NaN that an atomic makes.
+        return self._pass(near | (error >= 0) & np.isnan(ours) & np.isnan(theirs))
 
     def _pass(self, elements: Array) -> int:
         count = int(np.count_nonzero(elements & self.unmatched))

@@ -66,7 +66,7 @@ def _first_race(recording: Recording, regions: list[Region], together: int) -> A
 
 
 def reordering_error(recording: Recording, region: Region, fmt: Format) -> Array | None:
-    """For each element, how far another order of its atomic additions can move it.
+    """For each element, how far another order of its atomic additions can move it; -1 if none.
 
     Two sums of the same n numbers differ by at most n epsilons of the sum of their sizes.
     """
@@ -75,11 +75,12 @@ def reordering_error(recording: Recording, region: Region, fmt: Format) -> Array
     places, values = [], []
     for access in recording.accesses():
         effect = access.act.effect
-        if access.part.region is region and isinstance(effect, Atomic) and access.size == size:
+        if access.part.region is region and isinstance(effect, Atomic) and access.size % size == 0:
             found = recording.events[access.event].written[access.act.results[effect.old]]
             if any(term.op is Op.FADD for term in walk([effect.update])):
-                places.append(access.part.offsets // size)
-                values.append(found[access.part.which])
+                for lane in range(access.size // size):
+                    places.append(access.part.offsets // size + lane)
+                    values.append((found[access.part.which] >> fmt.bits * lane).astype(final.dtype))
     if not places:
         return None
     place = np.concatenate([*places, np.arange(len(final))])
@@ -91,4 +92,4 @@ def reordering_error(recording: Recording, region: Region, fmt: Format) -> Array
         additions = np.bincount(place) - 1
         error = additions * sizes * 2.0**-fmt.fraction_bits
     error[~(sizes < fmt.to_float(fmt.max_finite))] = np.inf
-    return np.where(additions > 1, error, 0)
+    return np.where(additions > 1, error, additions - 1)
