@@ -1,7 +1,5 @@
 """`python -m samebits` is the `samebits` command."""
 
-import sys
+from samebits.cli.main import script
 
-from samebits.cli.main import main
-
-sys.exit(main())
+script()

@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -31,6 +32,22 @@ exit status:
 
 is_own_process = False
 """The process was started for the command, and is no program that calls `main`."""
+
+
+def script() -> NoReturn:
+    """The installed command. It skips taking the interpreter apart, which a cold compile feels."""
+    statuses: list[int] = []
+
+    def leave() -> None:
+        if statuses:
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                with suppress(OSError):  # the command has reported that
+                    stream.flush()
+            os._exit(statuses[0])
+
+    atexit.register(leave)  # the first to be registered, so every other handler runs before it
+    statuses.append(main())
+    sys.exit(statuses[0])
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -78,7 +95,8 @@ def exit_status_of(command: Callable[[], int]) -> int:
     """Run a command; what goes wrong for a reason outside samebits leaves no traceback."""
     try:
         status = command()
-        sys.stdout.flush()
+        if sys.stdout:  # it may have been closed
+            sys.stdout.flush()
     except SamebitsError as error:
         return report(error)
     except BrokenPipeError:
