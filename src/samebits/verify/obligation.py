@@ -30,9 +30,7 @@ _MOST_BRANCHES = 600
 _MOST_CLIMBED = 256  # Selectors; the last ones, which are nearest to the results.
 _MOST_SHRINKS = 150
 _WITNESS_SECONDS = 2
-_UNDECIDED = Unknown(
-    "the source has too many choices to tell whether one gives the target's result"
-)
+UNDECIDED = Unknown("the source has too many choices to tell whether one gives the target's result")
 
 
 class Pair(NamedTuple):
@@ -163,7 +161,7 @@ class Obligation:
         try:
             return self._decide()
         except _Undecided:
-            return _UNDECIDED
+            return UNDECIDED
 
     def _decide(self) -> Proved | Tested | Unknown | Failure:
         search = self._search
@@ -212,7 +210,7 @@ class Obligation:
         try:
             point = self._cover(rows, self._failing(list(rows.values()), self._witnesses[-1]))
         except _Undecided:
-            return _UNDECIDED
+            return UNDECIDED
         return None if point is None else self._failure(point)
 
     def _sample(self) -> tuple[int, Point | None]:

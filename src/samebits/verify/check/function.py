@@ -18,6 +18,7 @@ from samebits.verify.check.parting import Parted, explain, is_only_in_nans
 from samebits.verify.check.subjects import Assembly, Lifted, Reference
 from samebits.verify.effects import with_effects
 from samebits.verify.licences import differs_grossly
+from samebits.verify.obligation import UNDECIDED
 from samebits.verify.placements import placements
 from samebits.verify.refinement import decide
 from samebits.verify.search import Effort, Search
@@ -49,7 +50,7 @@ class FunctionCheck:
     def verdict(self) -> Verdict:
         """Raises Unsupported for what has no model."""
         verdict = self._under(Rewrites.CHOICES)
-        if not isinstance(verdict, Refuted):
+        if not isinstance(verdict, Refuted) and verdict != UNDECIDED:
             return verdict
         if flags := self._reference.licences(self._name):
             unbounded = self._under(Rewrites.ANY)
@@ -58,8 +59,11 @@ class FunctionCheck:
             for both in self._plain_sides():
                 if isinstance(gross := differs_grossly(both), Refuted):
                     return self._explained(gross, both)
-            return unbounded if unbounded.exit_status else Licensed(flags, verdict.counterexample)
-        return self._with_hints(verdict, Rewrites.CHOICES)
+            example = verdict.counterexample if isinstance(verdict, Refuted) else None
+            return unbounded if unbounded.exit_status else Licensed(flags, example)
+        return (
+            self._with_hints(verdict, Rewrites.CHOICES) if isinstance(verdict, Refuted) else verdict
+        )
 
     def sides(
         self, rewrites: Rewrites, fixed: dict[str, int] | None = None, moves: Moves = None
