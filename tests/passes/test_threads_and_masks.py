@@ -19,9 +19,9 @@ def kernel(rest, load=FILLED, between="", attributes='"nvvm.reqntid"="32"'):
         %ok = icmp slt i32 %i, %n
         %other = icmp ne i32 %i, 3
         %p = getelementptr i32, ptr addrspace(1) %x, i32 %i
-        %q = getelementptr i32, ptr addrspace(1) %y, i32 %i
         %a = call i32 asm sideeffect {load}ptr addrspace(1) %p, i1 %ok)
         {between}
+        %q = getelementptr i32, ptr addrspace(1) %y, i32 %i
         %b = call i32 asm sideeffect {load}ptr addrspace(1) %q, i1 %ok)
         %u = bitcast i32 %a to <2 x half>
         %v = bitcast i32 %b to <2 x half>
@@ -60,6 +60,11 @@ def test_a_fill_goes_only_if_no_thread_sees_it(load, rest, left):
     assert fills(text) == left
     if not left:
         assert samebits.check(text, target="sm_90", effort="quick").exit_status == 0
+
+
+def test_loads_of_one_address_keep_their_fill():
+    text = kernel(STORE.format("%r", "%ok")).replace("%q = getelementptr", ";").replace("%q", "%p")
+    assert fills(text) == 2
 
 
 def test_a_load_after_a_barrier_keeps_its_fill():

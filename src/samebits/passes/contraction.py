@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from samebits.formats import BF16, F16, Format
+from samebits.formats import BF16, F16, Environment, Format
 from samebits.ops import ir
+from samebits.ops.op import CONSTANT
 from samebits.passes.numbering import ArrayNumbering, Numbering
 from samebits.passes.options import Options
 from samebits.rewrite.graph import Graph, Node
@@ -47,6 +48,7 @@ def contract(reading: Reading, options: Options, remarks: Remarks | None) -> Non
     multiplies = [node for node in graph.nodes() if node.op in (ir.fmul, ir.fmuladd)]
     if not multiplies:
         return
+    _drop_idle_lanes(graph, multiplies, options)
     numbering = Numbering(reading)
     products: dict[object, Product] = defaultdict(Product)
     for multiply in multiplies:
@@ -78,6 +80,24 @@ def contract(reading: Reading, options: Options, remarks: Remarks | None) -> Non
             _split(graph, node)
     if crowded_out:
         _sink_addends(graph, crowded_out, remarks)
+
+
+def _drop_idle_lanes(graph: Graph, multiplies: list[Node], options: Options) -> None:
+    """The vectoriser fills lanes with `p + -0`, which would use up the fusion of `p`."""
+    if options.fp_contract != "fast" or options.reproducible or graph.environment != Environment():
+        return
+    idle = [
+        (user, multiply)
+        for multiply in multiplies
+        for user in multiply.users
+        if user.op is ir.fadd and user.site.is_vector and any(map(_is_minus_zero, user.args))
+    ]
+    for total, multiply in idle:
+        graph.replace(total, multiply)
+
+
+def _is_minus_zero(node: Node) -> bool:
+    return node.op is CONSTANT and node.value == 1 << node.type.bits - 1
 
 
 def _keep_apart_what_other_blocks_compare(reading: Reading, products: Collection[Product]) -> None:

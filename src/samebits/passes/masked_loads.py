@@ -53,14 +53,22 @@ def without_fill(body: str, names: Collection[str]) -> str:
 
 
 def _early_loads(reading: Reading) -> Iterator[tuple[Node, Node]]:
-    """Those before any store, barrier or branch: without a fill, registers live from the start."""
+    """Those before any store, barrier or branch: without a fill, registers live from the start.
+
+    ptxas makes branches of loads under one mask with no new address between them.
+    """
+    just_used = _NONE
     for node in reading.graph.opaque:
         statement = node.site.statement
         if not statement.name:
             return
+        if statement.opcode == "getelementptr":
+            just_used = _NONE
         load = _LOAD.match(statement.text)
         if load and load["loaded"].count("$") == load["constraints"].count("="):
-            yield from ((node, mask) for mask in _mask_of(reading, load))
+            masks = _mask_of(reading, load)
+            yield from ((node, mask) for mask in masks - just_used)
+            just_used = masks
 
 
 def _mask_of(reading: Reading, access: re.Match[str] | None) -> _Masks:

@@ -70,7 +70,7 @@ class Supposition:
             if bounds and not (bounds[0] | bounds[1]) & F32.infinity:
                 return True
         # A zero whose sign is free is as free all over the interval.
-        bounds = self._bounds_of(user) or (user.op is not ir.copysign and self._derive(user))
+        bounds = self._bounds_of(user) or (None if user.op is ir.copysign else self._derive(user))
         return bool(bounds and bounds[0] == bounds[1])
 
     def _chosen_arm(self, select: Node) -> Node | None:
@@ -96,7 +96,7 @@ class Supposition:
         op = node.op
         if op is ir.select:
             arm = self._chosen_arm(node)
-            return arm and self._bounds_of(arm)
+            return self._bounds_of(arm) if arm else None
         if op is ir.bitcast:
             bits = self.value_of(node.args[0]) if not node.type.is_vector else None
             return None if bits is None else (bits, bits)

@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterator, Sequence
 from itertools import islice
 
+from samebits.formats import F32
 from samebits.ir.types import Type
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Op
@@ -92,6 +93,19 @@ def _were_divisions(divisor: Node) -> bool:
     """A rule has taken some already, and left a test of the divisor's size."""
     newest = islice(reversed(divisor.users), _NEARBY)
     return any(user.op is ir.fabs and user.history for user in newest)
+
+
+class ClampsToUnit(Condition):
+    """The outer one of an f32 minimum and maximum at 0 and 1, which `.sat` does for nothing."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        outer = bound[self.subject]
+        inner = (arg for arg in outer.args if arg.op in (*ir.MINIMA, *ir.MAXIMA))
+        operands = (arg for clamp in (outer, *inner) for arg in clamp.args)
+        return {arg.value for arg in operands if arg.op is CONSTANT} == {0, F32.one}
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} ends a clamp to [0, 1]"
 
 
 class MayBeApproximate(Condition):

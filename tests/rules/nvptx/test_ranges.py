@@ -34,6 +34,7 @@ SIGN = (
     "%i = bitcast float %c to i32; %j = bitcast float %x to i32; %s = and i32 %i, {};"
     "%o = or i32 %s, %j; %r = bitcast i32 %o to float"
 )
+LEAKY = "%t = fcmp ogt float %c, 0.0; %m = fmul float %c, {}; %r = select i1 %t, float %c, float %m"
 HALVED = "%h = fmul float {}, 0.5; %s = fadd float %c, 1.0; %r = fmul float %h, %s"
 
 
@@ -71,6 +72,7 @@ def quotients(count):
         ),
         ("divide_scaled", ANY + NARROW, ANY + KEEP),
         ("divide_by_shared", quotients(8), quotients(7)),
+        ("leaky_relu", LEAKY.format("0x3FC99999A0000000"), LEAKY.format("2.0")),
         ("halve_with_sum", HALVED.format("%x"), HALVED.format("%c")),
         (
             "times_sigmoid",
@@ -134,3 +136,10 @@ def test_many_narrowed_quotients_scale_only_their_divisor(count, fires):
     body = "%x = fpext $T %a to $F; %c = extractelement $F %b, i32 0;" + lanes
     text = lanewise(f"{body} %r = fptrunc $F %v{count - 1} to $T", "half", count, inputs="TF")
     assert ("divide_by_clamped" in fired(text, "sm_90")) == fires
+
+
+@pytest.mark.parametrize(("top", "moved"), [("1.0", False), ("6.0", True)])
+def test_a_clamp_to_the_unit_stays_before_the_narrowing(top, moved):
+    body = UNIT.format("").replace("%r", "%q").replace("1.0", top) + ";" + NARROW
+    text = function("float", ["half", "half", "float"], body)
+    assert ("clamp_after_narrowing_nvidia" in fired(text, "sm_90")) == moved

@@ -353,3 +353,15 @@ def test_an_exact_silu_needs_no_branch(element, dividend, fires):
 def test_an_idle_operation_is_dropped_before_a_rule_hides_it(rule, body):
     assert fired(on_lanes(body.format("%a"), "half"), "sm_90") == {rule}
     assert rule not in fired(on_lanes(body.format("%b"), "half"), "sm_90")
+
+
+@pytest.mark.parametrize(("zero", "fmas"), [("-0.0", 0), ("0.0", 2)])
+def test_a_lane_filled_with_minus_zero_takes_no_fusion(zero, fmas):
+    text = on_lanes(f"%p = fmul $T %a, %b; %r = fadd $T %p, splat (float {zero})", "float", 2)
+    assert samebits.compile(text, "sm_90", fp_contract="fast").text.count("fma.rn") == fmas
+
+
+@pytest.mark.parametrize(("step", "fires"), [("and", True), ("add", False)])
+def test_bytes_that_were_taken_apart_are_not_packed_for_their_conversion(step, fires):
+    body = f"%n = {step} $I %a, splat (i8 15); %r = sitofp $I %n to $T"
+    assert ("bytes_to_f16" in fired(on_lanes(body, "half", inputs="I"), "sm_90")) == fires

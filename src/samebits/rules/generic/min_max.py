@@ -6,7 +6,7 @@ from samebits.ops import ir
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.amd_profit import Gathered, Uniform
 from samebits.rewrite.conditions import Flagged, Never, never_nan
-from samebits.rewrite.profit import IsConstant, not_
+from samebits.rewrite.profit import ClampsToUnit, IsConstant, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -62,7 +62,8 @@ def _clamp_after_narrowing(x: Expr, limit: Expr, clamp: Op) -> Rewrite:
 @rule(Phase.SELECT, formats=(F16, BF16), leaves={"x": FLOAT}, over=_CLAMPS, on=Feature.F16_MIN_MAX)
 def clamp_after_narrowing_nvidia(x: Expr, limit: Expr, *, clamp: Op) -> Rewrite:
     """A clamp moves after the narrowing, where it takes two lanes at a time."""
-    return _clamp_after_narrowing(x, limit, clamp)
+    rewrite = _clamp_after_narrowing(x, limit, clamp)
+    return rewrite.replace(unless=(ClampsToUnit(rewrite.match.args[0]),))
 
 
 @rule(

@@ -4,10 +4,20 @@ from samebits.formats import BF16, F16, F32, Format
 from samebits.ir.types import BFLOAT, FLOAT, HALF, I8, I16, I32, floating, vector
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op
-from samebits.rewrite.profit import ChangesSign, Feeds, InOneRegister, IsConstant, WidenedByLlvm
+from samebits.rewrite.profit import (
+    ChangesSign,
+    Feeds,
+    InOneRegister,
+    IsConstant,
+    MadeBy,
+    WidenedByLlvm,
+)
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import flip, round_to_bf16
 from samebits.targets import Feature
+
+_BYTE_BY_BYTE = (ir.add, ir.sub, ir.mul, ir.shl, ir.lshr, ir.ashr)
+"""What leaves each byte in a register of its own."""
 
 
 @rule(
@@ -58,7 +68,10 @@ def bytes_to_f16(n: Expr, *, signed: bool) -> Rewrite:
     biased = ir.reinterpret(ir.xor(spread, 0x64806480 if signed else 0x64006400), vector(2, HALF))
     convert = ir.sitofp if signed else ir.uitofp
     return Rewrite(
-        convert(n, to=HALF), ir.fsub(biased, 1024 + 128 * signed), when=(InOneRegister(n),)
+        convert(n, to=HALF),
+        ir.fsub(biased, 1024 + 128 * signed),
+        when=(InOneRegister(n),),
+        unless=(MadeBy(n, _BYTE_BY_BYTE),),
     )
 
 

@@ -1,12 +1,12 @@
-"""A compare and select on two 16-bit lanes, as a mask and a merge.
+"""A compare and select in fewer instructions.
 
-LLVM takes the pair apart for the select, and packs it again.
+LLVM takes a pair of 16-bit lanes apart for a select, and packs it again.
 """
 
-from samebits.formats import BF16, F16
+from samebits.formats import BF16, F16, F32
 from samebits.ir.types import I32
 from samebits.ops import ir, nvvm
-from samebits.ops.op import Expr
+from samebits.ops.op import Expr, bits
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -30,3 +30,15 @@ def packed_select_f16(a: Expr, b: Expr, x: Expr, y: Expr, *, predicate: str) -> 
 def packed_select_bf16(a: Expr, b: Expr, x: Expr, y: Expr, *, predicate: str) -> Rewrite:
     """Two compares and selects as one `set` and one `lop3`."""
     return _masked(a, b, x, y, predicate)
+
+
+@rule(
+    Phase.SELECT,
+    formats=(F16, BF16, F32),
+    over={"predicate": ("oge", "ogt"), "slope": (0.01, 0.2)},
+    on=Feature.F16_MIN_MAX,
+)
+def leaky_relu(x: Expr, *, predicate: str, slope: float) -> Rewrite:
+    """x > 0 ? x : x * slope as the maximum of the two, for the usual slopes: each takes a sweep."""
+    test, leak = ir.fcmp[predicate](x, 0.0), ir.fmul(x, bits(x.type, x.format.encode(slope)))
+    return Rewrite(ir.select(test, x, leak), ir.maximum(x, leak), single_use=(test,))
