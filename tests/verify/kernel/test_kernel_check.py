@@ -426,3 +426,21 @@ def test_an_atomic_sum_may_be_any_nan_and_in_any_order():
 def test_f16_may_saturate_only_where_the_ir_sets_that_mode(bit, word):
     operations = "call void @llvm.amdgcn.s.setreg(i32 1473, i32 {})\n%r = fmul half %p, %q"
     assert against("gfx942", operations.format(bit), operations.format(1), "half").word == word
+
+
+def test_a_widened_nan_may_still_signal():
+    operations = """%w = fpext bfloat %p to float
+  %m = call float @llvm.maxnum.f32(float %w, float {})
+  %r = fptrunc float %m to bfloat"""
+    source = operations.format("10.0")
+    shifted = source.replace(
+        "%w = fpext bfloat %p to float",
+        """%bits = bitcast bfloat %p to i16
+  %low = zext i16 %bits to i32
+  %high = shl i32 %low, 16
+  %w = bitcast i32 %high to float""",
+    )
+    code = assembly(elementwise("gfx942", shifted, "bfloat"), "gfx942")
+    code = re.sub(r"\tv_max_f32_e32 (v\d+), \1, \1\n", "", code)  # It would quiet the NaN.
+    assert check(elementwise("gfx942", source, "bfloat"), "gfx942", code).word == "tested"
+    assert against("gfx942", source, operations.format("12.0"), "bfloat").word == "refuted"

@@ -17,7 +17,13 @@ from samebits.records import cached_property
 from samebits.verify.kernel.allowed import Allowed, rules_out
 from samebits.verify.kernel.blame import Element
 from samebits.verify.kernel.history import History
-from samebits.verify.kernel.picks import NAN_KIND, NEGATIVE_MARKED_NAN, PLAIN_NAN, Picks
+from samebits.verify.kernel.picks import (
+    NAN_KIND,
+    NEGATIVE_MARKED_NAN,
+    PLAIN_NAN,
+    STAYS_SIGNALING,
+    Picks,
+)
 from samebits.verify.kernel.races import reordering_error
 from samebits.verify.kernel.recording import ElementType, Inputs, Picker, Recording, Side, TooLong
 from samebits.verify.kernel.search import ByChance, Guided, Hardware, OnHardware, SeenValues
@@ -164,8 +170,9 @@ class Comparison:
         """Search the IR's other runs for what `agrees_plainly` left."""
         limit = self._work + _MOST_WORK
         closest = self._search(Guided(self._world, self._seen)) or self._source
-        self._match_nans(lambda picks: Guided(picks, self._seen))
-        self._match_nans(lambda picks: Picker(picks, choice=-1))
+        for widening in (0, STAYS_SIGNALING):
+            self._match_nans(lambda picks: Guided(picks, self._seen), widening)
+            self._match_nans(lambda picks: Picker(picks, choice=-1), widening)
         self.reordered = sum(buffer.match_sums(closest) for buffer in self._buffers)
         if self._unmatched and unbounded:
             self._license(unbounded, is_ordinary)
@@ -233,10 +240,10 @@ class Comparison:
         for buffer in self._buffers:
             buffer.match(run, nans_alike=self._nans_alike)
 
-    def _match_nans(self, picker: Callable[[Picks], Picker]) -> None:
+    def _match_nans(self, picker: Callable[[Picks], Picker], widening: int = 0) -> None:
         if not any((each.unmatched & each.is_nan(each.wanted)).any() for each in self._buffers):
             return
-        kinds = (PLAIN_NAN, NEGATIVE_MARKED_NAN)
+        kinds = (PLAIN_NAN + widening, NEGATIVE_MARKED_NAN + widening)
         plain, marked = (self._run(picker({**self._world, NAN_KIND: kind})) for kind in kinds)
         if plain and marked:
             for buffer in self._buffers:

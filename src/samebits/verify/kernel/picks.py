@@ -12,7 +12,7 @@ from samebits.evaluate import Evaluator
 from samebits.machine.launch import Array
 from samebits.machine.usage import is_float_operator
 from samebits.records import cached_property
-from samebits.terms import Op, Term, approximations, bv, nans, transform, variables, walk
+from samebits.terms import Op, Term, approximations, bare, bv, nans, transform, variables, walk
 from samebits.terms.rebuild import with_operands
 
 # A pick is one number for each freedom; a missing one is 0, the usual pick.
@@ -25,8 +25,10 @@ SWAY = bv.var("#sway", 1)
 # Floats away from the hardware's result; it stops at the bound.
 OFFSET = bv.var("#offset", 32)
 # 0: the usual NaN. Else bit 1 is its sign, and bit 2 gives it a payload.
-NAN_KIND = bv.var("#nan", 3)
+NAN_KIND = bv.var("#nan", 4)
 PLAIN_NAN, NEGATIVE_NAN, MARKED_NAN, NEGATIVE_MARKED_NAN = NAN_KINDS = (1, 3, 5, 7)
+# Added to a kind: widening leaves a signaling NaN as it is, as a shift of a bf16 does.
+STAYS_SIGNALING = 8
 
 _MOST_COMBINED = 4
 _MOST_FINE_STEPS = 8
@@ -101,5 +103,12 @@ def _open(term: Term, args: list[Term]) -> Term:
         )
         sign = bv.bit(NAN_KIND, 1) if rule.sign is None else bv.boolean(bool(rule.sign))
         picked = nans.assemble(fmt, sign, payload)
-        return nans.resolved(node, bv.select(bv.bit(NAN_KIND, 0), picked, nans.usual_nan(node)))
+        nan = bv.select(bv.bit(NAN_KIND, 0), picked, nans.usual_nan(node))
+        for source, operand in nans.donors_of(node) if rule.unchanged else ():
+            if source.fraction_bits < fmt.fraction_bits:
+                fraction = bv.trunc(operand, source.fraction_bits)
+                signals = bare.is_nan(source, operand) & ~bv.top_bit(fraction)
+                kept = nans.assemble(fmt, sign, nans.fit_payload(fmt, fraction))
+                nan = bv.select(bv.bit(NAN_KIND, 3) & signals, kept, nan)
+        return nans.resolved(node, nan)
     return node
