@@ -67,6 +67,10 @@ def test_loads_of_one_address_keep_their_fill():
     assert fills(text) == 2
 
 
+def test_a_fill_that_is_the_address_stays():
+    assert fills(kernel(STORE.format("%r", "%ok"), TIED.replace("[ $2", "[ $0"))) == 2
+
+
 def test_a_load_after_a_barrier_keeps_its_fill():
     barrier = "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)"
     assert fills(kernel(STORE.format("%r", "%ok"), between=barrier)) == 2

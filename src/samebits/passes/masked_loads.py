@@ -18,7 +18,7 @@ _CONSTRAINTS = r"[=chrl\d,]+"
 _MASK = r',b"\([^\n;]*, i1 (?P<mask>%[\w.]+)\)'
 _LOAD = regex(
     rf"(?P<head>(?P<name>%[\w.]+) = {_CALL}){_FILL}"
-    r'(?P<access>@\$\d+ ld\.global[\w.:]* \{(?P<loaded>[$\d, ]+)\}[^";]*;", ")'
+    r'(?P<access>@\$\d+ ld\.global[\w.:]* \{(?P<loaded>[$\d, ]+)\}(?P<address>[^";]*);", ")'
     rf"(?P<constraints>{_CONSTRAINTS})(?={_MASK})"
 )
 _STORE = regex(rf'{_CALL}@\$\d+ st\.global[^";]*;", "{_CONSTRAINTS}{_MASK}')
@@ -65,10 +65,17 @@ def _early_loads(reading: Reading) -> Iterator[tuple[Node, Node]]:
         if statement.opcode == "getelementptr":
             just_used = _NONE
         load = _LOAD.match(statement.text)
-        if load and load["loaded"].count("$") == load["constraints"].count("="):
+        if load and _is_plain(load):
             masks = _mask_of(reading, load)
             yield from ((node, mask) for mask in masks - just_used)
             just_used = masks
+
+
+def _is_plain(load: re.Match[str]) -> bool:
+    """It loads every output, and reads none."""
+    outputs = {f"${index}" for index in range(load["constraints"].count("="))}
+    loaded, read = (set(re.findall(r"\$\d+", load[part])) for part in ("loaded", "address"))
+    return loaded == outputs and read.isdisjoint(outputs)
 
 
 def _mask_of(reading: Reading, access: re.Match[str] | None) -> _Masks:
