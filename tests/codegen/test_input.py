@@ -282,3 +282,28 @@ def test_damaged_files_compile_or_are_refused():
 def test_an_argument_of_the_wrong_type_is_bad_input(call, message):
     with pytest.raises(samebits.InputError, match=message):
         call()
+
+
+def test_a_constant_in_amd_debug_info_leaves_the_assembly_text():
+    source = """\
+define float @f(float %a, ptr %p) !dbg !3 {
+    #dbg_value(float 1.0, !5, !DIExpression(), !6)
+  store volatile float %a, ptr %p, !dbg !6
+    #dbg_value(float -2.0, !5, !DIExpression(), !6)
+  %r = fadd float %a, %a, !dbg !6
+  ret float %r, !dbg !6
+}
+!llvm.dbg.cu = !{!0}
+!llvm.module.flags = !{!2}
+!0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: FullDebug)
+!1 = !DIFile(filename: "f.c", directory: "")
+!2 = !{i32 2, !"Debug Info Version", i32 3}
+!3 = distinct !DISubprogram(name: "f", file: !1, unit: !0, type: !7, spFlags: DISPFlagDefinition)
+!4 = !DIBasicType(name: "float", size: 32, encoding: DW_ATE_float)
+!5 = !DILocalVariable(name: "x", scope: !3, type: !4)
+!6 = !DILocation(line: 1, scope: !3)
+!7 = !DISubroutineType(types: !{})
+"""
+    text = samebits.compile(source, "gfx942").text
+    assert "\t.byte\t128\n" in text
+    assert "\0" not in text

@@ -107,3 +107,19 @@ define float @f(float %a, ptr %p) {
 }"""
     with pytest.raises(samebits.InputError, match="not an intrinsic"):
         samebits.compile(source, "sm_90")
+
+
+def test_dead_code_does_not_reach_the_back_end_unrepaired():
+    source = """\
+define bfloat @f(bfloat %a, i1 %c, ptr %p) {
+  %dead = call bfloat @llvm.canonicalize.bf16(bfloat %a)
+  br i1 %c, label %more, label %end
+more:
+  %pair = insertelement <2 x bfloat> zeroinitializer, bfloat %dead, i32 0
+  %other = shufflevector <2 x bfloat> %pair, <2 x bfloat> poison, <2 x i32> <i32 1, i32 1>
+  store <2 x bfloat> %other, ptr %p
+  br label %end
+end:
+  ret bfloat %a
+}"""
+    assert_right(source, "sm_75")

@@ -4,6 +4,7 @@ Each call parses into a context of its own and verifies before it does more than
 crash on IR that is not valid. What LLVM refuses is raised as a RuntimeError with LLVM's words.
 """
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -17,6 +18,8 @@ llvm.initialize_all_targets()
 llvm.initialize_all_asmprinters()
 # Without this, invalid IR with a "Debug Info Version" flag aborts in the parser.
 llvm.set_option("samebits", "--disable-auto-upgrade-debug-info")
+_RAW_BYTE_COMMENT = re.compile(rb"(\t\.byte\t\d+) +; [^\n -~]")
+"""In AMD's debug info, LLVM follows each byte of a constant with that byte itself."""
 _REHEARSAL = """
 define void @f(ptr addrspace(1) %p, float %x) {
   %a = load float, ptr addrspace(1) %p
@@ -60,7 +63,9 @@ def emit(text: str, machine: Machine, only: Collection[str] | None = None) -> st
             for function in module.functions:
                 if not function.is_declaration and function.name not in only:
                     function.linkage = "available_externally"
-        assembly = str(_target_machine(machine).emit_assembly(module))
+        # `emit_assembly` would decode it first.
+        emitted: bytes = _target_machine(machine)._emit_to_memory(module, use_object=False)
+    assembly = _RAW_BYTE_COMMENT.sub(rb"\1", emitted).decode()
     if "callseq" in assembly:  # NVPTX would go on counting calls in the next module
         _target_machine.cache_clear()
     return assembly

@@ -36,6 +36,10 @@ class Lifted:
         self.whole: Node | None = None
         """The value as one node, if an opaque statement uses it."""
 
+    @property
+    def is_dead(self) -> bool:
+        return self.lanes[0].dead and all(lane.dead and lane.op.computes for lane in self.lanes)
+
 
 class Reading:
     def __init__(self, function: Function, graph: Graph) -> None:
@@ -84,6 +88,9 @@ class _Reader:
         for node in graph.opaque:
             self._connect(node)
         graph.release([lane for lanes in self.lanes.values() for lane in lanes if not lane.users])
+        if len(reachable) > 1:
+            # LLVM selects even dead code that another block names, and no repair has seen that.
+            graph.touched.update(each.site for each in reading.lifted.values() if each.is_dead)
         return reading
 
     def _connect(self, user: Node) -> None:
