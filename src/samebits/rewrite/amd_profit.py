@@ -136,6 +136,14 @@ class InF32(Condition):
         return f"the operand of {describe(self.subject)} is at hand in f32"
 
 
+def _may_mix(node: Node) -> bool:
+    """LLVM would quiet what our inline assembly gives to a min or max. An fma needs none."""
+    is_quieted = any(
+        user.op in (ir.canonicalize, *_MIN_MAX) for user in islice(node.users, _NEARBY)
+    )
+    return node.op is ir.fma or (node.op in _MIXABLE and not is_quieted)
+
+
 class WideningGoesAway(Condition):
     """Among the operands is a widened f16 that v_fma_mix_f32 can read for all its few users."""
 
@@ -147,7 +155,7 @@ class WideningGoesAway(Condition):
                 operand = operand.args[0]
             if operand.op is ir.fpext and operand.args[0].type.format == F16:
                 users = operand.users
-                if len(users) <= most_users and all(user.op in _MIXABLE for user in users):
+                if len(users) <= most_users and all(map(_may_mix, users)):
                     return True
         return False
 
@@ -164,10 +172,9 @@ class MixesByLanes(Condition):
             return False
         narrows = all(user.op is ir.fptrunc and user.type.format == F16 for user in node.users)
         # LLVM narrows in the fma where it was given scalars, or has no packed f32.
-        is_packed = graph.target.has(Feature.PACKED_F32)
-        is_scalar = not (node.site.is_vector and is_packed)
+        is_scalar = not (node.site.is_vector and graph.target.has(Feature.PACKED_F32))
         widens = node.op is ir.fma and WideningGoesAway(self.subject).holds(graph, bound)
-        return widens or (narrows and is_scalar and (node.op is ir.fma or not is_packed))
+        return widens or (narrows and is_scalar)
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is cheaper one lane at a time"
@@ -181,13 +188,26 @@ class TakesModifier(Condition):
         operands = (arg.args[0] if arg.op is ir.fneg else arg for arg in node.args)
         if any(arg.op is ir.fabs and _has_one_arithmetic_user(arg) for arg in operands):
             return True
-        bounds: set[int | str] = set()
-        while len(node.users) == 1 and (node := next(iter(node.users))).op in _MIN_MAX:
-            bounds.update(arg.value for arg in node.args if arg.op is CONSTANT)
-        return bounds == {0, F32.one}
+        further = (last for user in islice(node.users, _NEARBY) for last in islice(user.users, 1))
+        return len(node.users) == 1 and any(map(_ends_unit_clamp, further))
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} has an absolute operand or a clamped result"
+
+
+def _ends_unit_clamp(node: Node) -> bool:
+    steps = [step for step in (node, *node.args) if step.op in _MIN_MAX and node.op in _MIN_MAX]
+    return {arg.value for step in steps for arg in step.args if arg.op is CONSTANT} == {0, F32.one}
+
+
+class EndsUnitClamp(Condition):
+    """The second half of an f32 clamp to [0, 1], which the instruction before it does for free."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        return _ends_unit_clamp(bound[self.subject])
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} ends a clamp to [0, 1]"
 
 
 def _has_one_arithmetic_user(node: Node) -> bool:

@@ -186,3 +186,29 @@ def test_the_pack_changes_the_signs_of_scalars(step, fires):
     text = lanewise(body, "half", 2)
     assert ("change_sign_while_packing" in fired(text, "gfx942")) == fires
     assert ours(text, "gfx942").instructions <= plain(text, "gfx942").instructions
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "%z = fdiv fast float %x, %s",
+        "%z = fmul fast float %x, %s",
+        "%z = call fast float @llvm.log.f32(float %x)",
+        "%n = fneg fast float %x; %e = call fast float @llvm.exp.f32(float %n);"
+        "%z = fadd fast float %e, 1.0",
+        "%t = call fast float @llvm.fma.f32(float %x, float %s, float 0.5);"
+        "%m = call fast float @llvm.maxnum.f32(float %t, float 0.0);"
+        "%z = call fast float @llvm.minnum.f32(float %m, float 1.0)",
+    ],
+)
+def test_pairing_fast_scalars_loses_none_of_llvms_folds(steps, target):
+    lane = f"%h = extractelement $T %a, i32 #; %x = fpext half %h to float; {steps};"
+    lane = re.sub(r"(%[ehmntxyz])\b", r"\1#", lane + "%y = fptrunc fast float %z to half;")
+    body = "%s = load float, ptr addrspace(1) %pb;"
+    for n, name in enumerate(("%v0", "%v1", "%v2", "%r")):
+        before = f"%v{n - 1}" if n else "poison"
+        body += lane.replace("#", str(n))
+        body += f"{name} = insertelement $T {before}, half %y{n}, i32 {n};"
+    text = kernel(body, "half", 4)
+    assert ours(text, target).instructions <= plain(text, target).instructions

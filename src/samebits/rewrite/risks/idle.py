@@ -156,7 +156,9 @@ def _cancels(graph: Graph, node: Node, constants: list[bool]) -> bool:
     if op in _INTEGER_ORDERS and any(constants):
         return _holds_alike_for_all(graph, node)
     if op in (ir.fadd, ir.fsub, ir.fdiv):
-        return graph.has_flag(node, "nnan") and bool(relation(graph, *node.args))
+        # x + x is no constant.
+        cancelling = ~Sign.SAME if op is ir.fadd else -1
+        return graph.has_flag(node, "nnan") and bool(relation(graph, *node.args) & cancelling)
     return op in _CANCELLING_INTEGERS and node.args[0] is node.args[1]
 
 

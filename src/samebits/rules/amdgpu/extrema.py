@@ -276,6 +276,9 @@ def select_by_sign(x: Expr, a: Expr, b: Expr, *, predicate: str, masks: bool) ->
     for side in (inside, outside):
         # A narrowing can write its half of a register.
         at_hand += Packed(side), one_of(not_(Apart(side)), MadeBy(side, (ir.fptrunc,)))
+    if x.format == F16:
+        # With these flags, LLVM may make a minimum or maximum of it.
+        at_hand.append(one_of(not_(Flagged(test, "nnan")), not_(Feeds(x, (ir.select,)))))
     return Rewrite(
         match=chosen,
         emit=ir.reinterpret(blend(*words), x.type),

@@ -206,7 +206,9 @@ def unary_in_place(*, op: Unary, form: str) -> Rewrite | None:
 def _is_plain_narrowing(x: Expr) -> tuple[Condition, ...]:
     """LLVM narrows a scalar fma inside v_fma_mixlo_f16, and changes a sign for nothing."""
     is_cheaper = MadeBy(x, (scalar_fma, ir.fneg, ir.fabs, ir.copysign, ir.fpext))
-    return not_(is_cheaper), not_(Fits(x, F16)), not_(MixesByLanes(x))
+    # Its approximations end in a multiply.
+    is_exact = one_of(not_(MadeBy(x, (ir.fdiv, *LOGARITHMS))), not_(MayBeApproximate(x)))
+    return not_(is_cheaper), is_exact, not_(Fits(x, F16)), not_(MixesByLanes(x))
 
 
 @rule(

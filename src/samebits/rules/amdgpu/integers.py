@@ -4,7 +4,7 @@ from samebits.formats import BF16, F16, F32
 from samebits.ir.types import FLOAT, HALF, I8, I16, I32, Type, vector
 from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.op import LEAF, Expr, Op, bits
-from samebits.rewrite.amd_profit import Uniform
+from samebits.rewrite.amd_profit import Has, Uniform
 from samebits.rewrite.amd_registers import MustWait, Packed, WantedPacked
 from samebits.rewrite.conditions import Between
 from samebits.rewrite.rule import Phase, Rewrite, rule
@@ -45,7 +45,10 @@ def convert_bit_field(like: Expr, n: Expr, *, convert: Op) -> Rewrite:
         emit = ir.sitofp(ir.trunc(n, to=I16), to=HALF)
     else:
         emit = down(convert(n, to=FLOAT))
-    return Rewrite(match, emit, needs=(Between(match, -(2**14), 2**14),), when=(varies(match),))
+    # Through f32, an f16 has a conversion that also packs.
+    pays = (Has(n, Feature.CVT_PACKED, False),) * (like.format == F16)
+    needs = (Between(match, -(2**14), 2**14),)
+    return Rewrite(match, emit, needs=needs, when=(*pays, varies(match)))
 
 
 @rule(Phase.PACK, formats=(F16,), lanes=(2,), over=_PLACES, on=Feature.SDWA)

@@ -6,12 +6,12 @@ from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT, I1
 from samebits.ops import amdgcn_asm, ir
 from samebits.ops.ir import up
-from samebits.ops.op import LANE, Expr
+from samebits.ops.op import LANE, Expr, Op
 from samebits.rewrite.amd_profit import MixesByLanes, Shared, Uniform, WideningGoesAway
 from samebits.rewrite.amd_registers import Lone, MustWait, Packed
-from samebits.rewrite.profit import Feeds, IsConstant, MadeBy, not_, one_of
+from samebits.rewrite.profit import IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import scalar_fma
+from samebits.rules.amdgpu.steps import BY_LANES
 from samebits.targets import Feature
 
 _SHAPES: dict[str, Callable[[Expr, Expr], Expr]] = {
@@ -42,13 +42,15 @@ def mask_before_widening(mask: Expr, x: Expr, other: Expr) -> Rewrite:
 @rule(
     Phase.PACK,
     lanes=(2,),
+    over={"op": (ir.fma, ir.fmul)},
     modes=(IEEE, FLUSH_F32),
     on=(Feature.FMA_MIX, Feature.PACKED_F32),
 )
-def mixed_fma_by_lanes(a: Expr, b: Expr, c: Expr) -> Rewrite:
+def mixed_fma_by_lanes(a: Expr, b: Expr, c: Expr, *, op: Op) -> Rewrite:
     """Two v_fma_mix_f32 cost less than two conversions and a packed fma."""
-    total = ir.fma(a, b, c)
-    return Rewrite(total, scalar_fma(a, b, c), when=(MixesByLanes(total),), keeps_flags=True)
+    operands = (a, b, c) if op is ir.fma else (a, b)
+    total = op(*operands)
+    return Rewrite(total, BY_LANES[op](*operands), when=(MixesByLanes(total),), keeps_flags=True)
 
 
 @rule(
@@ -71,8 +73,6 @@ def mixed_sum_or_product(x: Expr, y: Expr, wide: Expr, *, shape: str, other: str
     for lane in range(2):
         op = amdgcn_asm.mixed(shape, lane, both_narrow=is_narrow, constant=other == "constant")
         lanes.append(Expr(op, FLOAT, (x, y if is_narrow else wide[lane])))
-    # LLVM cannot see that what inline assembly gives is quiet.
-    is_quieted = Feeds(result, (ir.canonicalize, *ir.MINIMA, *ir.MAXIMA))
     kind = {
         "f16": not_(one_of(IsConstant(x), IsConstant(y), not_(Packed(y, True)))),
         "constant": IsConstant(wide),
@@ -87,6 +87,7 @@ def mixed_sum_or_product(x: Expr, y: Expr, wide: Expr, *, shape: str, other: str
             Packed(x, is_strict=True),
             WideningGoesAway(result),
             not_(Lone(result)),
+            not_(MixesByLanes(result)),
         ),
-        unless=(Uniform(result), is_quieted, *([] if is_narrow else [MustWait(wide)])),
+        unless=(Uniform(result), *([] if is_narrow else [MustWait(wide)])),
     )

@@ -11,7 +11,7 @@ from samebits.ops.registry import composite
 from samebits.rewrite.amd_profit import TakesDivisionMacro, TakesModifier
 from samebits.rewrite.amd_registers import Lone
 from samebits.rewrite.conditions import Between, Flagged
-from samebits.rewrite.profit import MayBeApproximate, not_
+from samebits.rewrite.profit import Feeds, InVector, MayBeApproximate, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import BY_LANES, choose, clamp, varies
 from samebits.rules.generic.quotients import (
@@ -21,6 +21,8 @@ from samebits.rules.generic.quotients import (
     refined_reciprocal,
 )
 from samebits.targets import Feature
+
+_ARITHMETIC = (ir.fadd, ir.fsub, ir.fmul, ir.fma)
 
 
 @rule(Phase.SELECT, on=Feature.AMDGCN)
@@ -112,7 +114,7 @@ def exp2_scaled_in_pairs(x: Expr) -> Rewrite:
 @rule(
     Phase.PACK,
     lanes=(2,),
-    over={"op": (ir.fadd, ir.fsub, ir.fmul, ir.fma)},
+    over={"op": _ARITHMETIC},
     on=(Feature.AMDGCN, Feature.PACKED_F32),
 )
 def modifiers_by_lanes(a: Expr, b: Expr, c: Expr, *, op: Op) -> Rewrite:
@@ -120,6 +122,14 @@ def modifiers_by_lanes(a: Expr, b: Expr, c: Expr, *, op: Op) -> Rewrite:
     operands = (a, b, c) if op is ir.fma else (a, b)
     result = op(*operands)
     return Rewrite(result, BY_LANES[op](*operands), when=(TakesModifier(result),), keeps_flags=True)
+
+
+@rule(Phase.PACK, lanes=(2,), on=(Feature.AMDGCN, Feature.PACKED_F32))
+def negate_by_lanes(x: Expr) -> Rewrite:
+    """LLVM folds the negation of a pair only into a packed instruction."""
+    result = ir.fneg(x)
+    when = not_(InVector(result)), not_(Feeds(result, _ARITHMETIC))
+    return Rewrite(result, BY_LANES[ir.fneg](x), when=when, keeps_flags=True)
 
 
 @rule(Phase.PACK, lanes=(2,), on=(Feature.AMDGCN, Feature.PACKED_F32))
