@@ -115,11 +115,14 @@ define bfloat @f(bfloat %a, i1 %c, ptr %p) {
   %dead = call bfloat @llvm.canonicalize.bf16(bfloat %a)
   br i1 %c, label %more, label %end
 more:
-  %pair = insertelement <2 x bfloat> zeroinitializer, bfloat %dead, i32 0
-  %other = shufflevector <2 x bfloat> %pair, <2 x bfloat> poison, <2 x i32> <i32 1, i32 1>
-  store <2 x bfloat> %other, ptr %p
+  store volatile i8 0, ptr %p
+  %x = fadd bfloat %dead, %a
+  %y = fmul bfloat %x, %x
+  %z = fsub bfloat %y, %x
+  %w = fdiv bfloat %z, %a
+  %unused = fdiv bfloat %w, %z
   br label %end
 end:
   ret bfloat %a
 }"""
-    assert_right(source, "sm_75")
+    assert "canonicalize" not in samebits.compile(source, "sm_75").ir.partition("}")[0]
