@@ -24,7 +24,7 @@ _STEPS_OF_ERROR = 3
 _MONOTONIC = frozenset(
     (
         *(ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fneg, ir.fabs, ir.copysign, ir.fpext, ir.fptrunc),
-        *(*ir.TO_INTEGRAL, *ir.MINIMA, *ir.MAXIMA, ir.fptosi, ir.fptoui),
+        *(*ir.TO_INTEGRAL, *ir.MINIMA, *ir.MAXIMA, ir.fptosi, ir.fptoui, nvvm.size_plus),
         *(op for predicate, op in ir.fcmp.items() if predicate[1] in "gl"),
     )
 )
@@ -140,6 +140,9 @@ def _image(
 def _at(op: Op, type: Type, operands: list[tuple[Type, int]], modes: Environment) -> int | None:
     if op in ir.ORDERING_ZEROS and {bits for _, bits in operands} & {0, 1 << type.bits - 1}:
         return None
+    if op is nvvm.size_plus:
+        size = type, operands[0][1] & F32.magnitude_mask
+        return fold(ir.fadd, type, [size, operands[1]], Environment())
     if op not in nvvm.GENERIC:
         return fold(op, type, operands, modes)
     if not nvvm.flushes_operands(op):

@@ -35,6 +35,7 @@ SIGN = (
     "%o = or i32 %s, %j; %r = bitcast i32 %o to float"
 )
 LEAKY = "%t = fcmp ogt float %c, 0.0; %m = fmul float %c, {}; %r = select i1 %t, float %c, float %m"
+OVER_SUM = EXP + "%d = fadd float %q, {}; %r = call float @llvm.nvvm.div.full(float %c, float %d)"
 HALVED = "%h = fmul float {}, 0.5; %s = fadd float %c, 1.0; %r = fmul float %h, %s"
 
 
@@ -49,6 +50,7 @@ def quotients(count):
     ("rule", "body", "miss"),
     [
         ("exp2_unseen", EXP + NARROW, EXP + KEEP),
+        ("exp2_unseen", OVER_SUM.format("1.0"), OVER_SUM.format("0.0")),
         ("exp2_unseen", EXP + "%r = fsub float 3.0, %q", EXP + "%r = fsub float %x, %q"),
         (
             "exp2_unseen",

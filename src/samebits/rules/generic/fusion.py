@@ -5,7 +5,7 @@ from samebits.ir.types import FLOAT
 from samebits.ops import ir
 from samebits.ops.op import Expr
 from samebits.rewrite.conditions import AnyOf, Fits
-from samebits.rewrite.profit import OnlyFeeds
+from samebits.rewrite.profit import MayBeApproximate, OnlyFeeds
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 
 
@@ -33,9 +33,11 @@ def exact_product_fma(a: Expr, b: Expr, c: Expr, *, shape: str) -> Rewrite:
 def halve_with_sum(x: Expr, t: Expr) -> Rewrite:
     """(x / 2) * (1 + t), as in GELU, with the exact halving moved into the sum."""
     half, total = ir.fmul(x, 0.5), ir.fadd(t, 1.0)
+    product = ir.fmul(half, total)
     return Rewrite(
-        match=ir.fmul(half, total),
+        match=product,
         emit=ir.fmul(x, ir.fma(t, 0.5, 0.5)),
         needs=(AnyOf(Fits(x, F16), Fits(x, BF16)),),
         single_use=(half, total),
+        unless=(MayBeApproximate(product),),
     )
