@@ -17,12 +17,17 @@ from samebits.rules import rule_index
 from samebits.targets import Isa, Target
 
 _HALF_VARIABLE = regex(r"(?:global|constant) (?:half|bfloat) ")
+_ODD_LANES = regex(r" x i(?!(?:16|32|64|128)>)\d\d+>")
 _TYPE_DEFINITION = regex(r"=\s*type\b")
 _HARD_DIVISION = regex(r"= [su](?:div|rem) (?:.*, %|.*\bi(?:3[3-9]|[4-6]\d)\b)")
 
 
 def edit_integers(text: str, target: Target, options: Options) -> str:
     """What even a module without floating point needs."""
+    if target.isa is Isa.AMDGCN and _ODD_LANES.search(text):
+        from samebits.passes.wide_lanes import refuse_cut_lanes
+
+        refuse_cut_lanes(text)
     if target.isa is not Isa.AMDGCN or options.only_fusion:
         return text
     if _HARD_DIVISION.search(text):

@@ -38,3 +38,11 @@ def test_what_would_round_twice_is_refused_with_its_line():
     with pytest.raises(samebits.InputError, match="rounds i256 to bfloat twice") as caught:
         samebits.compile(program.text, "gfx942")
     assert caught.value.line == 2
+
+
+@pytest.mark.parametrize("type", ["<2 x i48>", "{ float, [1 x <1 x i65>] }"])
+def test_lanes_that_a_call_would_cut_are_refused_but_in_a_kernel(type):
+    function = f"void @f({type} %x, ptr %p) {{\nstore {type} %x, ptr %p\nret void\n}}"
+    with pytest.raises(samebits.InputError, match="only 32 bits of each lane"):
+        samebits.compile(f"define {function}", "gfx942")
+    assert "s_endpgm" in samebits.compile(f"define amdgpu_kernel {function}", "gfx942").text

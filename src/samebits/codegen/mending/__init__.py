@@ -11,6 +11,7 @@ from samebits.codegen.mending.expressions import with_expressions_as_instruction
 from samebits.codegen.mending.hints import without_debug_field, without_newer_hints
 from samebits.codegen.mending.stack import with_private_stack
 from samebits.codegen.places import Places
+from samebits.codegen.plain import with_named_results
 from samebits.errors import SamebitsError
 
 
@@ -25,7 +26,7 @@ def mended(text: str, refusal: Refused, places: Places) -> str:
         return without_debug_field(text, node[0], field[1]) if node else text
     with suppress(SamebitsError):
         if "constexprs are no longer supported" in refusal.message:
-            return with_expressions_as_instructions(text)
+            return with_expressions_as_instructions(with_named_results(text))
         if "alloca on amdgpu" in refusal.message:
-            return with_private_stack(text)
+            return with_private_stack(with_named_results(text))
     return without_newer_hints(text) if refusal.line else text
