@@ -327,7 +327,7 @@ FAULTS = (
     Fault(
         "flush_before_converting", "sm_80", "bfloat(float)", "%r = fptrunc float %a to bfloat", _F32
     ),
-    Fault("raise_tiny_dividend", "gfx942", _DD, "%r = fdiv double %a, %b", "flush"),
+    Fault("scale_extreme_division", "gfx942", _DD, "%r = fdiv double %a, %b", "flush"),
     Fault("frem_of_flushed_f64", "gfx942", _DD, "%r = frem double %a, %b", "flush-inputs"),
     _call("exponential_out_of_line", "gfx942", _F, "exp2", "flush-inputs"),
     Fault(

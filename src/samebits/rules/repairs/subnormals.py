@@ -18,10 +18,11 @@ from samebits.formats import (
 )
 from samebits.ir.types import BFLOAT, DOUBLE, FLOAT, I32
 from samebits.ops import ir, nvvm, routines
-from samebits.ops.op import Expr, Op, bits
+from samebits.ops.op import Expr, Op, bits, number
 from samebits.ops.routines import magnitude, ptx
 from samebits.ops.routines_with_loops import keeping_subnormals
 from samebits.rewrite.conditions import Sized
+from samebits.rewrite.profit import not_, one_of
 from samebits.rewrite.risks.flushing import flushes_too_much, is_packed_subnormal, loses_a_step
 from samebits.rewrite.risks.kinds import COMPARES, EXTREMA, LOGARITHMS, SUMS_AND_PRODUCTS
 from samebits.rewrite.risks.walks import at
@@ -52,6 +53,8 @@ _FLUSHES_ONLY_OPERANDS = frozenset(
 )
 _TINY_DIVIDEND = 2.0**-900
 """From here up, a residual of an f64 division that is not zero is normal."""
+_HUGE_DIVISOR = 2.0**1000
+"""Up to here, every estimate of its reciprocal is normal."""
 _UNDER_FTZ: dict[str, Any] = {"only_in": _HAS_FTZ, **IN_ANY_MODE}
 _UNDER_F32_FLUSHING: dict[str, Any] = {"only_in": F32_FLUSHES, **IN_ANY_MODE}
 
@@ -274,12 +277,14 @@ def divide_in_f64(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     tested_only=True,
     **IN_ANY_MODE,
 )
-def raise_tiny_dividend(a: Expr, b: Expr) -> Rewrite:
-    """A tiny f64 and its divisor scaled alike, or the residual of the division would be flushed."""
+def scale_extreme_division(a: Expr, b: Expr) -> Rewrite:
+    """Both f64 scaled alike, where a step of their division would be flushed."""
     is_tiny = ir.fcmp["olt"](ir.fabs(a), _TINY_DIVIDEND)
-    match = ir.fdiv(a, b)
-    emit = ir.fdiv(*(ir.select(is_tiny, ir.fmul(x, 2.0**200), x) for x in (a, b)))
-    return Rewrite(match, emit, unless=(Sized(a, _TINY_DIVIDEND, math.inf),))
+    is_extreme = ir.or_(is_tiny, ir.fcmp["ogt"](ir.fabs(b), _HUGE_DIVISOR))
+    scale = ir.select(is_tiny, number(DOUBLE, 2.0**200), number(DOUBLE, 2.0**-100))
+    emit = ir.fdiv(*(ir.select(is_extreme, ir.fmul(x, scale), x) for x in (a, b)))
+    usual = Sized(a, _TINY_DIVIDEND, math.inf), Sized(b, 0, _HUGE_DIVISOR)
+    return Rewrite(ir.fdiv(a, b), emit, when=(one_of(*map(not_, usual)),))
 
 
 @rule(
