@@ -21,6 +21,10 @@ _IDLE_PHI = regex(rf"{_PHI}(?:, \[ (?P=value), %{NAME} \])*{_END}", re.MULTILINE
 _INSERTED = regex(rf", {_FLOAT} ({OPERAND})(?:, \d+)+{_END}")
 _STORE = regex(rf"store ({_FLOAT}) ({OPERAND}), ({_PLACE})")
 _LOAD = regex(rf"= load ({_FLOAT}), ({_PLACE})")
+_ACCESS = regex(
+    rf"load {_FLOAT}, (?P<load>{_PLACE})|store {_FLOAT} {OPERAND}, (?P<store>{_PLACE})|\n}}"
+)
+_ORDERED = regex(r"\bload\s+(?:atomic|volatile)\b")
 _LONGEST_CHAIN = 64  # keeps compile time linear
 
 
@@ -35,8 +39,15 @@ def forward_floats(text: str) -> str:
 def _may_forward(text: str) -> bool:
     if _IDLE_PHI.search(text) or ("= insertvalue" in text and "= extractvalue" in text):
         return True
-    stored = {store[3]: store.start() for store in reversed(list(_STORE.finditer(text)))}
-    return any(stored.get(load[2], len(text)) < load.start() for load in _LOAD.finditer(text))
+    places: set[str] = set()
+    for access in _ACCESS.finditer(text):
+        if access["load"] in places:
+            return True
+        if access["load"]:
+            places.add(access["load"])
+        else:
+            places = {access["store"]} if access["store"] else set()
+    return False
 
 
 def _forwarded_body(function: Function) -> str:
@@ -61,6 +72,10 @@ def _copies(function: Function) -> Iterator[tuple[str, str]]:
             if statement.opcode == "load":
                 load = _LOAD.search(statement.text)
                 value = stored.get(load.groups()) if load else None
+                if _ORDERED.search(statement.text):
+                    stored = {}  # another thread's stores may show from here on
+                elif load and statement.name and "!nofpclass" not in statement.text:
+                    stored.setdefault(load.groups(), statement.name)
             elif not is_pure(statement):
                 store = _STORE.match(statement.text)
                 stored = {(store[1], store[3]): store[2]} if store else {}

@@ -34,6 +34,8 @@ LOAD = "%t = load float, ptr %c"
         (f"store float %a, ptr %c; store i8 0, ptr null; {LOAD}", "%t"),
         (f"store float %a, ptr %c; %x = call float @llvm.sqrt.f32(float %b); {LOAD}", "%a"),
         (f"store float %a, ptr %c; call void %c(); {LOAD}", "%t"),
+        (f"%s = load float, ptr %c; {LOAD}", "%s"),
+        (f"%s = load float, ptr %c; %x = load atomic i8, ptr null acquire, align 1; {LOAD}", "%t"),
         (f"store volatile float %a, ptr %c; {LOAD}", "%t"),
         (f"store float %a, ptr %c; br label %n; n: {LOAD}", "%t"),
     ],
