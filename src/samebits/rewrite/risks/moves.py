@@ -23,6 +23,7 @@ from samebits.rewrite.risks.kinds import (
     MOVES,
     MUST_FLUSH,
     SUMS_AND_PRODUCTS,
+    lacks_16_bit_registers,
     may_be,
     operand_format,
 )
@@ -149,6 +150,10 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_f
         # Two equal arms are one to LLVM, but a flushed subnormal equals zero.
         return graph.environment.mode(operand_format(test)).input in MUST_FLUSH
     is_max = (predicate[1] == "g") == is_straight
+    if predicate in ("ole", "oge", "ult", "ugt") and _takes_either_zero(
+        graph, node, if_true, if_false
+    ):
+        return True
     on_nan = if_true if predicate[0] == "u" else if_false
     has_no_nan = graph.has_flag(test, "nnan") or graph.has_flag(node, "nnan")
     if not has_no_nan and all(may_be(graph, x, FloatClass.NAN) for x in float_forms(graph, on_nan)):
@@ -175,6 +180,14 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_f
         and may_be(graph, on_tie, loser)
         and may_be(graph, other, winner)
     )
+
+
+def _takes_either_zero(graph: Graph, node: Node, *arms: Node) -> bool:
+    """Before gfx8 it becomes a legacy min or max, which breaks some ties the other way."""
+    is_legacy = lacks_16_bit_registers(graph.target) and node.type.format == F32
+    if not is_legacy or graph.has_flag(node, "nsz"):
+        return False
+    return all(may_be(graph, arm, FloatClass.ZERO) for arm in arms)
 
 
 def _may_equal(graph: Graph, compared: Node, arm: Node) -> bool:
