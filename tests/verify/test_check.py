@@ -108,6 +108,9 @@ def test_a_doubling_may_be_fused_through_a_negation_and_a_select(flag, holds):
 @pytest.mark.parametrize(
     ("way", "holds"),
     [
+        ("%t = select i1 true, float %m, float %c", True),
+        ("%t = select i1 false, float %m, float %c", False),
+        ("br i1 1, label %n, label %o; o:; br label %n; n:; %t = phi float [%m,%0], [%c,%o]", True),
         ("br label %n; n:; %t = phi float [%m, %0]", True),
         ("%p = alloca float; store float %m, ptr %p; %t = load float, ptr %p", True),
         ("%p = alloca float; store float %m, ptr %p; %t = load volatile float, ptr %p", False),

@@ -171,7 +171,7 @@ class FunctionLifter:
         site = scope.site("phi", instruction)
         _, lanes = scope.registers(f"$phi{scope.name}", widths)
         lanes = [llvm.with_flags(site, [], lane.bits, lane.poison) for lane in lanes]
-        return scope.products.of_phi(scope.name or "", instruction.labels, lanes)
+        return scope.products.of_phi(scope.name or "", lanes)
 
     def _leave(self, label: str, instruction: Instruction) -> None:
         scope, builder = self._scope, self._builder
@@ -205,12 +205,13 @@ class FunctionLifter:
         if target not in self._phis:
             phis = (s for s in self._blocks[target].statements if s.opcode == "phi")
             self._phis[target] = [(s.name or "", scope.outer.module.parse(s)) for s in phis]
-        assignments = []
+        assignments: list[tuple[Term, Term]] = []
         for name, phi in self._phis[target]:
             if origin not in phi.labels:
                 raise InputError(f"the phi {name} has no value for this block")
             lanes = scope.read(phi.operands[phi.labels.index(origin)])
-            assignments += scope.products.into_phi(name, origin, lanes)
+            if phi.type.scalar.format and scope.may_fuse:
+                assignments += scope.products.into_phi(name, scope.site("phi", phi), lanes)
             slots, _ = scope.registers(f"$phi{name}", scope.widths(phi.type))
             for slot, value in zip(slots, to_slots(lanes), strict=True):
                 assignments.append((slot.bits, value.bits))

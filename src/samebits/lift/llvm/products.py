@@ -3,12 +3,11 @@
 Its factors travel in registers of their own, which hold a true pair whenever they are read.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from samebits.formats import Format
 from samebits.lift.program import Register
-from samebits.semantics.llvm import Operand
+from samebits.semantics.llvm import Operand, Site, as_product
 from samebits.semantics.llvm.table import Product
 from samebits.terms import Term, bv, fp
 
@@ -22,24 +21,23 @@ def _registers(name: str, index: int, width: int) -> list[Register]:
 
 class Products:
     def __init__(self) -> None:
-        self._origins: dict[tuple[str, int], set[str | None]] = defaultdict(set)
         self._slots: dict[str, tuple[Format, int]] = {}  # The format, and the number of lanes.
-        self._stored: set[tuple[str, int]] = set()
+        self._carried: set[tuple[str, int]] = set()  # The lanes that were given a product.
 
-    def into_phi(self, phi: str, origin: str | None, lanes: Sequence[Operand]) -> Assignments:
+    def into_phi(self, phi: str, site: Site, lanes: Sequence[Operand]) -> Assignments:
         assignments: Assignments = []
         for index, lane in enumerate(lanes):
             if lane.product:
-                self._origins[phi, index].add(origin)
-                factors = _registers(phi, index, lane.bits.width)[1:]
-                assignments += zip(factors, lane.product, strict=True)
+                self._carried.add((phi, index))
+            factors = _registers(phi, index, lane.bits.width)[1:]
+            assignments += zip(factors, as_product(site, lane), strict=True)
         return assignments
 
-    def of_phi(self, phi: str, origins: Sequence[str], lanes: list[Operand]) -> list[Operand]:
-        """A lane is a product if it is one from every origin."""
+    def of_phi(self, phi: str, lanes: list[Operand]) -> list[Operand]:
+        """A lane is a product if it is one from some earlier block."""
         return [
             lane._replace(product=Product(*_registers(phi, index, lane.bits.width)[1:]))
-            if self._origins.get((phi, index)) == set(origins)
+            if (phi, index) in self._carried
             else lane
             for index, lane in enumerate(lanes)
         ]
@@ -53,7 +51,7 @@ class Products:
         assignments: Assignments = []
         for index, lane in enumerate(lanes):
             if lane.product and self._slots.get(pointer) == (format, len(lanes)):
-                self._stored.add((pointer, index))
+                self._carried.add((pointer, index))
                 registers = _registers(pointer, index, lane.bits.width)
                 assignments += zip(registers, (lane.bits, *lane.product), strict=True)
         return assignments
@@ -64,7 +62,7 @@ class Products:
             return lanes
         lanes = list(lanes)
         for index, lane in enumerate(lanes):
-            if (pointer, index) in self._stored:
+            if (pointer, index) in self._carried:
                 product, left, right = _registers(pointer, index, format.bits)
                 is_it, one = bv.eq(lane.bits, product), fp.const(format, 1)
                 factors = bv.select(is_it, left, lane.bits), bv.select(is_it, right, one)

@@ -6,7 +6,15 @@ from dataclasses import replace
 from samebits.errors import Unsupported
 from samebits.formats import Flush, Format, Rounding
 from samebits.semantics.llvm import rewrites
-from samebits.semantics.llvm.table import MEANINGS, Applied, Operand, Outcome, Rewrites, Site
+from samebits.semantics.llvm.table import (
+    MEANINGS,
+    Applied,
+    Operand,
+    Outcome,
+    Product,
+    Rewrites,
+    Site,
+)
 from samebits.terms import Term, bv, fp, freedom
 
 NEVER_FUSED = "never fused"
@@ -66,8 +74,19 @@ def select(site: Site, condition: Operand, if_true: Operand, if_false: Operand) 
     """Only the operand that is chosen can make poison."""
     bits = bv.select(condition.bits, if_true.bits, if_false.bits)
     poison = condition.poison | bv.select(condition.bits, if_true.poison, if_false.poison)
-    product = rewrites.selected_product(condition.bits, if_true, if_false)
+    product = None
+    if site.result.format and (if_true.product or if_false.product):
+        arms = zip(as_product(site, if_true), as_product(site, if_false), strict=True)
+        product = Product(*(bv.select(condition.bits, yes, no) for yes, no in arms))
     return _finish(site, site.result.format, Operand(bits, poison, product=product))
+
+
+def as_product(site: Site, lane: Operand) -> Product:
+    """Its factors. Any other float is itself, as an addition reads it, times one."""
+    format = site.result.format
+    assert format is not None
+    value = _flush(format, lane.bits, site.environment.mode(format).input)
+    return lane.product or Product(value, fp.const(format, 1))
 
 
 def with_flags(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from samebits.semantics.llvm.library import STEPS
 from samebits.semantics.llvm.table import Operand, Product, Rewrites, Site
-from samebits.terms import Term, bv, fp
+from samebits.terms import Term, fp
 
 _APPROXIMABLE = {"fdiv", "frem", "llvm.sqrt", "llvm.sincos", *(f"llvm.{name}" for name in STEPS)}
 
@@ -44,14 +44,6 @@ def product_of(site: Site, operands: Sequence[Operand], values: Sequence[Term]) 
         if other.bits is addend.bits and "contract" in site.flags:
             return Product(addend.bits, fp.const(site.format, 2))
     return None
-
-
-def selected_product(condition: Term, if_true: Operand, if_false: Operand) -> Product | None:
-    """A choice between two products is the product of two choices."""
-    if not (if_true.product and if_false.product):
-        return None
-    factors = zip(if_true.product, if_false.product, strict=True)
-    return Product(*(bv.select(condition, yes, no) for yes, no in factors))
 
 
 def _as_read(operands: Sequence[Operand], values: Sequence[Term]) -> list[Operand]:
