@@ -7,6 +7,7 @@ from samebits.ir.module import Function, Module
 from samebits.ops.spelling import Speller
 from samebits.passes.contraction import contract
 from samebits.passes.costs import packed_operations
+from samebits.passes.forwarding import forward_floats
 from samebits.passes.integer_widths import widen_conversions
 from samebits.passes.kernel_mode import stop_flushing, with_ieee_modes
 from samebits.passes.masked_loads import loads_with_dead_fill, without_fill
@@ -20,19 +21,16 @@ from samebits.passes.text_edits import (
 )
 from samebits.passes.threads import with_thread_ranges
 from samebits.passes.zero_stores import may_store_minus_zero, with_integer_stores
-from samebits.patterns import regex
 from samebits.records import Record
 from samebits.rewrite.contract_flags import keeps_contract
 from samebits.rewrite.driver import Driver
 from samebits.rewrite.graph import Graph, Node
-from samebits.rewrite.reader import read
+from samebits.rewrite.reader import FLOATING_POINT, read
 from samebits.rewrite.remarks import Remark, Remarks
 from samebits.rewrite.rule import Phase, Rule
 from samebits.rewrite.writer import write
 from samebits.rules import rule_index
 from samebits.targets import PTX_NEEDED, Feature, Isa, PtxVersion, Target
-
-_FLOATING_POINT = regex(r"half|float|double")
 
 
 class Transformed(Record):
@@ -46,7 +44,7 @@ def transform(text: str, target: Target, options: Options | None = None) -> Tran
     """Rewrite valid LLVM IR of any version from 14 to 24. What no rule touches keeps its text."""
     options = options or Options()
     text = edit_integers(text, target, options)
-    if not (options.reproducible or _FLOATING_POINT.search(text)):
+    if not (options.reproducible or FLOATING_POINT.search(text)):
         return Transformed(text, (), target.min_ptx)
     # A graph is many small cycles that all live to the end; collecting meanwhile is quadratic.
     was_collecting = gc.isenabled()
@@ -59,7 +57,8 @@ def transform(text: str, target: Target, options: Options | None = None) -> Tran
 
 
 def _transform(text: str, target: Target, options: Options) -> Transformed:
-    module = Module(edit_before_reading(text, target, options))
+    edited = edit_before_reading(text, target, options)
+    module = Module(forward_floats(edited))
     rewriter = _Rewriter(target.limited_to(options.ptx), options, unused_prefix(module.text))
     text = module.with_bodies({f: rewriter.body(f) for f in module.definitions if _is_ours(f)})
     declarations = rewriter.speller.declarations.items()
@@ -68,13 +67,15 @@ def _transform(text: str, target: Target, options: Options) -> Transformed:
         text = with_ieee_modes(text, rewriter.unflushed)
     if rewriter.storing_zeros:
         text = with_integer_stores(text, rewriter.storing_zeros, unused_prefix(text))
+    if text == module.text:
+        text = edited  # forwarding only shows the rules more, and none had a use for it
     needed = [PTX_NEEDED[f] for rule in rewriter.fired for f in rule.on if f in PTX_NEEDED]
     min_ptx = target.min_ptx and max([target.min_ptx, *needed])
     return Transformed(edit_after_writing(text, target, options), tuple(rewriter.remarks), min_ptx)
 
 
 def _is_ours(function: Function) -> bool:
-    has_floats = _FLOATING_POINT.search(function.body or "")
+    has_floats = FLOATING_POINT.search(function.body or "")
     return bool(has_floats) and "strictfp" not in function.header.attributes
 
 

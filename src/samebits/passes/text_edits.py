@@ -7,7 +7,6 @@ import re
 
 from samebits.formats import Environment
 from samebits.passes.foreign import without_foreign_declarations
-from samebits.passes.forwarding import forward_floats
 from samebits.passes.options import Options
 from samebits.passes.unbundling import unbundle
 from samebits.patterns import regex
@@ -60,7 +59,7 @@ def edit_before_reading(text: str, target: Target, options: Options) -> str:
 
         text = join_neighbours(text, unused_prefix(text))
     always = options.reproducible or lacks_16_bit_registers(target)
-    return forward_floats(unbundle(text, target, unused_prefix(text), always=always))
+    return unbundle(text, target, unused_prefix(text), always=always)
 
 
 def edit_after_writing(text: str, target: Target, options: Options) -> str:

@@ -13,12 +13,14 @@ from samebits.ir.types import Type
 from samebits.ir.values import Constant
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT
+from samebits.patterns import regex
 from samebits.rewrite.facts import unknown
 from samebits.rewrite.folding import fold
 from samebits.rewrite.graph import Graph, Node, Site
 from samebits.rewrite.shapes import Input, Role, Shape, shape_of
 from samebits.targets import Target
 
+FLOATING_POINT = regex(r"half|float|double")
 _MATRIX_WORDS = ("mfma", "smfmac", "wmma")
 _Operands = list[list[Node]]
 """The lanes of each operand."""
@@ -90,7 +92,9 @@ class _Reader:
         graph.release([lane for lanes in self.lanes.values() for lane in lanes if not lane.users])
         if len(reachable) > 1:
             # LLVM selects even dead code that another block names, and no repair has seen that.
-            graph.touched.update(each.site for each in reading.lifted.values() if each.is_dead)
+            dead = [each.site for each in reading.lifted.values() if each.is_dead]
+            if any(FLOATING_POINT.search(site.statement.text) for site in dead):
+                graph.touched.update(dead)
         return reading
 
     def _connect(self, user: Node) -> None:
