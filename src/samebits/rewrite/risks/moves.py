@@ -145,7 +145,7 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_f
     is_straight = _may_equal(graph, left, if_true) and _may_equal(graph, right, if_false)
     is_crossed = _may_equal(graph, left, if_false) and _may_equal(graph, right, if_true)
     if not (is_straight or is_crossed):
-        return False
+        return predicate[1] in "gl" and _is_negated_legacy(graph, node, test, if_true, if_false)
     if predicate[1] not in "gl":
         # Two equal arms are one to LLVM, but a flushed subnormal equals zero.
         return graph.environment.mode(operand_format(test)).input in MUST_FLUSH
@@ -163,7 +163,7 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_f
     signals = (
         has_no_nan and not graph.has_flag(test, "nnan") and graph.target.has(Feature.IEEE_MODE_BIT)
     )
-    if signals and may_signal(graph, on_number):
+    if signals and any(may_signal(graph, x) for x in parts_of(graph, on_number, EXTREMA)):
         return True
     on_tie, other = (if_true, if_false) if predicate[2] == "e" else (if_false, if_true)
     if (
@@ -171,6 +171,8 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_f
         or graph.environment.mode(operand_format(node)).input is not Flush.IEEE
     ):
         takes_zero = on_tie.op is CONSTANT and not may_be(graph, on_tie, ~FloatClass.ZERO)
+        # Before gfx9, min and max ignore the mode.
+        takes_zero &= graph.target.isa is Isa.PTX or graph.target.has(Feature.PACKED_F16)
         if not (takes_zero and surely_flushes(graph, test)) and not is_flushed(graph, node):
             return True
     low, high = FloatClass.NEGATIVE_ZERO, FloatClass.POSITIVE_ZERO
@@ -182,10 +184,20 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_f
     )
 
 
+def _is_legacy(graph: Graph, node: Node) -> bool:
+    return lacks_16_bit_registers(graph.target) and node.type.format == F32
+
+
+def _is_negated_legacy(graph: Graph, node: Node, test: Node, *arms: Node) -> bool:
+    """Before gfx8, a negation and a constant may become a legacy min or max with wrong signs."""
+    if not _is_legacy(graph, node) or not any(may_be_constant(graph, arm) for arm in arms):
+        return False
+    return any(relation(graph, x, arm) & Sign.OPPOSITE for x in test.args for arm in arms)
+
+
 def _takes_either_zero(graph: Graph, node: Node, *arms: Node) -> bool:
     """Before gfx8 it becomes a legacy min or max, which breaks some ties the other way."""
-    is_legacy = lacks_16_bit_registers(graph.target) and node.type.format == F32
-    if not is_legacy or graph.has_flag(node, "nsz"):
+    if not _is_legacy(graph, node) or graph.has_flag(node, "nsz"):
         return False
     return all(may_be(graph, arm, FloatClass.ZERO) for arm in arms)
 
