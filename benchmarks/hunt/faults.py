@@ -108,6 +108,12 @@ FAULTS = (
         "%s = fadd half %a, %b; %c = call half @llvm.canonicalize(half %s); %r = call half @llvm.copysign(half %c, half %b)",
     ),
     Fault(
+        "sign_is_set_after_widening",
+        "gfx700",
+        "float(i16)",
+        "%x = bitcast i16 %a to half; %w = fpext half %x to float; %m = call float @llvm.fabs(float %w); %r = fneg float %m",
+    ),
+    Fault(
         "select_is_no_extremum",
         "sm_80",
         _F,

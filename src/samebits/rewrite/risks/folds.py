@@ -280,6 +280,13 @@ def mistakes_sign_source(graph: Graph, node: Node) -> bool:
     return node.site.is_vector and F64 in sources and not is_direct and (has(F16) or has(BF16))
 
 
+def has_its_sign_set(graph: Graph, node: Node) -> bool:
+    """It may be a NaN whose sign a user sets."""
+    setting = (ir.fabs, ir.copysign, ir.and_, ir.or_)
+    is_set = reaches(graph, node, lambda user, _: user.op in setting)
+    return is_set and may_be(graph, node, FloatClass.NAN)
+
+
 def feeds_copysign(graph: Graph, node: Node) -> bool:
     return reaches(graph, node, lambda user, _: user.op is ir.copysign, CONVERSIONS)
 

@@ -1,11 +1,16 @@
 """fneg, fabs and copysign may change only the sign bit, but LLVM selects arithmetic for them."""
 
 from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment, Format
-from samebits.ir.types import DOUBLE, I16, floating, integer
+from samebits.ir.types import DOUBLE, FLOAT, I16, floating, integer
 from samebits.ops import ir
 from samebits.ops.op import LEAF, Expr, Op, bits
 from samebits.ops.routines import fence, from_bits
-from samebits.rewrite.risks.folds import feeds_copysign, is_negated_as_whole, mistakes_sign_source
+from samebits.rewrite.risks.folds import (
+    feeds_copysign,
+    has_its_sign_set,
+    is_negated_as_whole,
+    mistakes_sign_source,
+)
 from samebits.rewrite.risks.moves import (
     becomes_sign_change,
     changes_more_than_sign,
@@ -80,6 +85,13 @@ def sign_by_bits(x: Expr, sign: Expr, *, change: str) -> Rewrite:
 def sign_in_a_word(x: Expr, sign: Expr, *, change: str) -> Rewrite:
     """A change of sign by masks, since LLVM does it in f32 where it has no 16-bit registers."""
     return Rewrite(*_by_masks(x, sign, change))
+
+
+@rule(Phase.REPAIR, formats=(F16,), **WITHOUT_16_BIT_REGISTERS, **IN_ANY_MODE)
+def sign_is_set_after_widening(x: Expr) -> Rewrite:
+    """A widening hidden from a fabs, which LLVM would do first, leaving a NaN's sign open."""
+    match = ir.fpext(x, to=FLOAT)
+    return Rewrite(match, hidden(ir.fpext(x, to=FLOAT)), when=(at(match, has_its_sign_set),))
 
 
 _SCALAR_SIGNS = {op: ir.by_lanes(op) for op in (ir.fneg, ir.fabs)}
