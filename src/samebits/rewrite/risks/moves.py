@@ -14,7 +14,14 @@ from samebits.rewrite.risks.flushing import (
     shows_subnormals,
     surely_flushes,
 )
-from samebits.rewrite.risks.idle import Sign, forms, may_be_constant, may_be_constant_in, relation
+from samebits.rewrite.risks.idle import (
+    Sign,
+    forms,
+    may_be_constant,
+    may_be_constant_in,
+    may_be_number,
+    relation,
+)
 from samebits.rewrite.risks.kinds import (
     ARITHMETIC,
     COMPARES,
@@ -154,6 +161,8 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_f
         graph, node, if_true, if_false
     ):
         return True
+    if _drops_largest_bound(graph, node, if_true, if_false):
+        return True
     on_nan = if_true if predicate[0] == "u" else if_false
     has_no_nan = graph.has_flag(test, "nnan") or graph.has_flag(node, "nnan")
     if not has_no_nan and all(may_be(graph, x, FloatClass.NAN) for x in float_forms(graph, on_nan)):
@@ -182,6 +191,14 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_f
         and may_be(graph, on_tie, loser)
         and may_be(graph, other, winner)
     )
+
+
+def _drops_largest_bound(graph: Graph, node: Node, *arms: Node) -> bool:
+    """A select's ninf does not cover the arm that it leaves, but that of a min or max would."""
+    format = operand_format(node)
+    largest = format.to_float(format.max_finite)
+    bounds = (may_be_number(graph, arm, bound) for arm in arms for bound in (largest, -largest))
+    return graph.has_flag(node, "ninf") and any(bounds)
 
 
 def _is_legacy(graph: Graph, node: Node) -> bool:
