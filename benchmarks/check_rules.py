@@ -96,7 +96,9 @@ def _key(target: Target, reference: str, statements: Sequence[str]) -> tuple[str
 
 
 def _is_lacking(error: SamebitsError, match: str) -> bool:
-    """Whether the processor lacks a vendor's intrinsic or instruction that the rule matches."""
+    """Whether the processor lacks an intrinsic, instruction or library that the rule matches."""
+    if "needs one denormal mode" in error.message:
+        return True
     if "needs sm_" in error.message:
         return " asm " in match
     return "Cannot select" in error.message and bool(re.search(r"@llvm\.(nvvm|amdgcn)\.", match))
