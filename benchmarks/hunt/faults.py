@@ -212,6 +212,7 @@ FAULTS = (
         "float(half)",
         "%w = fpext half %a to float; %r = call float @llvm.exp2(float %w)",
     ),
+    _call("exponential_gives_plain_nan", "gfx803", _F, "exp10"),
     # Roundings and conversions
     _call("fma_rounded_to_odd", "sm_75", _BBB, "fma"),
     _call("bf16_fma_in_f64", "gfx942", _BBB, "fma", _F32),

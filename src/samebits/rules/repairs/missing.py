@@ -3,10 +3,11 @@
 from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment, Flush
 from samebits.ir.types import DOUBLE, FLOAT, I16, I32, I64, Type
 from samebits.ops import ir, routines
-from samebits.ops.op import LEAF, Expr, Op
+from samebits.ops.op import LEAF, Expr, Op, bits
 from samebits.ops.routines import from_bits
 from samebits.ops.routines_with_loops import exact_frem, exact_powi, power, remainder
-from samebits.rewrite.conditions import Flagged
+from samebits.rewrite.conditions import Flagged, ShortPayload
+from samebits.rewrite.profit import not_
 from samebits.rewrite.risks.folds import is_multiplied_out, is_native_ldexp
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
@@ -161,3 +162,22 @@ def bf16_extremum_without_nan(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     match = op(a, b)
     has_nnan = Flagged(match, "nnan")
     return Rewrite(match, _NUMBER_WINS[op](a, b), needs=(has_nnan,), when=(has_nnan,))
+
+
+@rule(
+    Phase.REPAIR,
+    over={"op": (ir.exp, ir.exp10)},
+    on=Feature.AMDGCN,
+    without=(Feature.PACKED_F16,),
+    **IN_ANY_MODE,
+)
+def exponential_gives_plain_nan(x: Expr, *, op: Op) -> Rewrite:
+    """The plain NaN from an exponential, whose operand LLVM splits by a mask where fma is slow."""
+    match, power = op(x), op(x)
+    return Rewrite(
+        match=match,
+        emit=ir.select(ir.fcmp["uno"](power, power), bits(FLOAT, 0x7FC00000), power),
+        when=tuple(
+            map(not_, (ShortPayload(x, F16), Flagged(match, "afn"), Flagged(match, "nnan")))
+        ),
+    )
