@@ -109,6 +109,8 @@ def negates_by_adding(graph: Graph, node: Node) -> bool:
     )
     if node.op is ir.fabs and is_plain:
         return False
+    if node.op is ir.copysign and not _is_telling_sign(graph, node.args[1]):
+        return False
     is_free = (
         node.op is ir.fneg and node.args[0].op in SUMS_AND_PRODUCTS and _has_any_nan(node.args[0])
     )
@@ -246,3 +248,8 @@ def returns_compared_nan(graph: Graph, node: Node) -> bool:
         and any(_may_equal(graph, x, arm) for arm in arms)
         for x in compared
     )
+
+
+def compares_wrongly(graph: Graph, node: Node) -> bool:
+    """LLVM would make a select of this min or max, whose compare ignores -0 or flushes."""
+    return not graph.has_flag(node, "nsz") or has_ftz(graph)

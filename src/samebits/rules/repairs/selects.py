@@ -9,7 +9,11 @@ from samebits.ops.op import Expr, Op
 from samebits.ops.routines import fence, from_bits
 from samebits.rewrite.conditions import Flagged
 from samebits.rewrite.profit import InVector, IsConstant, MadeBy, one_of
-from samebits.rewrite.risks.moves import becomes_wrong_extremum, returns_compared_nan
+from samebits.rewrite.risks.moves import (
+    becomes_wrong_extremum,
+    compares_wrongly,
+    returns_compared_nan,
+)
 from samebits.rewrite.risks.walks import Test, at
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import IN_ANY_MODE
@@ -59,7 +63,7 @@ def select_by_bits(test: Expr, a: Expr, b: Expr) -> Rewrite:
     **IN_ANY_MODE,
 )
 def extremum_forgets_nnan(a: Expr, b: Expr, *, op: Op) -> Rewrite:
-    """A 16-bit min or max without its nnan, with which LLVM makes a select that ignores -0."""
+    """A 16-bit min or max without its nnan, with which LLVM makes an inexact select."""
     match = op(a, b)
-    when = Flagged(match, "nnan"), InVector(match)
-    return Rewrite(match, op(a, b), when=when, unless=(Flagged(match, "nsz"),))
+    when = Flagged(match, "nnan"), InVector(match), at(match, compares_wrongly)
+    return Rewrite(match, op(a, b), when=when)

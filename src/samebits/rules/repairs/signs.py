@@ -94,15 +94,16 @@ def sign_is_set_after_widening(x: Expr) -> Rewrite:
     return Rewrite(match, hidden(ir.fpext(x, to=FLOAT)), when=(at(match, has_its_sign_set),))
 
 
-_SCALAR_SIGNS = {op: ir.by_lanes(op) for op in (ir.fneg, ir.fabs)}
+_SCALAR_SIGNS = {op: ir.by_lanes(op) for op in (ir.fneg, ir.fabs, ir.copysign)}
 
 
 @rule(Phase.REPAIR, over={"op": tuple(_SCALAR_SIGNS)}, on=(Feature.AMDGCN, Feature.PACKED_F32))
-def negate_f32_by_lanes(x: Expr, *, op: Op) -> Rewrite:
+def negate_f32_by_lanes(x: Expr, sign: Expr, *, op: Op) -> Rewrite:
     """Each f32 of a vector negated alone, since LLVM negates two with a packed add."""
-    # The fabs of what is known to be negative becomes a negation.
-    match = op(x)
-    return Rewrite(match, _SCALAR_SIGNS[op](x), when=(at(match, negates_by_adding),))
+    # The fabs of what is known to be negative becomes a negation, as does a known sign.
+    operands = (x, sign) if op is ir.copysign else (x,)
+    match = op(*operands)
+    return Rewrite(match, _SCALAR_SIGNS[op](*operands), when=(at(match, negates_by_adding),))
 
 
 @rule(
