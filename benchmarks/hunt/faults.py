@@ -151,6 +151,13 @@ FAULTS = (
         "%n = fsub float 0.0, %a; %r = fmul float %n, %b",
     ),
     Fault(
+        "sum_with_zero_stays",
+        "gfx942",
+        _F,
+        "%s = call float @llvm.fma(float %a, float %a, float 0xB810000000000000); %r = fadd float %s, 0.0",
+        _F32,
+    ),
+    Fault(
         "extremum_is_no_clamp",
         "gfx90a",
         _FF,

@@ -20,6 +20,7 @@ from samebits.rewrite.risks.kinds import (
     EXTREMA,
     MOVES,
     MUST_FLUSH,
+    lacks_16_bit_registers,
     may_be,
     operand_format,
 )
@@ -38,7 +39,8 @@ def _may_be_difference_from_zero(graph: Graph, node: Node) -> bool:
     *rest, last = node.args
     if node.op is ir.fma:
         is_sum = any(may_be_number(graph, x, one) for x in rest for one in (1, -1))
-        return is_sum and may_be_constant_in(graph, last, FloatClass.POSITIVE_ZERO)
+        has_zero = any(may_be_zero(graph, x) for x in rest)
+        return is_sum and (has_zero or may_be_constant_in(graph, last, FloatClass.POSITIVE_ZERO))
     if node.op is ir.fsub and may_be_constant_in(graph, rest[0], FloatClass.POSITIVE_ZERO):
         return True
     zero = FloatClass.POSITIVE_ZERO if node.op is ir.fadd else FloatClass.NEGATIVE_ZERO
@@ -283,7 +285,7 @@ def mistakes_sign_source(graph: Graph, node: Node) -> bool:
 def has_its_sign_set(graph: Graph, node: Node) -> bool:
     """It may be a NaN whose sign a user sets."""
     setting = (ir.fabs, ir.copysign, ir.and_, ir.or_)
-    is_set = reaches(graph, node, lambda user, _: user.op in setting)
+    is_set = reaches(graph, node, lambda user, _: user.op in setting, CONVERSIONS)
     return is_set and may_be(graph, node, FloatClass.NAN)
 
 
@@ -309,3 +311,19 @@ def holds_back_algebra(graph: Graph, node: Node) -> bool:
 
     before = parts_of(graph, node.args[0], MOVES)
     return any(map(is_loose, before)) or reaches(graph, node, lambda user, _: is_loose(user), MOVES)
+
+
+def may_be_negated_legacy(graph: Graph, node: Node) -> bool:
+    """Before gfx8, a negation leads LLVM back from a select of words to one of floats."""
+    is_legacy = lacks_16_bit_registers(graph.target)
+    return is_legacy and reaches(graph, node, lambda user, _: _may_negate(graph, user), MOVES)
+
+
+def is_minus_zero_from_square(graph: Graph, node: Node) -> bool:
+    """It may be the -0 of an x * x + y that underflows, which LLVM rules out."""
+    squares = (
+        part
+        for part in parts_of(graph, node, (*MOVES, *CONVERSIONS, *EXTREMA))
+        if part.op is ir.fma and relation(graph, *part.args[:2]) & Sign.SAME
+    )
+    return any(_may_be_minus_zero(graph, square) for square in squares)

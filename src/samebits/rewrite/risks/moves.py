@@ -234,10 +234,13 @@ def _may_equal(graph: Graph, compared: Node, arm: Node) -> bool:
 def returns_compared_nan(graph: Graph, node: Node) -> bool:
     """The select gives the constant that a value equals, or fails to differ from as a NaN."""
     condition, *arms = node.args
+    # LLVM makes one compare of two that are joined.
+    is_joined = any(form.op in (ir.and_, ir.or_) for form in forms(graph, condition))
     compared = (
         x
         for test, _ in (_tests(graph, condition) if graph.target.isa is Isa.AMDGCN else ())
-        if test.op in (ir.fcmp["one"], ir.fcmp["ueq"]) and not graph.has_flag(test, "nnan")
+        if is_joined or test.op in (ir.fcmp["one"], ir.fcmp["ueq"])
+        if not graph.has_flag(test, "nnan")
         for x in test.args
     )
     return any(

@@ -39,13 +39,20 @@ from samebits.targets import Feature
 _AMD: dict[str, Any] = {"on": Feature.AMDGCN, **IN_ANY_MODE}
 
 
-@rule(Phase.REPAIR, formats=FORMATS, over={"spelling": ("0 - x", "x - 0", "x + 0", "fma")}, **_AMD)
+@rule(
+    Phase.REPAIR,
+    formats=FORMATS,
+    over={"spelling": ("0 - x", "x - 0", "x + 0", "fma", "0 * y + x")},
+    **_AMD,
+)
 def zero_minus_is_no_negation(x: Expr, y: Expr, zero: Expr, *, spelling: str) -> Rewrite:
     """0 - x with its zero hidden, or its users would read -x and so get -0 for +0."""
 
     def spell(zero: Expr) -> Expr:
         sums = {"0 - x": ir.fsub(zero, x), "x - 0": ir.fsub(x, zero), "x + 0": ir.fadd(x, zero)}
-        return sums.get(spelling) or ir.fma(x, y, zero)
+        return sums.get(spelling) or (
+            ir.fma(x, y, zero) if spelling == "fma" else ir.fma(zero, y, x)
+        )
 
     match = spell(zero)
     when = at(zero, may_be_zero), at(match, may_be_modifier)

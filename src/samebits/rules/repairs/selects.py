@@ -9,6 +9,7 @@ from samebits.ops.op import Expr, Op
 from samebits.ops.routines import fence, from_bits
 from samebits.rewrite.conditions import Flagged
 from samebits.rewrite.profit import InVector, IsConstant, MadeBy, one_of
+from samebits.rewrite.risks.folds import may_be_negated_legacy
 from samebits.rewrite.risks.moves import (
     becomes_wrong_extremum,
     compares_wrongly,
@@ -16,7 +17,7 @@ from samebits.rewrite.risks.moves import (
 )
 from samebits.rewrite.risks.walks import Test, at
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.repairs.steps import IN_ANY_MODE
+from samebits.rules.repairs.steps import IN_ANY_MODE, hidden
 from samebits.targets import Feature
 
 _SELECTS: dict[str, Any] = {
@@ -28,9 +29,9 @@ _SELECTS: dict[str, Any] = {
 
 def _hiding_constant(test: Expr, a: Expr, b: Expr, arms: str, risk: Test) -> Rewrite:
     match = ir.select(test, a, b)
-    hidden = {"both": (a, b), "first": (a,), "second": (b,)}[arms]
-    emit = ir.select(test, *(fence(arm) if arm in hidden else arm for arm in (a, b)))
-    return Rewrite(match, emit, when=(*map(IsConstant, hidden), at(match, risk)))
+    constants = {"both": (a, b), "first": (a,), "second": (b,)}[arms]
+    emit = ir.select(test, *(fence(arm) if arm in constants else arm for arm in (a, b)))
+    return Rewrite(match, emit, when=(*map(IsConstant, constants), at(match, risk)))
 
 
 @rule(Phase.REPAIR, **_SELECTS)
@@ -45,13 +46,18 @@ def select_keeps_its_constant(test: Expr, a: Expr, b: Expr, *, arms: str) -> Rew
     return _hiding_constant(test, a, b, arms, returns_compared_nan)
 
 
-@rule(Phase.REPAIR, formats=FORMATS, leaves={"test": I1})
-def select_by_bits(test: Expr, a: Expr, b: Expr) -> Rewrite:
+@rule(Phase.REPAIR, formats=FORMATS, leaves={"test": I1}, over={"hides": (True, False)})
+def select_by_bits(test: Expr, a: Expr, b: Expr, *, hides: bool) -> Rewrite:
     """Where there is no constant to hide, the select is one of integers."""
     match = ir.select(test, a, b)
     emit = from_bits(ir.select(test, ir.bits_of(a), ir.bits_of(b)), a.format)
     risks = one_of(at(match, becomes_wrong_extremum), at(match, returns_compared_nan))
-    return Rewrite(match, emit, when=(risks,), unless=(MadeBy(a, (fence,)), MadeBy(b, (fence,))))
+    return Rewrite(
+        match=match,
+        emit=hidden(emit) if hides else emit,
+        when=(at(match, may_be_negated_legacy), risks) if hides else (risks,),
+        unless=(MadeBy(a, (fence,)), MadeBy(b, (fence,))),
+    )
 
 
 @rule(

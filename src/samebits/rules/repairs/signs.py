@@ -1,14 +1,18 @@
 """fneg, fabs and copysign may change only the sign bit, but LLVM selects arithmetic for them."""
 
 from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment, Format
-from samebits.ir.types import DOUBLE, FLOAT, I16, floating, integer
+from samebits.ir.types import DOUBLE, FLOAT, I16, Type, floating, integer
 from samebits.ops import ir
 from samebits.ops.op import LEAF, Expr, Op, bits
 from samebits.ops.routines import fence, from_bits
+from samebits.rewrite.conditions import Flagged
+from samebits.rewrite.profit import not_
 from samebits.rewrite.risks.folds import (
     feeds_copysign,
     has_its_sign_set,
+    is_minus_zero_from_square,
     is_negated_as_whole,
+    may_be_zero,
     mistakes_sign_source,
 )
 from samebits.rewrite.risks.moves import (
@@ -87,11 +91,17 @@ def sign_in_a_word(x: Expr, sign: Expr, *, change: str) -> Rewrite:
     return Rewrite(*_by_masks(x, sign, change))
 
 
-@rule(Phase.REPAIR, formats=(F16,), **WITHOUT_16_BIT_REGISTERS, **IN_ANY_MODE)
-def sign_is_set_after_widening(x: Expr) -> Rewrite:
+@rule(
+    Phase.REPAIR,
+    formats=(F16,),
+    over={"to": (FLOAT, DOUBLE)},
+    **WITHOUT_16_BIT_REGISTERS,
+    **IN_ANY_MODE,
+)
+def sign_is_set_after_widening(x: Expr, *, to: Type) -> Rewrite:
     """A widening hidden from a fabs, which LLVM would do first, leaving a NaN's sign open."""
-    match = ir.fpext(x, to=FLOAT)
-    return Rewrite(match, hidden(ir.fpext(x, to=FLOAT)), when=(at(match, has_its_sign_set),))
+    match = ir.fpext(x, to=to)
+    return Rewrite(match, hidden(ir.fpext(x, to=to)), when=(at(match, has_its_sign_set),))
 
 
 _SCALAR_SIGNS = {op: ir.by_lanes(op) for op in (ir.fneg, ir.fabs, ir.copysign)}
@@ -144,3 +154,11 @@ def selected_words_by_lanes(x: Expr, *, op: Op) -> Rewrite:
     source = Expr(LEAF, ir.bits_of(x).type, value="words") if op is ir.bitcast else x
     match, emit = (each(source, to=x.type.scalar) for each in (op, _BY_LANES[op]))
     return Rewrite(match, emit, when=(at(match, is_negated_as_whole),))
+
+
+@rule(Phase.REPAIR, formats=FORMATS, over={"op": (ir.fadd, ir.fsub)}, **IN_ANY_MODE)
+def sum_with_zero_stays(x: Expr, zero: Expr, *, op: Op) -> Rewrite:
+    """x + 0 with its zero hidden, since LLVM drops it where it wrongly knows that x is not -0."""
+    match = op(x, zero)
+    when = at(zero, may_be_zero), at(x, is_minus_zero_from_square), not_(Flagged(match, "nsz"))
+    return Rewrite(match, op(x, hidden(zero)), when=when)
