@@ -53,9 +53,8 @@ def test_a_killed_worker_is_replaced():
 
 def test_a_worker_that_died_while_idle_costs_no_call():
     expected, process = compiled(), only_worker()
-    os.kill(process, signal.SIGHUP)
-    while is_running(process):
-        time.sleep(0.01)
+    os.kill(process, signal.SIGUSR1)  # not SIGHUP, which a run under nohup ignores
+    os.waitid(os.P_PID, process, os.WEXITED | os.WNOWAIT)
     assert compiled() == expected
 
 
