@@ -105,6 +105,9 @@ def test_a_doubling_may_be_fused_through_a_negation_and_a_select(flag, holds):
     assert samebits.check(source, assembly, effort="quick").exit_status == (not holds)
 
 
+MEMBERS = "%p = alloca {float, float}; %q = getelementptr float, ptr %p, i32 1; "
+
+
 @pytest.mark.parametrize(
     ("way", "holds"),
     [
@@ -113,6 +116,13 @@ def test_a_doubling_may_be_fused_through_a_negation_and_a_select(flag, holds):
         ("br i1 1, label %n, label %o; o:; br label %n; n:; %t = phi float [%m,%0], [%c,%o]", True),
         ("br label %n; n:; %t = phi float [%m, %0]", True),
         ("%p = alloca float; store float %m, ptr %p; %t = load float, ptr %p", True),
+        ("%w = bitcast float %m to i32; %t = bitcast i32 %w to float", True),
+        ("%w = bitcast float %m to i32; %x = or i32 %w, 1; %t = bitcast i32 %x to float", False),
+        (MEMBERS + "store float %m, ptr %q; %t = load float, ptr %q", True),
+        (
+            MEMBERS + "store float %m, ptr %q; store float %a, ptr %p; %t = load float, ptr %p",
+            False,
+        ),
         ("%p = alloca float; store float %m, ptr %p; %t = load volatile float, ptr %p", False),
         (
             "%p = alloca float; store float %m, ptr %p; store float %a, ptr %p"

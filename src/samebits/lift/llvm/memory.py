@@ -8,7 +8,7 @@ from typing import NamedTuple
 from samebits.errors import Unsupported
 from samebits.ir.attributes import attribute_table
 from samebits.ir.types import I8, Type, vector
-from samebits.ir.values import Instruction, Local, Value
+from samebits.ir.values import Constant, Instruction, Local, Value
 from samebits.lift.llvm.layout import round_up
 from samebits.lift.llvm.pointers import LOCAL_POINTER
 from samebits.lift.llvm.pure import Lanes, regroup
@@ -20,6 +20,7 @@ from samebits.terms import Term, bv
 
 _ACCESS_WIDTHS = (8, 16, 32, 64)
 _MAX_BYTES_AT_ONCE = 256
+_MOST_STEPS = 8  # from an access back to its stack variable
 
 _ATOMIC_MEANINGS = {name: name for name in ("add", "sub", "and", "or", "xor", "fadd", "fsub")} | {
     "max": "llvm.smax",
@@ -98,13 +99,14 @@ def alloca(scope: Scope, instruction: Instruction) -> Lanes:
     count = scope.read(instruction.operands[0])[0].bits.value if instruction.operands else 1
     if count is None:
         raise Unsupported("an alloca whose size varies is not modelled")
-    element = instruction.element
-    if scope.name and (format := element.scalar.format) and scope.may_fuse:
-        scope.builder.emit(scope.products.open_slot(scope.name, format, element.lanes))
+    element, size = instruction.element, scope.layout.size(instruction.element)
     align = instruction.align or scope.layout.align(element)
-    return [
-        allocate(scope, count * scope.layout.size(instruction.element), align, instruction.type)
-    ]
+    if scope.may_fuse and size <= _MAX_BYTES_AT_ONCE:
+        for offset, part in scope.layout.parts(element):
+            if format := part.scalar.format:
+                slot = f"{scope.name}+{offset}"
+                scope.builder.emit(scope.products.open_slot(slot, format, part.lanes))
+    return [allocate(scope, count * size, align, instruction.type)]
 
 
 def _accessed(scope: Scope, instruction: Instruction, type: Type) -> Place:
@@ -112,22 +114,35 @@ def _accessed(scope: Scope, instruction: Instruction, type: Type) -> Place:
     return place._replace(is_volatile="volatile" in instruction.words)
 
 
-def _slot(access: Instruction) -> str:
-    """The name of the pointer, if a compiler may keep what it points to in a register."""
-    pointer = access.operands[-1]
-    return pointer.name if isinstance(pointer, Local) and "volatile" not in access.words else ""
+def _slot(scope: Scope, access: Instruction) -> str:
+    """A stack variable and an offset, if a compiler may keep what is accessed in a register."""
+    if not scope.may_fuse or "volatile" in access.words:
+        return ""
+    pointer, offset = access.operands[-1], 0
+    for _ in range(_MOST_STEPS):
+        step = scope.definition(pointer, "getelementptr", "addrspacecast", "bitcast")
+        if not step:
+            break
+        pointer, *indices = step.operands
+        if step.element and step.opcode == "getelementptr":
+            if not all(isinstance(index, Constant) for index in indices):
+                return ""
+            numbers = [scope.read(index)[0].bits for index in indices]
+            moved = scope.pointers.element_address(bv.const(0, 32), step.element, numbers)
+            offset = (offset + (moved.value or 0)) % 2**32
+    return f"{pointer.name}+{offset}" if isinstance(pointer, Local) else ""
 
 
 def load(scope: Scope, instruction: Instruction) -> Lanes:
     lanes = read(scope, _accessed(scope, instruction, instruction.type), instruction.type)
-    return scope.products.load(_slot(instruction), instruction.type.scalar.format, lanes)
+    return scope.products.load(_slot(scope, instruction), instruction.type.scalar.format, lanes)
 
 
 def store(scope: Scope, instruction: Instruction) -> Lanes:
     value = instruction.operands[0]
     lanes = scope.read(value)
     write(scope, _accessed(scope, instruction, value.type), value.type, lanes)
-    if factors := scope.products.store(_slot(instruction), value.type.scalar.format, lanes):
+    if factors := scope.products.store(_slot(scope, instruction), value.type.scalar.format, lanes):
         scope.builder.emit(factors)
     return []
 

@@ -12,7 +12,7 @@ from samebits.ir import types
 from samebits.ir.literals import float_bits
 from samebits.ir.module import Module
 from samebits.ir.types import Type
-from samebits.ir.values import Instruction
+from samebits.ir.values import Instruction, Local
 from samebits.semantics import llvm
 from samebits.semantics.llvm import Operand, Site
 from samebits.terms import bv
@@ -87,6 +87,10 @@ def _by_lane(operands: Sequence[Lanes]) -> list[tuple[Operand, ...]]:
 
 
 def _bitcast(scope: Scope, instruction: Instruction, value: Lanes) -> Lanes:
+    # There and back again is the value itself, which may be a product to fuse.
+    first = scope.may_fuse and scope.definition(instruction.operands[0], "bitcast")
+    if first and isinstance(origin := first.operands[0], Local) and origin.type is instruction.type:
+        return scope.read(origin)
     return regroup(
         [Operand(lane.bits, lane.poison) for lane in value], scope.widths(instruction.type)
     )

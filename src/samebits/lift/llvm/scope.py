@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from samebits.errors import InputError, Unsupported
 from samebits.formats import Format, Rounding
 from samebits.ir import attributes, values
+from samebits.ir.body import Statement
 from samebits.ir.literals import NAME, bare_name, canonical_name
 from samebits.ir.module import Function, Module, Variable
 from samebits.ir.types import Kind, Type
@@ -171,6 +172,15 @@ class Scope:
         is_flagged = re.search(r"\b(contract|fast)\b", self.function.body or "")
         mode = self.outer.fp_contract
         return mode == "fast" or (mode == "on" and bool(is_flagged or "contract" in self._flags))
+
+    @cached_property
+    def _statements(self) -> dict[str | None, Statement]:
+        return {each.name: each for block in self.function.blocks for each in block.statements}
+
+    def definition(self, value: values.Value, *opcodes: str) -> values.Instruction | None:
+        """The instruction that makes `value`, if it has one of these opcodes."""
+        found = self._statements.get(value.name) if isinstance(value, values.Local) else None
+        return self.outer.module.parse(found) if found and found.opcode in opcodes else None
 
     def site(self, name: str, instruction: values.Instruction) -> Site:
         flags = self._flags.union(instruction.words, attributes.fast_math_flags(instruction.words))
