@@ -20,6 +20,7 @@ from samebits.terms import Term, bv
 
 _ACCESS_WIDTHS = (8, 16, 32, 64)
 _MAX_BYTES_AT_ONCE = 256
+_LARGEST_FOLLOWED = 256  # bytes of a stack variable through which a product is followed
 _MOST_STEPS = 8  # from an access back to its stack variable
 
 _ATOMIC_MEANINGS = {name: name for name in ("add", "sub", "and", "or", "xor", "fadd", "fsub")} | {
@@ -101,7 +102,7 @@ def alloca(scope: Scope, instruction: Instruction) -> Lanes:
         raise Unsupported("an alloca whose size varies is not modelled")
     element, size = instruction.element, scope.layout.size(instruction.element)
     align = instruction.align or scope.layout.align(element)
-    if scope.may_fuse and size <= _MAX_BYTES_AT_ONCE:
+    if scope.may_fuse and size <= _LARGEST_FOLLOWED:
         for offset, part in scope.layout.parts(element):
             if format := part.scalar.format:
                 slot = f"{scope.name}+{offset}"

@@ -175,7 +175,7 @@ class Scope:
 
     @cached_property
     def _statements(self) -> dict[str | None, Statement]:
-        return {each.name: each for block in self.function.blocks for each in block.statements}
+        return {each.name: each for each in self.function.statements}
 
     def definition(self, value: values.Value, *opcodes: str) -> values.Instruction | None:
         """The instruction that makes `value`, if it has one of these opcodes."""

@@ -176,7 +176,7 @@ def exponential_gives_plain_nan(x: Expr, *, op: Op) -> Rewrite:
     match, power = op(x), op(x)
     return Rewrite(
         match=match,
-        emit=ir.select(ir.fcmp["uno"](power, power), bits(FLOAT, 0x7FC00000), power),
+        emit=ir.select(ir.fcmp["uno"](power, power), bits(FLOAT, F32.quiet_nan), power),
         when=tuple(
             map(not_, (ShortPayload(x, F16), Flagged(match, "afn"), Flagged(match, "nnan")))
         ),
