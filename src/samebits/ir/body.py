@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import pairwise
 
 from samebits.errors import InputError
 from samebits.ir.literals import GAP, NAME, NAME_LETTERS, STRING, canonical_name
@@ -23,22 +25,40 @@ _MARK = regex(
 _LOCAL = regex(rf"(%{NAME}|{STRING}|;[^\n]*)")
 """Strings and comments match too, so that no name is found inside them."""
 _CALLEE = regex(rf'(?:[^@";]++|{STRING}|;[^\n]*+)*+(@{NAME}){GAP}\(')
+_PLAIN_NAME = regex(rf"(%[{NAME_LETTERS}]++)")
+_PRINTED_START = regex(rf"\n  (?=%[{NAME_LETTERS}]++ = |store |br |tail call void )")
+_LOCATION = regex(r',\s*!dbg\s+(!\d+)(?=[^"]*$)')
+_LINE_END = "\n  "
+HOLE = "\0"
 
 
 class Statement:
     """An instruction or a debug record. `text` runs to the next one, comments and all."""
 
-    __slots__ = ("_pieces", "line", "name", "opcode", "start", "text")
+    __slots__ = ("line", "location", "name", "names", "opcode", "start", "template", "text")
 
     def __init__(
-        self, name: str | None, opcode: str, line: int, start: int, text: str = ""
+        self,
+        name: str | None,
+        opcode: str,
+        line: int,
+        start: int,
+        text: str,
+        names: list[str],
+        template: str,
+        location: str,
     ) -> None:
         self.name = name
         self.opcode = opcode
         self.line = line
         self.start = start
         self.text = text
-        self._pieces: list[str] | None = None
+        self.names = names
+        """Every local name that it mentions: its own, and labels and type names too."""
+        self.template = template
+        """Its code with a HOLE for each name, and no location. Unrolled code has only a few."""
+        self.location = location
+        """Its `!dbg`, as in `!7`, or empty."""
 
     @property
     def is_debug_record(self) -> bool:
@@ -59,28 +79,9 @@ class Statement:
         """`code`, which has no line end, as a replacement that keeps every line's number."""
         return code + "\n" * self.text.count("\n") + "  "
 
-    def names(self) -> list[str]:
-        """Every local name that it mentions: its own, and labels and type names too."""
-        return (self._pieces or self._split())[1::2]
-
-    def between_names(self) -> list[str]:
-        """The text around its names, without comments."""
-        return (self._pieces or self._split())[::2]
-
     def uses(self) -> list[str]:
         """Its names but for its own."""
-        return (self._pieces or self._split())[3 if self.name else 1 :: 2]
-
-    def _split(self) -> list[str]:
-        pieces = self._pieces = _LOCAL.split(self.text)
-        if '"' in self.text or ";" in self.text:
-            merged = self._pieces = pieces[:1]
-            for found, after in zip(pieces[1::2], pieces[2::2], strict=True):
-                if found[0] == "%":
-                    merged += canonical_name(found), after
-                else:
-                    merged[-1] += after if found[0] == ";" else found + after
-        return self._pieces
+        return self.names[1:] if self.name else self.names
 
 
 class Block:
@@ -93,44 +94,130 @@ class Block:
         if not self.statements:
             return []
         last = self.statements[-1]
-        named = zip(last.between_names(), last.names(), strict=False)
+        named = zip(last.template.split(HOLE), last.names, strict=False)
         return [name for before, name in named if before.rstrip().endswith("label")]
 
 
 def split_body(body: str, line: int, next_number: int) -> list[Block]:
     """`body` stands between the braces and begins on `line`; unnamed blocks get their numbers."""
-    blocks: list[Block] = []
-    last: Statement | None = None
-    depth = counted = 0
-    ended = True
-    for mark in _MARK.finditer(body):
-        sign, name, opcode, label, unnamed = mark.groups()
-        if depth or not (name or label or unnamed):
-            depth += (sign == "(") - (sign == ")")
-            continue
-        start = mark.start(1)
-        line += body.count("\n", counted, start)
-        counted = start
-        if last:
-            last.text = body[last.start : start]
-        elif not blocks and re.sub(r";[^\n]*", "", body[:start]).strip():
-            raise InputError("expected an instruction or a label", line=line)
-        if label:
-            name = canonical_name(f"%{label}")
-            blocks.append(Block(name))
-            last, ended = None, False
+    splitter = _Splitter(next_number)
+    start = 0
+    # Most lines of what LLVM prints are one statement, which their template shows at once.
+    for printed in _printed_lines(body):
+        text = printed + _LINE_END
+        opcode = None
+        if splitter.open and "\n" not in printed:
+            code, _, location = printed.partition(", !dbg ")
+            pieces = _PLAIN_NAME.split(code)
+            template = HOLE.join(pieces[::2])
+            if not location or location[1:].isdecimal():
+                opcode = _sole_opcode(template)
+        if opcode and splitter.open:
+            name = None if pieces[0] else pieces[1]
+            splitter.open.statements.append(
+                Statement(name, opcode, line, start, text, pieces[1::2], template, location)
+            )
+            line += 1
         else:
-            if ended:
-                blocks.append(Block(f"%{next_number}"))
-                next_number += 1
-            name, opcode = (canonical_name(name), opcode) if name else (None, unnamed.split()[-1])
-            last, ended = Statement(name, opcode, line, start), opcode in _TERMINATORS
-            blocks[-1].statements.append(last)
-        if name and name[1:].isdecimal() and len(name) < 20:
-            next_number = int(name[1:]) + 1
-    if last:
-        last.text = body[last.start :]
-    return blocks
+            splitter.scan(body[start : start + len(text)], line, start)
+            line += text.count("\n")
+        start += len(text)
+    return splitter.blocks
+
+
+def _printed_lines(body: str) -> list[str]:
+    """The body, cut at the line ends that a statement surely follows."""
+    may_cut_a_string = "\n" in "".join(body.split('"')[1::2])
+    lines = [body] if may_cut_a_string else _PRINTED_START.split(body)
+    lines[-1] += "\n"  # No line end follows it, so it must be scanned.
+    return lines
+
+
+@lru_cache(maxsize=4096)
+def _sole_opcode(template: str) -> str | None:
+    """If the line is one statement, which ends no block and has no comment or quoted name."""
+    code = "".join(template.split('"')[::2])
+    if template.count('"') % 2:
+        return None
+    if ";" in code or "%" in code or "!dbg" in code or code.count(HOLE) < template.count(HOLE):
+        return None
+    marks = _marks(template.replace(HOLE, "%x"))
+    if len(marks) != 1 or marks[0].start(1) or marks[0]["label"]:
+        return None
+    return None if _opcode(marks[0]) in _TERMINATORS else _opcode(marks[0])
+
+
+def _marks(text: str) -> list[re.Match[str]]:
+    """The starts of its statements, and its labels."""
+    marks, depth = [], 0
+    for mark in _MARK.finditer(text):
+        sign, name, _, label, unnamed = mark.groups()
+        if not depth and (name or label or unnamed):
+            marks.append(mark)
+        depth += (sign == "(") - (sign == ")")
+    return marks
+
+
+def _opcode(mark: re.Match[str]) -> str:
+    return mark["opcode"] if mark["name"] else mark["unnamed"].split()[-1]
+
+
+class _Splitter:
+    def __init__(self, next_number: int) -> None:
+        self.blocks: list[Block] = []
+        self.open: Block | None = None
+        """The last block, until it has its terminator."""
+        self._first_number = next_number
+
+    def scan(self, text: str, line: int, offset: int) -> None:
+        """Add the blocks and statements of a part of the body, in any layout."""
+        marks = _marks(text)
+        starts = [mark.start(1) for mark in marks]
+        line += text.count("\n", 0, starts[0] if marks else 0)
+        if marks and not self.blocks and re.sub(r";[^\n]*", "", text[: starts[0]]).strip():
+            raise InputError("expected an instruction or a label", line=line)
+        for mark, (start, end) in zip(marks, pairwise([*starts, len(text)]), strict=True):
+            if mark["label"]:
+                self._start_block(canonical_name(f"%{mark['label']}"))
+            else:
+                name = mark["name"] and canonical_name(mark["name"])
+                own = text[start:end]
+                self._add(Statement(name, _opcode(mark), line, offset + start, own, *_parts(own)))
+            line += text.count("\n", start, end)
+
+    def _add(self, statement: Statement) -> None:
+        block = self.open or self._start_block(f"%{self._next_number()}")
+        block.statements.append(statement)
+        if statement.opcode in _TERMINATORS:
+            self.open = None
+
+    def _start_block(self, label: str) -> Block:
+        self.open = Block(label)
+        self.blocks.append(self.open)
+        return self.open
+
+    def _next_number(self) -> int:
+        for block in reversed(self.blocks):
+            for name in (*(each.name for each in reversed(block.statements)), block.label):
+                if name and name[1:].isdecimal() and len(name) < 20:
+                    return int(name[1:]) + 1
+        return self._first_number
+
+
+def _parts(text: str) -> tuple[list[str], str, str]:
+    """A statement's names, template and location."""
+    names = []
+    pieces = _LOCAL.split(text)
+    for index in range(1, len(pieces), 2):
+        if pieces[index][0] == "%":
+            names.append(canonical_name(pieces[index]))
+            pieces[index] = HOLE
+        elif pieces[index][0] == ";":
+            pieces[index] = ""
+    template = "".join(pieces).rstrip()
+    if location := _LOCATION.search(template):
+        return names, template.replace(location[0], ""), location[1]
+    return names, template, ""
 
 
 def reverse_postorder(blocks: list[Block]) -> list[Block]:

@@ -34,15 +34,16 @@ _KEYWORD = (
 )
 # One match steps over all that begins no entity, which is quicker than a search at each letter.
 _ENTITY = regex(
-    rf"""(?:[^{NAME_LETTERS}%@!^";]++
+    rf"""(?:[^{NAME_LETTERS}%@!^";({{]++
+        |\((?:[^()";]++|{STRING})*+\)|\{{(?:[^{{}}";]++|{STRING})*+\}}|[({{]
         |(?!de[cf]|attr|target|triple|datal|source_|module|usel|\$)[{NAME_LETTERS}]++
-        |[%@!^]{NAME}(?!{GAP}=)|{_SKIPPED})*
+        |[%@!^]{NAME}(?!{GAP}=)|{_SKIPPED}|!(?=\{{))*+
     (?P<start>)(?:(?P<key>[%@!$^]{NAME}){GAP}=|{_KEYWORD}|[{NAME_LETTERS}]++|.|\Z)""",
     re.VERBOSE,
 )
 _FUNCTION_NAME = regex(rf"@{NAME}|{_SKIPPED}")
-_BRACE = regex(rf"\(|\)|\{{|{_SKIPPED}")
-_CURLY = regex(rf"\{{|\}}|{_SKIPPED}")
+_BRACE = regex(rf'(?:[^(){{";]++|\([^()";]*+\)|{_SKIPPED})*+(.?)')
+_CURLY = regex(rf'(?:[^{{}}";]++|\{{[^{{}}";]*+\}}|{_SKIPPED})*+(.?)')
 _FIELD = regex(rf"(\w+): ({STRING}|[^,)]+)")
 
 
@@ -161,9 +162,12 @@ class Module:
             mark = following
 
     def _next_entity(self, position: int) -> re.Match[str] | None:
-        for mark in _ENTITY.finditer(self.text, position):
+        while position < len(self.text):
+            mark = _ENTITY.match(self.text, position)
+            assert mark
             if mark.lastgroup != "start":
                 return mark
+            position = mark.end()
         return None
 
     def _add_function(self, mark: re.Match[str], line: int) -> re.Match[str] | None:
@@ -279,11 +283,11 @@ def _find_body(text: str, position: int) -> tuple[int, int]:
     """The offsets just past the two braces of the function whose parameters begin at `position`."""
     depth = 0
     for opener in _BRACE.finditer(text, position):
-        depth += (opener[0] == "(") - (opener[0] == ")")
-        if opener[0] == "{" and not depth:
-            for brace in _CURLY.finditer(text, opener.start()):
-                depth += (brace[0] == "{") - (brace[0] == "}")
-                if not depth:
+        depth += (opener[1] == "(") - (opener[1] == ")")
+        if opener[1] == "{" and not depth:
+            for brace in _CURLY.finditer(text, opener.end()):
+                depth += (brace[1] == "{") - (brace[1] == "}")
+                if depth < 0:
                     return opener.end(), brace.end()
             break
     raise InputError("the function's body is missing or has no end")

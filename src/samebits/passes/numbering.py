@@ -65,7 +65,7 @@ class Numbering:
         names, lifted = statement.uses(), self._reading.lifted
         inputs = node.args + [self._opaque[name] for name in names if name in self._opaque]
         fixed = ["" if name in self._opaque or name in lifted else name for name in names]
-        return (_undecorated("%".join(statement.between_names())), *fixed), inputs
+        return (_undecorated(statement.template), *fixed), inputs
 
 
 class ArrayNumbering(Numbering):

@@ -30,11 +30,10 @@ def pair_lanes(graph: Graph, packed: Packed) -> None:
             lanes, is_shared = (one, high.args[index]), index in low.op.scalar_operands
             operands.append(one if is_shared else wholes.get(lanes) or graph.gather(lanes, site))
         both = graph.add(low.op, vector(2, low.type), operands, site, low.flags & high.flags)
-        graph.regions.join(low.site, high.site)
+        graph.join_regions(low.site, high.site)
         if low.type.format and not both.users:
             graph.unshare(both)
-            both.replaces = Node(GATHER, both.type, [], site, both.flags, 0)
-            both.replaces.args = [low, high]
+            both.replaces = graph.beside(both.type, [low, high])
         wholes[low, high] = both
         if low in gainful:
             graph.touched |= {low.site, high.site}

@@ -1,42 +1,21 @@
 """Apply one phase's rules to a graph, in one walk."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from operator import attrgetter
 
-from samebits.ir.types import Type
 from samebits.ops import ir
-from samebits.ops.op import CONSTANT, GATHER, LANE, Expr, Op
+from samebits.ops.op import CONSTANT, GATHER, LANE, Expr
 from samebits.ops.spelling import NO_FLAGS, Flags
+from samebits.rewrite.candidates import Candidates, RuleIndex
 from samebits.rewrite.conditions import describe
 from samebits.rewrite.folding import fold
 from samebits.rewrite.graph import Contents, Graph, Node
-from samebits.rewrite.matcher import matches, may_match
 from samebits.rewrite.remarks import Remarks
 from samebits.rewrite.rule import VALUE_FLAGS, Phase, Rule, RuleInstance
 from samebits.targets import TARGETS, Isa, Target
 
-_OP = attrgetter("op")
 _Reason = Callable[[], str]
 """Why a rule did not fire. It is put into words only for a remark."""
-
-
-class Candidates:
-    """The instances to try at an operation with a type, in order."""
-
-    def __init__(self) -> None:
-        self.instances: list[RuleInstance] = []
-        self._by_operands: dict[tuple[Op, ...], list[RuleInstance]] = {}
-
-    def at(self, node: Node) -> list[RuleInstance]:
-        """Those that the operations of the node's operands do not rule out."""
-        ops = tuple(map(_OP, node.args[:3]))
-        if ops not in self._by_operands:
-            self._by_operands[ops] = [i for i in self.instances if may_match(i.rewrite.match, ops)]
-        return self._by_operands[ops]
-
-
-RuleIndex = Mapping[tuple[Op, Type], Candidates]
 
 
 class Driver:
@@ -48,36 +27,34 @@ class Driver:
 
     def run(self, phase: Phase, index_for: Callable[[Contents], RuleIndex]) -> None:
         """What a rule makes is visited next, by the rules that had no part in making it."""
-        step = -1 if phase is Phase.SIMPLIFY else 1
-        contents = self.graph.contents
+        graph, step = self.graph, -1 if phase is Phase.SIMPLIFY else 1
+        contents = graph.contents
         index = index_for(contents)
-        pending = self.graph.nodes()[::step] if index else []
+        pending = graph.nodes()[::step] if index else []
         while pending:
             node = pending.pop()
             if (candidates := index.get((node.op, node.type))) and not node.dead:
-                pending += self._rewrite(node, candidates)[::step]
-                if contents is not self.graph.contents:
-                    contents = self.graph.contents
+                if made := self._rewrite(node, candidates):
+                    pending += made[::step]
+                if contents is not graph.contents:
+                    contents = graph.contents
                     index = index_for(contents)
 
-    def _rewrite(self, node: Node, candidates: Candidates) -> list[Node]:
-        for instance in candidates.at(node):
-            if instance.name not in node.history and (bound := self._binding(instance, node)):
-                return self._fire(instance, node, bound)
-        return []
-
-    def _binding(self, instance: RuleInstance, node: Node) -> dict[Expr, Node] | None:
-        """The first match at which the rule may fire."""
-        for bound in matches(self.graph, instance.rewrite.match, node):
-            # A rule whose `when` fails was not meant for this site, so there is nothing to explain.
-            for condition, is_final in instance.when:
-                if not condition.holds(self.graph, bound):
-                    if is_final:
-                        return None
+    def _rewrite(self, node: Node, candidates: Candidates) -> list[Node] | None:
+        """Fire the first rule that may, at its first match that may."""
+        graph = self.graph
+        for name, matcher, when, instance in candidates.at(node):
+            for bound in () if name in node.history else matcher(graph, node):
+                # Where `when` fails the rule was not meant, so there is nothing to explain.
+                for condition, is_final in when:  # noqa: B007
+                    if not condition.holds(graph, bound):
+                        break
+                else:
+                    if self._permits(instance, bound):
+                        return self._fire(instance, node, bound)
+                    continue
+                if is_final:
                     break
-            else:
-                if self._permits(instance, bound):
-                    return bound
         return None
 
     def _permits(self, instance: RuleInstance, bound: dict[Expr, Node]) -> bool:
@@ -117,13 +94,13 @@ class Driver:
         history = (*node.history, instance.name)
         made = []
         for part in instance.emitted:
-            if part not in bound:
-                keeps_flags = part is rewrite.emit and rewrite.keeps_flags
-                flags = _kept_flags(node, part) if keeps_flags else NO_FLAGS
-                new = bound[part] = self._make(part, [bound[a] for a in part.args], node, flags)
-                if not new.users and not new.history and new.op.computes:
-                    new.history = history
-                    made.append(new)
+            args = [*map(bound.__getitem__, part.args)]
+            keeps_flags = part is rewrite.emit and rewrite.keeps_flags
+            flags = _kept_flags(node, part) if keeps_flags else NO_FLAGS
+            new = bound[part] = self._make(part, args, node, flags)
+            if not new.users and not new.history and new.op.computes:
+                new.history = history
+                made.append(new)
         result = bound[rewrite.emit]
         # A widening knows more from its operand than the integer steps that it replaces.
         inherits = result.type.format and not rewrite.keeps_flags and result.op is not ir.widen

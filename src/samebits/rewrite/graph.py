@@ -30,14 +30,20 @@ _FEW_OPERANDS = 32
 class Site:
     """The statement that a node came from, or that a rule rewrote to make it."""
 
-    __slots__ = ("block", "debug_location", "index", "is_vector", "statement")
+    __slots__ = ("block", "index", "is_vector", "lanes", "region", "statement", "type", "whole")
 
     def __init__(self, index: int, block: Block, statement: Statement) -> None:
         self.index = index
         self.block = block
         self.statement = statement
-        self.debug_location = ""
+        self.region = index
+        """A member of its region, among the graph's `regions`."""
         self.is_vector = False
+        self.type = VOID
+        self.lanes: Sequence[Node] = ()
+        """Its value as it was read, unless the statement is opaque."""
+        self.whole: Node | None = None
+        """The value as one node, if an opaque statement uses it."""
 
 
 class Node:
@@ -97,7 +103,7 @@ class Node:
         return node
 
 
-_NOWHERE = Site(-1, Block(""), Statement(None, "", 0, 0))
+_NOWHERE = Site(-1, Block(""), Statement(None, "", 0, 0, "", [], "", ""))
 
 
 class Graph:
@@ -109,7 +115,7 @@ class Graph:
         self.opaque: list[Node] = []
         self.natural_pairs: list[tuple[Node, Node]] = []
         """The lanes that shared a register in the input."""
-        self.regions: Regions[Site] = Regions()
+        self.regions: Regions[int] = Regions()
         """Statements that hang together through their lanes."""
         self.touched: set[Site] = set()
         """Where something changed, so that the text of the whole region no longer serves."""
@@ -157,8 +163,12 @@ class Graph:
             if op not in self.contents or (type.format and type.format not in self.contents):
                 self.contents |= {op, type.format or op}
         elif op.computes:
-            self.regions.join(site, node.site)
+            self.join_regions(site, node.site)
         return node
+
+    def join_regions(self, one: Site, other: Site) -> None:
+        if one.region != other.region:
+            self.regions.join(one.region, other.region)
 
     def constant(self, type: Type, bits: int) -> Node:
         return self._constants.get((type, bits)) or self._new_constant(CONSTANT, type, bits)
@@ -217,6 +227,12 @@ class Graph:
                 return whole
         return self.add(GATHER, type, lanes, site)
 
+    def beside(self, type: Type, lanes: list[Node]) -> Node:
+        """A vector of these lanes that is no use of them, and serves only to ask for its facts."""
+        node = Node(GATHER, type, [], _NOWHERE, NO_FLAGS, 0)
+        node.args = lanes
+        return node
+
     def unshare(self, node: Node) -> None:
         """Keep `add` from giving this node again."""
         key = (node.op, node.type, node.flags, node.value, node.site.block, *node.args)
@@ -271,10 +287,13 @@ class Graph:
                 arg.users.pop(node, None)
             pending += node.args
 
+    def release_unused(self) -> None:
+        self.release([node for node in self._made if not node.users])
+
     def dissolve(self) -> None:
         """End its life. Without their cycles the nodes are freed at once, and for far less."""
         for node in (*self._made, *self.opaque):
-            del node.users, node.args, node.replaced_by
+            del node.users, node.args, node.replaced_by, node.site
 
     def nodes(self) -> list[Node]:
         """The live nodes but for the opaque ones, operands before their users."""

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from samebits.ir.attributes import excluded_classes, implied_flags
 from samebits.ir.body import reverse_postorder
 from samebits.ir.module import Function
-from samebits.ir.types import Type
 from samebits.ir.values import Constant
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT
@@ -17,30 +16,13 @@ from samebits.patterns import regex
 from samebits.rewrite.facts import unknown
 from samebits.rewrite.folding import fold
 from samebits.rewrite.graph import Graph, Node, Site
-from samebits.rewrite.shapes import Input, Role, Shape, shape_of
+from samebits.rewrite.shapes import OPCODES, Input, Role, Shape, shape_of
 from samebits.targets import Target
 
 FLOATING_POINT = regex(r"half|float|double")
 _MATRIX_WORDS = ("mfma", "smfmac", "wmma")
-_Operands = list[list[Node]]
+_Operands = list[Sequence[Node]]
 """The lanes of each operand."""
-
-
-class Lifted:
-    """A statement that the graph holds as lanes."""
-
-    __slots__ = ("lanes", "site", "type", "whole")
-
-    def __init__(self, site: Site, type: Type, lanes: list[Node]) -> None:
-        self.site = site
-        self.type = type
-        self.lanes = lanes
-        self.whole: Node | None = None
-        """The value as one node, if an opaque statement uses it."""
-
-    @property
-    def is_dead(self) -> bool:
-        return self.lanes[0].dead and all(lane.dead and lane.op.computes for lane in self.lanes)
 
 
 class Reading:
@@ -49,7 +31,8 @@ class Reading:
         self.graph = graph
         self.sites: list[Site] = []
         """One for each statement, with every block after those that dominate it."""
-        self.lifted: dict[str, Lifted] = {}
+        self.lifted: dict[str, Site] = {}
+        """The statements that the graph holds as lanes."""
         self.used_names: dict[Node, list[str]] = {}
         """For an opaque node, the names in its text that its `args` stand for."""
 
@@ -65,8 +48,8 @@ class _Reader:
         self.graph = Graph(target, function.environment, implied)
         self.reading = Reading(function, self.graph)
         self.leaves: dict[str, Node] = {}
-        self.lanes: dict[str | Input, list[Node]] = {}
-        """Of each name and each constant operand that has been read."""
+        self.lanes: dict[str | Input, Sequence[Node]] = {}
+        """Of each constant operand and each opaque value that an operation has read."""
 
     def read(self) -> Reading:
         graph, reading = self.graph, self.reading
@@ -80,62 +63,70 @@ class _Reader:
             if type.format:
                 leaf.facts = unknown(type.format).without(excluded_classes(attributes))
         reachable = dict.fromkeys(reverse_postorder(self.function.blocks))
+        sites = reading.sites
         for block in reachable | dict.fromkeys(self.function.blocks):
-            is_reachable = block in reachable
+            opcodes = OPCODES if block in reachable else ()
             for statement in block.statements:
-                site = Site(len(reading.sites), block, statement)
-                reading.sites.append(site)
-                if not (is_reachable and self._lift(site)) and not statement.is_debug:
-                    self.leaves[statement.name or ""] = graph.add_opaque(site)
+                site = Site(len(sites), block, statement)
+                sites.append(site)
+                name = statement.name
+                if name and statement.opcode in opcodes and self._lift(site):
+                    reading.lifted[name] = site
+                elif name or not statement.is_debug:
+                    self.leaves[name or ""] = graph.add_opaque(site)
         for node in graph.opaque:
             self._connect(node)
-        graph.release([lane for lanes in self.lanes.values() for lane in lanes if not lane.users])
+        graph.release_unused()
         if len(reachable) > 1:
             # LLVM selects even dead code that another block names, and no repair has seen that.
-            dead = [each.site for each in reading.lifted.values() if each.is_dead]
+            dead = [s for s in reading.lifted.values() if s.lanes[0].dead and _is_dead(s)]
             if any(FLOATING_POINT.search(site.statement.text) for site in dead):
                 graph.touched.update(dead)
         return reading
 
     def _connect(self, user: Node) -> None:
-        known = self.reading.lifted
-        names = [name for name in user.site.statement.uses() if name in known]
-        self.reading.used_names[user] = names
-        for lifted in map(known.__getitem__, names):
-            if lifted.whole is None:
-                lanes, is_vector = lifted.lanes, lifted.type.is_vector
-                lifted.whole = self.graph.gather(lanes, lifted.site) if is_vector else lanes[0]
-            self.graph.add_use(user, lifted.whole)
+        lifted = self.reading.lifted
+        for name in user.site.statement.names:
+            if site := lifted.get(name):
+                if site.whole is None:
+                    lanes = site.lanes
+                    site.whole = self.graph.gather(lanes, site) if site.is_vector else lanes[0]
+                self.graph.add_use(user, site.whole)
+                self.reading.used_names.setdefault(user, []).append(name)
 
     def _lift(self, site: Site) -> bool:
-        found = shape_of(site.statement)
-        if found is None:
+        shape = shape_of(site.statement.template)
+        if shape is None or (shape.attributes and self._is_strict(shape)):
             return False
-        shape, location = found
-        names = site.statement.names()
-        operands = []
+        names, lifted = site.statement.names, self.reading.lifted
+        operands: _Operands = []
+        sources = []
         for input in shape.inputs:
-            key = input if input.lanes else names[input.position]
-            if not (given := self.lanes.get(key) or self._first_use(key, input)):
+            name = "" if input.lanes else names[input.position]
+            if source := lifted.get(name):
+                sources.append(source)
+                operands.append(source.lanes)
+            elif given := self.lanes.get(name or input) or self._first_use(name or input, input):
+                operands.append(given)
+            else:
                 return False
-            operands.append(given)
-        site.debug_location, site.is_vector = location, shape.type.is_vector
-        if shape.attributes and "strictfp" in self.function.module.attribute_table(
-            shape.attributes
-        ):
-            return False
+        if sources:
+            site.region = sources[0].region
+        site.type, site.is_vector = shape.type, shape.type.is_vector
         lanes = _BY_ROLE[shape.role](self, shape, operands, site)
         if lanes is None:
+            site.region = site.index
             return False
-        known = self.reading.lifted
-        for name in names[1:]:
-            if name in known:
-                self.graph.regions.join(site, known[name].site)
-        known[names[0]] = Lifted(site, shape.type, lanes)
-        self.lanes[names[0]] = lanes
+        site.lanes = lanes
+        for source in sources:
+            if source.region != site.region:
+                self.graph.join_regions(site, source)
         return True
 
-    def _first_use(self, key: str | Input, input: Input) -> list[Node] | None:
+    def _is_strict(self, call: Shape) -> bool:
+        return "strictfp" in self.function.module.attribute_table(call.attributes)
+
+    def _first_use(self, key: str | Input, input: Input) -> Sequence[Node] | None:
         """The lanes of a constant, or of a value that no operation made; None if it is to come."""
         graph = self.graph
         if isinstance(key, Input):
@@ -151,10 +142,8 @@ class _Reader:
         return self.lanes.get(key)
 
     def _shuffle(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
-        both, poison = (
-            operands[0] + operands[1],
-            self.graph.undefined(shape.type.scalar, poison=True),
-        )
+        both = [*operands[0], *operands[1]]
+        poison = self.graph.undefined(shape.type.scalar, poison=True)
         return [poison if pick is None else both[pick] for pick in shape.picks]
 
     def _extract(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
@@ -175,15 +164,17 @@ class _Reader:
         return [low, high]
 
     def _compute(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
+        graph, type = self.graph, shape.type
+        if shape.has_shared_operand:
+            operands = [each if each[1:] else [each[0]] * type.lanes for each in operands]
         lanes = []
-        for index in range(shape.type.lanes):
-            args = [operand[index % len(operand)] for operand in operands]
+        for args in zip(*operands):  # noqa: B905  (the keyword costs as much as the loop)
             lanes.append(
                 (args[0].op is CONSTANT and self._folded(shape, args))
-                or self.graph.add(shape.op, shape.type.scalar, args, site, shape.flags)
+                or graph.add(shape.op, type.scalar, args, site, shape.flags)
             )
-            if index % 2:
-                self.graph.natural_pairs.append((lanes[-2], lanes[-1]))
+        if type.is_vector:
+            graph.natural_pairs += zip(lanes[::2], lanes[1::2])  # noqa: B905
         if shape.op.foreign:
             self.graph.touched.add(site)
         return lanes
@@ -197,6 +188,10 @@ class _Reader:
             return None
         bits = fold(op, type, [(arg.type, int(arg.value)) for arg in args], self.graph.environment)
         return None if bits is None else self.graph.constant(type, bits)
+
+
+def _is_dead(site: Site) -> bool:
+    return all(lane.dead and lane.op.computes for lane in site.lanes)
 
 
 def _index(shape: Shape, operands: _Operands) -> int | None:

@@ -14,11 +14,11 @@ class Regions(Generic[Member]):
         parents, root = self._parents, member
         while root in parents:
             root = parents[root]
-        while member is not root:
+        while member != root:
             parents[member], member = root, parents[member]
         return root
 
     def join(self, one: Member, other: Member) -> None:
         one, other = self.find(one), self.find(other)
-        if one is not other:
+        if one != other:
             self._parents[one] = other

@@ -39,7 +39,7 @@ class Remarks:
                 bare_name(self._function.name),
                 site.statement.line,
                 site.statement.name or "",
-                self._function.module.source_position(site.debug_location),
+                self._function.module.source_position(site.statement.location),
                 rule,
                 (site, rule) in self._fired,
                 message,

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from samebits.errors import SamebitsError
 from samebits.ir.attributes import INTEGER_FLAGS, fast_math_flags
-from samebits.ir.body import Statement
+from samebits.ir.body import HOLE
 from samebits.ir.parser import BINARY, CASTS, Parser
 from samebits.ir.types import Type
 from samebits.ir.values import Aggregate, Constant, Instruction, Local, Undefined, Value, Verbatim
@@ -16,7 +16,6 @@ from samebits.ops import ir
 from samebits.ops.op import UNDEFINED, Op
 from samebits.ops.reading import find_op, find_packing_op
 from samebits.ops.spelling import Flags
-from samebits.patterns import regex
 from samebits.records import Struct
 
 
@@ -33,10 +32,7 @@ _MOVES = {
     "insertelement": Role.INSERT,
     "shufflevector": Role.SHUFFLE,
 }
-_READ = BINARY | CASTS | {"fneg", "freeze", "icmp", "fcmp", "select", "call", *_MOVES}
-_LOCATION = regex(r'!dbg (!\d+)(?=[^"]*$)')
-_OWN_LOCATION = "!0"
-"""In a shape, it stands for whichever location the statement has."""
+OPCODES = BINARY | CASTS | {"fneg", "freeze", "icmp", "fcmp", "select", "call", *_MOVES}
 
 Lane = Constant | Undefined
 
@@ -53,35 +49,22 @@ class Shape(Struct):
     role: Role
     type: Type
     inputs: tuple[Input, ...]
-    location: str
     op: Op = UNDEFINED
     flags: Flags = frozenset()
     attributes: tuple[str, ...] = ()
+    has_shared_operand: bool = False
+    """All lanes read one scalar."""
     picks: tuple[int | None, ...] = ()
     """The lanes that a move names; None for poison."""
 
 
-def shape_of(statement: Statement) -> tuple[Shape, str] | None:
-    """Its shape and its debug location, if it is an operation that the graph can hold."""
-    opcode = statement.opcode
-    if not statement.name or opcode not in _READ:
-        return None
-    if opcode == "call" and "llvm." not in statement.text and ' asm "' not in statement.text:
-        return None
-    *between, rest = statement.between_names()
-    if location := "!dbg" in rest and _LOCATION.search(rest):
-        rest = rest.replace(location[0], f"!dbg {_OWN_LOCATION}")
-    shape = _parsed_shape(*between, rest)
-    if shape is None:
-        return None
-    return shape, location[1] if location and shape.location == _OWN_LOCATION else shape.location
-
-
 @lru_cache(maxsize=4096)
-def _parsed_shape(*between: str) -> Shape | None:
-    named = (f"{text}%{position} " for position, text in enumerate(between[:-1]))
+def shape_of(template: str) -> Shape | None:
+    """That of a named statement with one of OPCODES, if the graph can hold its operation."""
+    *between, rest = template.split(HOLE)
+    named = (f"{text}%{position} " for position, text in enumerate(between))
     try:
-        parsed = Parser("".join(named) + between[-1]).instruction()
+        parsed = Parser("".join(named) + rest).instruction()
     except SamebitsError:
         return None
     operands = [_input(value) for value in parsed.operands if not isinstance(value, Verbatim)]
@@ -89,7 +72,7 @@ def _parsed_shape(*between: str) -> Shape | None:
     if not (parsed.type.bits and inputs and len(inputs) == len(operands)):
         return None
     role = _MOVES.get(parsed.opcode, Role.COMPUTE)
-    shape = Shape(role, parsed.type, inputs, parsed.metadata.get("!dbg", ""))
+    shape = Shape(role, parsed.type, inputs)
     return _as_operation(shape, parsed) if role is Role.COMPUTE else _as_move(shape)
 
 
@@ -127,6 +110,7 @@ def _as_operation(shape: Shape, parsed: Instruction) -> Shape | None:
     shared = (0,) if op is ir.select else op.scalar_operands
     lanes = {input.type.lanes for i, input in enumerate(shape.inputs) if i not in shared}
     shape.op, shape.flags = op, _flags(parsed)
+    shape.has_shared_operand = any(i.type.lanes < shape.type.lanes for i in shape.inputs)
     return shape if lanes <= {shape.type.lanes} else None
 
 

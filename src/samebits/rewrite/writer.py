@@ -12,7 +12,7 @@ from samebits.ir.flags import without_flags
 from samebits.ops import spelling
 from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Form
 from samebits.ops.spelling import Operand, Speller
-from samebits.rewrite.graph import OPAQUE, Node
+from samebits.rewrite.graph import OPAQUE, Node, Site
 from samebits.rewrite.hazards import wait_before
 from samebits.rewrite.reader import Reading
 
@@ -41,13 +41,7 @@ class _Writer:
         self.speller = speller
         self.stays_paired = stays_paired
         self.keeps_contract = keeps_contract
-        region_of = reading.graph.regions.find
-        touched = set(map(region_of, reading.graph.touched))
-        self.stale = {
-            name: lifted
-            for name, lifted in reading.lifted.items()
-            if touched and region_of(lifted.site) in touched
-        }
+        self.stale = _stale_sites(reading)
         self.operands = _Operands()
         self.new_names: dict[str, str] = {}
 
@@ -85,7 +79,7 @@ class _Writer:
                 block = sites[place].block
                 speller.start_block()
             for node, name in work[place]:
-                location = (self.stale[name].site if name else node.site).debug_location
+                location = (self.stale[name] if name else node.site).statement.location
                 speller.attachment = location and f", !dbg {location}"
                 if name:
                     self.new_names[name] = speller.name(self.operands[node])
@@ -104,7 +98,7 @@ class _Writer:
         for user, names in self.reading.used_names.items():
             for name, node in zip(names, user.args, strict=True):
                 if name in self.stale:
-                    home = self.stale[name].site.block
+                    home = self.stale[name].block
                     due = user.site.index if _is_local_use(user, home) else ends[home]
                     exports[name] = node, min(due, exports.get(name, (node, due))[1])
         return exports
@@ -162,6 +156,17 @@ class _Writer:
                 kept = self.operands.get(lifted.lanes[0].current())
                 is_whole = kept is not None and kept.type is lifted.type
                 self.new_names[name] = (kept.text if kept and is_whole else "") or "poison"
+
+
+def _stale_sites(reading: Reading) -> dict[str, Site]:
+    graph = reading.graph
+    if not graph.touched:
+        return {}
+    find = graph.regions.find
+    touched = set(map(find, {site.region for site in graph.touched}))
+    members = {site.region for site in reading.lifted.values()}
+    stale = {member for member in members if find(member) in touched}
+    return {name: site for name, site in reading.lifted.items() if site.region in stale}
 
 
 def _is_local_use(user: Node, block: object) -> bool:

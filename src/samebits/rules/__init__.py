@@ -10,7 +10,7 @@ from importlib import import_module
 from samebits.formats import FORMATS, Environment, Format
 from samebits.ir.types import Type
 from samebits.ops.op import Op
-from samebits.rewrite.driver import Candidates, RuleIndex
+from samebits.rewrite.candidates import Candidates, RuleIndex
 from samebits.rewrite.graph import Contents
 from samebits.rewrite.rule import IEEE, Phase, Rule, RuleInstance
 from samebits.targets import TARGETS, Isa, Target

@@ -17,7 +17,7 @@ from samebits.passes.reproducible.guards import Guard, is_conversion
 from samebits.passes.reproducible.nans import seen_computations
 from samebits.passes.reproducible.refusals import refuse_modes, refuse_vendor_result
 from samebits.passes.reproducible.statements import callee_name, parse_all
-from samebits.rewrite.driver import RuleIndex
+from samebits.rewrite.candidates import RuleIndex
 
 _LICENCES = frozenset(FAST_MATH) - {"contract"}
 _FUSABLE = ("fmul", "fadd", "fsub")
