@@ -67,19 +67,22 @@ def divide_by_three_or_five(x: Expr, *, c: int) -> Rewrite:
     )
 
 
-@rule(Phase.SELECT, formats=(F16, BF16), on=Feature.F16_MIN_MAX)
-def divide_by_odd_integer(x: Expr, c: Expr) -> Rewrite:
+@rule(Phase.SELECT, formats=(F16, BF16), over={"sign": ("+", "-")}, on=Feature.F16_MIN_MAX)
+def divide_by_odd_integer(x: Expr, c: Expr, *, sign: str) -> Rewrite:
     """x / c in 16 bits, two lanes at a time: the remainder is exact, and there are no ties."""
     half = ir.fmul(c, 0.5)
     is_odd = ir.and_(ir.fcmp["oeq"](c, ir.floor(c)), ir.fcmp["one"](half, ir.floor(half)))
+    has_sign = ir.fcmp["ogt" if sign == "+" else "olt"](c, 0.0)
     quotient = ir.fdiv(x, c)
     rough = ir.fmul(x, _reciprocal(c))
+    # An exact quotient has an excess of +0, and only a negative factor then keeps a -0.
+    size, taken = (c, ir.fneg(x)) if sign == "+" else (ir.fneg(c), x)
     # An infinite x makes the excess NaN, and any finite number will do in its place.
-    excess = ir.minimumnum(ir.fma(rough, c, ir.fneg(x)), bits(x.type, x.format.max_finite))
+    excess = ir.minimumnum(ir.fma(rough, size, taken), bits(x.type, x.format.max_finite))
     return Rewrite(
         match=quotient,
-        emit=_corrected(rough, excess, c),
-        needs=(Evaluates(ir.and_(is_odd, ir.fcmp["ogt"](c, 0.0)), "c is a positive odd integer"),),
+        emit=_corrected(rough, excess, size),
+        needs=(Evaluates(ir.and_(is_odd, has_sign), f"c is an odd integer of sign {sign}"),),
         when=(IsConstant(c), InVector(quotient)),
         unless=(MayBeApproximate(quotient),),
     )

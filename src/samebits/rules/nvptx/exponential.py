@@ -1,12 +1,14 @@
-"""exp2 of a bf16 through the bf16 instruction, with the subnormal results that it would flush."""
+"""exp2 of a bf16, with the subnormal results that the instructions would flush."""
 
-from samebits.formats import BF16, F16
+from samebits.formats import BF16, F16, Environment
 from samebits.ir.types import BFLOAT, I32
 from samebits.ops import ir, nvvm
+from samebits.ops.ir import up
 from samebits.ops.op import Expr, bits
 from samebits.ops.registry import asm, composite
 from samebits.rewrite.conditions import Between
 from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.nvptx.wide import MODES, down, times
 from samebits.targets import Feature
 
 _LIMIT = BF16.encode(-125.5)
@@ -29,14 +31,22 @@ def packed_low_test(x: Expr) -> Rewrite:
     return Rewrite(_is_low(x), ir.reinterpret(flags, x.type))
 
 
+def _unless_normal(x: Expr, emit: Expr) -> Rewrite:
+    """The bare instruction is cheaper where it cannot flush."""
+    return Rewrite(ir.exp2(x), emit, unless=(Between(x, BF16.min_exponent, float("inf")),))
+
+
 @rule(Phase.SELECT, formats=(BF16,), on=Feature.BF16_MATH)
 def exp2_bf16_by_shifting(x: Expr) -> Rewrite:
     """exp2(x + 120) * 2^-120 for a subnormal result, and the bare instruction elsewhere."""
-    match, low = ir.exp2(x), _is_low(x)
+    low = _is_low(x)
     power = nvvm.ex2_approx_ftz(ir.fma(low, 120.0 * 2**7, x))
     scale = ir.bitcast(ir.xor(ir.bits_of(low), BF16.encode(1.0)), to=BFLOAT)
-    return Rewrite(
-        match=match,
-        emit=ir.fmul(power, scale),
-        unless=(Between(x, BF16.min_exponent, float("inf")),),
-    )
+    return _unless_normal(x, ir.fmul(power, scale))
+
+
+@rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
+def exp2_bf16_by_squaring(x: Expr, *, mode: Environment) -> Rewrite:
+    """exp2 of a bf16 as the square of exp2(x / 2) in f32, which reaches the subnormals."""
+    root = nvvm.ex2_approx_ftz(up(ir.fmul(x, 0.5)))
+    return _unless_normal(x, down(times(root, root, mode), x.type, mode))

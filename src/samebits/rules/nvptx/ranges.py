@@ -6,17 +6,16 @@ fusing, since `ptxas --fmad=false` takes it for any other sum.
 
 import math
 
-from samebits.formats import BF16, F32, Environment, FloatClass
+from samebits.formats import F32, FloatClass
 from samebits.ir.types import FLOAT
 from samebits.ops import ir, nvvm
-from samebits.ops.ir import up
 from samebits.ops.op import Expr, Op, number
 from samebits.rewrite.conditions import Between, Never, Sized
 from samebits.rewrite.interval_conditions import Unseen
 from samebits.rewrite.profit import Feeds, IsConstant, SharesDivisor, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rewrite.transfer import HUGE, TINY
-from samebits.rules.nvptx.wide import MODES, down, plainly_normal, times
+from samebits.rules.nvptx.wide import plainly_normal
 from samebits.targets import Feature
 
 _EXP2 = (nvvm.ex2_approx, ir.exp2)
@@ -152,15 +151,6 @@ def exp2_unseen(x: Expr, *, exp2: Op) -> Rewrite:
 def exp2_in_range(x: Expr, *, exp2: Op) -> Rewrite:
     """An exp2 whose result cannot be subnormal may flush."""
     return Rewrite(exp2(x), nvvm.ex2_approx_ftz(x), needs=(Between(x, -125.0, math.inf),))
-
-
-@rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
-def exp2_bf16_by_squaring(x: Expr, *, mode: Environment) -> Rewrite:
-    """exp2 of a bf16 as the square of exp2(x / 2) in f32, which reaches the subnormals."""
-    root = nvvm.ex2_approx_ftz(up(ir.fmul(x, 0.5)))
-    emit = down(times(root, root, mode), x.type, mode)
-    # The bf16 instruction is cheaper, but it flushes.
-    return Rewrite(ir.exp2(x), emit, unless=(Between(x, BF16.min_exponent, float("inf")),))
 
 
 @rule(Phase.SELECT, over={"name": ("sqrt", "rsqrt", "lg2")}, on=Feature.PTX)

@@ -1,12 +1,14 @@
 """A constant divided by a 16-bit value, right for every value within the bound of `rcp.approx`."""
 
+import math
+
 from samebits.formats import BF16, F16, Environment
 from samebits.ir.types import BFLOAT, HALF, I32
 from samebits.ops import ir, nvvm
 from samebits.ops.ir import up
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
-from samebits.rewrite.conditions import Condition, Evaluates, Excepted, Sized
+from samebits.rewrite.conditions import AnyOf, Condition, Evaluates, Excepted, Sized
 from samebits.rewrite.profit import InApproximateRsqrt, InVector, MayBeApproximate
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import MODES, down, flip, times, toward_one
@@ -125,13 +127,33 @@ def reciprocal_bf16(x: Expr, *, mode: Environment) -> Rewrite:
     return Rewrite(ir.fdiv(number(BFLOAT, 1), x), emit, unless=(InApproximateRsqrt(x),))
 
 
+def _constant_over(c: Expr, x: Expr, emit: Expr, *needs: Condition | AnyOf) -> Rewrite:
+    quotient = ir.fdiv(c, x)
+    return Rewrite(quotient, emit, needs, unless=(MayBeApproximate(quotient),))
+
+
+def _is_at_least(c: Expr, size: int) -> Condition:
+    return Evaluates(ir.fcmp["oge"](ir.fabs(c), size), f"c has a magnitude of at least {size}")
+
+
+@rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
+def divide_constant_bf16_by_quarter(c: Expr, x: Expr, *, mode: Environment) -> Rewrite:
+    """c / x as (c / 4) / (x / 4), where an x too small for that makes the quotient infinite."""
+    reciprocal = nvvm.rcp_approx(up(ir.fmul(x, 0.25)))
+    emit = down(times(reciprocal, ir.fmul(up(c), 0.25), mode), BFLOAT, mode)
+    in_range = AnyOf(_is_at_least(c, 16), Sized(x, 2.0**-124, math.inf))
+    return _constant_over(c, x, emit, in_range, _leaves_no_tie(c, 6))
+
+
+@rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
+def divide_large_constant_bf16(c: Expr, x: Expr, *, mode: Environment) -> Rewrite:
+    """c / x, scaled back in bf16, which is exact since the quotient is never subnormal."""
+    emit = ir.fmul(_times_scaled_reciprocal(c, x, mode), toward_one(x))
+    return _constant_over(c, x, emit, _is_at_least(c, 4), Sized(c, 0.0, 16.0))
+
+
 @rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
 def divide_constant_bf16(c: Expr, x: Expr, *, mode: Environment) -> Rewrite:
-    """c / x the same way, with c in the factor that takes the scaling back."""
-    quotient = ir.fdiv(c, x)
-    return Rewrite(
-        match=quotient,
-        emit=_times_scaled_reciprocal(ir.fmul(toward_one(x), c), x, mode),
-        needs=(Sized(c, 0.0, 2.0**63), _leaves_no_tie(c, 6)),
-        unless=(MayBeApproximate(quotient),),
-    )
+    """c / x through the scaled reciprocal, with c in the factor that takes the scaling back."""
+    emit = _times_scaled_reciprocal(ir.fmul(toward_one(x), c), x, mode)
+    return _constant_over(c, x, emit, Sized(c, 0.0, 4.0), _leaves_no_tie(c, 6))
