@@ -15,6 +15,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from benchmarks.hunt.detours import detoured
 from benchmarks.hunt.disguises import disguised_faults
 from benchmarks.hunt.expressions import random_expressions
 from benchmarks.hunt.judge import COMPILERS, USUAL, Finding, batches, judge, recall, remembered
@@ -35,7 +36,8 @@ def _arguments() -> argparse.Namespace:
     add("--every", type=int, default=1, metavar="N", help="take each Nth single operation")
     add("-n", "--expressions", type=int, default=50_000, metavar="N")
     add("-d", "--disguises", type=int, default=5000, metavar="N", help="known faults behind folds")
-    add("--seed", type=int, default=0, help="that of the first expression, and the first disguise")
+    add("--detours", type=int, metavar="N", help="through memory and branches; as many as -d")
+    add("--seed", type=int, default=0, help="that of the first program of each kind")
     add("-c", "--compilers", nargs="+", default=USUAL, choices=COMPILERS)
     add("--uniform", action="store_true", help="arguments in scalar registers; give AMD's with -t")
     add("--no-assembler", action="store_true", help="neither assemble nor count")
@@ -54,10 +56,12 @@ def _programs(arguments: argparse.Namespace) -> Iterator[Program]:
         if any(fnmatchcase(program.label, pattern) for pattern in arguments.operations)
     )
     seed = arguments.seed
+    detours = arguments.disguises if arguments.detours is None else arguments.detours
     return chain(
         islice(singles, 0, None, arguments.every),
         random_expressions(range(seed, seed + arguments.expressions), *space),
         disguised_faults(range(seed, seed + arguments.disguises), arguments.targets),
+        detoured(range(seed, seed + detours), *space),
     )
 
 

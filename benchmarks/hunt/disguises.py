@@ -6,6 +6,7 @@ from random import Random
 
 from benchmarks.hunt.faults import FAULTS, Fault
 from benchmarks.hunt.programs import Program
+from samebits.ir.body import Block
 from samebits.ir.literals import spell_scalar
 from samebits.ir.module import Module
 from samebits.ir.types import DOUBLE, I1, I32, Type, integer
@@ -47,7 +48,7 @@ _OPERAND = re.compile(r"splat \((?:half|bfloat|float|double) [^)]*\)|%[\w.]+|-?\
 _PLACEHOLDER = re.compile(r"@(?!llvm)|\$-?[\w.]+|\b[A-Z]+\b")
 
 
-def disguised_faults(seeds: range, targets: Sequence[str]) -> Iterator[Program]:
+def disguised_faults(seeds: range, targets: Sequence[str], most: int = 3) -> Iterator[Program]:
     """Half are for the fault's own processor, and half for any of its vendor's."""
     faults = [
         fault
@@ -68,26 +69,32 @@ def disguised_faults(seeds: range, targets: Sequence[str]) -> Iterator[Program]:
         if kin and (random.random() < 0.5 or own.name not in targets):
             fault = fault._replace(target=random.choice(kin))
         if kin:
-            yield _disguised(fault, random).program._replace(label=f"disguise {seed}")
+            count = random.randint(min(most, 1), most)
+            yield _disguised(fault, random, count).program._replace(label=f"disguise {seed}")
 
 
-def _disguised(fault: Fault, random: Random) -> Fault:
+def float_operands(program: Program) -> Iterator[tuple[int, Block, Type, re.Match[str]]]:
+    """Each with the index of its line in the body, which holds one instruction a line."""
+    (function,) = Module(program.text).definitions
+    lines = program.text.split("\n")[1:]
+    statements = [(block, s) for block in function.blocks for s in block.statements]
+    for index, (block, statement) in enumerate(statements[:-1]):
+        operands = () if statement.opcode == "phi" else function.module.parse(statement).operands
+        tokens = _OPERAND.finditer(lines[index], lines[index].find("=") + 1)
+        for token in tokens:
+            is_name = token[0][0] == "%"
+            for value in operands:
+                is_it = token[0] == value.name if isinstance(value, Local) else not is_name
+                if is_it and value.type.format:
+                    yield index, block, value.type, token
+                    break
+
+
+def _disguised(fault: Fault, random: Random, count: int) -> Fault:
     space = 5 if fault.target.startswith("gfx") else 0
-    for step in range(random.randint(1, 3)):
-        (function,) = Module(fault.program.text).definitions
-        lines = fault.body.split("; ")
-        statements = [(block, s) for block in function.blocks for s in block.statements]
-        choices = [
-            (index, block, value.type, token)
-            for index, (block, statement) in enumerate(statements[:-1])
-            if statement.opcode != "phi"
-            for value in function.module.parse(statement).operands
-            if value.type.format
-            for token in _OPERAND.finditer(lines[index], lines[index].find("=") + 1)
-            if token[0] == getattr(value, "name", None)
-            or (token[0][0] != "%" and not isinstance(value, Local))
-        ]
-        if not choices:
+    for step in range(count):
+        lines = [f"  {line}" for line in fault.body.split("; ")]
+        if not (choices := list(float_operands(fault.program))):
             break
         index, block, type, token = random.choice(choices)
         template = random.choice(_DISGUISES)
@@ -96,7 +103,7 @@ def _disguised(fault: Fault, random: Random) -> Fault:
             continue
         name = f"%d{step}"
         words = {"X": token[0], "@": name, "LABEL": f"d{step}a:", "PREVIOUS": block.label}
-        steps = _filled(template, type, words | {"SPACE": str(space)})
+        steps = filled(template, type, words | {"SPACE": str(space)})
         lines[index] = (
             f"{steps}; {token.string[: token.start()]}{name}{token.string[token.end() :]}"
         )
@@ -104,11 +111,11 @@ def _disguised(fault: Fault, random: Random) -> Fault:
             lines.insert(0, f"%cell = alloca {type}, align 16, addrspace({space})")
         elif "%cell" in steps:
             continue
-        fault = fault._replace(body="; ".join(lines))
+        fault = fault._replace(body="; ".join(map(str.strip, lines)))
     return fault
 
 
-def _filled(template: str, type: Type, words: dict[str, str]) -> str:
+def filled(template: str, type: Type, words: dict[str, str]) -> str:
     format, lane = type.format, type.scalar
     assert format
     lanes = {"T": lane, "WIDE": DOUBLE, "TEST": I1, "EXPONENT": I32, "WORD": integer(format.bits)}
