@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from samebits.ir.layout import DataLayout, round_up
 from samebits.ir.types import Type
-from samebits.lift.llvm.layout import DataLayout, round_up
 from samebits.lift.program import Scalar
 
 

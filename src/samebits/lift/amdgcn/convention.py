@@ -9,10 +9,10 @@ from typing import NamedTuple
 from samebits.errors import Unsupported
 from samebits.ir import module as ir
 from samebits.ir.attributes import attribute_table
+from samebits.ir.layout import DataLayout, round_up
 from samebits.ir.types import Kind, Type
 from samebits.lift.amdgcn.wave import Wave, variable
 from samebits.lift.llvm.calls import passed_by_value
-from samebits.lift.llvm.layout import DataLayout, round_up
 from samebits.lift.padding import room_for, starts_in
 from samebits.lift.program import Load, Return, Scalar, Signature, Slot, Space, Step, Store
 from samebits.semantics.amdgcn import Mode

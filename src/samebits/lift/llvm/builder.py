@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 
-from samebits.lift.llvm.layout import round_up
+from samebits.ir.layout import round_up
 from samebits.lift.program import (
     Block,
     Branch,

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from samebits.errors import Unsupported
 from samebits.ir.attributes import attribute_table
+from samebits.ir.layout import round_up
 from samebits.ir.types import I8, Type, vector
 from samebits.ir.values import Constant, Instruction, Local, Value
-from samebits.lift.llvm.layout import round_up
 from samebits.lift.llvm.pointers import LOCAL_POINTER
 from samebits.lift.llvm.pure import Lanes, regroup
 from samebits.lift.llvm.scope import Scope, to_slots

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from itertools import islice
 
 from samebits.errors import InputError, Unsupported
+from samebits.ir.layout import DataLayout
 from samebits.ir.types import Type, pointer
-from samebits.lift.llvm.layout import DataLayout
 from samebits.lift.program import WINDOWS, Space
 from samebits.targets import Isa
 from samebits.terms import Term, bv

@@ -12,12 +12,12 @@ from samebits.errors import InputError, Unsupported
 from samebits.formats import Format, Rounding
 from samebits.ir import attributes, values
 from samebits.ir.body import Statement
+from samebits.ir.layout import DataLayout, round_up
 from samebits.ir.literals import NAME, bare_name, canonical_name
 from samebits.ir.module import Function, Module, Variable
 from samebits.ir.types import Kind, Type
 from samebits.lift.llvm import pure
 from samebits.lift.llvm.builder import Builder
-from samebits.lift.llvm.layout import DataLayout, round_up
 from samebits.lift.llvm.pointers import Pointers
 from samebits.lift.llvm.products import Products
 from samebits.lift.program import Layout, Register, Slot, Space, function_address

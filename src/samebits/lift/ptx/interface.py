@@ -8,9 +8,9 @@ from samebits.asm.ptx.syntax import Address, Function, Variable
 from samebits.errors import InputError, Unsupported
 from samebits.formats import Format
 from samebits.ir import module as ir
+from samebits.ir.layout import DataLayout
 from samebits.ir.types import Kind
 from samebits.lift.llvm.calls import passed_by_value
-from samebits.lift.llvm.layout import DataLayout
 from samebits.lift.padding import natural_starts, room_for, starts_in
 from samebits.lift.program import Parameter, Scalar, Signature, Space
 from samebits.lift.ptx.formats import parameter_formats
