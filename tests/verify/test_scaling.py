@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import samebits
-from samebits.evaluate import evaluate
-from samebits.formats import F16, F32
+from samebits.evaluate import evaluate, smt
+from samebits.formats import BF16, F16, F32, F64, FORMATS
 from samebits.terms import bare, bv
-from samebits.verify.scaling import same_quotient, traded_halves
+from samebits.verify.scaling import is_twice, same_quotient, traded_halves
 from support import mpfr
 from support.llvm_ir import function
 
@@ -24,6 +24,43 @@ def test_scaled_operands_have_one_exact_quotient():
     (claimed,) = evaluate([same_quotient(F32, variables[:2], variables[2:])], columns)
     assert claimed.sum() > 50
     assert truth[claimed.astype(bool)].all()
+
+
+def _fields(fmt, bits):
+    """The sign, the biased exponent with room for differences, and the fraction."""
+    exponent = bv.extract(bits, fmt.fraction_bits, fmt.bits - 1 - fmt.fraction_bits)
+    return bv.top_bit(bits), bv.zext(exponent, 16), bv.trunc(bits, fmt.fraction_bits)
+
+
+@pytest.mark.parametrize("fmt", [F16, BF16, F32], ids=str)
+def test_the_condition_on_quotients_is_proved_to_mean_one_scale(fmt):
+    operands = [bv.var(name, fmt.bits) for name in "abcd"]
+    signs, exponents, fractions = zip(
+        *(_fields(F64, bare.convert(fmt, F64, x)) for x in operands), strict=True
+    )
+    one_scale = bv.all_of(
+        [
+            *(bv.ne(each, 0) & bv.ne(each, 0x7FF) for each in exponents),
+            bv.eq(fractions[0], fractions[2]) & bv.eq(fractions[1], fractions[3]),
+            bv.eq(exponents[0] - exponents[2], exponents[1] - exponents[3]),
+            bv.eq(signs[0] ^ signs[2], signs[1] ^ signs[3]),
+        ]
+    )
+    claimed = same_quotient(fmt, operands[:2], operands[2:])
+    assert smt.solve(claimed & ~one_scale) is None
+    assert smt.solve(claimed & bv.ne(operands[0], operands[2])) is not None
+
+
+@pytest.mark.parametrize("fmt", FORMATS, ids=str)
+def test_the_condition_on_halves_is_proved_to_mean_an_exact_double(fmt):
+    whole, half = bv.var("whole", fmt.bits), bv.var("half", fmt.bits)
+    big, small = (bits & fmt.magnitude_mask for bits in (whole, half))
+    doubled = bv.select(bv.ult(small, fmt.min_normal), small + small, small + fmt.min_normal)
+    is_exact = bv.eq(big, doubled) & bv.ult(big, fmt.infinity)
+    are_infinite = bv.eq(big, fmt.infinity) & bv.eq(small, fmt.infinity)
+    are_nan = bv.ugt(big, fmt.infinity) & bv.ugt(small, fmt.infinity)
+    truth = are_nan | bv.eq(bv.top_bit(whole), bv.top_bit(half)) & (is_exact | are_infinite)
+    assert smt.solve(bv.ne(is_twice(fmt, whole, half), truth)) is None
 
 
 def test_a_traded_half_keeps_the_product():

@@ -29,6 +29,7 @@ PTX_VERSIONS = [
 _DEBUG_TARGET = regex(r"^(\.target .*), debug$", re.MULTILINE)
 _ASSEMBLY = regex(r"(?:asm|constraint)[^']*'([^'\n]+)")
 _INTRINSIC = regex(r"llvm\.[\w.]+")
+_UNAWAITED_WRITE_BACK = regex(r"\tbuffer_wbl2.*\n(?!\ts_waitcnt vmcnt\(0\))")
 
 
 def parse_ptx_version(text: str) -> PtxVersion:
@@ -73,7 +74,11 @@ def without_debug_target(assembly: str) -> str:
 
 
 def with_wait_states(assembly: str, processor: str) -> str:
-    """On AMD, LLVM does not see all hazards between inline assembly and its own instructions."""
+    """On AMD, LLVM does not see all hazards between inline assembly and its own instructions.
+
+    Nor does it always wait for the write-back that a release begins with.
+    """
+    assembly = _UNAWAITED_WRITE_BACK.sub(r"\g<0>\ts_waitcnt vmcnt(0)\n", assembly)
     if ";;#ASMSTART" not in assembly:
         return assembly
     from samebits.asm.amdgcn.waits import insert_waits

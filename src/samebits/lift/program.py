@@ -10,7 +10,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, IntEnum
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
@@ -71,6 +71,26 @@ class Slot:
     poison: Term | None = None
 
 
+class Reach(IntEnum):
+    """The threads for which something is atomic or ordered."""
+
+    BLOCK = 1
+    CLUSTER = 2
+    DEVICE = 3
+    SYSTEM = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Ordering:
+    """What an atomic access or a fence promises. Threads take turns here, so no value shows it."""
+
+    reach: Reach
+    acquires: bool = False
+    releases: bool = False
+    is_sequential: bool = False
+    spans_spaces: bool = True  # False where AMD's IR limits it to some address spaces.
+
+
 # Effects. One happens only in the threads where its step's guard holds; in the others its
 # destinations keep their values.
 
@@ -84,6 +104,7 @@ class Load:
     results: tuple[Slot, ...]
     align: int
     is_volatile: bool = False  # No later compiler may drop, repeat or move it.
+    ordering: Ordering | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +116,7 @@ class Store:
     values: tuple[Slot, ...]
     align: int
     is_volatile: bool = False
+    ordering: Ordering | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +127,14 @@ class Atomic:
     address: Term
     old: Register
     update: Term
+    ordering: Ordering | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fence:
+    """Changes no value. AMD's waits and cache controls are only parts of an ordering."""
+
+    ordering: Ordering | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,7 +203,17 @@ class NotModelled:
 
 
 Effect: TypeAlias = (
-    Load | Store | Atomic | Barrier | Shuffle | Ballot | Call | Undefined | Trap | NotModelled
+    Load
+    | Store
+    | Atomic
+    | Fence
+    | Barrier
+    | Shuffle
+    | Ballot
+    | Call
+    | Undefined
+    | Trap
+    | NotModelled
 )
 
 

@@ -15,6 +15,7 @@ from samebits.lift.program import (
     Branch,
     Call,
     Effect,
+    Fence,
     Load,
     Return,
     Shuffle,
@@ -62,7 +63,10 @@ def is_visible(register: Term | None) -> bool:
 
 
 def rename(block: Block, numbers: Iterator[int], *, poison: bool, forward: bool) -> Renamed:
-    """Without `poison`, memory and other lanes never yield any; without `forward`, copies stay."""
+    """Without `poison`, memory and other lanes never yield any.
+
+    Without `forward`, copies and fences stay.
+    """
     items: list[Assign | Act] = []
     current: dict[Term, Term] = {}
 
@@ -81,7 +85,7 @@ def rename(block: Block, numbers: Iterator[int], *, poison: bool, forward: bool)
         return instantiate(terms, known)
 
     for step in block.steps:
-        effect = step.effect
+        effect = None if forward and isinstance(step.effect, Fence) else step.effect
         read = [] if effect is None else reads(effect, poison)
         guard = bv.TRUE if step.guard is None else step.guard
         guard, *terms = execute([guard, *read, *(term for _, term in step.assignments)])

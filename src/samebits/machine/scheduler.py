@@ -133,6 +133,9 @@ class Scheduler:
         if isinstance(effect, lifted.Load | lifted.Store | lifted.Atomic):
             self._access(group, effect, guard)
             return True
+        if isinstance(effect, lifted.Fence):
+            self._finish(group, {})
+            return True
         if isinstance(effect, Shuffle | Ballot):
             return self._exchange(group, effect, in_order)
         if guard is not None:

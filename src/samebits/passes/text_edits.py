@@ -27,6 +27,10 @@ def edit_integers(text: str, target: Target, options: Options) -> str:
         from samebits.passes.wide_lanes import refuse_cut_lanes
 
         refuse_cut_lanes(text)
+    if target.isa is Isa.PTX and ("atomic" in text or "cmpxchg" in text):
+        from samebits.passes.atomic_fences import with_atomic_fences
+
+        text = with_atomic_fences(text, target)
     if target.isa is not Isa.AMDGCN or options.only_fusion:
         return text
     if _HARD_DIVISION.search(text):

@@ -1,4 +1,9 @@
-"""Lemmas on operands that differ by a power of two, which no solver finds inside a multiplier."""
+"""Lemmas on operands that differ by a power of two, which no solver finds inside a multiplier.
+
+Each has two steps. Its condition on the bits means that the operands are exactly so scaled: the
+tests have the solver prove that for every format. Then the two exact results are one real number,
+by algebra, and so they round alike.
+"""
 
 from collections.abc import Sequence
 from itertools import permutations
@@ -35,7 +40,7 @@ def _same_number(fmt: Format, a: Term, b: Term) -> Term:
     return bv.select(bare.is_nan(fmt, a), bare.is_nan(fmt, b), bv.eq(a, b))
 
 
-def _is_twice(fmt: Format, whole: Term, half: Term) -> Term:
+def is_twice(fmt: Format, whole: Term, half: Term) -> Term:
     overflows = fp.is_finite(fmt, half) & ~fp.is_finite(fmt, whole)
     return _same_number(fmt, whole, bare.add(fmt, half, half)) & ~overflows
 
@@ -54,7 +59,7 @@ def traded_halves(goal: Term) -> tuple[Term, list[Term]]:
     one, other = products
     fmt = one.params[0]
     trades = (
-        _is_twice(fmt, c, a) & _is_twice(fmt, b, d)
+        is_twice(fmt, c, a) & is_twice(fmt, b, d)
         for a, b in permutations(one.args)
         for c, d in permutations(other.args)
     )

@@ -195,7 +195,7 @@ def test_a_bound_that_is_off_by_one_is_refuted(target):
 def test_coverage_names_the_code_that_no_input_reached():
     ir = guarded("sm_90")
     missed = f"reached 1 of 2 floating-point instructions (50%); not line {line_of(ir, 'fadd')}"
-    assert missed in check(ir, "sm_90").notes
+    assert missed in check(ir, "sm_90", effort="quick").notes
     assert "reached 2 of 2" in str(check(ir, "sm_90", arguments=[np.ones(123, np.float32), 123]))
 
 

@@ -16,6 +16,7 @@ from samebits.ir.types import Kind
 from samebits.lift.amdgcn.instructions import describe, lift_instruction
 from samebits.lift.amdgcn.wave import Setting, Wave, register_of, variables
 from samebits.lift.llvm.hooks import TargetCall
+from samebits.lift.program import Fence
 from samebits.semantics.amdgcn import Mode
 from samebits.terms import Term, bv, freedom, substitute
 from samebits.terms import variables as variables_in
@@ -154,7 +155,7 @@ def _check_clobbers(
 
 def _finish(call: TargetCall, wave: Wave, values: list[Term]) -> list[Term]:
     """Fold the steps into terms, or hand them on if one has an effect."""
-    if any(step.effect for step in wave.steps):
+    if any(step.effect not in (None, Fence()) for step in wave.steps):
         for step in wave.steps:
             call.builder.emit(step.assignments, step.effect, step.guard)
         copies = [(call.builder.temporary(value.width), value) for value in values]

@@ -4,6 +4,7 @@ from samebits.asm.amdgcn.syntax import Instruction
 from samebits.errors import Unsupported
 from samebits.lift.amdgcn import crosslane, memory, scalar, vector
 from samebits.lift.amdgcn.wave import UnknownInstruction, Wave
+from samebits.lift.program import Fence
 
 
 def lift_instruction(wave: Wave, instruction: Instruction) -> None:
@@ -20,6 +21,8 @@ def lift_instruction(wave: Wave, instruction: Instruction) -> None:
             raise Unsupported("this instruction under s_set_gpr_idx_on")
         source, destination = "SRC0" in wave.indexed, "DST" in wave.indexed
         crosslane.move_relative(wave, instruction, source=source, destination=destination)
+    elif opcode.startswith(scalar.FENCES):
+        wave.emit(effect=Fence())
     elif opcode in crosslane.LIFTERS:
         crosslane.LIFTERS[opcode](wave, instruction)
     elif opcode.startswith("v_"):

@@ -26,11 +26,11 @@ from samebits.semantics.amdgcn.scalar import BITWISE
 from samebits.terms import Term, bv
 
 # These order, delay or hint, and every step here is complete before the next begins.
+FENCES = ("s_wait", "buffer_wb", "buffer_inv", "buffer_gl", "global_wb", "global_inv")
 NO_EFFECT = (
-    *("s_nop", "v_nop", "s_wait", "s_delay_alu", "s_clause", "s_sleep", "s_setprio", "s_code_end"),
+    *("s_nop", "v_nop", "s_wait_alu", "s_waitcnt_depctr", "s_delay_alu", "s_clause", "s_sleep"),
     *("s_inst_prefetch", "s_set_inst_prefetch", "s_prefetch", "s_icache_inv", "s_dcache_"),
-    *("s_singleuse", "s_barrier_signal", "s_gl1_inv"),
-    *("buffer_wb", "buffer_inv", "buffer_gl", "global_wb", "global_inv"),
+    *("s_setprio", "s_code_end", "s_singleuse", "s_barrier_signal", "s_gl1_inv"),
 )
 _SAVE_EXEC = re.compile(r"s_(\w+)_(save|wr)exec_b(32|64)")
 _BITWISE = re.compile(r"s_(\w+)_b(32|64)")

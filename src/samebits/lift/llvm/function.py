@@ -39,7 +39,7 @@ _WITH_EFFECTS: dict[str, Callable[[Scope, Instruction], Lanes]] = {
     "atomicrmw": memory.read_modify_write,
     "cmpxchg": memory.compare_exchange,
     "call": calls.call,
-    "fence": lambda scope, instruction: [],  # Threads take turns, so memory has one order.
+    "fence": memory.fence,
 }
 
 

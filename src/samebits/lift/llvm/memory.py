@@ -10,10 +10,11 @@ from samebits.ir.attributes import attribute_table
 from samebits.ir.layout import round_up
 from samebits.ir.types import I8, Type, vector
 from samebits.ir.values import Constant, Instruction, Local, Value
+from samebits.lift.llvm.orderings import ordering_of
 from samebits.lift.llvm.pointers import LOCAL_POINTER
 from samebits.lift.llvm.pure import Lanes, regroup
 from samebits.lift.llvm.scope import Scope, to_slots
-from samebits.lift.program import Atomic, Load, Space, Store
+from samebits.lift.program import Atomic, Fence, Load, Ordering, Space, Store
 from samebits.semantics import llvm
 from samebits.semantics.llvm import Operand
 from samebits.terms import Term, bv
@@ -48,6 +49,7 @@ class Place(NamedTuple):
     address: Term
     align: int
     is_volatile: bool = False
+    ordering: Ordering | None = None
 
     def at(self, offset: int) -> "Place":
         return self._replace(address=self.address + offset, align=gcd(self.align, offset))
@@ -68,8 +70,8 @@ def read(scope: Scope, place: Place, type: Type) -> Lanes:
     for offset, part in scope.layout.parts(type):
         widths, stored, padding = _storage(scope, part)
         slots, loaded = scope.registers(scope.builder.temporary(1).name, stored)
-        space, address, align, is_volatile = place.at(offset)
-        scope.builder.emit(effect=Load(space, address, tuple(slots), align, is_volatile))
+        space, address, align, is_volatile, ordering = place.at(offset)
+        scope.builder.emit(effect=Load(space, address, tuple(slots), align, is_volatile, ordering))
         lanes += regroup(loaded, widths + padding)[: len(widths)]
     return lanes
 
@@ -79,9 +81,9 @@ def write(scope: Scope, place: Place, type: Type, lanes: Sequence[Operand]) -> N
     for offset, part in scope.layout.parts(type):
         _, stored, padding = _storage(scope, part)
         own = [*lanes[start : start + part.lanes], *(Operand(bv.const(0, n)) for n in padding)]
-        space, address, align, is_volatile = place.at(offset)
+        space, address, align, is_volatile, ordering = place.at(offset)
         values = tuple(to_slots(regroup(own, stored)))
-        scope.builder.emit(effect=Store(space, address, values, align, is_volatile))
+        scope.builder.emit(effect=Store(space, address, values, align, is_volatile, ordering))
         start += part.lanes
 
 
@@ -112,7 +114,8 @@ def alloca(scope: Scope, instruction: Instruction) -> Lanes:
 
 def _accessed(scope: Scope, instruction: Instruction, type: Type) -> Place:
     place = place_of(scope, instruction.operands[-1], instruction.align or scope.layout.align(type))
-    return place._replace(is_volatile="volatile" in instruction.words)
+    ordering = ordering_of(scope, instruction)
+    return place._replace(is_volatile="volatile" in instruction.words, ordering=ordering)
 
 
 def _slot(scope: Scope, access: Instruction) -> str:
@@ -156,8 +159,14 @@ def _atomically(scope: Scope, instruction: Instruction, update: Callable[[Lanes]
     place, register = place_of(scope, pointer, 1), scope.builder.temporary(sum(widths))
     old = regroup([Operand(register)], widths)
     new = bv.concat(*(lane.bits for lane in update(old)))
-    scope.builder.emit(effect=Atomic(place.space, place.address, register, new))
+    ordering = ordering_of(scope, instruction)
+    scope.builder.emit(effect=Atomic(place.space, place.address, register, new, ordering))
     return old
+
+
+def fence(scope: Scope, instruction: Instruction) -> Lanes:
+    scope.builder.emit(effect=Fence(ordering_of(scope, instruction)))
+    return []
 
 
 def read_modify_write(scope: Scope, instruction: Instruction) -> Lanes:

@@ -26,7 +26,7 @@ from samebits.terms import Term, bv
 Handler = Callable[[Context], None]
 
 _WITHOUT_EFFECT = (
-    *("membar", "fence", "prefetch", "prefetchu", "applypriority", "nanosleep", "pmevent"),
+    *("prefetch", "prefetchu", "applypriority", "nanosleep", "pmevent"),
     *("griddepcontrol", "setmaxnreg"),
 )
 _HANDLERS: dict[str, Handler] = {
@@ -36,6 +36,8 @@ _HANDLERS: dict[str, Handler] = {
     "st": memory.store,
     "atom": memory.atomic,
     "red": memory.atomic,
+    "fence": memory.fence,
+    "membar": memory.fence,
     "cp": memory.copy,
     "cvta": memory.convert_address,
     "isspacep": memory.is_in_space,

@@ -1,11 +1,22 @@
 """Lifts loads, stores, atomics, asynchronous copies and address conversions.
 
-Threads take turns and every access is finished at once, so orderings and cache hints do nothing.
+Threads take turns and every access is finished at once, so cache hints do nothing.
 """
 
 from samebits.asm.ptx.syntax import Address, Operand
 from samebits.errors import InputError, Unsupported
-from samebits.lift.program import LOCAL_WINDOW, SHARED_WINDOW, Atomic, Load, Slot, Space, Store
+from samebits.lift.program import (
+    LOCAL_WINDOW,
+    SHARED_WINDOW,
+    Atomic,
+    Fence,
+    Load,
+    Ordering,
+    Reach,
+    Slot,
+    Space,
+    Store,
+)
 from samebits.lift.ptx.cells import Cells
 from samebits.lift.ptx.context import SINK, Context
 from samebits.lift.ptx.decode import Modifiers
@@ -23,9 +34,10 @@ _SPACES = {
 _WINDOWS = {Space.SHARED: SHARED_WINDOW, Space.LOCAL: LOCAL_WINDOW}
 _EVICTIONS = ("evict_normal", "evict_unchanged", "evict_first", "evict_last", "no_allocate")
 _KEPT = {"volatile", "mmio", "relaxed", "acquire", "release"}
+_REACHES = {"cta": Reach.BLOCK, "cluster": Reach.CLUSTER, "gpu": Reach.DEVICE, "sys": Reach.SYSTEM}
 _HINTS = {
     *(*_KEPT, "weak", "acq_rel", "nc", "noftz"),
-    *("cta", "cluster", "gpu", "sys", "ca", "cg", "cs", "lu", "cv", "wb", "wt"),
+    *(*_REACHES, "ca", "cg", "cs", "lu", "cv", "wb", "wt"),
     *(f"L{level}::{policy}" for level in (1, 2) for policy in _EVICTIONS),
     *("L2::cache_hint", "L2::64B", "L2::128B", "L2::256B"),
 }
@@ -44,9 +56,37 @@ def _has_policy(context: Context) -> int:
     return int("L2::cache_hint" in context.instruction.modifiers)
 
 
-def _is_volatile(context: Context) -> bool:
-    """LLVM also spells a volatile atomic access as a relaxed, acquiring or releasing one."""
-    return not _KEPT.isdisjoint(context.instruction.modifiers)
+def _ordering(context: Context, *implied: str) -> Ordering:
+    """`implied` are the modifiers that the instruction has without saying so."""
+    words = {*context.instruction.modifiers, *implied}
+    stated = (reach for word, reach in _REACHES.items() if word in words)
+    return Ordering(
+        next(stated, Reach.SYSTEM if "volatile" in words else Reach.DEVICE),
+        acquires=not words.isdisjoint(("acquire", "acq_rel", "sc")),
+        releases=not words.isdisjoint(("release", "acq_rel", "sc")),
+        is_sequential="sc" in words,
+    )
+
+
+def _strength(context: Context) -> tuple[bool, Ordering | None]:
+    """Whether a load or store is volatile, and its ordering.
+
+    LLVM also spells a volatile atomic access as a relaxed, acquiring or releasing one.
+    """
+    is_weak = _KEPT.isdisjoint(context.instruction.modifiers)
+    return (False, None) if is_weak else (True, _ordering(context))
+
+
+def fence(context: Context) -> None:
+    """`membar` is `fence.sc`. A fence between proxies orders nothing that is modelled."""
+    words = context.instruction.modifiers
+    if context.instruction.opcode == "membar":
+        implied = ["sc"]
+    else:
+        implied = ["acq_rel"] * {"acquire", "release"}.isdisjoint(words)
+    is_special = any(word.startswith(("proxy", "mbarrier_init", "sync_restrict")) for word in words)
+    if not is_special:
+        context.step(Fence(_ordering(context, *implied)))
 
 
 def _locate(context: Context, space: Space, operand: Operand) -> tuple[Space, Term]:
@@ -71,7 +111,7 @@ def _fetch(
 ) -> list[Term]:
     parts = [context.temporary(width) for width in widths]
     slots = tuple(map(Slot, parts))
-    context.step(Load(space, address, slots, sum(widths) // 8, _is_volatile(context)), when)
+    context.step(Load(space, address, slots, sum(widths) // 8, *_strength(context)), when)
     return parts
 
 
@@ -107,7 +147,7 @@ def store(context: Context) -> None:
     else:
         slots = tuple(map(Slot, bv.split(value, min(type.bits, 64))))
         place = _locate(context, space, destination)
-        context.step(Store(*place, slots, value.width // 8, _is_volatile(context)))
+        context.step(Store(*place, slots, value.width // 8, *_strength(context)))
 
 
 def atomic(context: Context) -> None:
@@ -127,7 +167,9 @@ def atomic(context: Context) -> None:
     for lane, old in enumerate(olds):
         values = [context.read(column[lane], type) for column in columns]
         update = atomic_update(operation, type, in_global, old, *values)
-        context.step(Atomic(space, address + lane * type.bits // 8, old, update))
+        context.step(
+            Atomic(space, address + lane * type.bits // 8, old, update, _ordering(context))
+        )
     if returns and operands[0] != SINK:
         for target, old in zip(context.elements(operands[0], lanes), olds, strict=True):
             context.write(target, old)

@@ -58,6 +58,14 @@ class Access(NamedTuple):
         return not isinstance(self.effect, form.Load)
 
 
+class Event(NamedTuple):
+    """An access with its bytes, or a fence."""
+
+    step: Step
+    condition: Term
+    span: range = range(0)
+
+
 @dataclass(eq=False)
 class Summary:
     """All that a call does, as terms over its arguments and its world."""
@@ -74,6 +82,7 @@ class Summary:
     loops: bool = False
     recurses: bool = False
     accesses: list[Access] = field(default_factory=list)  # Outside its own frame, in order.
+    events: list[Event] = field(default_factory=list)  # Those and the fences.
 
     def final(self, address: int, width: int) -> Lane:
         return self.memory.read(self.written, address, width)
@@ -135,7 +144,7 @@ class _Activation:
         self._memory = run.summary.memory
         self._function = function
         self._frame = frame
-        self._line = function.line
+        self._at = Step(function.line, "")
         self._stack = (*callers, function.name)
         self._unset: dict[Term, Term] = {}
         self._returned = [
@@ -232,7 +241,7 @@ class _Activation:
         return list(map(Lane, values[: len(slots)], values[len(slots) :]))
 
     def _step(self, step: Step, path: Path) -> None:
-        self._line = step.line
+        self._at = step
         guard = bv.TRUE if step.guard is None else step.guard
         guard, *values = self._values([guard, *(term for _, term in step.assignments)], path)
         destinations: Sequence[Slot] = ()
@@ -267,6 +276,8 @@ class _Activation:
                 seeing = Path(path.turns, path.registers | {old: loaded[0].bits}, {})
                 self._store(places, self._lanes([Slot(update)], seeing), guard, path)
                 return [Slot(old)], loaded
+            case form.Fence():
+                self._summary.events.append(Event(self._at, path.condition & guard))
             case form.Call(callee, arguments, results):
                 return results, self._call(callee, self._lanes(arguments, path), guard, path)
             case form.Undefined(reason):
@@ -306,7 +317,9 @@ class _Activation:
             self._summary.unexplored |= elsewhere & ~is_null
         allowed = []
         for condition, at in choices:
-            access = Access(effect, self._line, happens & condition, at, bits // 8, align, stored)
+            access = Access(
+                effect, self._at.line, happens & condition, at, bits // 8, align, stored
+            )
             variable = self._memory.fixed_variable(at)
             if variable and access.writes:
                 self._fault(access.condition, f"it writes to {variable.name}, which never changes")
@@ -314,6 +327,7 @@ class _Activation:
             allowed.append((condition, at))
             if not (variable or memory.is_in_frame(at)):
                 self._summary.accesses.append(access)
+                self._summary.events.append(Event(self._at, access.condition, access.span))
                 if at % align:
                     self._fault(access.condition, "an access is misaligned")
         return allowed
@@ -321,7 +335,7 @@ class _Activation:
     def _fault(self, condition: Term, reason: str) -> None:
         if condition is not bv.FALSE:
             self._summary.undefined |= condition
-            self._summary.faults.append((condition, self._line, reason))
+            self._summary.faults.append((condition, self._at.line, reason))
 
     def _load(self, places: list[tuple[Term, int]], widths: list[int], path: Path) -> list[Lane]:
         lanes, offset = [], 0

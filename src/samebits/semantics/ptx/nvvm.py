@@ -47,7 +47,7 @@ _OVERLOADS = r"(?:\.(?:v\d+)?(?:p\d\w*|[if]\d+|bf16))*"
 _SPACES = {"0": "", "1": ".global", "3": ".shared", "4": ".const", "5": ".local"}
 _TO_INTEGRAL = {"round": "rni", "trunc": "rzi", "floor": "rmi", "ceil": "rpi"}
 _WITHOUT_EFFECT = (
-    r"membar\.\w+|fence\..+|cp\.async\.(commit\.group|wait\.group|wait\.all)|nanosleep|prefetchu?\..+"
+    r"fence\..+|cp\.async\.(commit\.group|wait\.group|wait\.all)|nanosleep|prefetchu?\..+"
     r"|applypriority\..+|griddepcontrol\..+|setmaxnreg\..+|pm\.event\.mask"
 )
 
@@ -97,7 +97,8 @@ def _atomic(match: re.Match[str], use: Use) -> str:
     else:
         kind = {"add": "s", "min": "s", "max": "s", "inc": "u", "dec": "u"}.get(operation, "b")
     values = "$2, $3" if operation == "cas" else "$2"
-    return f"atom{_space(match[0])}.{operation}.{kind}{bits} $0, [$1], {values};"
+    scope = "".join(re.findall(r"\.(?:cta|sys)\b", match[0]))
+    return f"atom{scope}{_space(match[0])}.{operation}.{kind}{bits} $0, [$1], {values};"
 
 
 def _barrier_reduction(operation: str, operands: str) -> str:
@@ -196,6 +197,7 @@ _TRANSLATIONS: dict[str, str | _Translate] = {
     r"activemask": "activemask.b32",
     r"elect\.sync": "elect.sync",
     r"exit": "exit;",
+    r"membar\.\w+|fence\.sc\.cluster": r"\g<0>;",
     _WITHOUT_EFFECT: ";",
 }
 

@@ -10,6 +10,7 @@ from samebits.machine import gpu
 from samebits.machine.arguments import Argument
 from samebits.semantics.llvm import Rewrites
 from samebits.terms import rarely_collecting
+from samebits.verify.aliases import may_alias
 from samebits.verify.check.function import FunctionCheck
 from samebits.verify.check.subjects import Assembly, Reference
 from samebits.verify.check.targets import compare_targets
@@ -72,7 +73,7 @@ class Checker:
             yield check_on_card(self.card, *self.reference.lifted(name, Rewrites.ANY), first.text)
 
     def _kernel(self, name: str) -> Iterator[Verdict]:
-        from samebits.verify.kernel import Licence, check_kernel, may_alias
+        from samebits.verify.kernel import Licence, check_kernel
 
         reference = self.reference
         programs = [each.lifted(name, reference)[0] for each in self.compiled]
@@ -85,12 +86,13 @@ class Checker:
                 source,
                 target,
                 name,
+                self.search,
                 **self.launch._asdict(),
                 licence=licence,
+                audit=None if programs[1:] else self.compiled[0].audit(name, reference),
                 nans_alike=len(programs) > 1,
                 may_alias=may_alias(reference.reached_from(name)),
                 on_card=gpu.Runner(self.card, text, name, signature) if self.card else None,
-                check_time=self.search.check_time,
             )
 
     def _with_waits(self, name: str, verdict: Verdict) -> Verdict:

@@ -19,6 +19,7 @@ from samebits.verify.check.subjects import Assembly, Lifted, Reference
 from samebits.verify.effects import with_effects
 from samebits.verify.licences import differs_grossly
 from samebits.verify.obligation import UNDECIDED
+from samebits.verify.ordering.traces import Unreached, function_traces
 from samebits.verify.placements import placements
 from samebits.verify.refinement import decide
 from samebits.verify.search import Effort, Search
@@ -104,6 +105,8 @@ class FunctionCheck:
                 verdicts.append(verdict)
         if _atomic_words(both.summaries[0]) - _atomic_words(both.summaries[1]):
             verdicts.append(Unknown("the IR updates memory atomically, and the assembly does not"))
+        if not isinstance(verdicts[-1], Refuted):
+            verdicts += self._ordered(both)
         verdict = combined(verdicts) if verdicts[1:] else verdicts[0]
         bits = sum(lane.bits.width for lane in both.inputs)
         can_sweep = bits <= Effort.PROOF.sweep_bits and self._search.effort is Effort.NORMAL
@@ -115,6 +118,14 @@ class FunctionCheck:
         ):
             return replace(verdict, notes=(f"--effort thorough tries for a proof on all 2^{bits}",))
         return verdict
+
+    def _ordered(self, both: Sides) -> Iterator[Verdict]:
+        audit = self._compiled.audit(self._name, self._reference)
+        try:
+            if audit and (lack := audit.fault(function_traces(both, self._search))):
+                yield Refuted(None, lack)
+        except Unreached:
+            yield Unknown("no input was found that reaches one of its fences or atomic accesses")
 
     def _placed(self, rewrites: Rewrites, both: Sides, moves: Moves = None) -> Verdict:
         verdict = self._refines(both)

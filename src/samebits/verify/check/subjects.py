@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from samebits.asm import ptx as ptx_syntax
 from samebits.asm.amdgcn import reader
 from samebits.asm.amdgcn import syntax as amdgcn_syntax
+from samebits.asm.amdgcn.processor import Processor
 from samebits.asm.amdgcn.waits import MissingWait, audit
 from samebits.errors import SamebitsError, Unsupported
 from samebits.ir import module as ir
@@ -17,11 +18,15 @@ from samebits.lift.program import Function, NotModelled, Program, Scalar, Signat
 from samebits.records import cached_property
 from samebits.semantics.llvm import Rewrites
 from samebits.targets import Target
+from samebits.verify.aliases import may_alias
 from samebits.verify.licences import licences_in
+from samebits.verify.ordering.audit import Audit
+from samebits.verify.ordering.recipes import AmdRecipes, PtxRecipes
 
 Lifted = tuple[Program, Function]
 
 _VARIADIC = re.compile(r"\.\.\.\s*\)")
+_MAY_ORDER = re.compile(r"atom|volatile|cmpxchg|fence|membar|\basm\b")
 _LOCAL_LINKAGES = {"internal", "private"}
 _OPTIONAL_LINKAGES = {"available_externally", "linkonce", "linkonce_odr"}
 
@@ -153,6 +158,23 @@ class Assembly:
         except SamebitsError as error:
             raise error.at(file=self.file) from None
         return program, program.functions[name]
+
+    def audit(self, name: str, reference: Reference) -> Audit | None:
+        """None if the function has no ordering to keep."""
+        if not _MAY_ORDER.search(reference.code(name)):
+            return None
+        reached = reference.reached_from(name)
+        may_move = len(may_alias(reached)) < len(reached[0].header.parameters)
+        if self.is_ptx:
+            return Audit(PtxRecipes(), may_move)
+        processor = Processor.named(self.target.name) if self.target else self._amdgcn.processor
+        assert processor is not None  # It has been lifted.
+        is_in_one_unit = (
+            processor.major < 10
+            or "+cumode" in reference.module.text
+            or self._amdgcn.descriptors.get(name, {}).get("workgroup_processor_mode") == 0
+        )
+        return Audit(AmdRecipes(processor, is_in_one_unit, reached[0].is_kernel), may_move)
 
     def fusions(self, name: str) -> dict[int, str]:
         """What ptxas may fuse, by the line of the addition."""

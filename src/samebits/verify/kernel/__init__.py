@@ -1,6 +1,5 @@
 """Checking a kernel's assembly against its IR, by running both."""
 
-from samebits.verify.kernel.aliases import may_alias
 from samebits.verify.kernel.check import Licence, check_kernel
 
-__all__ = ["Licence", "check_kernel", "may_alias"]
+__all__ = ["Licence", "check_kernel"]

@@ -3,16 +3,17 @@
 A launch on which the IR itself faults says nothing of the assembly, and is passed over.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from samebits import errors
-from samebits.lift.program import Ballot, NotModelled, Program, Shuffle, Space
+from samebits.lift.program import Ballot, NotModelled, Program, Shuffle, Space, Step
 from samebits.machine import Fault, FaultKind
 from samebits.machine.arguments import Argument
 from samebits.machine.gpu import Runner
 from samebits.machine.launch import dimensions
+from samebits.verify.kernel.aiming import Aimer
 from samebits.verify.kernel.blame import explain
 from samebits.verify.kernel.compare import Comparison, Difference
 from samebits.verify.kernel.contents import Style, Trial
@@ -21,6 +22,9 @@ from samebits.verify.kernel.races import has_race, missing_barrier
 from samebits.verify.kernel.recording import Inputs, Picker, Recording, Side, TooLong
 from samebits.verify.kernel.tally import Tally, cases_of, constants_of, steps_of
 from samebits.verify.kernel.trials import InputMaker, Openings, infer_launch
+from samebits.verify.ordering.audit import Audit
+from samebits.verify.ordering.traces import kernel_traces
+from samebits.verify.search import Search
 from samebits.verify.verdicts import Counterexample, Refuted, Tested, Unknown, Unsupported, Verdict
 
 # No new trial starts after this much work: about half a minute.
@@ -39,6 +43,7 @@ def check_kernel(
     reference: Program,
     compiled: Program,
     name: str,
+    search: Search,
     *,
     grid: int | Sequence[int] | None = None,
     block: int | Sequence[int] | None = None,
@@ -47,14 +52,15 @@ def check_kernel(
     licence: Licence | None = None,
     may_alias: Collection[int] = (),
     nans_alike: bool = False,
+    audit: Audit | None = None,
     on_card: Runner | None = None,
-    check_time: Callable[[], None] = lambda: None,
 ) -> Verdict:
     """What the user does not give of the launch and the arguments is inferred.
 
     `may_alias` has the places of the arguments that are also tried as one buffer.
     With `nans_alike`, any NaN matches any other, as it must between two assemblies.
-    With `on_card`, a GPU's buffers are held to the IR too. `check_time` may raise between trials.
+    With `audit`, the IR's fences and orderings must be kept.
+    With `on_card`, a GPU's buffers are held to the IR too.
     """
     for program in (reference, compiled):
         for step in steps_of(program, name):
@@ -98,9 +104,9 @@ def check_kernel(
             licence.flags,
             Side(licence.unbounded, name, variables, poison=True),
         )
-    check.card, check.nans_alike = on_card, nans_alike
+    check.card, check.nans_alike, check.audit = on_card, nans_alike, audit
     try:
-        return check.verdict(check_time)
+        return check.verdict(search)
     except errors.Unsupported as error:
         return Unsupported(error.message, error.file, error.line)
 
@@ -109,7 +115,9 @@ class _Check:
     flags: tuple[str, ...] = ()
     unbounded: Side | None = None
     card: Runner | None = None
+    audit: Audit | None = None
     nans_alike = False
+    _is_aiming = False
 
     def __init__(self, source: Side, target: Side, inputs: InputMaker) -> None:
         self._source, self._target, self._inputs = source, target, inputs
@@ -117,15 +125,22 @@ class _Check:
         self._has_orderly_run = self._has_racy_difference = False
         self._doubt: str | None = None
         self._obstacle: str | None = None
+        self._audited: set[Step] = set()
+        self._disorder: str | None = None
+        self._plain_run: tuple[Trial, Recording, Recording] | None = None
 
-    def verdict(self, check_time: Callable[[], None]) -> Verdict:
+    def verdict(self, search: Search) -> Verdict:
         tally = self._tally
         for trial in self._inputs.trials():
-            check_time()
+            search.check_time()
             if tally.runs and self._source.work + self._target.work > _MOST_WORK:
                 break
             if refutation := self._try(trial):
                 return refutation
+        if not self._doubt and (refutation := self._try_aimed(search)):
+            return refutation
+        if self._disorder:
+            return Refuted(None, self._disorder)
         if self._doubt:
             return Unknown(self._doubt)
         if self._has_racy_difference and not self._has_orderly_run:
@@ -147,6 +162,17 @@ class _Check:
                 " differ by what the IR's freedoms might explain"
             )
         return Tested(tally.stored, tuple(notes))
+
+    def _try_aimed(self, search: Search) -> Refuted | None:
+        """Only a refutation counts: the search also finds what the IR's freedoms explain."""
+        unknowns = self._inputs.unknowns()
+        if not (unknowns and self._plain_run and search.effort.solver_seconds):
+            return None
+        (trial, source, target), self._is_aiming = self._plain_run, True
+        for aim in Aimer(source, target, unknowns, replace(search)).aims():
+            if refutation := self._try(replace(trial, planted=aim)):
+                return refutation
+        return None
 
     def _try(self, trial: Trial) -> Refuted | None:
         # In every other trial, approximations err and the assembly makes its other choices.
@@ -181,6 +207,8 @@ class _Check:
             reason = f"a barrier is missing: threads race at line {step.line} of the assembly"
             example = Counterexample(self._inputs.scalars(inputs), (), (), notes=tuple(notes))
             return Refuted(example, f"{reason}: {' '.join(step.text.split())}")
+        if self.audit and not self._disorder:
+            self._disorder = self.audit.fault(kernel_traces(source, target, self._audited))
         comparison = Comparison(
             inputs, source, target, world, self._inputs.types, nans_alike=self.nans_alike
         )
@@ -192,13 +220,16 @@ class _Check:
                 self._has_racy_difference = True
                 return None
         self._tally.add(source)
-        found = None if agrees else self._search(comparison, trial, is_thorough=not self._doubt)
+        if self._tally.stored and not self._plain_run:
+            self._plain_run = trial, source, target
+        is_thorough = not (self._doubt or self._is_aiming)
+        found = None if agrees else self._search(comparison, trial, is_thorough=is_thorough)
         if found and found.is_wrong:
             notes += [
                 "with approximations that err within their bounds, and optional fusions made"
             ] * is_unusual
             return self._explain(found, inputs, notes)
-        if found:
+        if found and not self._is_aiming:
             self._doubt = self._doubt or _undecided(found)
         return self._try_on_card(trial, inputs, source, target) if self.card else None
 

@@ -1,8 +1,8 @@
 """What the arguments of a kernel hold in one trial. The same trial gives the same bits."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 import numpy as np
@@ -24,6 +24,9 @@ _EXPONENTIAL_LIMITS = [
     for exponent in (fmt.bias, fmt.bias + fmt.fraction_bits)
     for factor in (1, -1, math.log(2), -math.log(2))
 ]
+
+
+Given = tuple[str, int]  # An argument's name, and an offset in its buffer; 0 for a scalar.
 
 
 class Style(Enum):
@@ -52,12 +55,12 @@ class Trial:
     constants: tuple[Term, ...] = ()
     indices: tuple[int, ...] = ()  # Values to mix into the buffers of integers.
     alias: tuple[str, str] | None = None  # The first of these pointers is given the second's value.
-    edge: tuple[str, int] | None = None  # A scalar argument, and the bits that it is given.
+    planted: Mapping[Given, int] = field(default_factory=dict)  # Scalars and elements, as bits.
 
     @property
     def is_aside(self) -> bool:
-        """Whether it tries one odd argument, which may well make the kernel run on and on."""
-        return bool(self.edge or self.indices)
+        """Whether it tries odd arguments, which may well make the kernel run on and on."""
+        return bool(self.planted or self.indices)
 
 
 @dataclass(frozen=True)
@@ -125,6 +128,10 @@ def fill(
                 random.random(len(values)) < 0.3, random.choice(pool, len(values)), values
             )
         data = values.view(np.uint8)[:size]
+        for (name, offset), bits in trial.planted.items():
+            if name == lane.name and offset + (width := lane.element_type[0]) <= len(data):
+                data = data if data.flags.writeable else data.copy()
+                data[offset : offset + width] = list(bits.to_bytes(width, "little"))
         data.flags.writeable = False
         buffers.append((lane.name, data))
     return buffers
@@ -132,8 +139,8 @@ def fill(
 
 def scalar(lane: InputLane, trial: Trial, number: int) -> int:
     """`number` counts the lanes before this one that are of its type."""
-    if trial.edge and trial.edge[0] == lane.name:
-        return trial.edge[1]
+    if (lane.name, 0) in trial.planted:
+        return trial.planted[lane.name, 0]
     random = np.random.default_rng([trial.seed, number, 1])
     if lane.type.format is None:
         count = trial.count + number * trial.step if lane.type.width > 1 else trial.seed

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -71,6 +71,12 @@ class Event(NamedTuple):
             return thread
         row = int(self.threads.searchsorted(thread))
         return row if row < len(self.threads) and self.threads[row] == thread else None
+
+    def active_threads(self) -> Array:
+        """Of an effect: those where its guard holds."""
+        assert isinstance(self.what, Acted)
+        guard = self.what.act.guard
+        return self.threads if guard is None else self.threads[self.read[guard].astype(bool)]
 
     def bits(self, operand: Term, row: int) -> int:
         return int(self.read[operand][row]) if operand.value is None else operand.value
@@ -178,9 +184,11 @@ class Recording(Watcher):
         """Whether any sane translation of this run would fit in a recording too."""
         return 20 * self.values < _MOST_VALUES and 20 * len(self.events) < MOST_EVENTS
 
+    def acts(self) -> Iterator[tuple[Event, Acted]]:
+        return ((event, event.what) for event in self.events if isinstance(event.what, Acted))
+
     def barriers(self) -> int:
-        acts = (event.what.act for event in self.events if isinstance(event.what, Acted))
-        return sum(isinstance(act.effect, Barrier) for act in acts)
+        return sum(isinstance(acted.act.effect, Barrier) for _, acted in self.acts())
 
     def accesses(self) -> list[Access]:
         """Every access to memory, in order."""

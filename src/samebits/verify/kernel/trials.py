@@ -18,6 +18,7 @@ from samebits.machine.launch import BLOCK_IDS, THREAD_IDS, Batch, Dimensions, sp
 from samebits.machine.memory import BUFFER_SPACING
 from samebits.terms import Term
 from samebits.verify.kernel.contents import InputLane, Style, Trial, fill, scalar, scalar_edges
+from samebits.verify.kernel.formulas import Unknowns
 from samebits.verify.kernel.recording import (
     MOST_EVENTS,
     ElementType,
@@ -168,7 +169,7 @@ class InputMaker:
         scalars.sort(key=lambda lane: lane.type.format is None)
         for lane in scalars[:_MOST_VARIED_SCALARS]:
             for bits in scalar_edges(lane.type):
-                yield Trial(count, Style.SPRINKLED, 0, launch=few, edge=(lane.name, bits))
+                yield Trial(count, Style.SPRINKLED, 0, launch=few, planted={(lane.name, 0): bits})
 
     def _other_launches(self, count: int) -> Iterator[Trial]:
         launch, kernel = self._launch, self._side.kernel
@@ -214,6 +215,12 @@ class InputMaker:
             self._largest = max([self._largest, *(sizes[n] // self.types[n][0] for n in sizes)])
             self._load = max(self._load, run.values / _ROOMY_RUN, self._largest / _ROOMY_ELEMENTS)
         return inputs, run
+
+    def unknowns(self) -> Unknowns | None:
+        """What a trial may plant; nothing if the arguments were given."""
+        types = {lane.name: lane.element_type for lane in self._buffers}
+        scalars = {n: lane for n, lane in enumerate(self._lanes) if not lane.type.pointer}
+        return None if self._given else Unknowns(types, scalars)
 
     def scalars(self, inputs: Inputs) -> tuple[Value, ...]:
         return tuple(

@@ -1,4 +1,4 @@
-"""Which pointer arguments of a kernel its caller may make equal."""
+"""Which pointer arguments of a function its caller may make equal."""
 
 import re
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ _PROMISES = re.compile(r"!(invariant\.load|alias\.scope|noalias)\b|llvm\.nvvm\.l
 
 
 def may_alias(reached: Sequence[Function]) -> frozenset[int]:
-    """The places of those arguments. `reached` is the kernel, then all that it may call."""
-    kernel, *callees = reached
+    """The places of those arguments. `reached` is the function, then all that it may call."""
+    function, *callees = reached
     inner = (attribute_table(p.attributes) for each in callees for p in each.header.parameters)
     if any(_PROMISES.search(each.body or "") for each in reached) or any(
         "noalias" in t for t in inner
@@ -20,6 +20,6 @@ def may_alias(reached: Sequence[Function]) -> frozenset[int]:
         return frozenset()
     return frozenset(
         place
-        for place, parameter in enumerate(kernel.header.parameters)
+        for place, parameter in enumerate(function.header.parameters)
         if "noalias" not in attribute_table(parameter.attributes)
     )
