@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from samebits.asm.amdgcn.waits import audit, insert_waits
+from samebits.asm.amdgcn.waits import audit, insert_waits, insert_waits_for_inline_asm
 from support.amdgcn import llc
 
 SDWA = "v_floor_f16_sdwa v0, v1 dst_sel:WORD_1 dst_unused:UNUSED_PRESERVE src0_sel:WORD_1"
@@ -100,3 +100,36 @@ def test_the_wait_that_llvm_misses_before_inline_asm_is_found(tool):
     (wait,) = audit(llc(tool("llc-22"), source, "gfx942"))
     assert wait.instruction.inline
     assert "transcendental" in str(wait)
+
+
+FAR = "\tv_mov_b32 v9, v8\n" * 30
+RCP, USE = "\tv_rcp_f32 v0, v1\n", "\tv_add_f32 v2, v0, v0\n"
+
+
+def inline(code):
+    return f"\t;;#ASMSTART\n{code}\t;;#ASMEND\n"
+
+
+@pytest.mark.parametrize(
+    ("target", "code", "wait"),
+    [
+        ("gfx942", RCP + "\t.loc 1 2 3\n.Ltmp0:\n" + inline(USE), "s_nop 0"),
+        ("gfx942", inline(RCP) + USE, "s_nop 0"),
+        ("gfx942", RCP + inline("") + USE, "s_nop 0"),
+        (
+            "gfx900",
+            f".LBB0_1:\n\tv_div_fmas_f32 v0, v1, v2, v3\n{FAR}"
+            + inline("\tv_cmp_eq_f32 vcc, v1, v2\n")
+            + "\ts_cbranch_scc1 .LBB0_1\n",
+            "s_nop 2",
+        ),
+        ("gfx1100", RCP + "\ts_mov_b32 s0, 0\n" * 30 + inline(USE), "s_waitcnt_depctr 0xfff"),
+        ("gfx942", inline(RCP) + FAR + inline(USE), None),
+        ("gfx1201", RCP + inline(USE), None),
+    ],
+)
+def test_an_excerpt_around_inline_asm_shows_its_hazards(target, code, wait):
+    text = f"f:\n{FAR}{code}{FAR}\ts_endpgm\n"
+    mended = insert_waits_for_inline_asm(text, target)
+    assert re.findall(r"s_(?:nop|waitcnt_depctr) \w+", mended) == [wait] * bool(wait)
+    assert mended == insert_waits(text, target)

@@ -81,9 +81,9 @@ def with_wait_states(assembly: str, processor: str) -> str:
     assembly = _UNAWAITED_WRITE_BACK.sub(r"\g<0>\ts_waitcnt vmcnt(0)\n", assembly)
     if ";;#ASMSTART" not in assembly:
         return assembly
-    from samebits.asm.amdgcn.waits import insert_waits
+    from samebits.asm.amdgcn.waits import insert_waits_for_inline_asm
 
-    return insert_waits(assembly, processor)
+    return insert_waits_for_inline_asm(assembly, processor)
 
 
 def _lowest_version_that_compiles(

@@ -40,7 +40,7 @@ def _may_forward(text: str) -> bool:
     if _IDLE_PHI.search(text) or ("= insertvalue" in text and "= extractvalue" in text):
         return True
     places: set[str] = set()
-    for access in _ACCESS.finditer(text):
+    for access in _ACCESS.finditer(text) if _LOAD.search(text) else ():
         if access["load"] in places:
             return True
         if access["load"]:

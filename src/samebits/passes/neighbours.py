@@ -26,10 +26,8 @@ _STEP = regex(
     rf"%{NAME} = getelementptr (?:inbounds |nuw |nusw )*(?P<type>i8|{_TYPE}), "
     rf"{_POINTER} (?P<base>%{NAME}), i(?:32|64) (?P<count>-?\d{{1,9}})(?:, !dbg !\d+)?\s*"
 )
-_MAY_START_A_PAIR = regex(
-    r"(?:load|store) (?:(?:half|bfloat|i16)[ ,][^\n]*, align (?:4|8|16)"
-    r"|float[ ,][^\n]*, align (?:8|16))\b"
-)
+_ALIGNED = r"(?:(?:half|bfloat|i16)[ ,][^\n]*, align (?:4|8|16)|float[ ,][^\n]*, align (?:8|16))\b"
+_PAIR_STARTS = regex(f"load {_ALIGNED}"), regex(f"store {_ALIGNED}")
 
 
 class _Access(NamedTuple):
@@ -51,11 +49,15 @@ class _Access(NamedTuple):
 
 def join_neighbours(text: str, prefix: str) -> str:
     """`prefix` starts no local name of the text."""
-    if not _MAY_START_A_PAIR.search(text):
+    if not _may_start_a_pair(text):
         return text
     module = Module(text)
-    functions = (f for f in module.definitions if _MAY_START_A_PAIR.search(f.body or ""))
+    functions = (f for f in module.definitions if _may_start_a_pair(f.body or ""))
     return module.with_bodies({function: _joined_body(function, prefix) for function in functions})
+
+
+def _may_start_a_pair(text: str) -> bool:
+    return any(start.search(text) for start in _PAIR_STARTS)
 
 
 def _joined_body(function: Function, prefix: str) -> str:

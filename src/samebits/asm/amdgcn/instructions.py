@@ -22,6 +22,9 @@ _REAL = re.compile(r"[-+]?(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?", re.A
 _WRAPPED = re.compile(r"(neg|abs|sext|lit|lit64)\((.*)\)")
 _KEYED = re.compile(r"([a-z_][a-z0-9_]*):(.+)")
 _SPACED_OPERATOR = re.compile(r"\s*([+*&:]|<<|>>)\s*|\s+([-|])\s+")
+_PLAIN_WORD = r"-?\|?\w[\w.]*+(?::\w+|:?\[[\d:,]+\])?\|?"
+_PLAIN_WORDS = re.compile(rf"{_PLAIN_WORD}(?:, {_PLAIN_WORD})*+(?: {_PLAIN_WORD})*+")
+"""Operands and then modifiers, spaced as LLVM prints them."""
 _PIECE = re.compile(r"[\[(]|[\])]|,|\s+|[^\[\](),\s]+")
 
 _REGISTER_COUNTS = {"v": 1024, "a": 256, "acc": 256, "s": 106, "ttmp": 16}
@@ -81,6 +84,9 @@ def _parts(text: str) -> tuple[str, str, tuple[Operand, ...], MappingProxyType[s
 
 def _words(text: str) -> list[tuple[str, bool]]:
     """Split outside brackets. A word that starts the list or follows a comma may be an operand."""
+    if _PLAIN_WORDS.fullmatch(text):
+        listed, *modifiers = text.replace(", ", ",\t").split(" ")
+        return [(word, True) for word in listed.split(",\t")] + [(m, False) for m in modifiers]
     words: list[tuple[str, bool]] = []
     word, depth, after_comma = "", 0, True
     for piece in _PIECE.findall(_SPACED_OPERATOR.sub(r"\1\2", text) + " "):

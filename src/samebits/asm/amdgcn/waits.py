@@ -5,12 +5,13 @@ finds only reads of loads that have not arrived: to wait for its own loads is th
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from samebits.asm.amdgcn import hazards
 from samebits.asm.amdgcn.access import EXEC, VECTORS, Access, Unit, access
 from samebits.asm.amdgcn.counters import early_reads
+from samebits.asm.amdgcn.excerpts import around_inline_asm
 from samebits.asm.amdgcn.processor import Processor
 from samebits.asm.amdgcn.reader import parse
 from samebits.asm.amdgcn.syntax import Function, Instruction, Module
@@ -57,7 +58,7 @@ def audit(
         examined = _Audit(function, chosen)
         if chosen.major <= 9:
             found += examined.missing_nops()
-        elif (chosen.major, chosen.minor) == (11, 0):
+        elif _needs_drains(chosen):
             found += examined.missing_drains()
         if loads:
             cause = "it uses a load that may not have arrived"
@@ -70,13 +71,37 @@ def audit(
 
 def insert_waits(text: str, processor: str | None = None) -> str:
     """The same assembly with each missing wait put right before the instruction that needs it."""
+    return _with_remedies(text, ((w.line - 1, w) for w in audit(text, processor, loads=False)))
+
+
+def insert_waits_for_inline_asm(text: str, processor: str) -> str:
+    """For LLVM's own output, in which no wait is missing far from inline assembly."""
+    chosen = Processor.named(processor)
+    if chosen.major <= 9:
+        has_matrix = "v_mfma_" in text or "v_smfmac_" in text
+        reach = hazards.LONGEST_MATRIX_WAIT if has_matrix else hazards.LONGEST_WAIT
+        excerpt = around_inline_asm(text, reach)
+    elif _needs_drains(chosen):
+        excerpt = around_inline_asm(text, _VALUS_AFTER_TRANSCENDENTAL, counted="v_")
+    else:
+        return text
+    waits = audit(excerpt.text, processor, loads=False)
+    return _with_remedies(text, ((excerpt.lines[wait.line - 1], wait) for wait in waits))
+
+
+def _needs_drains(processor: Processor) -> bool:
+    return (processor.major, processor.minor) == (11, 0)
+
+
+def _with_remedies(text: str, waits: Iterable[tuple[int, MissingWait]]) -> str:
+    """Each wait comes with the index of its line."""
     lines = text.split("\n")
-    for wait in audit(text, processor, loads=False):
-        line = lines[wait.line - 1]
+    for index, wait in waits:
+        line = lines[index]
         # A label on the same line must stay before the wait.
         start = max(line.find(wait.instruction.text), 0)
         remedy = "".join(f"{instruction}\n\t" for instruction in wait.remedy)
-        lines[wait.line - 1] = line[:start] + remedy + line[start:]
+        lines[index] = line[:start] + remedy + line[start:]
     return "\n".join(lines)
 
 

@@ -3,7 +3,9 @@
 Every risk looks at values through this module, so that none has to foresee a fold by itself.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import repeat
 from typing import NamedTuple
 
 from samebits.formats import FloatClass
@@ -94,31 +96,32 @@ def _outlook(graph: Graph, root: Node) -> Outlook:
     pending = [root]
     while root.outlook is None:
         node = pending[-1]
-        if node.op is OPAQUE:
-            pending.pop().outlook = _STAYS
-        elif missing := [arg for arg in node.args if arg.outlook is None]:
-            pending += missing
-        else:
-            pending.pop().outlook = node.outlook or _derive(graph, node)
+        constants = []
+        for arg in () if node.op is OPAQUE else node.args:
+            if arg.outlook is None:
+                pending.append(arg)
+            else:
+                constants.append(arg.outlook.is_constant)
+        if pending[-1] is node:
+            pending.pop().outlook = node.outlook or _derive(graph, node, constants)
     return root.outlook
 
 
-def _derive(graph: Graph, node: Node) -> Outlook:
+def _derive(graph: Graph, node: Node, constants: list[bool]) -> Outlook:
+    """`constants` tells of each operand whether it may be one."""
     op = node.op
-    if op in (CONSTANT, UNDEFINED):
-        return _CONSTANT
-    if op is routines.fence:
-        return _STAYS
-    constants = [may_be_constant(graph, arg) for arg in node.args]
-    if op in _NEED_CONSTANT and not any(constants) and not _may_cancel(graph, node):
+    if op in _SETTLED:
+        return _SETTLED[op]
+    has_constant = True in constants
+    if op in _NEED_CONSTANT and not has_constant and not _may_cancel(graph, node):
         return _STAYS
     keeps = _KEEPS.get(op)
     kept = list(keeps(graph, node)) if keeps else ()
     is_constant = (
-        all(constants)
-        or (op is not GATHER and any(may_be_constant(graph, operand) for operand, _ in kept))
-        or (any(constants) and _is_absorbed(graph, node))
-        or _cancels(graph, node, constants)
+        False not in constants
+        or (kept and op is not GATHER and any(may_be_constant(graph, x) for x, _ in kept))
+        or (has_constant and _is_absorbed(graph, node))
+        or (op in _MAY_CANCEL and _cancels(graph, node, constants))
     )
     return Outlook(kept, is_constant) if kept or is_constant else _STAYS
 
@@ -195,8 +198,8 @@ def _may_be_decided(graph: Graph, test: Node, has_constant: bool) -> bool:
     return len(outcomes | ({predicate[0] == "u"} if may_be_nan else set())) < 2
 
 
-def _moved(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
-    return ((x, Sign.OPPOSITE if node.op is ir.fneg else Sign.SAME) for x in node.args)
+def _moved(graph: Graph, node: Node) -> Iterable[tuple[Node, int]]:
+    return zip(node.args, repeat(Sign.OPPOSITE if node.op is ir.fneg else Sign.SAME))
 
 
 def _signed(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
@@ -266,17 +269,21 @@ def _limited(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
 def _on_integers(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     """A neutral integer operand, or a mask on the sign bit."""
     for x, other in _with_other(node):
-        top = 1 << other.type.scalar.bits - 1
-        values = {int(other.value)} if other.op is CONSTANT else {0, 1, top, top - 1, 2 * top - 1}
-        neutral = {ir.and_: 2 * top - 1, ir.mul: 1, ir.powi: 1}.get(node.op, 0)
-        masks = {
-            (ir.xor, top): Sign.OPPOSITE,
-            (ir.or_, top): Sign.SET,
-            (ir.and_, top - 1): Sign.SET,
-        }
-        for value in values if may_be_constant(graph, other) else ():
-            if sign := Sign.SAME if value == neutral else masks.get((node.op, value)):
-                yield x, sign
+        if may_be_constant(graph, other):
+            idle = _idle_integers(node.op, other.type.scalar.bits)
+            if other.op is not CONSTANT:
+                yield from zip(repeat(x), idle.values())
+            elif other.value in idle:
+                yield x, idle[other.value]
+
+
+@cache
+def _idle_integers(op: Op, width: int) -> dict[int | str, int]:
+    """The operands with which `op` leaves the other operand, or changes only its sign."""
+    top = 1 << width - 1
+    neutral = {ir.and_: 2 * top - 1, ir.mul: 1, ir.powi: 1}.get(op, 0)
+    masks = {ir.xor: (top, Sign.OPPOSITE), ir.or_: (top, Sign.SET), ir.and_: (top - 1, Sign.SET)}
+    return dict([masks.get(op, (neutral, Sign.SAME)), (neutral, Sign.SAME)])
 
 
 def _converted(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
@@ -296,6 +303,10 @@ def _rounded(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
 _WHOLE = (*ir.TO_INTEGRAL, ir.sitofp, ir.uitofp)
 _INTEGER_ORDERS = frozenset(op for name, op in ir.icmp.items() if name not in ("eq", "ne"))
 _CANCELLING_INTEGERS = frozenset((ir.sub, ir.xor, *ir.icmp.values()))
+_MAY_CANCEL = frozenset(
+    (*COMPARES, *_CANCELLING_INTEGERS, ir.is_fpclass, ir.fadd, ir.fsub, ir.fdiv)
+)
+_SETTLED = {CONSTANT: _CONSTANT, UNDEFINED: _CONSTANT, OPAQUE: _STAYS, routines.fence: _STAYS}
 _WITH_INTEGER = (
     ir.and_,
     ir.or_,
@@ -309,7 +320,7 @@ _WITH_INTEGER = (
     ir.powi,
 )
 _NEED_CONSTANT = frozenset((ir.fadd, ir.fsub, ir.fmul, ir.fdiv, ir.fma, *_WITH_INTEGER))
-_KEEPS: dict[Op, Callable[[Graph, Node], Iterator[tuple[Node, int]]]] = {
+_KEEPS: dict[Op, Callable[[Graph, Node], Iterable[tuple[Node, int]]]] = {
     **dict.fromkeys((ir.fneg, ir.bitcast, ir.canonicalize, routines.freeze, LANE, GATHER), _moved),
     **dict.fromkeys((ir.fabs, ir.copysign), _signed),
     **dict.fromkeys((ir.fadd, ir.fsub), _summed),
