@@ -126,7 +126,7 @@ class Function(Struct):
 
     def edited_body(self, texts: Mapping[Statement, str]) -> str:
         """The body, with the text of these statements replaced."""
-        edits = ((s.start, s.start + len(s.text), text) for s, text in texts.items())
+        edits = [(s.start, s.start + len(s.text), text) for s, text in texts.items()]
         return splice(self.body or "", edits)
 
     @cached_property

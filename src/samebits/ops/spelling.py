@@ -5,7 +5,7 @@ again never reaches the text.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from operator import attrgetter
 
@@ -27,7 +27,7 @@ class Operand:
 
     __slots__ = ("index", "is_constant", "lanes", "source", "text", "type")
 
-    def __init__(self, type: Type, text: str = "", *, is_constant: bool = False) -> None:
+    def __init__(self, type: Type, text: str = "", is_constant: bool = False) -> None:
         self.type = type
         self.text = text
         self.is_constant = is_constant
@@ -45,6 +45,7 @@ class Operand:
         return lane
 
 
+@lru_cache(maxsize=4096)
 def constant(type: Type, bits: int) -> Operand:
     lane = Operand(type.scalar, spell_scalar(type.scalar, bits), is_constant=True)
     return gather([lane] * type.count) if type.is_vector else lane
@@ -53,9 +54,18 @@ def constant(type: Type, bits: int) -> Operand:
 def gather(lanes: Sequence[Operand]) -> Operand:
     whole = Operand(vector(len(lanes), lanes[0].type))
     whole.lanes = lanes
-    if all(lane.is_constant for lane in lanes):
+    if lanes[0].is_constant and all(lane.is_constant for lane in lanes):
         whole.text = "<" + ", ".join(f"{lane.type} {lane.text}" for lane in lanes) + ">"
     return whole
+
+
+def structure(op: Op, type: Type, operands: Sequence[Operand], value: int | str) -> Operand:
+    """A constant or a lane move, which needs no instruction yet."""
+    if op is LANE:
+        return operands[0].lane(int(value))
+    if op is GATHER:
+        return gather(operands)
+    return constant(type, int(value)) if op is CONSTANT else Operand(type, str(value), True)
 
 
 def mangled(type: Type) -> str:
@@ -69,8 +79,8 @@ class Speller:
     def __init__(self, prefix: str) -> None:
         self.lines: list[str] = []
         self.declarations: dict[str, str] = {}
-        self.attachment = ""
-        """What every new instruction ends with: its `!dbg`."""
+        self.location = ""
+        """The `!dbg` of every new instruction, if any."""
         self._prefix = prefix
         self._count = 0
         self._moves: dict[str, str] = {}
@@ -100,34 +110,43 @@ class Speller:
             if operands[0].type.lanes > type.lanes:
                 operands = [self._frozen(operands[0])]
         elif op.expansion:
-            root, leaves = _expanded(op, *map(_TYPE, operands))
-            return self.expression(root, dict(zip(leaves, operands, strict=True)))
+            return self._expand(op, operands)
         elif op.text == "select" and _is_splat(operands[0]):
             operands = [operands[0].lane(0), *operands[1:]]
         elif op.scalar_operands:
             operands = [o.lane(0) if i in op.scalar_operands else o for i, o in enumerate(operands)]
-        template, declarations = _template(op, type, flags, asm_prefix, *map(_TYPE, operands))
-        text = template.format(*[operand.text or self.name(operand) for operand in operands])
+        key: list[Hashable] = [op, type, flags, asm_prefix]
+        names = []
+        for operand in operands:
+            key.append(operand.type)
+            names.append(operand.text or self.name(operand))
+        template, declarations = _template(*key)
         if declarations:
             self.declarations |= declarations
-        return Operand(type, self._define(text))
+        return Operand(type, self._define(template % tuple(names)))
+
+    def _expand(self, op: Op, operands: Sequence[Operand]) -> Operand:
+        root, leaves, parts = _expanded(op, *map(_TYPE, operands))
+        known = dict(zip(leaves, operands, strict=True))
+        self._write(parts, known, {})
+        return known[root]
 
     def expression(
         self, root: Expr, known: dict[Expr, Operand], flags: dict[Expr, Flags] | None = None
     ) -> Operand:
         """Write a tree whose leaves are in `known`, which gains all the other parts."""
-        for part in root.walk(set(known)):
-            operands = [known[arg] for arg in part.args]
-            if part.op is CONSTANT:
-                known[part] = constant(part.type, int(part.value))
-            elif part.op is LANE:
-                known[part] = operands[0].lane(int(part.value))
-            elif part.op is GATHER:
-                known[part] = gather(operands)
-            else:
-                own = (flags or {}).get(part, NO_FLAGS)
-                known[part] = self.apply(part.op, part.type, operands, own)
+        self._write(list(root.walk(set(known))), known, flags or {})
         return known[root]
+
+    def _write(
+        self, parts: list[Expr], known: dict[Expr, Operand], flags: dict[Expr, Flags]
+    ) -> None:
+        for part in parts:
+            operands = [*map(known.__getitem__, part.args)]
+            if part.op.computes:
+                known[part] = self.apply(part.op, part.type, operands, flags.get(part, NO_FLAGS))
+            else:
+                known[part] = structure(part.op, part.type, operands, part.value)
 
     def name(self, operand: Operand) -> str:
         """The text that stands for `operand` from here to the end of the block."""
@@ -138,7 +157,7 @@ class Speller:
         return self._build_vector(operand.lanes)
 
     def typed(self, operand: Operand) -> str:
-        return f"{operand.type.text} {self.name(operand)}"
+        return f"{operand.type.text} {operand.text or self.name(operand)}"
 
     def _frozen(self, lanes: Operand) -> Operand:
         """Lanes that are about to be merged, so that poison in one does not spread to the rest."""
@@ -165,37 +184,46 @@ class Speller:
     def _define(self, instruction: str) -> str:
         self._count += 1
         name = f"{self._prefix}{self._count}"
-        self.lines.append(f"{name} = {instruction}{self.attachment}")
+        attached = ", !dbg " if self.location else ""
+        self.lines.append(f"{name} = {instruction}{attached}{self.location}")
         return name
 
     def _move(self, instruction: str) -> str:
-        if instruction not in self._moves:
-            self._moves[instruction] = self._define(instruction)
-        return self._moves[instruction]
+        name = self._moves.get(instruction)
+        if name is None:
+            name = self._moves[instruction] = self._define(instruction)
+        return name
 
     def _shuffle(self, sources: Sequence[Operand], mask: Iterable[int | None]) -> str:
-        picks = [f"i32 {'poison' if index is None else index}" for index in mask]
         second = self.typed(sources[1]) if sources[1:] else f"{sources[0].type} poison"
-        choice = f"{vector(len(picks), I32)} <{', '.join(picks)}>"
-        return self._move(f"shufflevector {self.typed(sources[0])}, {second}, {choice}")
+        return self._move(
+            f"shufflevector {self.typed(sources[0])}, {second}, {_spelled_mask(*mask)}"
+        )
 
     def _build_vector(self, lanes: Sequence[Operand]) -> str:
         type = vector(len(lanes), lanes[0].type)
-        needed = [(index, lane) for index, lane in enumerate(lanes) if lane.text != "poison"]
-        sources = list(dict.fromkeys(lane.source for _, lane in needed if lane.source))
-        from_vectors = all(lane.source for _, lane in needed)
-        if from_vectors and len(sources) in (1, 2) and sources[0].type is sources[-1].type:
-            first = sources[0]
-            mask = {
-                i: lane.index + first.type.count * (lane.source is not first) for i, lane in needed
-            }
-            if first.type is type and all(index == pick for index, pick in mask.items()):
+        sources: dict[Operand, int] = {}
+        mask: list[int | None] = []
+        from_vectors = True
+        for lane in lanes:
+            if lane.source:
+                number = sources.setdefault(lane.source, len(sources))
+                mask.append(lane.index + lane.source.type.count * number)
+            else:
+                mask.append(None)
+                from_vectors = from_vectors and lane.text == "poison"
+        if from_vectors and 0 < len(sources) <= 2:
+            first, last = next(iter(sources)), next(reversed(sources))
+            if first.type is type is last.type and all(p in (i, None) for i, p in enumerate(mask)):
                 return self.name(first)
-            return self._shuffle(sources, map(mask.get, range(len(lanes))))
+            if first.type is last.type:
+                return self._shuffle(list(sources), mask)
         if len(lanes) <= 2 or not sources:
             text = "poison"
-            for index, lane in needed:
-                text = self._move(f"insertelement {type} {text}, {self.typed(lane)}, i32 {index}")
+            for index, lane in enumerate(lanes):
+                if lane.text != "poison":
+                    inserted = f"{self.typed(lane)}, i32 {index}"
+                    text = self._move(f"insertelement {type.text} {text}, {inserted}")
             return text
         # Joining halves keeps each pair in its register.
         half = 1 << (len(lanes) - 1).bit_length() - 1
@@ -205,17 +233,19 @@ class Speller:
 
 
 @lru_cache(maxsize=1024)
-def _expanded(op: Op, *types: Type) -> tuple[Expr, list[Expr]]:
+def _expanded(op: Op, *types: Type) -> tuple[Expr, list[Expr], list[Expr]]:
+    """The expansion, its leaves, and its other parts with operands first."""
     assert op.expansion
     leaves = [Expr(LEAF, type) for type in types]
-    return op.expansion(*leaves), leaves
+    root = op.expansion(*leaves)
+    return root, leaves, list(root.walk(set(leaves)))
 
 
 @lru_cache(maxsize=4096)
 def _template(
     op: Op, result: Type, flags: Flags, asm_prefix: str, *types: Type
 ) -> tuple[str, dict[str, str]]:
-    """An instruction with `{}` for the name of each operand, and the declarations that it needs."""
+    """An instruction with `%s` for the name of each operand, and the declarations that it needs."""
     words = "".join(f" {flag}" for flag in (*FAST_MATH, *INTEGER_FLAGS) if flag in flags)
     listed, declarations = ", ".join(f"{type} {_HOLE}" for type in types), {}
     if op.form is Form.BINARY:
@@ -235,7 +265,7 @@ def _template(
         text = f"call{words} {result} {callee}({listed}{op.suffix})"
         declarations = _declarations(op, callee, result, types)
     text += "".join(f", {flag}" for flag in flags if flag[0] == "!")
-    return text.replace("{", "{{").replace("}", "}}").replace(_HOLE, "{}"), declarations
+    return text.replace("%", "%%").replace(_HOLE, "%s"), declarations
 
 
 def _filled_in(op: Op, result: Type, types: Sequence[Type]) -> str:
@@ -251,6 +281,12 @@ def _declarations(op: Op, callee: str, result: Type, types: Sequence[Type]) -> d
         listed = ", ".join(argument.split()[0] for argument in arguments.split(","))
         found[name] = f"declare {type} {name}({listed})"
     return found
+
+
+@lru_cache(maxsize=256)
+def _spelled_mask(*picks: int | None) -> str:
+    listed = ", ".join(f"i32 {'poison' if pick is None else pick}" for pick in picks)
+    return f"{vector(len(picks), I32)} <{listed}>"
 
 
 def _is_splat(operand: Operand) -> bool:

@@ -44,15 +44,18 @@ class Numbering:
         while root not in known:
             node = pending[-1]
             shape, inputs = self._describe(node)
-            numbers = list(map(known.get, inputs))
-            if None in numbers:
-                pending += [source for source in inputs if source not in known]
-            elif shape is None:
-                known[pending.pop()] = known[inputs[0]]
-            else:
-                if node.op.mirror is node.op and known[inputs[0]] > known[inputs[1]]:
-                    numbers[:2] = numbers[1::-1]
-                known[pending.pop()] = self._keys.setdefault((shape, *numbers), len(self._keys))
+            key = [shape]
+            for source in inputs:
+                if source in known:
+                    key.append(known[source])
+                else:
+                    pending.append(source)
+            if pending[-1] is not node:
+                continue
+            if node.op.mirror is node.op and known[inputs[0]] > known[inputs[1]]:
+                key[1:3] = key[2], key[1]
+            number = self._keys.setdefault(tuple(key), len(self._keys))
+            known[pending.pop()] = known[inputs[0]] if shape is None else number
         return known[root]
 
     def _describe(self, node: Node) -> tuple[object, list[Node]]:

@@ -3,8 +3,6 @@
 Each keeps the line numbers. One that few modules need is imported late, for a cold command's sake.
 """
 
-import re
-
 from samebits.formats import Environment
 from samebits.passes.foreign import without_foreign_declarations
 from samebits.passes.options import Options
@@ -15,9 +13,10 @@ from samebits.rewrite.rule import Phase
 from samebits.rules import rule_index
 from samebits.targets import Isa, Target
 
-_HALF_VARIABLE = regex(r"(?:global|constant) (?:half|bfloat) ")
+_HALF_VARIABLE = ("global half ", "global bfloat ", "constant half ", "constant bfloat ")
 _ODD_LANES = regex(r" x i(?!(?:16|32|64|128)>)\d\d+>")
-_TYPE_DEFINITION = regex(r"=\s*type\b")
+_TYPE_DEFINITION = regex(r"type\b(?<=[=\s]type)(?!:)")
+_OUR_PREFIX = regex(r'sb(?:(?<=%sb)|(?<=%"sb))_*(?=\.)')
 _HARD_DIVISION = regex(r"= [su](?:div|rem) (?:.*, %|.*\bi(?:3[3-9]|[4-6]\d)\b)")
 
 
@@ -71,7 +70,7 @@ def edit_after_writing(text: str, target: Target, options: Options) -> str:
         from samebits.passes.carrying import carry_as_integers
 
         text = carry_as_integers(text, unused_prefix(text))
-    if target.isa is Isa.PTX and _HALF_VARIABLE.search(text):
+    if target.isa is Isa.PTX and any(words in text for words in _HALF_VARIABLE):
         from samebits.passes.variables import with_integer_variables
 
         text = with_integer_variables(text)
@@ -80,5 +79,5 @@ def edit_after_writing(text: str, target: Target, options: Options) -> str:
 
 def unused_prefix(text: str) -> str:
     """No local name of the text starts with it."""
-    longest = max(re.findall(r'%"?(sb_*)\.', text), key=len, default=None)
+    longest = max(_OUR_PREFIX.findall(text), key=len, default=None)
     return f"%{longest}_." if longest else "%sb."

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from samebits.ir.body import Statement, renamed
 from samebits.ir.flags import without_flags
 from samebits.ops import spelling
-from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Form
 from samebits.ops.spelling import Operand, Speller
 from samebits.rewrite.graph import OPAQUE, Node, Site
 from samebits.rewrite.hazards import wait_before
@@ -50,44 +49,46 @@ class _Writer:
         texts = {}
         for site in self.reading.sites:
             statement = site.statement
-            text = "" if statement.name in self.stale else self._text(statement)
-            if site.index in before or text is not statement.text:
+            if statement.name in self.stale:
+                texts[statement] = before.get(site.index, "")
+            elif (text := self._text(statement)) is not statement.text or site.index in before:
                 texts[statement] = before.get(site.index, "") + text
         return self.reading.function.edited_body(texts)
 
     def _text(self, statement: Statement) -> str:
-        text, lifted = statement.text, self.reading.lifted.get(statement.name or "")
-        may_contract = "contract" in text or "fast" in text
-        if may_contract and not (lifted and all(map(self.keeps_contract, lifted.lanes))):
-            text = without_flags(text, _CONTRACT)
-        if lifted or self.new_names.keys().isdisjoint(statement.uses()):
-            return text
-        return renamed(text, self.new_names)
+        text = statement.text
+        if "contract" in text or "fast" in text:
+            lifted = self.reading.lifted.get(statement.name or "")
+            if not (lifted and all(map(self.keeps_contract, lifted.lanes))):
+                text = without_flags(text, _CONTRACT)
+        is_renamed = not self.new_names.keys().isdisjoint(statement.names)
+        return renamed(text, self.new_names) if is_renamed else text
 
     def _spell_stale_regions(self) -> dict[int, str]:
         """The new text to go before each statement."""
         sites, speller = self.reading.sites, self.speller
         exports = self._exports()
-        work: dict[int, list[tuple[Node, str]]] = defaultdict(list)
+        nodes: dict[int, list[Node]] = defaultdict(list)
         for node, place in self._places({node for node, _ in exports.values()}).items():
-            work[place if place > 0 else 0].append((node, ""))
-        for name, (node, place) in exports.items():
-            work[place].append((node, name))
+            nodes[place if place > 0 else 0].append(node)
+        names: dict[int, list[str]] = defaultdict(list)
+        for name, (_, place) in exports.items():
+            names[place].append(name)
         before, block = {}, None
-        for place in sorted(work):
+        for place in sorted(nodes.keys() | names.keys()):
             if sites[place].block is not block:
                 block = sites[place].block
                 speller.start_block()
-            for node, name in work[place]:
-                location = (self.stale[name] if name else node.site).statement.location
-                speller.attachment = location and f", !dbg {location}"
-                if name:
-                    self.new_names[name] = speller.name(self.operands[node])
-                else:
-                    self.operands[node] = self._spell(node)
-            before[place] = "\n  ".join([*speller.lines, ""])
-            speller.lines.clear()
-        if "dbg" in (self.reading.function.body or ""):
+            for node in nodes.get(place, ()):
+                self.operands[node] = self._spell(node)
+            for name in names.get(place, ()):
+                speller.location = self.stale[name].statement.location
+                self.new_names[name] = speller.name(self.operands[exports[name][0]])
+            if speller.lines:
+                before[place] = "\n  ".join(speller.lines) + "\n  "
+                speller.lines.clear()
+        body = self.reading.function.body or ""
+        if "#dbg_" in body or "llvm.dbg." in body:
             self._name_debug_values()
         return before
 
@@ -129,22 +130,18 @@ class _Writer:
         return places
 
     def _spell(self, node: Node) -> Operand:
-        op, operands = node.op, [self.operands[arg] for arg in node.args]
-        if op is CONSTANT:
-            return spelling.constant(node.type, int(node.value))
-        if op is UNDEFINED:
-            return Operand(node.type, str(node.value), is_constant=True)
-        if op is LANE:
-            return operands[0].lane(int(node.value))
-        if op is GATHER:
-            return spelling.gather(operands)
+        op, flags = node.op, node.flags
+        operands = [*map(self.operands.__getitem__, node.args)]
+        if not op.computes:
+            return spelling.structure(op, node.type, operands, node.value)
+        self.speller.location = node.site.statement.location
         return self.speller.apply(
             op,
             node.type,
             operands,
-            node.flags if not node.flags or self.keeps_contract(node) else node.flags - _CONTRACT,
+            flags - _CONTRACT if "contract" in flags and not self.keeps_contract(node) else flags,
             by_lanes=node.type.is_vector and not self.stays_paired(node),
-            asm_prefix=wait_before(self.reading.graph, node) if op.form is Form.ASM else "",
+            asm_prefix=wait_before(self.reading.graph, node) if op.constraints else "",
         )
 
     def _name_debug_values(self) -> None:
