@@ -159,7 +159,7 @@ def test_an_address_needs_its_carry(tool):
 
 def test_a_variable_that_points_outside_the_module_stops_only_its_users():
     source = """
-        @outside = external global i32
+        @outside = external global [0 x i32]
         @table = constant ptr @outside
         define ptr @user() {
           %r = load ptr, ptr @table
@@ -172,3 +172,17 @@ def test_a_variable_that_points_outside_the_module_stops_only_its_users():
     assert samebits.run(source, 5, function="other").bits == 5
     with pytest.raises(samebits.errors.Unsupported, match="@outside"):
         samebits.run(source, function="user")
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx942"])
+def test_a_variable_of_another_module_is_an_input(target):
+    ir = """@e = external addrspace(1) global [4 x i32]
+define i32 @f() {
+  %v = load i32, ptr addrspace(1) getelementptr (i32, ptr addrspace(1) @e, i32 1)
+  ret i32 %v
+}"""
+    other = samebits.compile(ir.replace("i32 1)", "i32 2)"), target=target).text
+    assert samebits.check(ir, target=target).verdict.word == "proved"
+    assert samebits.check(ir, other, target=target).verdict.word == "refuted"
+    with pytest.raises(samebits.Unsupported, match="not in this module"):
+        samebits.run(ir)

@@ -330,6 +330,8 @@ class Variable:
     address: int
     size: int
     initial: bytes = b""
+    is_open: bool = False  # The host, or another module, may have changed it.
+    is_external: bool = False  # Another module defines it, so `initial` says nothing.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -362,8 +364,17 @@ class Layout:
         self.variables: list[Variable] = []
         self._free = self._GAP
 
-    def place(self, name: str, space: Space, size: int, initial: bytes = b"") -> int:
+    def place(
+        self,
+        name: str,
+        space: Space,
+        size: int,
+        initial: bytes = b"",
+        *,
+        is_open: bool = False,
+        is_external: bool = False,
+    ) -> int:
         address = self._free
-        self.variables.append(Variable(name, space, address, size, initial))
+        self.variables.append(Variable(name, space, address, size, initial, is_open, is_external))
         self._free += (size // self._GAP + 2) * self._GAP
         return address

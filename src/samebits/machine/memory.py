@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from samebits.errors import InputError
+from samebits.errors import InputError, Unsupported
 from samebits.lift.program import LOCAL_WINDOW, SHARED_WINDOW, Program, Space
 from samebits.machine.faults import BadAccess, FaultKind
 from samebits.machine.launch import Array
@@ -28,6 +28,7 @@ class Region:
         self.data = data
         self.base = base
         self.read_only = read_only
+        self.is_unknown = False  # Another module has its contents.
         self.poison: Array | None = None
         self.written: Array | None = None  # Where set, reading an unwritten byte is a fault.
 
@@ -109,6 +110,7 @@ class Memory:
             data[: len(variable.initial)] = np.frombuffer(variable.initial, np.uint8)
             constant = variable.space is Space.CONSTANT
             self.variables.append(Region(variable.name, data, variable.address, read_only=constant))
+            self.variables[-1].is_unknown = variable.is_external
         self._regions = sorted([*self.variables, *self.buffers], key=lambda region: region.base)
         self._bases = [region.base for region in self._regions]
         self.shared_hint = ""
@@ -194,6 +196,8 @@ class Memory:
 
     def _place(self, region: Region, offsets: Array, threads: Array, request: Request) -> Array:
         """Check offsets within a region, and turn them into indices of its bytes."""
+        if region.is_unknown:
+            raise Unsupported(f"the contents of {region.name} are not in this module")
         if region is _NOWHERE:
             raise BadAccess(
                 FaultKind.OUT_OF_BOUNDS, f"{request} is out of bounds: it is in no buffer", 0

@@ -181,6 +181,8 @@ class Scheduler:
             fault = self._fault(bad.kind, bad.cause, group, bad.index)
             fault.address = bad.address
             raise fault from None
+        except Unsupported as error:
+            raise error.at(line=group.act.step.line) from None
         results = {}
         if isinstance(effect, lifted.Load):
             results = accesses.load(group, effect, parts)

@@ -444,3 +444,20 @@ def test_a_widened_nan_may_still_signal():
     code = re.sub(r"\tv_max_f32_e32 (v\d+), \1, \1\n", "", code)  # It would quiet the NaN.
     assert check(elementwise("gfx942", source, "bfloat"), "gfx942", code).word == "tested"
     assert against("gfx942", source, operations.format("12.0"), "bfloat").word == "refuted"
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    "variable",
+    [
+        "external addrspace(4) constant [2 x float]",
+        "addrspace(4) externally_initialized constant [2 x float] zeroinitializer",
+    ],
+)
+def test_a_variable_that_the_host_sets_is_an_input(target, variable):
+    scaled = """%at = getelementptr float, ptr addrspace(4) @c, i32 {}
+  %c = load float, ptr addrspace(4) %at
+  %r = fmul float %p, %c"""
+    ir, other = (elementwise(target, scaled.format(n)) + f"@c = {variable}" for n in (1, 0))
+    assert check(ir, target).word == "tested"
+    assert check(ir, target, assembly(other, target)).word == "refuted"

@@ -14,7 +14,17 @@ from samebits.lift.amdgcn.device import lift_device_function
 from samebits.lift.amdgcn.inference import infer_signature
 from samebits.lift.amdgcn.kernel import lift_kernel
 from samebits.lift.amdgcn.symbols import Symbols
-from samebits.lift.program import Block, Exit, Function, NotModelled, Program, Signature, Slot, Step
+from samebits.lift.program import (
+    Block,
+    Exit,
+    Function,
+    NotModelled,
+    Program,
+    Signature,
+    Slot,
+    Step,
+    Variable,
+)
 from samebits.lift.sources import sources_in
 from samebits.semantics.amdgcn import Mode
 from samebits.targets import Isa, Target
@@ -30,6 +40,7 @@ def lift(
     signatures: Mapping[str, Signature] = MappingProxyType({}),
     *,
     reference: ir.Module | None = None,
+    externals: Collection[Variable] = (),
     only: Collection[str] | None = None,
     every_reading: bool = False,
 ) -> Program:
@@ -41,7 +52,7 @@ def lift(
     try:
         module = _parse(text)
         mode = Mode(processor_for(target, module.processor), every_reading=every_reading)
-        symbols = Symbols(module)
+        symbols = Symbols(module, externals)
         names = module.functions if only is None else only
         chosen = [module.functions[name] for name in names if name in module.functions]
         size = _wave_size(module, mode.processor, chosen)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from samebits.asm.amdgcn.instructions import parse_integer
-from samebits.asm.amdgcn.syntax import Function, Instruction, Module, Symbol
+from samebits.asm.amdgcn.syntax import Data, Function, Instruction, Module, Symbol
 from samebits.errors import Unsupported
 from samebits.lift.program import Function as Lifted
 from samebits.lift.program import Layout, Space, Variable, function_address
@@ -17,8 +17,13 @@ _RELOCATION = re.compile(r'"?([^@"]+)"?@(rel32|gotpcrel32|abs32)@(lo|hi)([-+]\d{
 
 
 class Symbols:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, externals: Iterable[Variable] = ()) -> None:
+        """`externals` are variables of other modules, whose sizes the assembly does not give."""
         self.module = module
+        self._data = {
+            each.name: Data(each.name, 0, writable=True, contents=bytearray(each.size))
+            for each in externals
+        } | module.data
         self.layout = Layout()
         self.constants: dict[int, Term] = {}
         """The words of read-only memory that are known while lifting, by address."""
@@ -40,11 +45,7 @@ class Symbols:
         return self._addressed[function.name]
 
     def _mentioned_by(self, name: str) -> Iterable[str]:
-        names = (
-            [to for to, _ in self.module.data[name].pointers.values()]
-            if name in self.module.data
-            else []
-        )
+        names = [to for to, _ in self._data[name].pointers.values()] if name in self._data else []
         for instruction in (
             self.module.functions[name].instructions if name in self.module.functions else ()
         ):
@@ -94,8 +95,8 @@ class Symbols:
         # All that it points to gets a place first, since pointers may lead back.
         needed = [] if name in self._addresses else [name]
         for each in needed:
-            if each in self.module.data and not self.module.data[each].unresolved:
-                targets = (self._original(to) for to, _ in self.module.data[each].pointers.values())
+            if each in self._data and not self._data[each].unresolved:
+                targets = (self._original(to) for to, _ in self._data[each].pointers.values())
                 needed += [
                     t
                     for t in dict.fromkeys(targets)
@@ -113,7 +114,7 @@ class Symbols:
         return self.module.symbols.get(name, name)
 
     def _place(self, name: str) -> int:
-        if data := self.module.data.get(name):
+        if data := self._data.get(name):
             space = Space.GLOBAL if data.writable else Space.CONSTANT
             return self.layout.place(name, space, len(data.contents))
         address = function_address(name)
@@ -121,7 +122,7 @@ class Symbols:
         return address
 
     def _filled(self, variable: Variable) -> Variable:
-        data = self.module.data[variable.name]
+        data = self._data[variable.name]
         contents = bytearray(data.contents)
         for offset, (name, addend) in data.pointers.items():
             address = (self._addresses[self._original(name)] + addend) % (1 << 64)

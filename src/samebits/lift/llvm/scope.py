@@ -111,21 +111,28 @@ class ModuleScope:
             return offsets.get(name, end)
         if space is Space.LOCAL:
             raise Unsupported(f"{name}, a variable in local memory, is not modelled")
-        self._check_is_defined(name)
-        constant = "constant" in variable.words and "externally_initialized" not in variable.words
+        self._check_has_size(name)
+        is_external = variable.initializer is None
+        is_set_outside = is_external or "externally_initialized" in variable.words
+        is_constant = "constant" in variable.words and not is_set_outside
+        is_local = not {"internal", "private"}.isdisjoint(variable.words)
         self._unfilled.append((len(self.memory.variables), variable))
-        size = self.layout.size(variable.type)
         return self.memory.place(
-            bare_name(name), Space.CONSTANT if constant else Space.GLOBAL, size
+            bare_name(name),
+            Space.CONSTANT if is_constant else Space.GLOBAL,
+            self.layout.size(variable.type),
+            is_open=is_set_outside or not (is_constant or is_local),
+            is_external=is_external,
         )
 
-    def _check_is_defined(self, name: str) -> None:
+    def _check_has_size(self, name: str) -> None:
         """With all that it points to, so that only its users fail, and not the whole module."""
         pending, seen = [name], {name}
         while pending:
             variable = self.module.variable(pending.pop())
-            if variable.initializer is None and variable.address_space != 3:
-                raise Unsupported(f"the contents of {variable.name} are not in this module")
+            is_external = variable.initializer is None and variable.address_space != 3
+            if is_external and not self.layout.size(variable.type):
+                raise Unsupported(f"the size of {variable.name} is not in this module")
             mentioned = mentions(self.module.entities[variable.name].text) - seen
             seen |= mentioned
             pending += (

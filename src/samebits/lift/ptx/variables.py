@@ -61,10 +61,11 @@ class Memory:
         layout = Layout()
         self.symbols = {
             each: Symbol(
-                _SPACES[each.space], layout.place(each.name, _SPACES[each.space], each.size)
+                _SPACES[each.space],
+                layout.place(each.name, _SPACES[each.space], each.size, is_external=each.external),
             )
             for each in declared
-            if each.space in _SPACES and not each.external and each.type in TYPES
+            if each.space in _SPACES and (each.size or not each.external) and each.type in TYPES
         }
         self._module = module
         self.variables: tuple[program.Variable, ...] = tuple(

@@ -153,6 +153,7 @@ class Assembly:
                     self.file,
                     signatures,
                     reference=reference.module,
+                    externals=[v for v in reference.lifted(name)[0].variables if v.is_external],
                     only=[name],
                 )
         except SamebitsError as error:

@@ -94,6 +94,7 @@ def check_kernel(
         constants_of([reference, compiled], name),
         cases_of(reference, name),
         may_alias,
+        {each.name: each.size for each in reference.variables if each.is_open},
     )
     inputs = InputMaker(
         source, launch, arguments, openings, max(reference.warp_size, compiled.warp_size)

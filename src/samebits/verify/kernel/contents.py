@@ -55,12 +55,13 @@ class Trial:
     constants: tuple[Term, ...] = ()
     indices: tuple[int, ...] = ()  # Values to mix into the buffers of integers.
     alias: tuple[str, str] | None = None  # The first of these pointers is given the second's value.
+    fills_variables: bool = False
     planted: Mapping[Given, int] = field(default_factory=dict)  # Scalars and elements, as bits.
 
     @property
     def is_aside(self) -> bool:
         """Whether it tries odd arguments, which may well make the kernel run on and on."""
-        return bool(self.planted or self.indices)
+        return bool(self.planted or self.fills_variables or self.indices)
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,15 @@ def fill(
         data.flags.writeable = False
         buffers.append((lane.name, data))
     return buffers
+
+
+def moderate_bytes(size: int, seed: int) -> Array:
+    """Read-only bytes that are numbers of ordinary size in every float format."""
+    random = np.random.default_rng([seed, size])
+    halves = random.integers(0x3E00, 0x4080, size // 2 + 1, np.uint16)
+    data = (halves | random.integers(0, 2, len(halves), np.uint16) << 15).view(np.uint8)[:size]
+    data.flags.writeable = False
+    return data
 
 
 def scalar(lane: InputLane, trial: Trial, number: int) -> int:

@@ -118,6 +118,7 @@ class Inputs:
     lanes: list[int]
     buffers: list[tuple[str, Array]] = field(default_factory=list)
     lead: int = 0  # See `Memory`.
+    variables: Mapping[str, Array] = field(default_factory=dict)  # In place of their own contents.
 
 
 class Recording(Watcher):
@@ -133,6 +134,8 @@ class Recording(Watcher):
         self.memory = Memory(side.program, inputs.buffers, inputs.lead)
         # What a launch leaves behind, in the same order on both sides.
         variables = {region.name: region for region in self.memory.variables}
+        for name, region in variables.items():
+            region.data, region.is_unknown = inputs.variables.get(name, region.data), False
         self.outputs = [*self.memory.buffers, *(variables[name] for name in side.variables)]
         try:
             run_blocks(side.machine, side.kernel, self.batch, inputs.lanes, self.memory, self)

@@ -4,7 +4,7 @@ At first every integer argument gets one value, which suits a length, a row's wi
 loop's count alike. Buffers grow until the IR stays within them.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
@@ -17,7 +17,15 @@ from samebits.machine.arguments import Argument, bind, bytes_of
 from samebits.machine.launch import BLOCK_IDS, THREAD_IDS, Batch, Dimensions, spell
 from samebits.machine.memory import BUFFER_SPACING
 from samebits.terms import Term
-from samebits.verify.kernel.contents import InputLane, Style, Trial, fill, scalar, scalar_edges
+from samebits.verify.kernel.contents import (
+    InputLane,
+    Style,
+    Trial,
+    fill,
+    moderate_bytes,
+    scalar,
+    scalar_edges,
+)
 from samebits.verify.kernel.formulas import Unknowns
 from samebits.verify.kernel.recording import (
     MOST_EVENTS,
@@ -90,6 +98,7 @@ class Openings(NamedTuple):
     constants: tuple[Term, ...]  # For the buffers.
     cases: tuple[int, ...]  # For the integer arguments.
     may_alias: Collection[int]  # The places of the arguments that may be one buffer.
+    variables: Mapping[str, int]  # The size of each that the host may have set.
 
 
 class InputMaker:
@@ -147,6 +156,8 @@ class InputMaker:
         ]
         later += self._other_launches(large)
         later += [Trial(large, Style.SCATTERED, 0), *self._of_arguments(large)]
+        if self._openings.variables:
+            later += [Trial(n, Style.ORDINARY, 0, fills_variables=True) for n in (small, large)]
         yield from (replace(trial, seed=seed) for seed, trial in enumerate(later, len(counts)))
 
     def _of_arguments(self, count: int) -> Iterator[Trial]:
@@ -257,10 +268,11 @@ class InputMaker:
             moved, other = map([lane.name for lane in self._lanes].index, trial.alias)
             lanes[moved] = lanes[other]
         size, most_events = _FIRST_BUFFER_BYTES, _LONG_RUN if trial.is_aside else MOST_EVENTS
+        sizes = self._openings.variables if trial.fills_variables else {}
+        variables = {name: moderate_bytes(sizes[name], n) for n, name in enumerate(sizes)}
         while True:
-            inputs = Inputs(
-                self._batch, lanes, fill(self._buffers, [size] * len(self._buffers), trial), _LEAD
-            )
+            buffers = fill(self._buffers, [size] * len(self._buffers), trial)
+            inputs = Inputs(self._batch, lanes, buffers, _LEAD, variables)
             try:
                 return _trimmed(inputs, Recording(self._side, inputs, picker, most_events))
             except Fault as fault:
