@@ -5,8 +5,8 @@ from functools import cache
 from samebits.formats import BF16, F16, Format, Rounding
 from samebits.ir.types import FLOAT, I32, Type
 from samebits.ops import ir
-from samebits.ops.op import Op
-from samebits.ops.registry import asm, intrinsic
+from samebits.ops.op import Expr, Op
+from samebits.ops.registry import asm, composite, intrinsic
 
 
 @cache
@@ -73,6 +73,23 @@ hidden_bitcast = _scalar_asm("mov.b32", "mov.b32 $0, $1;", "=f,r", FLOAT)
 """A word as an f32, in a way that LLVM does not see through."""
 
 
+def _in_registers(name: str, *operands: Expr) -> Expr:
+    """An instruction on one 16-bit lane or two, whose result is like its operands."""
+    count = len(operands) + 1
+    template = f"{name} {', '.join(f'${number}' for number in range(count))};"
+    return asm(name, template, "=" + ",".join("hr"[operands[0].type.is_vector] * count))(*operands)
+
+
+@composite(obeys_mode=False)
+def neg_f16(x: Expr) -> Expr:
+    return _in_registers(f"neg.f16{'x2' * x.type.is_vector}", x)
+
+
+@composite(obeys_mode=False)
+def abs_f16(x: Expr) -> Expr:
+    return _in_registers(f"abs.f16{'x2' * x.type.is_vector}", x)
+
+
 @cache
 def to_bytes(*, signed: bool) -> Op:
     """Two f32 truncated and clamped to the low bytes of a word, the first to the higher one."""
@@ -111,13 +128,30 @@ def negating_fma(*, factor: bool, addend: bool) -> Op:
     return asm("fma.bf16x2", _steps(*steps), "=r,r,r,r", obeys_mode=False)
 
 
+def _test(predicate: str) -> str:
+    ordered, relation = predicate[0] == "o", predicate[1:]
+    return {"ord": "num", "uno": "nan"}.get(predicate, relation + "u" * (not ordered))
+
+
 @cache
 def compare_mask(format: Format, predicate: str) -> Op:
     """All ones in each half of a word where LLVM's `predicate` holds between two words' halves."""
-    ordered, relation = predicate[0] == "o", predicate[1:]
-    test = {"ord": "num", "uno": "nan"}.get(predicate, relation + "u" * (not ordered))
-    name = f"set.{test}.u32.{format.name}x2"
+    name = f"set.{_test(predicate)}.u32.{format.name}x2"
     return asm(name, f"{name} $0, $1, $2;", "=r,r,r", obeys_mode=False)
+
+
+def _flag(predicate: str) -> Op:
+    def compare_flag(a: Expr, b: Expr) -> Expr:
+        type = a.format.name + "x2" * a.type.is_vector
+        return _in_registers(f"set.{_test(predicate)}.{type}.{type}", a, b)
+
+    return composite(obeys_mode=False)(compare_flag)
+
+
+PREDICATES = ("oeq", "ogt", "oge", "one", "ueq", "ugt", "uge", "une", "ord", "uno")
+"""Those that are left once the operands may be exchanged."""
+compare_flag = {predicate: _flag(predicate) for predicate in PREDICATES}
+"""1.0 where the predicate holds between 16-bit floats, and else 0.0."""
 
 
 magnitudes_reach = asm(

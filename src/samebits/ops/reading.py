@@ -12,6 +12,8 @@ from samebits.ops.registry import BY_TEXT, OVERLOADED
 from samebits.patterns import regex
 
 _TYPE_SUFFIXES = regex(r"(\.(v\d+)?(i\d+|b?f16|f32|f64|half|bfloat|float|double))+$")
+ASM_ON_HALVES = regex(r' asm "[^"]*(?:\.b?f16|mov\.b32[^"]*\{)')
+"""Inline PTX that computes with 16-bit floats, or packs a word."""
 MIXED_FMA = r"fma\.(r[nzmp])(\.sat)?\.(h|bf)\.f"
 _NVVM_OVERLOADED = r"((?:fabs|ex2\.approx)(?:\.ftz)?)\.(?:b?f16|f32|f64)"
 _NVVM_16_BIT = r"((?:fma|fmin|fmax)[a-z.]*)\.b?f16(?:x2)?"

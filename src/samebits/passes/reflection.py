@@ -21,7 +21,8 @@ from samebits.targets import Target
 _INCOMING = regex(rf"\[((?:[^\[\]]|\[[^\[\]]*\])*),\s*(%{NAME})\s*\]")
 
 
-def resolve_reflection(text: str, target: Target) -> str:
+def resolve_reflection(text: str, target: Target, prefix: str) -> str:
+    """`prefix` starts no local name of the text."""
     if not _asks(text) or "blockaddress" in text:
         return text
     module = Module(text)
@@ -33,7 +34,7 @@ def resolve_reflection(text: str, target: Target) -> str:
         return text
     module = Module(text)
     functions = (module.functions[name] for name in branching)
-    return module.with_bodies({f: without_short_branches(f) for f in functions})
+    return module.with_bodies({f: without_short_branches(f, prefix) for f in functions})
 
 
 def _asks(text: str) -> bool:

@@ -4,6 +4,8 @@ Each keeps the line numbers. One that few modules need is imported late, for a c
 """
 
 from samebits.formats import Environment
+from samebits.ops.reading import ASM_ON_HALVES
+from samebits.passes.branches import HALF_PHI, without_choices_of_halves
 from samebits.passes.foreign import without_foreign_declarations
 from samebits.passes.options import Options
 from samebits.passes.unbundling import unbundle
@@ -14,6 +16,7 @@ from samebits.rules import rule_index
 from samebits.targets import Isa, Target
 
 _HALF_VARIABLE = ("global half ", "global bfloat ", "constant half ", "constant bfloat ")
+_HALF_LOAD = regex(r"= load (?:half|bfloat|i16),")
 _ODD_LANES = regex(r" x i(?!(?:16|32|64|128)>)\d\d+>")
 _TYPE_DEFINITION = regex(r"type\b(?<=[=\s]type)(?!:)")
 _OUR_PREFIX = regex(r'sb(?:(?<=%sb)|(?<=%"sb))_*(?=\.)')
@@ -30,6 +33,11 @@ def edit_integers(text: str, target: Target, options: Options) -> str:
         from samebits.passes.atomic_fences import with_atomic_fences
 
         text = with_atomic_fences(text, target)
+    if target.isa is Isa.PTX and ASM_ON_HALVES.search(text):
+        from samebits.passes.inline_ptx import with_inline_ptx_read
+
+        everywhere = options.fp_contract == "fast"
+        text = with_inline_ptx_read(text, unused_prefix(text), fuses_everywhere=everywhere)
     if target.isa is not Isa.AMDGCN or options.only_fusion:
         return text
     if _HARD_DIVISION.search(text):
@@ -52,12 +60,14 @@ def edit_before_reading(text: str, target: Target, options: Options) -> str:
     if target.isa is Isa.PTX:
         from samebits.passes.reflection import resolve_reflection
 
-        text = resolve_reflection(text, target)
+        text = resolve_reflection(text, target, unused_prefix(text))
     if options.reproducible:
         from samebits.passes.reproducible import settle
 
         text = settle(text, rule_index(target, Environment(), Phase.RESOLVE))
-    if target.isa is Isa.AMDGCN and not options.only_fusion:
+    if target.isa is Isa.PTX and HALF_PHI.search(text) and not options.only_fusion:
+        text = without_choices_of_halves(text, target, unused_prefix(text))
+    if (target.isa is Isa.AMDGCN or _HALF_LOAD.search(text)) and not options.only_fusion:
         from samebits.passes.neighbours import join_neighbours
 
         text = join_neighbours(text, unused_prefix(text))

@@ -103,7 +103,9 @@ class Driver:
                 made.append(new)
         result = bound[rewrite.emit]
         # A widening knows more from its operand than the integer steps that it replaces.
-        inherits = result.type.format and not rewrite.keeps_flags and result.op is not ir.widen
+        inherits = (
+            result.type.format and not rewrite.keeps_flags and result.op not in (ir.widen, ir.fpext)
+        )
         if made and made[-1] is result and inherits:
             # It inherits facts that may rest on flags, so nothing else may come to share it.
             graph.unshare(result)

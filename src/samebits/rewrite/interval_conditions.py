@@ -1,12 +1,16 @@
-"""Conditions that rest on following an interval through a value's users."""
+"""Conditions that rest on following a value, or an interval, through its users."""
 
 from samebits.formats import F32
 from samebits.ops import ir
-from samebits.ops.op import CONSTANT, Expr
+from samebits.ops.op import CONSTANT, Expr, bits
 from samebits.rewrite.analysis import facts
 from samebits.rewrite.conditions import Bindings, Condition, describe
 from samebits.rewrite.graph import Graph
 from samebits.rewrite.intervals import Interval, Supposition
+from samebits.rewrite.profit import consumers
+from samebits.rewrite.transfer import ARITHMETIC
+
+_DROP_NAN_BITS = frozenset((*ir.fcmp.values(), ir.fptosi, ir.fptoui))
 
 
 class Unseen(Condition):
@@ -42,6 +46,20 @@ class Unseen(Condition):
     def __str__(self) -> str:
         side = "below" if self._is_floor else "above"
         return f"no use of {describe(self.subject)} tells magnitudes {side} {self.limit:g} apart"
+
+
+class NanBitsUnseen(Condition):
+    """Only arithmetic uses the value, and that may give any NaN for any NaN."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        users = consumers(bound[self.subject], (ir.fneg, ir.fabs))
+        return all(user.op in ARITHMETIC or user.op in _DROP_NAN_BITS for user in users)
+
+    def seen(self, result: Expr) -> Expr:
+        return ir.select(ir.fcmp["uno"](result, 0.0), bits(result.type, -1), result)
+
+    def __str__(self) -> str:
+        return f"no use of {describe(self.subject)} sees the bits of a NaN"
 
 
 class Settles(Condition):

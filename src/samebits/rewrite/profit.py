@@ -64,6 +64,30 @@ class Feeds(Condition):
         return f"{describe(self.subject)} goes to {' or '.join(op.name for op in self.ops)}"
 
 
+class Compares(Condition):
+    """An i1 that comes from a compare of this type."""
+
+    type: Type
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        return node.op.name.startswith("fcmp") and node.args[0].type is self.type
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} compares {self.type}"
+
+
+class CastFromInteger(Condition):
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        node = node.args[0] if node.op is LANE else node
+        is_kept_cast = node.op is OPAQUE and node.site.statement.opcode == "bitcast"
+        return is_kept_cast or node.op is ir.bitcast
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} comes from a bit cast"
+
+
 class ChangesSign(Condition):
     """Some user is an fneg or an fabs."""
 

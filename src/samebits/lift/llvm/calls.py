@@ -12,7 +12,7 @@ from samebits.ir.literals import bare_name
 from samebits.ir.module import Function
 from samebits.ir.parser import Parser
 from samebits.ir.types import Type
-from samebits.ir.values import Global, InlineAsm, Instruction, Verbatim
+from samebits.ir.values import Global, InlineAsm, Instruction, Local, Verbatim
 from samebits.lift.llvm import memory, pure
 from samebits.lift.llvm.hooks import TargetCall, lift_target_call
 from samebits.lift.llvm.pure import Lanes
@@ -219,7 +219,14 @@ def _target_call(scope: Scope, instruction: Instruction, isa: Isa, name: str) ->
         assume=outer.assume,
         address_of=partial(_address_of, scope),
         preset=outer.preset,
+        is_reference=outer.is_reference,
+        makers=tuple(
+            scope.pure_asm.get(operand.name) if isinstance(operand, Local) else None
+            for operand in instruction.operands
+        ),
     )
+    if asm and not asm.side_effects:
+        scope.pure_asm[scope.name] = described
     results = lift_target_call(isa, described)
     site = scope.site(name, instruction)
     if not name or scope.builder.effects > effects:

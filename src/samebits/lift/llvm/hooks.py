@@ -42,6 +42,9 @@ class TargetCall:
     address_of: Callable[[str], Term]  # Of a module variable, in its own space; no `@`.
     # The address of 32-bit words, by name, that each launch fills in. They read only specials.
     preset: Callable[[str, Sequence[Term]], Term]
+    is_reference: bool = False  # It says what other code may do, so all its freedoms count.
+    # For each argument, the inline asm without side effects that made it, if one did.
+    makers: "tuple[TargetCall | None, ...]" = ()
 
     @property
     def line(self) -> int:

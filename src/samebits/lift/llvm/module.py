@@ -32,6 +32,7 @@ def lift(
     rounding: Rounding | None = None,
     sure_flushes: frozenset[Format] = frozenset(),
     only: Collection[str] | None = None,
+    is_reference: bool = False,
 ) -> Program:
     """`fp_contract` is as in `compile`: `off` allows no fusion, and `fast` allows it anywhere.
 
@@ -39,6 +40,7 @@ def lift(
     Results of the formats in `sure_flushes` are flushed wherever the denormal mode allows it.
     `rounding` is the mode that constrained intrinsics run in, if it may be other than the default.
     With `only`, just those functions are lifted, and what they call.
+    A reference's inline PTX has every freedom of the manual: open NaNs, and fusion between two asm.
     """
     try:
         module = Module(source) if isinstance(source, str) else source
@@ -52,6 +54,7 @@ def lift(
             rewrites,
             sure_flushes,
             rounding,
+            is_reference,
         )
         return _lift(outer, file, poison_inputs, only)
     except SamebitsError as error:

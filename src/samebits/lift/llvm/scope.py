@@ -18,6 +18,7 @@ from samebits.ir.module import Function, Module, Variable
 from samebits.ir.types import Kind, Type
 from samebits.lift.llvm import pure
 from samebits.lift.llvm.builder import Builder
+from samebits.lift.llvm.hooks import TargetCall
 from samebits.lift.llvm.pointers import Pointers
 from samebits.lift.llvm.products import Products
 from samebits.lift.program import Layout, Register, Slot, Space, function_address
@@ -46,6 +47,7 @@ class ModuleScope:
     rewrites: Rewrites
     sure_flushes: frozenset[Format]
     rounding: Rounding | None
+    is_reference: bool
     assumptions: dict[str, None] = field(default_factory=dict)
     memory: Layout = field(default_factory=Layout)
     has_dynamic_shared: bool = False
@@ -170,6 +172,7 @@ class Scope:
         self.pointers = outer.pointers
         self.builder = Builder()
         self.products = Products()
+        self.pure_asm: dict[str | None, TargetCall] = {}  # By the name of the result.
         self.name: str | None = None  # That of the value which is being defined.
         self._values: dict[str, list[Operand]] = {}
         self._flags = attributes.implied_flags(function.header.attributes)

@@ -37,9 +37,9 @@ class Arithmetic:
             form = replace(form, origin=self._origin)
         elif "ftz" in form and form.opcode in ("mul", "fma", "mad", "div", "rcp", "cvt"):
             context.assumptions.add(TININESS)
-        follows_langref = self._origin is Origin.INTRINSIC and form.opcode not in ("abs", "neg")
-        if form.meaning.assumes and not (follows_langref and form.meaning.assumes == CANONICAL_NAN):
-            context.assumptions.add(form.meaning.assumes)
+        assumption = form.meaning.assumes
+        if assumption and not (form.follows_langref and assumption == CANONICAL_NAN):
+            context.assumptions.add(assumption)
 
         destination, *sources = instruction.operands
         converts = form.opcode == "cvt"

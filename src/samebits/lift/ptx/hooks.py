@@ -20,6 +20,9 @@ from samebits.terms import Term, bv, freedom, substitute
 _REGISTER_BITS = {"b": 1, "c": 16, "h": 16, "r": 32, "f": 32, "l": 64, "d": 64, "q": 128}
 _ESCAPE = re.compile(r"\$(?:(\d{1,6})|\{(\d{1,6})(?::\w*)?\}|(\{:\w+\}|[$()|]))")
 _LITERALS = {"$": "$", "(": "{", ")": "}", "|": "|", "{:uid}": "0", "{:comment}": "//"}
+_LOOSE_SUM = re.compile(r"\b(?:add|sub)(?:\.ftz)?(?:\.sat)?\.b?f\d")
+_ON_REGISTERS = re.compile(r"=[hrfld](?:,[hrfld])+")
+_FARTHEST_PRODUCT = 4
 
 _parsed = lru_cache(maxsize=1024)(parse_statements)
 
@@ -68,9 +71,39 @@ def lift_inline_asm(call: TargetCall) -> Sequence[Term]:
             value = bv.resize(value, _register_bits(constraint))
         values.append(value)
 
-    outputs = _run(call, _expand(call.template, spellings), values, written)
+    ahead = ""
+    if call.is_reference and _LOOSE_SUM.search(call.template):
+        ahead = _repeat_products(call, spellings, values, _FARTHEST_PRODUCT)
+    outputs = _run(call, ahead + _expand(call.template, spellings), values, written)
     sized = [bv.resize(output, width) for output, width in zip(outputs, widths, strict=True)]
     return call.unpack(bv.concat(*sized)) if sized else ()
+
+
+def _repeat_products(call: TargetCall, spellings: list[str], values: list[Term], depth: int) -> str:
+    """The asm that multiplies or moves the call's arguments, as text that computes them again.
+
+    ptxas sees no border between two asm, so it may fuse across one. The text gets new operands in
+    `values`, and the call's `spellings` come to name its results.
+    """
+    text, first = "", len(spellings) - len(call.makers)
+    constraints = call.constraints.split(",")
+    for index, maker in enumerate(call.makers if depth else (), first):
+        if maker and constraints[index] in _REGISTER_BITS and _passes_products(maker):
+            own = [f"${len(values) + number}" for number in range(1 + len(maker.arguments))]
+            result, *inputs = (_REGISTER_BITS[each[-1]] for each in maker.constraints.split(","))
+            values.append(bv.const(0, result))
+            values += (bv.resize(maker.packed(n), width) for n, width in enumerate(inputs))
+            text += _repeat_products(maker, own, values, depth - 1)
+            text += "{" + _expand(maker.template, own) + "\n}"
+            spellings[index] = own[0]
+    return text
+
+
+def _passes_products(call: TargetCall) -> bool:
+    if not _ON_REGISTERS.fullmatch(call.constraints):
+        return False
+    function = _parsed(_expand(call.template, [f"${n}" for n in range(1 + len(call.arguments))]))
+    return all(each.opcode in ("mul", "neg", "mov") for each in function.instructions)
 
 
 def _output_widths(call: TargetCall) -> list[int]:
@@ -121,7 +154,8 @@ def _run(call: TargetCall, text: str, values: Sequence[Term], written: int) -> l
         for number, value in enumerate(values)
     ]
     context.cells = {(None, f"${number}"): cells for number, cells in enumerate(operands)}
-    origin = Origin.INTRINSIC if call.name else Origin.INLINE_ASM
+    as_asm = Origin.REFERENCE_ASM if call.is_reference else Origin.INLINE_ASM
+    origin = Origin.INTRINSIC if call.name else as_asm
     handlers = {"ret": _refuse, "call": _refuse}
     try:
         body = Body(_parsed(text), context, Jump(after), handlers=handlers, origin=origin)

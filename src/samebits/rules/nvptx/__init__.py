@@ -2,6 +2,7 @@
 
 MODULES: tuple[str, ...] = (
     "intrinsics",
+    "integers",
     "narrowing",
     "relu",
     "mixed",

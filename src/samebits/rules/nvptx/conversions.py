@@ -16,6 +16,7 @@ from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import flip, round_to_bf16
 from samebits.targets import Feature
 
+_SIGN_OF_SECOND = 0xF0 & ~0xAA | 0xCC & 0xAA
 _BYTE_BY_BYTE = (ir.add, ir.sub, ir.mul, ir.shl, ir.lshr, ir.ashr)
 """What leaves each byte in a register of its own."""
 
@@ -93,11 +94,19 @@ def sign_set_by_mask(x: Expr, word: Expr) -> Rewrite:
     return Rewrite(ir.or_(sign, word), emit, single_use=(sign,), unless=(IsConstant(word),))
 
 
+@rule(Phase.LOWER, formats=(F16, BF16), leaves={"size": FLOAT}, on=Feature.LOP3)
+def copysign_of_widened(size: Expr, x: Expr) -> Rewrite:
+    """One `lop3`, where LLVM would dig the sign out of the 16 bits and select by it."""
+    sign = ir.fpext(x, to=FLOAT)
+    merged = nvvm.lop3(_SIGN_OF_SECOND)(ir.bits_of(size), ir.bits_of(sign), F32.sign_mask)
+    return Rewrite(ir.copysign(size, sign), ir.bitcast(merged, to=FLOAT), unless=(IsConstant(x),))
+
+
 @rule(Phase.PACK, formats=(F16, BF16), lanes=(2,), on=Feature.LOP3)
 def packed_copysign(size: Expr, sign: Expr) -> Rewrite:
     """Two copysigns as one `lop3`."""
     words = ir.reinterpret(size, I32), ir.reinterpret(sign, I32), 0x80008000
-    merged = nvvm.lop3(0xF0 & ~0xAA | 0xCC & 0xAA)(*words)
+    merged = nvvm.lop3(_SIGN_OF_SECOND)(*words)
     return Rewrite(
         ir.copysign(size, sign), ir.reinterpret(merged, size.type), unless=(IsConstant(sign),)
     )

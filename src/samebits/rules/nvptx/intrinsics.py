@@ -251,3 +251,15 @@ def nvvm_narrow_f32(x: Expr, *, name: str, mode: Environment) -> Rewrite | None:
         return Rewrite(intrinsic(x, to=I16), ir.bits_of(ir.fptrunc(x, to=HALF)))
     narrow = floating(F16 if name == "f2f16" else BF16)
     return Rewrite(intrinsic(x, to=narrow), ir.fptrunc(x, to=narrow))
+
+
+@rule(
+    Phase.SIMPLIFY,
+    modes=(IEEE, FLUSH_F32),
+    on=Feature.PTX,
+    only_with=(nvvm.named("add.rz.f"), nvvm.named("add.rz.ftz.f")),
+)
+def libdevice_round(x: Expr, *, mode: Environment) -> Rewrite:
+    """libdevice's roundf, which adds one half toward zero and truncates, as llvm.round."""
+    add = nvvm.named(f"add.rz{nvvm.ftz(mode != IEEE)}.f")
+    return Rewrite(ir.ftrunc(add(x, ir.copysign(0.5, x))), ir.round_(x))

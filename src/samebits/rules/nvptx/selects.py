@@ -3,14 +3,16 @@
 LLVM takes a pair of 16-bit lanes apart for a select, and packs it again.
 """
 
+from typing import Any
+
 from samebits.formats import BF16, F16, F32
 from samebits.ir.types import I32
 from samebits.ops import ir, nvvm
-from samebits.ops.op import Expr, bits
+from samebits.ops.op import Expr, bits, number
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
-_PREDICATES = {"predicate": ("oeq", "ogt", "oge", "one", "ueq", "ugt", "uge", "une", "ord", "uno")}
+_PREDICATES: dict[str, tuple[object, ...]] = {"predicate": nvvm.PREDICATES}
 
 
 def _masked(a: Expr, b: Expr, x: Expr, y: Expr, predicate: str) -> Rewrite:
@@ -30,6 +32,28 @@ def packed_select_f16(a: Expr, b: Expr, x: Expr, y: Expr, *, predicate: str) -> 
 def packed_select_bf16(a: Expr, b: Expr, x: Expr, y: Expr, *, predicate: str) -> Rewrite:
     """Two compares and selects as one `set` and one `lop3`."""
     return _masked(a, b, x, y, predicate)
+
+
+def _flag(a: Expr, b: Expr, predicate: str, converts: bool) -> Rewrite:
+    test = ir.fcmp[predicate](a, b)
+    scalar = a.type.scalar
+    flag = ir.uitofp(test, to=scalar) if converts else ir.select(test, number(a.type, 1), 0.0)
+    return Rewrite(flag, nvvm.compare_flag[predicate](a, b))
+
+
+_FLAGS: dict[str, Any] = {"over": _PREDICATES | {"converts": (False, True)}, "lanes": (1, 2)}
+
+
+@rule(Phase.LOWER, formats=(F16,), on=(Feature.PTX, Feature.F16_MATH), **_FLAGS)
+def flag_f16(a: Expr, b: Expr, *, predicate: str, converts: bool) -> Rewrite:
+    """A compare that gives 1.0 or 0.0, as one `set`."""
+    return _flag(a, b, predicate, converts)
+
+
+@rule(Phase.LOWER, formats=(BF16,), on=Feature.BF16_MATH, **_FLAGS)
+def flag_bf16(a: Expr, b: Expr, *, predicate: str, converts: bool) -> Rewrite:
+    """A compare that gives 1.0 or 0.0, as one `set`."""
+    return _flag(a, b, predicate, converts)
 
 
 @rule(

@@ -2,7 +2,7 @@
 
 from samebits.formats import BF16, F32, F64, Format, Rounding
 from samebits.semantics.ptx.floats import ROUNDINGS
-from samebits.semantics.ptx.forms import Form, Origin, meaning
+from samebits.semantics.ptx.forms import Form, meaning
 from samebits.semantics.ptx.modifiers import CANONICAL_NAN, clamped, flushed, nans, rounded
 from samebits.semantics.ptx.types import INTEGERS
 from samebits.terms import Nans, Term, bv, fp
@@ -104,7 +104,7 @@ def within_format(form: Form, a: Term) -> Term:
 )
 def between_formats(form: Form, a: Term) -> Term:
     to, source = form.format, _source(form)
-    if form.origin is Origin.INTRINSIC or (source == F32 and to.bits == 16):
+    if form.follows_langref or (source == F32 and to.bits == 16):
         policy = nans(form, to)
     elif source == BF16:
         policy = _SHIFTED_OR_CANONICAL

@@ -130,7 +130,7 @@ def change_sign(form: Form, a: Term) -> Term:
     operation = fp.absolute if form.opcode == "abs" else fp.neg
     result = operation(format, flushed(form, format, a))
     if format != F64:
-        return fp.renan(format, result, a, nans=Nans.CANONICAL)
+        return fp.renan(format, result, a, nans=nans(form, format))
     # The manual has abs.f64 pass a NaN through untouched, sign and all.
     some_nan = freedom.either(fp.quiet(format, a), a, result, fp.quiet(format, result))
     return bv.select(fp.is_nan(format, a), some_nan, result)

@@ -29,10 +29,12 @@ class Origin(Enum):
 
     There `.ftz` may also flush a result that rounds up to the smallest normal number, since the
     manual does not say when tininess is judged. An intrinsic also follows the LangRef's NaN rules.
+    So does the inline asm of a program that is checked, where the manual leaves its NaN open.
     """
 
     ASSEMBLY = auto()
     INLINE_ASM = auto()
+    REFERENCE_ASM = auto()
     INTRINSIC = auto()
 
 
@@ -65,6 +67,13 @@ class Form:
 
     def __contains__(self, modifier: str) -> bool:
         return modifier in self.modifiers
+
+    @property
+    def follows_langref(self) -> bool:
+        """Whether its NaN is any that the LangRef allows."""
+        if self.origin is Origin.INTRINSIC:
+            return self.opcode not in ("abs", "neg")
+        return self.origin is Origin.REFERENCE_ASM
 
     @property
     def type(self) -> Type:

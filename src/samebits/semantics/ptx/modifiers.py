@@ -16,7 +16,7 @@ def instruction_nans(format: Format) -> Nans:
 
 
 def nans(form: Form, format: Format) -> Nans:
-    return Nans.LLVM_NVIDIA if form.origin is Origin.INTRINSIC else instruction_nans(format)
+    return Nans.LLVM_NVIDIA if form.follows_langref else instruction_nans(format)
 
 
 def canonical_nan(format: Format) -> Term:

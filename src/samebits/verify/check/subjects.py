@@ -48,7 +48,12 @@ class Reference:
     def lifted(self, name: str, rewrites: Rewrites = Rewrites.CHOICES) -> Lifted:
         if rewrites not in self._programs:
             self._programs[rewrites] = llvm.lift(
-                self.module, self.target, self.file, fp_contract=self.fp_contract, rewrites=rewrites
+                self.module,
+                self.target,
+                self.file,
+                fp_contract=self.fp_contract,
+                rewrites=rewrites,
+                is_reference=True,
             )
         return self._programs[rewrites], self._programs[rewrites].functions[name]
 

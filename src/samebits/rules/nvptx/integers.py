@@ -1,0 +1,57 @@
+"""16-bit floats that the producer keeps in integers, as NVIDIA's headers and Triton's loads do."""
+
+from samebits.formats import BF16, F16
+from samebits.ir.types import BFLOAT, FLOAT, I1, I16, I32
+from samebits.ops import ir, nvvm
+from samebits.ops.op import Expr, Op, number
+from samebits.rewrite.interval_conditions import NanBitsUnseen
+from samebits.rewrite.profit import CastFromInteger, Compares, Feeds, not_
+from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.targets import Feature
+
+_EQUALITIES = (ir.icmp["eq"], ir.icmp["ne"])
+
+
+@rule(
+    Phase.SIMPLIFY,
+    formats=(F16, BF16),
+    leaves={"test": I1, "m": I16, "n": I16},
+    over={"predicate": ("", "eq", "ne")},
+    on=(Feature.PTX, Feature.F16_MATH),
+)
+def select_as_floats(like: Expr, test: Expr, m: Expr, n: Expr, *, predicate: str) -> Rewrite:
+    """A choice of 16 bits by a compare of 16-bit floats, as a choice of such floats."""
+    condition = ir.icmp[predicate](ir.select(test, number(I16, 1), 0), 0) if predicate else test
+    arms = [ir.bitcast(arm, to=like.type) for arm in ((n, m) if predicate == "eq" else (m, n))]
+    chosen = ir.select(condition, m, n)
+    return Rewrite(
+        match=chosen,
+        emit=ir.bits_of(ir.select(test, *arms)),
+        when=(Compares(test, like.type), not_(Feeds(chosen, _EQUALITIES))),
+    )
+
+
+@rule(
+    Phase.SIMPLIFY,
+    leaves={"n": I16},
+    over={"op": (ir.fpext, ir.widen)},
+    on=(Feature.PTX, Feature.BF16_FMA),
+)
+def widen_by_shift(n: Expr, *, op: Op) -> Rewrite:
+    """16 bits shifted to the top of an f32, as the widening of a bf16 that other rules know."""
+    shifted = ir.bitcast(ir.shl(ir.zext(n, to=I32), 16), to=FLOAT)
+    needs = (NanBitsUnseen(shifted),) * (op is ir.fpext)
+    return Rewrite(shifted, op(ir.bitcast(n, to=BFLOAT), to=FLOAT), needs)
+
+
+@rule(
+    Phase.LOWER,
+    formats=(F16,),
+    over={"op": (ir.fneg, ir.fabs)},
+    lanes=(1, 2),
+    on=(Feature.PTX, Feature.F16_MATH),
+)
+def sign_of_cast(x: Expr, *, op: Op) -> Rewrite:
+    """A change of sign that ptxas folds into its user, where LLVM would mask the integer."""
+    match, emit = op(x), (nvvm.neg_f16 if op is ir.fneg else nvvm.abs_f16)(x)
+    return Rewrite(match, emit, needs=(NanBitsUnseen(match),), when=(CastFromInteger(x),))
