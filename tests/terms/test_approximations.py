@@ -6,7 +6,7 @@ import pytest
 
 from samebits.evaluate import evaluate
 from samebits.formats import F32
-from samebits.terms import Bound, approximations, bv, fp, freedom, interpret
+from samebits.terms import Bound, approximations, bv, freedom, interpret
 from support import mpfr
 from support.engines import FORMATS
 
@@ -66,12 +66,10 @@ def test_the_interval_holds_the_floats_within_the_bound_and_no_more(function, bo
 @pytest.mark.parametrize(
     ("value", "exact"), [(0.0, True), (float("inf"), True), (float("nan"), True), (3.0, False)]
 )
-def test_only_ordinary_results_rest_on_the_approximation(value, exact):
+def test_only_ordinary_results_are_approximated(value, exact):
     x = bv.var("x", 32)
-    result = fp.add(F32, freedom.approximate("rcp", F32, x, bound=Bound(ulps=1)), x)
-    assert interpret(freedom.rests_on_approximation([result]), {x: F32.encode(value)}) == [
-        not exact
-    ]
+    node = approximations.node("rcp", F32, [x], Bound(ulps=1))
+    assert interpret([approximations.is_exact(node)], {x: F32.encode(value)}) == [exact]
 
 
 @pytest.mark.parametrize("name", ["f16", "bf16"])

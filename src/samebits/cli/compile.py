@@ -67,10 +67,9 @@ def compile_keywords(arguments: argparse.Namespace) -> CompileKeywords:
     }
 
 
-def execute(arguments: argparse.Namespace) -> int:
-    files, output = arguments.files, arguments.output or "-"
-    if arguments.diff and arguments.emit != "asm":
-        raise InputError("--diff compares assembly, and takes no --emit")
+def _writes_to_folder(arguments: argparse.Namespace, output: str) -> bool:
+    """Also refuses the outputs that cannot be written."""
+    files = arguments.files
     to_folder = output != "-" and (len(files) > 1 or output.endswith("/") or os.path.isdir(output))
     if to_folder and os.path.isfile(output):
         raise InputError("several files need -o with a folder, and this is a file", file=output)
@@ -80,6 +79,14 @@ def execute(arguments: argparse.Namespace) -> int:
         raise InputError("several files need -o with a folder")
     elif arguments.emit == "binary" and output == "-" and sys.stdout.isatty():
         raise InputError("a binary is not written to a terminal: give -o")
+    return to_folder
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    files, output = arguments.files, arguments.output or "-"
+    if arguments.diff and arguments.emit != "asm":
+        raise InputError("--diff compares assembly, and takes no --emit")
+    to_folder = _writes_to_folder(arguments, output)
 
     start_llvm()
     from samebits.codegen.options import CompileOptions

@@ -37,6 +37,10 @@ def dependents(order: list[Term], sources: Iterable[Term]) -> set[Term]:
     return found
 
 
+def _conjuncts(condition: Term) -> list[Term]:
+    return [~term for term in bv.disjuncts(~condition)]
+
+
 def _used_bits(root: Term) -> dict[Term, int]:
     masks: dict[Term, int] = defaultdict(int, {root: 1} if root.op is Op.VAR else {})
     for term in walk([root]):
@@ -148,11 +152,54 @@ def _lay_out(masks: Mapping[Term, int]) -> dict[Term, Term]:
 def _alarm(goal: Term, picks: Mapping[Term, int]) -> Term:
     """A cheap condition that holds wherever `goal` does, with as few picks in it as can be."""
     picked = dependents(walk([goal]), picks)
-    conjuncts = [~term for term in bv.disjuncts(~goal)]
+    conjuncts = _conjuncts(goal)
     fixed = bv.all_of(term for term in conjuncts if term not in picked)
     rest = bv.all_of(term for term in conjuncts if term in picked)
     alarms = [_without_switches(each, picks) for each in (rest, _without_nans(rest))]
     return fixed & min(alarms, key=lambda alarm: len(picks.keys() & variables([alarm])))
+
+
+def _unrolled_picks(counts: Mapping[Term, int]) -> list[dict[Term, Term]]:
+    """Every choice of values for as many of these picks as can be unrolled."""
+    kept = Counter(counts)
+    while math.prod(kept.values()) > _MOST_UNROLLED:
+        del kept[kept.most_common(1)[0][0]]
+    return [
+        {term: bv.const(value, term.width) for term, value in zip(kept, values, strict=True)}
+        for values in itertools.product(*map(range, kept.values()))
+    ]
+
+
+def _innermost_first(masks: Mapping[Term, int], alarm: Term) -> dict[Term, int]:
+    """A variable goes outside if it can skip whole rows there, or spares the inner loop most."""
+    order = walk([alarm])
+    gated = {own[0] for term in _conjuncts(alarm) if len(own := variables([term])) == 1}
+
+    def place(term: Term) -> tuple[bool, float]:
+        return term in gated, cost(dependents(order, [term])) / masks[term].bit_count()
+
+    return {term: masks[term] for term in sorted(masks, key=place)}
+
+
+def _gate_and_door(alarm: Term, layout: dict[Term, Term], unrolled: Iterable[Term]) -> list[Term]:
+    """The alarm's conjuncts that are fixed for a row, and those that cost little in a row."""
+    order, conjuncts = walk([alarm]), _conjuncts(alarm)
+    free = dependents(order + conjuncts, unrolled)
+    counted = (term for term, bits in layout.items() if INNER in variables([bits]))
+    inner = dependents(order + conjuncts, counted)
+    fixed = [term for term in conjuncts if term not in inner and term not in free]
+    cheap = [
+        t for t in conjuncts if t in inner and t not in free and 6 * cost(walk([t])) < cost(order)
+    ]
+    return substitute([bv.all_of(fixed), bv.all_of(cheap)], layout)
+
+
+def _where_active(goal: Term, picks: Mapping[Term, int]) -> list[Term]:
+    guards, picked = _guards(goal), dependents(walk([goal]), picks)
+    return [
+        bv.all_of(each for each in guards.get(pick, [bv.FALSE]) if picked.isdisjoint([each, ~each]))
+        for pick in picks
+    ]
 
 
 def plan(goal: Term, picks: Mapping[Term, int], most_input_bits: int) -> Plan | None:
@@ -163,38 +210,16 @@ def plan(goal: Term, picks: Mapping[Term, int], most_input_bits: int) -> Plan | 
         return None
     counts = {term: count for term, count in picks.items() if term in masks}
     alarm = _alarm(goal, counts)
-    usual = Counter({term: counts[term] for term in variables([alarm]) if term in counts})
+    usual = {term: counts[term] for term in variables([alarm]) if term in counts}
     rare = {term: count for term, count in counts.items() if term not in usual}
-    while math.prod(usual.values()) > _MOST_UNROLLED:
-        del usual[usual.most_common(1)[0][0]]
-    unrolled = [
-        {term: bv.const(value, term.width) for term, value in zip(usual, values, strict=True)}
-        for values in itertools.product(*map(range, usual.values()))
-    ]
-    looped = [term for term in masks if term not in rare and term not in usual]
-    bits = sum(masks[term].bit_count() for term in looped)
+    unrolled = _unrolled_picks(usual)
+    looped = {t: mask for t, mask in masks.items() if t not in rare and t not in unrolled[0]}
+    bits = sum(mask.bit_count() for mask in looped.values())
     if bits > 62 or math.prod(rare.values()) > 1 << 30:
         return None
-    # A variable goes outside if it can skip whole rows there, or spares the inner loop most work.
-    order, conjuncts = walk([alarm]), [~term for term in bv.disjuncts(~alarm)]
-    gated = {own[0] for term in conjuncts if len(own := variables([term])) == 1}
-    looped.sort(key=lambda t: (t in gated, cost(dependents(order, [t])) / masks[t].bit_count()))
-    layout = _lay_out({term: masks[term] for term in looped})
-    inner = dependents(
-        order + conjuncts, [*usual, *(t for t in looped if INNER in variables([layout[t]]))]
-    )
-    free = dependents(order + conjuncts, usual)
-    cheap = [
-        t for t in conjuncts if t in inner and t not in free and 6 * cost(walk([t])) < cost(order)
-    ]
-    gate, door = substitute(
-        [bv.all_of(t for t in conjuncts if t not in inner), bv.all_of(cheap)], layout
-    )
+    layout = _lay_out(_innermost_first(looped, alarm))
+    gate, door = _gate_and_door(alarm, layout, unrolled[0])
     copies = [substitute([alarm, goal], layout | values) for values in unrolled]
     alarm, goal = (bv.any_of(column) for column in zip(*copies, strict=True))
-    guards, picked = _guards(goal), dependents(walk([goal]), rare)
-    active = [
-        bv.all_of(each for each in guards.get(pick, [bv.FALSE]) if picked.isdisjoint([each, ~each]))
-        for pick in rare
-    ]
+    active = _where_active(goal, rare)
     return Plan(gate, door, alarm, goal, rare, active, unrolled, layout, bits, input_bits)

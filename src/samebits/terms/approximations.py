@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass
 
 from samebits.formats import F64, Format, Rounding
 from samebits.terms import bare, bv, fp
-from samebits.terms.term import FALSE, Op, Term, make
+from samebits.terms.term import Op, Term, make
 
 _ALGEBRAIC = {"rcp": 1, "sqrt": 1, "rsqrt": 1, "div": 2}
 _TRANSCENDENTAL = {
@@ -162,14 +162,3 @@ def closest_to(approximation: Term, place: Term) -> Term:
     low, high = interval(approximation)
     value = unrank(approximation.params[0], bv.smin(bv.smax(place, low), high))
     return bv.select(is_exact(approximation), nearest(approximation), value)
-
-
-def taint(term: Term, operands: list[Term]) -> Term:
-    """Whether a node's value rests on an approximation, given the same of its operands."""
-    if term.op is Op.APPROX:
-        return ~is_exact(term) | bv.any_of(operands)
-    if term.op is Op.SELECT:
-        return operands[0] | bv.select(term.args[0], operands[1], operands[2])
-    if term.op is Op.NAN:
-        return operands[0]
-    return bv.any_of(operands) if operands else FALSE

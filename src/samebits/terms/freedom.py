@@ -3,13 +3,11 @@
 Every call makes a new choice; to share one, share the term that it returned.
 """
 
-from collections.abc import Iterable
-
 from samebits.formats import Format
 from samebits.terms import approximations, bv, fp
 from samebits.terms.approximations import Bound
 from samebits.terms.nans import Nans
-from samebits.terms.term import Op, Term, make, new_site, walk
+from samebits.terms.term import Op, Term, make, new_site
 
 
 def any_bits(width: int) -> Term:
@@ -44,12 +42,3 @@ def approximate(
     """
     value = approximations.node(function, fmt, list(operands), bound)
     return fp.renan(fmt, value, *operands, nans=nans)
-
-
-def rests_on_approximation(terms: Iterable[Term]) -> list[Term]:
-    """For each term, the condition under which an approximation went into its value."""
-    terms = list(terms)
-    taints: dict[Term, Term] = {}
-    for term in walk(terms):
-        taints[term] = approximations.taint(term, [taints[arg] for arg in term.args])
-    return [taints[term] for term in terms]

@@ -47,11 +47,19 @@ def is_known(instruction: Instruction) -> bool:
 
 def lacking(instruction: Instruction, processor: Processor, wave_size: int) -> str | None:
     """What the instruction needs and the processor does not have."""
-    major, modifiers = processor.major, instruction.modifiers
     if processor.kin not in processors_by_opcode().get(instruction.opcode, (processor.kin,)):
         return instruction.opcode
-    if instruction.dual and (major < 11 or wave_size == 64):
-        return "dual issue" + " in wave64" * (major >= 11)
+    if instruction.dual and (processor.major < 11 or wave_size == 64):
+        return "dual issue" + " in wave64" * (processor.major >= 11)
+    return (
+        _lacking_registers(instruction, processor)
+        or _excess_scalars(instruction, processor)
+        or _lacking_encoding(instruction, processor.major)
+    )
+
+
+def _lacking_registers(instruction: Instruction, processor: Processor) -> str | None:
+    major = processor.major
     registers = [each.value for each in instruction.operands if isinstance(each.value, Register)]
     if major < 11 and any(register.half for register in registers):
         return "half registers"
@@ -61,8 +69,11 @@ def lacking(instruction: Instruction, processor: Processor, wave_size: int) -> s
         return "accumulator registers"
     if processor.cdna >= 2 and any(r.file != "s" and r.size > 1 and r.first % 2 for r in registers):
         return "runs of vector registers that start at an odd one"
-    if instruction.opcode.startswith("v_") and (excess := _excess_scalars(instruction, processor)):
-        return excess
+    return None
+
+
+def _lacking_encoding(instruction: Instruction, major: int) -> str | None:
+    modifiers = instruction.modifiers
     if not (modifiers or instruction.encoding):
         return None
     if not 8 <= major <= 10 and (instruction.encoding == "sdwa" or "src0_sel" in modifiers):
@@ -90,6 +101,8 @@ def _is_literal(value: object) -> bool:
 def _excess_scalars(instruction: Instruction, processor: Processor) -> str | None:
     """Scalar registers and literals share one bus, which carries one of them, or two from gfx10."""
     opcode, is_old = instruction.opcode, processor.major < 10
+    if not opcode.startswith("v_"):
+        return None
     sources = instruction.operands[result_count(instruction, processor) :]
     values = [operand.value for operand in sources]
     literals = set(filter(_is_literal, values))

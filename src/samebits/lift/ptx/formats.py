@@ -4,11 +4,14 @@ The answer only decides how `run` reads a decimal argument and prints a result.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import chain
 
 from samebits.asm.ptx.syntax import Address, Function, Instruction, Operand, Variable, names_in
 from samebits.formats import Format
 from samebits.lift.ptx.decode import form_of
 from samebits.semantics.ptx import TYPES
+from samebits.semantics.ptx.types import Type
 
 _Key = tuple[Variable | None, str]
 _CARRIERS = ("mov", "selp", "prmt", "ld", "st", "and", "or", "xor")
@@ -16,22 +19,7 @@ _CARRIERS = ("mov", "selp", "prmt", "ld", "st", "and", "or", "xor")
 
 def parameter_formats(function: Function) -> dict[Variable, Format]:
     """The format of each parameter and result whose nearest floating-point uses all agree."""
-    used_as: dict[_Key, set[Format]] = defaultdict(set)
-    copies: dict[_Key, list[_Key]] = defaultdict(list)
-    for instruction in function.instructions:
-        operands = [_keys(instruction, operand) for operand in instruction.operands]
-        if instruction.opcode in _CARRIERS and _stays_in_registers(instruction):
-            type = next((TYPES[word] for word in instruction.modifiers if word in TYPES), None)
-            keys = [
-                key for each in operands[: 3 if instruction.opcode != "mov" else 2] for key in each
-            ]
-            for key in keys:
-                copies[key] += keys
-                used_as[key].update([type.format] if type and type.format else [])
-        elif form := form_of(instruction):
-            for each, operand_type in zip(operands, form.results[:1] + form.operands, strict=False):
-                for key in each:
-                    used_as[key].update([operand_type.format] if operand_type.format else [])
+    used_as, copies = _uses(function)
     fields_of: dict[Variable | None, list[_Key]] = defaultdict(list)
     for key in dict.fromkeys([*copies, *used_as]):
         fields_of[key[0]].append(key)
@@ -45,6 +33,26 @@ def parameter_formats(function: Function) -> dict[Variable, Format]:
         elif len(formats) == 1 and variable.type.startswith("b"):
             found[variable] = formats.pop()
     return found
+
+
+def _uses(function: Function) -> tuple[dict[_Key, set[Format]], dict[_Key, list[_Key]]]:
+    """The formats in which each register or field is used, and what it is copied to or from."""
+    used_as: dict[_Key, set[Format]] = defaultdict(set)
+    copies: dict[_Key, list[_Key]] = defaultdict(list)
+    for instruction in function.instructions:
+        operands = [_keys(instruction, operand) for operand in instruction.operands]
+        typed: Iterable[tuple[list[_Key], Type | None]] = ()
+        if instruction.opcode in _CARRIERS and _stays_in_registers(instruction):
+            keys = [*chain(*operands[: 2 if instruction.opcode == "mov" else 3])]
+            for key in keys:
+                copies[key] += keys
+            typed = [(keys, next(filter(None, map(TYPES.get, instruction.modifiers)), None))]
+        elif form := form_of(instruction):
+            typed = zip(operands, form.results[:1] + form.operands, strict=False)
+        for keys, type in typed:
+            for key in keys:
+                used_as[key].update([type.format] if type and type.format else [])
+    return used_as, copies
 
 
 def _stays_in_registers(instruction: Instruction) -> bool:

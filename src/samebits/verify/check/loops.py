@@ -1,8 +1,9 @@
 """Try some of the inputs for which loops ran past what the terms follow."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from samebits import machine
 from samebits.evaluate import Bits, evaluate
@@ -48,32 +49,12 @@ def complete(
     `settle` judges it with some inputs fixed, and with all freedoms; the machine makes only the
     usual choices. A function that uses memory is not run, but settled for these counts of `turns`.
     """
-    constants = [term for term in _terms(source, target) if term.value is not None]
     has_only_arguments = [each.name[0] for each in both.inputs] == ["%"] * len(source[1].inputs)
     if not has_only_arguments or any(each.written for each in both.summaries):
         return _with_fixed_counts(verdict, both, turns, settle)
-    columns = _samples(both, constants)
-    # An integer is often a count of turns, and the largest would never end.
-    counts = [may_count(each.bits.width, each.format) for each in both.inputs]
-    recurses = both.summaries[0].recurses
-    small = [
-        column % (_MOST_DEPTH if recurses else 251) if is_count else column
-        for column, is_count in zip(columns, counts, strict=True)
-    ]
-    limits = sorted({term.value or 0 for term in constants} & set(range(251, _MOST_TURNS)))[:8]
-    aimed = np.resize([limit + step for limit in limits for step in (-1, 0, 1, 2)] or 0, _INPUTS)
-    at_limits = [
-        aimed.astype(c.dtype) if is_count else c for c, is_count in zip(small, counts, strict=True)
-    ]
-    changed = np.any([a != b for a, b in zip(small, columns, strict=True)], axis=0)
-    long = _holds(both.summaries[0].unexplored, both, columns)
-    trials = (
-        (small, np.ones(_INPUTS, bool)),
-        (columns, changed & ~long),
-        (at_limits, np.arange(_INPUTS) < 4 * len(limits) * any(counts)),
-    )
+    constants = [term for term in _terms(source, target) if term.value is not None]
     rest = Tested(0)
-    for trial, allowed in trials[: 1 if recurses else None]:
+    for trial, allowed in _trials(both, constants):
         if not (wanted := _holds(both.unexplored, both, trial) & allowed).any():
             continue
         try:
@@ -92,6 +73,29 @@ def complete(
         return Tested(short.count + rest.count, rest.notes)
     is_all_long = _holds(both.source.undefined, both, _samples(both)).all()
     return short if not is_all_long else rest if rest.count else TOO_LONG
+
+
+def _trials(both: Sides, constants: list[Term]) -> Iterator[tuple[list[Bits], NDArray[np.bool_]]]:
+    """Columns of inputs, each time with the rows that are worth running."""
+    columns = _samples(both, constants)
+    # An integer is often a count of turns, and the largest would never end.
+    counts = [may_count(each.bits.width, each.format) for each in both.inputs]
+    recurses = both.summaries[0].recurses
+    small = [
+        column % (_MOST_DEPTH if recurses else 251) if is_count else column
+        for column, is_count in zip(columns, counts, strict=True)
+    ]
+    yield small, np.ones(_INPUTS, bool)
+    if recurses:
+        return
+    changed = np.any([a != b for a, b in zip(small, columns, strict=True)], axis=0)
+    yield columns, changed & ~_holds(both.summaries[0].unexplored, both, columns)
+    limits = sorted({term.value or 0 for term in constants} & set(range(251, _MOST_TURNS)))[:8]
+    aimed = np.resize([limit + step for limit in limits for step in (-1, 0, 1, 2)] or 0, _INPUTS)
+    at_limits = [
+        aimed.astype(c.dtype) if is_count else c for c, is_count in zip(small, counts, strict=True)
+    ]
+    yield at_limits, np.arange(_INPUTS) < 4 * len(limits) * any(counts)
 
 
 def may_count(width: int, format: Format | None) -> bool:
