@@ -67,6 +67,7 @@ def check(
     else:
         compiled = [_read_assembly(read_source(assembly), names[0])]
     reference = _reference(ir, compiled[0], settings)
+    reference.reproducible = settings.reproducible
     if gpu and not compiled[0].is_ptx:
         raise InputError("only PTX can run on a GPU here")
     launch = KernelLaunch(grid, block, shared, arguments)

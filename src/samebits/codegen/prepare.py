@@ -137,7 +137,9 @@ def _simplified(prepared: Prepared, options: CompileOptions, ahead: tuple[str, .
         prepared = prepared.replace(ir=promoted)
     if not ahead or not _would_change(prepared, options, ahead):
         return prepared
-    if prepared.fp_contract == "fast" or _MAY_FUSE.search(prepared.ir):
+    if options.reproducible:
+        prepared = _without_freedoms(prepared, options)
+    elif prepared.fp_contract == "fast" or _MAY_FUSE.search(prepared.ir):
         prepared = _fused(prepared, options)  # so that no product crosses a call or a branch
     return prepared.replace(ir=_optimised(prepared, options, ahead))
 

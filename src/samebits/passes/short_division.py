@@ -76,8 +76,19 @@ class _Lengths:
         if made.opcode in ("load", "call"):
             text = self.definitions[value.name].text
             return "range" not in text and (made.opcode == "load" or self._is_any_group(text))
-        passes = made.opcode in _KEEP_LENGTH and depth > 0
-        return passes and any(self._is_long(operand, depth - 1) for operand in made.operands)
+        if made.opcode not in _KEEP_LENGTH or made.opcode == "select" or not depth:
+            return False  # LLVM learns the range of a select's arm from its condition.
+        # Of a wider value, only the bits that are cut off may be the unknown ones.
+        depth = 0 if made.opcode == "trunc" else depth - 1
+        others = [operand for operand in made.operands if not self._is_long(operand, depth)]
+        return len(others) < len(made.operands) and not any(
+            self._may_fix_high_bits(made.opcode, other) for other in others
+        )
+
+    def _may_fix_high_bits(self, opcode: str, operand: Value) -> bool:
+        if opcode == "or":
+            return self._most(operand) > _SHORTCUT_BITS
+        return opcode == "mul" and self._most(operand) == 0
 
     def _is_any_group(self, call: str) -> bool:
         limits = self.function.header.attributes.get("amdgpu-max-num-workgroups")
@@ -119,7 +130,7 @@ def _needs_no_division(divisor: Value) -> bool:
 
 
 def _guarded(statement: Statement, parts: re.Match[str], type: Type, name: str) -> str:
-    """The division of `dividend | 0`, with a zero that LLVM cannot see, in 32 bits or more."""
+    """The division of `dividend ^ 0`, with a zero that LLVM cannot see, in 32 bits or more."""
     wide = type if type.scalar.bits >= I32.bits else type.with_scalar(I32)
     extension = "sext" if parts["op"][0] == "s" else "zext"
     extend = "bitcast" if wide is type else extension
@@ -138,7 +149,7 @@ def _guarded(statement: Statement, parts: re.Match[str], type: Type, name: str) 
         lines.append(f"{name}.first = insertelement {wide} poison, {wide.scalar} {zero}, i32 0")
         lines.append(f"{name}.all = shufflevector {wide} {name}.first, {wide} poison, {mask}")
         zero = f"{name}.all"
-    lines.append(f"{name}.hidden = or {wide} {name}.a, {zero}")
+    lines.append(f"{name}.hidden = xor {wide} {name}.a, {zero}")
     lines.append(f"{name} = {parts['op']} {wide} {name}.hidden, {name}.b")
     result = f"= {'bitcast' if wide is type else 'trunc'} {wide} {name} to {type}"
     text = statement.text

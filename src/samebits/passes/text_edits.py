@@ -64,7 +64,8 @@ def edit_before_reading(text: str, target: Target, options: Options) -> str:
     if options.reproducible:
         from samebits.passes.reproducible import settle
 
-        text = settle(text, rule_index(target, Environment(), Phase.RESOLVE))
+        resolving = rule_index(target, Environment(), Phase.RESOLVE)
+        text = settle(text, resolving, for_optimiser=options.only_fusion)
     if target.isa is Isa.PTX and HALF_PHI.search(text) and not options.only_fusion:
         text = without_choices_of_halves(text, target, unused_prefix(text))
     if (target.isa is Isa.AMDGCN or _HALF_LOAD.search(text)) and not options.only_fusion:

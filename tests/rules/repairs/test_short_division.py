@@ -18,6 +18,11 @@ ASSUMED = (
     "%c = icmp ult i32 %a, 16777216; call void @llvm.assume(i1 %c); "
     '%"y z" = and i32 %b, 16777215; %r = udiv i32 %a, %"y z"'
 )
+FLIPPED = (
+    "%m = or i32 %a, -16777216; %x = xor i32 %m, -1; %n = or i32 %b, -16777216; "
+    "%y = xor i32 %n, -1; %r = udiv i32 %x, %y"
+)
+NEGATIVE = "%x = or i32 %a, -8388608; %y = or i32 %b, -8388608; %r = sdiv i32 %x, %y"
 WIDE_BY_THREE = (
     "%m = and i32 %a, 16777215; %x = zext i32 %m to i64; "
     "%q = udiv i64 %x, 3; %r = trunc i64 %q to i32"
@@ -43,6 +48,12 @@ def test_plain_llvm_errs_and_we_do_not(body, operation, tool):
     tool("llc-22")
     right = operation(DIVIDENDS, DIVISORS).tolist()
     assert _results(through_llc, body) != right == _results(through_us, body)
+
+
+@pytest.mark.parametrize("body", [FLIPPED, NEGATIVE])
+def test_high_bits_that_are_set_make_a_value_short_too(body):
+    source = Fault("", "gfx942", "i32(i32, i32)", body).program.text
+    assert "v_trunc_f32" not in through_us(source, "gfx942")
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,17 @@ def test_16_bit_reciprocal_square_root_is_correctly_rounded():
     assert not mpfr.mismatches("f16", actual, lambda x: mpfr.compute("rec_sqrt", "f16", x), every)
 
 
+@pytest.mark.parametrize("element", ["half", "bfloat"])
+@pytest.mark.parametrize("flag", ["afn", ""])
+def test_one_over_a_root_is_rounded_once_only_where_the_ir_allows_it(element, flag):
+    format, every = SUFFIXES[element], mpfr.every_value()[1 : 0x8000 : 1 if flag else 31]
+    body = f"%s = call {flag} $T @llvm.sqrt.$S($T %a); %r = fdiv {flag} $T 1.0, %s"
+    expected = {bits: mpfr.compute("rec_sqrt", format, bits) for bits in every.tolist()}
+    for target in ("sm_90", "gfx942"):
+        actual = results(lanewise(body, element, arity=1), target, element, every)
+        assert bool(mpfr.mismatches(format, actual, expected.__getitem__, every)) != bool(flag)
+
+
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_f32_functions_are_close_and_the_same(name):
     ordinary = np.random.default_rng(0).uniform(-20, 20, 3000).astype(np.float32).view(np.uint32)
@@ -93,6 +104,31 @@ def test_a_conversion_to_any_width_saturates(conversion, expected, target):
     inputs = np.array([1e30, -np.inf, np.nan, -2.5, 2**23 - 0.25]).view(np.uint64)
     actual = results(lanewise(body, "double", arity=1), target, "double", inputs)
     assert actual.view(np.float64).tolist() == expected
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("%r = call i8 @narrow(float 1000.0)", 127),
+        ("%f = sitofp i32 %a to float; %r = call i8 @narrow(float %f)", 0x80),
+    ],
+)
+def test_the_optimiser_sees_a_conversion_that_saturates(body, expected, optimize):
+    text = function("i8", ["i32"], body)
+    text += """define internal i8 @narrow(float %x) alwaysinline {
+      %n = fptosi float %x to i8
+      ret i8 %n
+    }"""
+    assembly = samebits.compile(text, "sm_90", reproducible=True, optimize=optimize).text
+    assert samebits.run(assembly, -300, function="f", signature="i8(i32)").bits == expected
+
+
+def test_check_holds_code_to_the_modes_own_results():
+    text = function("i8", ["float"], "%r = fptosi float %a to i8")
+    plain = samebits.compile(text, "sm_90").text
+    assert samebits.check(text, plain, effort="quick").exit_status == 0
+    assert samebits.check(text, plain, effort="quick", reproducible=True).exit_status == 1
 
 
 SIGN_OF_N = "%r = call float @llvm.copysign.f32(float 1.0, float %n)"

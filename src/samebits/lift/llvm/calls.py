@@ -99,7 +99,7 @@ def restrict(scope: Scope, lanes: Lanes, type: Type, words: Iterable[str]) -> La
     restricted = []
     for lane, scalar in zip(lanes, scope.layout.lanes(type), strict=True):
         poison = lane.poison
-        if excluded and scalar.format:
+        if excluded and scalar.format and not scope.outer.is_reproducible:
             poison |= in_classes(scalar.format, lane.bits, excluded)
         if "range" in table:
             low, high = map(int, re.findall(r"(?<![\w-])-?\d+", table["range"]))

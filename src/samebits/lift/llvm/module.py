@@ -31,6 +31,7 @@ def lift(
     poison_inputs: bool = False,
     rounding: Rounding | None = None,
     sure_flushes: frozenset[Format] = frozenset(),
+    reproducible: bool = False,
     only: Collection[str] | None = None,
     is_reference: bool = False,
 ) -> Program:
@@ -39,6 +40,7 @@ def lift(
     Without `poison_inputs`, only the functions that the module calls can be given poison.
     Results of the formats in `sure_flushes` are flushed wherever the denormal mode allows it.
     `rounding` is the mode that constrained intrinsics run in, if it may be other than the default.
+    With `reproducible`, what that mode settles makes no poison.
     With `only`, just those functions are lifted, and what they call.
     A reference's inline PTX has every freedom of the manual: open NaNs, and fusion between two asm.
     """
@@ -55,6 +57,7 @@ def lift(
             sure_flushes,
             rounding,
             is_reference,
+            reproducible,
         )
         return _lift(outer, file, poison_inputs, only)
     except SamebitsError as error:

@@ -28,6 +28,7 @@ from samebits.targets import Isa, Target
 from samebits.terms import Nans, Op, Term, bv, freedom
 
 _MENTION = re.compile(rf"@{NAME}")
+_SATURATING = {"fptosi": "llvm.fptosi.sat", "fptoui": "llvm.fptoui.sat"}
 REGISTER_BITS = 64
 MAX_INITIAL_BYTES = 64 << 20
 
@@ -48,6 +49,7 @@ class ModuleScope:
     sure_flushes: frozenset[Format]
     rounding: Rounding | None
     is_reference: bool
+    is_reproducible: bool
     assumptions: dict[str, None] = field(default_factory=dict)
     memory: Layout = field(default_factory=Layout)
     has_dynamic_shared: bool = False
@@ -198,6 +200,8 @@ class Scope:
             flags -= {"contract"}
         elif self.outer.fp_contract == "fast" and name in ("fadd", "fsub", "fmul", "llvm.fmuladd"):
             flags |= {"contract"}
+        if self.outer.is_reproducible:
+            flags, name = flags - {"nnan", "ninf"}, _SATURATING.get(name, name)
         return Site(
             name,
             tuple(operand.type.scalar for operand in instruction.operands),

@@ -1,11 +1,13 @@
 """Follow a statement, on its own line, with compares and selects that settle its result."""
 
 import re
+from collections.abc import Mapping
 
-from samebits.formats import F16, Rounding
+from samebits.formats import F16, F32, Rounding
+from samebits.ir.attributes import fast_math_flags
 from samebits.ir.body import Statement
 from samebits.ir.literals import GAP, NAME, STRING, spell_scalar
-from samebits.ir.types import I1, Type
+from samebits.ir.types import FLOAT, I1, Type
 from samebits.ir.values import Aggregate, Constant, Expression, Instruction, Local, Value
 from samebits.ops.spelling import constant, mangled
 from samebits.passes.reproducible.statements import callee_name
@@ -23,6 +25,24 @@ def is_conversion(parsed: Instruction) -> bool:
     return False
 
 
+def reciprocal_root_operand(
+    parsed: Instruction, definitions: Mapping[str | None, Instruction]
+) -> Value | None:
+    """The x of a 16-bit `1 / sqrt(x)` whose two operations both allow an approximation."""
+    format = parsed.type.format
+    if parsed.opcode != "fdiv" or not format or format.bits != 16:
+        return None
+    one, divisor = parsed.operands
+    root = definitions.get(divisor.name) if isinstance(divisor, Local) else None
+    if not root or not callee_name(root).startswith("llvm.sqrt."):
+        return None
+    lanes = one.elements if isinstance(one, Aggregate) else (one,)
+    is_one = all(isinstance(lane, Constant) and lane.bits == format.one for lane in lanes)
+    may_approximate = all("afn" in fast_math_flags(each.words) for each in (parsed, root))
+    is_spelled = not isinstance(root.operands[0], Expression)
+    return root.operands[0] if is_one and may_approximate and is_spelled else None
+
+
 class Guard:
     """The statement's result gets a new name, and its own name goes to the guarded value."""
 
@@ -31,6 +51,18 @@ class Guard:
         self._parsed = parsed
         self._prefix = f"{prefix}.{statement.start}."
         self._steps: list[str] = []
+
+    def as_reciprocal_root(self, operand: Value, *, with_plain_nans: bool) -> str:
+        """Of a 16-bit operand. f32 is close enough to round correctly on every input."""
+        type = self._parsed.type
+        wide = type.with_scalar(FLOAT)
+        widened = self._add(f"fpext {type} {_spelled(operand)} to {wide}")
+        root = self._add(f"call {wide} @llvm.sqrt.{mangled(wide)}({wide} {widened})")
+        quotient = self._add(f"fdiv {wide} {constant(wide, F32.one).text}, {root}")
+        result = self._add(f"fptrunc {wide} {quotient} to {type}")
+        if with_plain_nans:
+            self._plain_nan(type, result)
+        return self._finished()
 
     def with_plain_nans(self, text: str) -> str:
         """Every NaN becomes the positive quiet one, which any computation may give."""
@@ -51,11 +83,8 @@ class Guard:
         least = 0 if self._parsed.opcode == "fptoui" else -(1 << width - 1)
         most = least + (1 << width) - 1
         given = f"{operand.type} {_spelled(operand)}"
-        if rounding := _ROUNDING_TO_INTEGER.match(callee_name(self._parsed)):
-            rounded = self._add(
-                f"call {operand.type} @llvm.{rounding[1]}.{mangled(operand.type)}({given})"
-            )
-            value = self._add(f"fptosi {operand.type} {rounded} to {type}")
+        if self._parsed.callee:
+            value = self._add(f"fptosi {self._rounded_operand()} to {type}")
         else:
             value = self._renamed(text)
         for predicate, limit, result in (
@@ -66,6 +95,24 @@ class Guard:
             test = f"fcmp {predicate} {given}, {constant(operand.type, limit).text}"
             value = self._select(test, type, result % (1 << width), value)
         return self._finished()
+
+    def as_saturating_call(self) -> str:
+        """The same for a type whose saturating intrinsic every back end has."""
+        type, (operand,) = self._parsed.type, self._parsed.operands
+        name = "fptoui" if self._parsed.opcode == "fptoui" else "fptosi"
+        callee = f"@llvm.{name}.sat.{mangled(type)}.{mangled(operand.type)}"
+        self._add(f"call {type} {callee}({self._rounded_operand()})")
+        return self._finished()
+
+    def _rounded_operand(self) -> str:
+        """With its type. `lround` and `lrint` round it first."""
+        (operand,) = self._parsed.operands
+        type, given = operand.type, f"{operand.type} {_spelled(operand)}"
+        if rounding := _ROUNDING_TO_INTEGER.match(callee_name(self._parsed)):
+            return f"{type} " + self._add(
+                f"call {type} @llvm.{rounding[1]}.{mangled(type)}({given})"
+            )
+        return given
 
     def with_plain_half(self, text: str) -> str:
         """`llvm.convert.to.fp16` gives its half, a NaN too, as an integer."""

@@ -39,6 +39,7 @@ class Reference:
     target: Target | None
     file: str | None
     fp_contract: str = "on"
+    reproducible: bool = False
     _programs: dict[Rewrites, Program] = field(default_factory=dict)
 
     @cached_property
@@ -54,6 +55,7 @@ class Reference:
                 fp_contract=self.fp_contract,
                 rewrites=rewrites,
                 is_reference=True,
+                reproducible=self.reproducible,
             )
         return self._programs[rewrites], self._programs[rewrites].functions[name]
 
