@@ -10,6 +10,7 @@ from samebits.passes.costs import packed_operations
 from samebits.passes.forwarding import forward_floats
 from samebits.passes.integer_widths import widen_conversions
 from samebits.passes.kernel_mode import stop_flushing, with_ieee_modes
+from samebits.passes.loosening import loosen
 from samebits.passes.masked_loads import loads_with_dead_fill, without_fill
 from samebits.passes.options import Options
 from samebits.passes.pairing import Packed, pair_lanes
@@ -79,6 +80,10 @@ def _is_ours(function: Function) -> bool:
     return bool(has_floats) and "strictfp" not in function.header.attributes
 
 
+def _is_loose(function: Function) -> bool:
+    return " fast " in (function.body or "") or " reassoc " in (function.body or "")
+
+
 class _Rewriter:
     """Rewrites one function at a time, and collects what concerns the whole module."""
 
@@ -100,6 +105,8 @@ class _Rewriter:
         graph = reading.graph
         edits_ptx = self.target.isa is Isa.PTX and not options.only_fusion
         unfilled = loads_with_dead_fill(reading) if edits_ptx else ()
+        if edits_ptx and self.may_fuse and not options.reproducible and _is_loose(function):
+            loosen(graph)
         contract(reading, options, notes)
         widen_conversions(graph, function.body or "")
         if not (options.reproducible or options.only_fusion):

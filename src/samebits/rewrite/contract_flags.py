@@ -8,6 +8,7 @@ approximate keeps it, unless it is a sum that could take in a product.
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE
 from samebits.rewrite.graph import OPAQUE, Graph, Node
+from samebits.targets import Isa
 
 _MOST_NODES = 32
 _SUMS = (ir.fadd, ir.fsub)
@@ -54,6 +55,8 @@ def _may_take_product(graph: Graph, total: Node) -> bool:
             and _is_used_once(node)
         ):
             continue
+        if node.op is ir.fpext and node in total.args and graph.target.isa is Isa.PTX:
+            continue  # no cast keeps `contract`, so no product shows through this one
         if node.op in _MAY_BE_IDLE:
             pending += (arg for arg in node.args if arg.type.format)
         elif not _is_no_product(graph, node):
@@ -68,6 +71,9 @@ def _is_zero(node: Node) -> bool:
 def _is_no_product(graph: Graph, node: Node) -> bool:
     if node.op is ir.fma:
         return not any(map(_is_zero, node.args))
+    if node.op in _SUMS:
+        left, right = node.args
+        return left is not right and not (left.is_constant or right.is_constant)
     if node.op is OPAQUE:
         # A load may become the product that was stored there.
         is_fresh = node.site.statement.opcode == "load" and node.site.index < graph.first_store

@@ -9,6 +9,7 @@ ROUNDF = """%h = call float @llvm.copysign.f32(float 0.5, float %a)
 %r = call float @llvm.trunc.f32(float %s)"""
 FLAG = "%t = fcmp ult $T %a, %b\n%r = select $B %t, $T splat (half 1.0), $T zeroinitializer"
 SIGN = "%w = fpext half %a to float\n%r = call float @llvm.copysign.f32(float 3.0, float %w)"
+NEGATED = "%n = fneg $T %a\n%w = fpext $T %n to $F\n"
 
 CASES = {
     "libdevice_round": (
@@ -19,6 +20,10 @@ CASES = {
     "flag_bf16": (
         lanewise("%t = fcmp oge $T %a, %b\n%r = uitofp $B %t to $T", "bfloat"),
         lanewise("%t = fcmp oge $T %a, %b\n%r = sitofp $B %t to $T", "bfloat"),
+    ),
+    "sign_after_widening": (
+        lanewise(NEGATED + "%r = fmul $F %w, %w", "bfloat", 2, result="F"),
+        lanewise(NEGATED + "%r = freeze $F %w", "bfloat", 2, result="F"),
     ),
     "copysign_of_widened": (
         lanewise(SIGN, "half", result="F"),

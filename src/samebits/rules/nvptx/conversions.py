@@ -4,12 +4,14 @@ from samebits.formats import BF16, F16, F32, Format
 from samebits.ir.types import BFLOAT, FLOAT, HALF, I8, I16, I32, floating, vector
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op
+from samebits.rewrite.interval_conditions import NanBitsUnseen
 from samebits.rewrite.profit import (
     ChangesSign,
     Feeds,
     InOneRegister,
     IsConstant,
     MadeBy,
+    OnlyFeeds,
     WidenedByLlvm,
 )
 from samebits.rewrite.rule import Phase, Rewrite, rule
@@ -40,6 +42,18 @@ def widen_bf16_pair(x: Expr, *, op: Op, hidden: bool) -> Rewrite:
         emit=ir.pair(low, high),
         when=(InOneRegister(x), *[ChangesSign(wide)] * hidden),
         unless=(WidenedByLlvm(x),),
+    )
+
+
+@rule(Phase.SELECT, formats=(BF16,), over={"op": (ir.fneg, ir.fabs)}, on=Feature.PTX)
+def sign_after_widening(x: Expr, *, op: Op) -> Rewrite:
+    """A bf16 changes its sign after the widening, where the next instruction does that for free."""
+    signed = op(x)
+    wide = ir.fpext(signed, to=FLOAT)
+    return Rewrite(
+        match=wide,
+        emit=op(ir.fpext(x, to=FLOAT)),
+        when=(OnlyFeeds(signed, (ir.fpext,)), NanBitsUnseen(wide)),
     )
 
 
