@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator
 
 from samebits.ir.types import Type, vector
 from samebits.ops import ir
-from samebits.ops.op import CONSTANT, GATHER, LANE, Form, Op
+from samebits.ops.op import CONSTANT, GATHER, LANE, Op
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.regions import Regions
 from samebits.targets import Feature
@@ -63,15 +63,11 @@ class _Plan:
 
     def _propose(self, low: Node, high: Node) -> None:
         op = low.op
-        if op is not high.op or not op.computes or low is high or low.dead or high.dead:
+        if low in self.pairs or high in self.pairs or low.kind is not high.kind or low is high:
             return
-        if low in self.pairs or high in self.pairs or low.site.block is not high.site.block:
+        if not op.computes or low.dead or high.dead or low.site.block is not high.site.block:
             return
-        if (
-            low.type is not high.type
-            or low.type.is_vector
-            or (op.form is Form.ASM and op.takes_vectors)
-        ):
+        if low.type.is_vector or (op.constraints and op.takes_vectors):
             return
         for index, one in enumerate(low.args):
             other = high.args[index]
@@ -79,7 +75,7 @@ class _Plan:
                 return
             if one is not other and index in op.scalar_operands:
                 return
-        if not (self._graph.target.has(Feature.PTX) and self._widens_two_registers(low, high)):
+        if not (self._widens_two_registers(low, high) and self._graph.target.has(Feature.PTX)):
             self.pairs[low] = self.pairs[high] = low, high
             self._new.append((low, high))
 
@@ -97,8 +93,9 @@ class _Plan:
                 (a, b), (c, d) = low.args[:2], high.args[:2]
                 if _likeness(a, d) + _likeness(b, c) > _likeness(a, c) + _likeness(b, d):
                     self._graph.exchange_operands(high)
-            for operands in zip(low.args, high.args, strict=True):
-                self._propose(*operands)
+            for index, one in enumerate(low.args):
+                if one not in self.pairs:
+                    self._propose(one, high.args[index])
 
     def _follow_users(self, nodes: list[Node]) -> None:
         """Pair equal operations on the two halves of the same registers."""
@@ -187,17 +184,19 @@ def _in_possible_order(graph: Graph, nodes: list[Node], pairs: dict[Node, Pair])
     if not pairs:
         return iter(())
     users: dict[Node, list[Node]] = {node: [] for node in (*nodes, *graph.opaque)}
-    missing = dict.fromkeys(users, 0)
+    missing: dict[Node, int] = {}
     previous: list[Node] = []
     for node in users:
         sources = node.args
         if node.op is OPAQUE:
             sources = previous + ([] if node.site.statement.opcode == "phi" else sources)
             previous = [node]
+        count = 0
         for source in sources:
             if source in users:  # a parameter waits for nothing
                 users[source].append(node)
-                missing[node] += 1
+                count += 1
+        missing[node] = count
 
     order = []
     ready = [node for node, count in missing.items() if not count]

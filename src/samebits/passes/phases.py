@@ -132,7 +132,7 @@ class _Rewriter:
                 continue
             index_for = partial(rule_index, self.target, graph.environment, phase)
             if phase is Phase.PACK:
-                by_rule = {(op, type.scalar) for op, type in index_for(graph.contents)}
+                by_rule = {(kind.op, kind.type.scalar) for kind in index_for(graph.contents)}
                 pair_lanes(graph, packed_operations(self.target) | by_rule)
             driver.run(phase, partial(index_for, with_unavailable=notes is not None))
         self.fired |= driver.fired

@@ -1,7 +1,9 @@
 """Profit conditions that know what LLVM does with a value on AMD. No proof assumes them."""
 
 from collections import defaultdict
+from functools import lru_cache
 from itertools import islice
+from operator import attrgetter
 from weakref import WeakKeyDictionary
 
 from samebits.formats import BF16, F16, F32
@@ -25,8 +27,14 @@ _PASS_PAYLOADS = frozenset(
 _LANES_FOR_ONE_GUARD = 4
 _NEARBY = 8
 """How far a condition looks, so that its time does not grow with the function."""
+_OP = attrgetter("op")
 _MIXABLE = (ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fneg)
 _varying: WeakKeyDictionary[Graph, set[int]] = WeakKeyDictionary()
+
+
+@lru_cache(maxsize=1024)
+def _is_per_thread(template: str) -> bool:
+    return _PER_THREAD.search(template) is not None
 
 
 def _varying_sites(graph: Graph) -> set[int]:
@@ -35,12 +43,12 @@ def _varying_sites(graph: Graph) -> set[int]:
     for node in graph.opaque:
         for name in node.site.statement.uses():
             readers[name].append(node)
-    pending = [node for node in graph.opaque if _PER_THREAD.search(node.site.statement.text)]
+    pending = [node for node in graph.opaque if _is_per_thread(node.site.statement.template)]
     seen = set(pending)
     while pending:
         node = pending.pop()
         named = readers.get(str(node.value), ()) if node.op is OPAQUE else ()
-        for user in (*node.users, *named):
+        for user in (*node.users, *named) if named else node.users:
             if user not in seen:
                 seen.add(user)
                 pending.append(user)
@@ -248,7 +256,7 @@ class Trivial(Condition):
 
 def _is_shared(node: Node) -> bool:
     """Many lanes read it. Some may have turned to its guarded copy already."""
-    ops = [user.op for user in islice(node.users, 2 * _NEARBY)]
+    ops = [*map(_OP, islice(node.users, 2 * _NEARBY))]
     is_many = len(ops) >= _LANES_FOR_ONE_GUARD and max(map(ops.count, ops)) >= _LANES_FOR_ONE_GUARD
     return is_many or amdgcn.with_plain_nan in ops
 

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from samebits.ir.types import Type
 from samebits.ops.op import LEAF, Expr, Op
 from samebits.rewrite.conditions import Condition
-from samebits.rewrite.graph import Node
+from samebits.rewrite.graph import Kind, Node
 from samebits.rewrite.matcher import Matcher, Outline, matcher_for, may_match, outline
 from samebits.rewrite.rule import RuleInstance
 
@@ -60,7 +59,7 @@ class _Choice:
         self.attempts = [attempt for attempt, _ in left]
         self._below = [(attempt, part.args[0] if part.args else part) for attempt, part in left]
         reaching = sum(part.op is not LEAF for _, part in self._below)
-        looks_deeper = len(operands) == 1 and operands[0][0].computes and reaching >= _WORTH_A_LOOK
+        looks_deeper = len(operands) == 1 and operands[0].op.computes and reaching >= _WORTH_A_LOOK
         self.deeper: dict[Outline, _Choice] | None = {} if looks_deeper else None
 
     def refine(self, op: Op, operands: Outline) -> "_Choice":
@@ -70,4 +69,4 @@ class _Choice:
         return choice
 
 
-RuleIndex = Mapping[tuple[Op, Type], Candidates]
+RuleIndex = Mapping[Kind, Candidates]

@@ -33,7 +33,7 @@ class Driver:
         pending = graph.nodes()[::step] if index else []
         while pending:
             node = pending.pop()
-            if (candidates := index.get((node.op, node.type))) and not node.dead:
+            if (candidates := index.get(node.kind)) and not node.dead:
                 if made := self._rewrite(node, candidates):
                     pending += made[::step]
                 if contents is not graph.contents:
@@ -111,7 +111,7 @@ class Driver:
             graph.unshare(result)
             result.replaces = node
         graph.replace(node, result)
-        graph.release(bound.values())
+        graph.release([*bound.values()])
         self.fired.add(instance.rule)
         if self.remarks:
             self.remarks.fired(node.site, instance.name, instance.rule.summary)

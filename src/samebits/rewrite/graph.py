@@ -6,7 +6,9 @@ exact: a node that loses its last user is dead at once.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from samebits.formats import Environment, Format
@@ -25,6 +27,24 @@ if TYPE_CHECKING:
 OPAQUE = Op("opaque", Form.STRUCTURE)
 Contents = frozenset[Format | Op]
 _FEW_OPERANDS = 32
+_ARGS = attrgetter("args")
+
+
+class Kind:
+    """An operation on a type. There is one of each, so it serves as a quick key."""
+
+    __slots__ = ("op", "type")
+
+    def __init__(self, op: Op, type: Type) -> None:
+        self.op = op
+        self.type = type
+
+
+_KINDS: dict[tuple[Op, Type], Kind] = {}
+
+
+def kind_of(op: Op, type: Type) -> Kind:
+    return _KINDS.get((op, type)) or _KINDS.setdefault((op, type), Kind(op, type))
 
 
 class Site:
@@ -55,6 +75,7 @@ class Node:
         "facts",
         "flags",
         "history",
+        "kind",
         "op",
         "outlook",
         "replaced_by",
@@ -66,10 +87,11 @@ class Node:
     )
 
     def __init__(
-        self, op: Op, type: Type, args: list["Node"], site: Site, flags: Flags, value: int | str
+        self, kind: Kind, args: list["Node"], site: Site, flags: Flags, value: int | str
     ) -> None:
-        self.op = op
-        self.type = type
+        self.kind = kind
+        self.op = kind.op
+        self.type = kind.type
         self.args = args
         self.site = site
         self.flags = flags
@@ -103,6 +125,7 @@ class Node:
         return node
 
 
+_UNTYPED = kind_of(OPAQUE, VOID)
 _NOWHERE = Site(-1, Block(""), Statement(None, "", 0, 0, "", [], "", ""))
 
 
@@ -128,10 +151,12 @@ class Graph:
         self.has_matrix_instructions = False
         self.is_kernel = False
         self.is_for_size = False
+        self._kinds: dict[tuple[Op, Type], Kind] = {}
         self._shared: dict[tuple[object, ...], Node] = {}
         self._constants: dict[tuple[Type, int | str], Node] = {}
         self._order: list[Node] | None = None
         self._positions: dict[Node, dict[Node, list[int]]] = {}
+        self._parameters: list[Node] = []
         self._made: list[Node] = []
 
     def has_flag(self, node: Node, flag: str) -> bool:
@@ -155,16 +180,21 @@ class Graph:
             if source.op is CONSTANT and source.type.lanes == type.lanes:
                 return self.constant(type, int(source.value))
             args = [source]
-        key = (op, type, flags, value, site.block, *args)
+        kind = self._kinds.get((op, type)) or self._first_of_kind(op, type)
+        key = (kind, flags, value, site.block, *args)
         node = self._shared.get(key)
         if node is None or node.dead or node.args != args:
-            node = self._shared[key] = Node(op, type, args, site, flags, value)
+            node = self._shared[key] = Node(kind, args, site, flags, value)
             self._made.append(node)
-            if op not in self.contents or (type.format and type.format not in self.contents):
-                self.contents |= {op, type.format or op}
         elif op.computes:
             self.join_regions(site, node.site)
         return node
+
+    def _first_of_kind(self, op: Op, type: Type) -> Kind:
+        if op not in self.contents or (type.format and type.format not in self.contents):
+            self.contents |= {op, type.format or op}
+        kind = self._kinds[op, type] = kind_of(op, type)
+        return kind
 
     def join_regions(self, one: Site, other: Site) -> None:
         if one.region != other.region:
@@ -182,11 +212,11 @@ class Graph:
         return node
 
     def parameter(self, name: str, type: Type) -> Node:
-        self._made.append(Node(OPAQUE, type, [], _NOWHERE, NO_FLAGS, name))
-        return self._made[-1]
+        self._parameters.append(Node(kind_of(OPAQUE, type), [], _NOWHERE, NO_FLAGS, name))
+        return self._parameters[-1]
 
     def add_opaque(self, site: Site) -> Node:
-        node = Node(OPAQUE, VOID, [], site, NO_FLAGS, site.statement.name or "")
+        node = Node(_UNTYPED, [], site, NO_FLAGS, site.statement.name or "")
         self.opaque.append(node)
         if site.statement.opcode == "load":
             self.last_load = site.index
@@ -197,8 +227,7 @@ class Graph:
     def give_type(self, opaque: Node, type: Type) -> None:
         """Its statement is never parsed, so its first user tells its type."""
         opaque.type = type
-        if type.format and type.format not in self.contents:
-            self.contents |= {type.format}
+        opaque.kind = self._kinds.get((OPAQUE, type)) or self._first_of_kind(OPAQUE, type)
 
     def add_use(self, user: Node, node: Node) -> None:
         self._order = None
@@ -229,13 +258,13 @@ class Graph:
 
     def beside(self, type: Type, lanes: list[Node]) -> Node:
         """A vector of these lanes that is no use of them, and serves only to ask for its facts."""
-        node = Node(GATHER, type, [], _NOWHERE, NO_FLAGS, 0)
+        node = Node(kind_of(GATHER, type), [], _NOWHERE, NO_FLAGS, 0)
         node.args = lanes
         return node
 
     def unshare(self, node: Node) -> None:
         """Keep `add` from giving this node again."""
-        key = (node.op, node.type, node.flags, node.value, node.site.block, *node.args)
+        key = (node.kind, node.flags, node.value, node.site.block, *node.args)
         if self._shared.get(key) is node:
             del self._shared[key]
 
@@ -255,7 +284,7 @@ class Graph:
         old.replaced_by = new
         if touches:
             self.touched.add(old.site)
-        self.release((old,))
+        self.release([old])
         if new.op is GATHER or new.op is CONSTANT:
             for lane in [user for user in users if user.op is LANE]:
                 self.replace(lane, self.lane(new, int(lane.value)), touches=False)
@@ -275,24 +304,25 @@ class Graph:
         self._order = None
         node.args[:2] = node.args[1::-1]
 
-    def release(self, candidates: Iterable[Node]) -> None:
-        """Let those of `candidates` that nothing uses die, and then their operands."""
-        pending = list(candidates)
+    def release(self, pending: list[Node]) -> None:
+        """Let those of `pending` that nothing uses die, and then their operands. It is used up."""
         while pending:
             node = pending.pop()
             if node.users or node.dead or node.op is OPAQUE or not node.args:
                 continue
             node.dead = True
             for arg in node.args:
-                arg.users.pop(node, None)
-            pending += node.args
+                users = arg.users
+                users.pop(node, None)
+                if not users:
+                    pending.append(arg)
 
     def release_unused(self) -> None:
         self.release([node for node in self._made if not node.users])
 
     def dissolve(self) -> None:
         """End its life. Without their cycles the nodes are freed at once, and for far less."""
-        for node in (*self._made, *self.opaque):
+        for node in (*self._made, *self._parameters, *self.opaque):
             del node.users, node.args, node.replaced_by, node.site
 
     def nodes(self) -> list[Node]:
@@ -303,17 +333,19 @@ class Graph:
 
     def _sorted(self) -> list[Node]:
         order: list[Node] = []
-        seen: set[Node] = set()
+        seen = {*self.opaque, *self._parameters}
         # Each node whose operands are being visited, with the nodes that come after it.
         path: list[tuple[Node, Iterator[Node]]] = []
-        rest = iter([arg for root in self.opaque for arg in root.args])
+        rest: Iterator[Node] = chain.from_iterable(map(_ARGS, self.opaque))
         while True:
             for node in rest:
-                if node not in seen and node.op is not OPAQUE:
+                if node not in seen:
                     seen.add(node)
-                    path.append((node, rest))
-                    rest = iter(node.args)
-                    break
+                    if not seen.issuperset(node.args):
+                        path.append((node, rest))
+                        rest = iter(node.args)
+                        break
+                    order.append(node)
             else:
                 if not path:
                     return order

@@ -2,30 +2,35 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
-from operator import attrgetter
+from itertools import repeat
 
-from samebits.ir.types import Type
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, LANE, LEAF, Expr, Op
 from samebits.rewrite.folding import fold
-from samebits.rewrite.graph import Graph, Node
+from samebits.rewrite.graph import Graph, Kind, Node
 
 WIDENINGS = (ir.fpext, ir.widen)
 """In a pattern, these also match a constant that the narrow type holds."""
 
-Outline = tuple[tuple[Op, Type], ...]
-"""The operations and types of a node's leading operands."""
+Outline = tuple[Kind, ...]
+"""The kinds of a node's leading operands."""
 Matcher = Callable[[Graph, Node], Iterable[dict[Expr, Node]]]
 """Gives each binding of a pattern's parts to nodes. Flags only add freedom, so they are ignored."""
 
-_KIND = attrgetter("op", "type")
 _ROOT = slice(0, 1)
-_Step = tuple[Expr, int, int, slice, int]
+_Step = tuple[Expr, int, int, slice | None, int]
 """A part, its place, the place where it is met first, its operands' places, and the next step."""
 
 
 def outline(node: Node) -> Outline:
-    return tuple(map(_KIND, node.args[:3]))
+    match node.args:
+        case [a, b]:
+            return a.kind, b.kind
+        case [a]:
+            return (a.kind,)
+        case [a, b, c, *_]:
+            return a.kind, b.kind, c.kind
+    return ()
 
 
 def may_match(pattern: Expr, op: Op, operands: Outline) -> bool:
@@ -37,20 +42,22 @@ def matcher_for(pattern: Expr, op: Op, operands: Outline) -> Matcher:
     """For the nodes that pass that test. It is the whole test of one operation on leaves."""
     leaves = pattern.args
     is_flat = all(leaf.op is LEAF for leaf in leaves) and len(set(leaves)) == len(leaves)
-    if not is_flat or pattern.op is LANE or not 0 < len(leaves) == len(operands):
-        return partial(_matches, pattern)
-    orders = _orders(pattern, op, operands)
-
-    def bindings(graph: Graph, node: Node) -> list[dict[Expr, Node]]:
-        found, args = [], node.args
-        for order in orders:
-            bound = {pattern: node, order[0]: args[0], order[-1]: args[-1]}
-            if len(args) == 3:
-                bound[order[1]] = args[1]
-            found.append(bound)
-        return found
-
-    return bindings
+    is_whole_test = is_flat and pattern.op is not LANE and 0 < len(operands) == len(leaves[:3])
+    orders = _orders(pattern, op, operands) if is_whole_test else []
+    match orders:
+        case [(a,)]:
+            return lambda _, node: ({pattern: node, a: node.args[0]},)
+        case [(a, b)]:
+            return lambda _, node: ({pattern: node, a: node.args[0], b: node.args[1]},)
+        case [(a, b), _]:
+            return lambda _, node: (
+                {pattern: node, a: node.args[0], b: node.args[1]},
+                {pattern: node, b: node.args[0], a: node.args[1]},
+            )
+        case [_, *_]:
+            places = [(*order, pattern) for order in orders]
+            return lambda _, node: map(dict, map(zip, places, repeat((*node.args, node))))
+    return partial(_matches, pattern)
 
 
 def _orders(pattern: Expr, op: Op, operands: Outline) -> list[tuple[Expr, ...]]:
@@ -62,10 +69,10 @@ def _orders(pattern: Expr, op: Op, operands: Outline) -> list[tuple[Expr, ...]]:
     return [order for order in orders if all(map(_may_be, order, operands))]
 
 
-def _may_be(part: Expr, operand: tuple[Op, Type]) -> bool:
-    op, type = operand
+def _may_be(part: Expr, operand: Kind) -> bool:
+    op = operand.op
     is_alike = part.op in (LEAF, op, op.mirror) or (op is CONSTANT and part.op in WIDENINGS)
-    return is_alike and part.type is type
+    return is_alike and part.type is operand.type
 
 
 def _matches(pattern: Expr, graph: Graph, root: Node) -> Iterator[dict[Expr, Node]]:
@@ -75,12 +82,12 @@ def _matches(pattern: Expr, graph: Graph, root: Node) -> Iterator[dict[Expr, Nod
     while attempts:
         start, places, nodes[places] = attempts.pop()
         for part, place, first, operands, following in steps[start:]:
-            node, op = nodes[place], part.op
+            node = nodes[place]
             if part.type is not node.type or node is not nodes[first]:
                 break
-            if op is LEAF or place != first:
+            if operands is None:
                 continue
-            args = node.args
+            op, args = part.op, node.args
             if op.mirror is node.op:
                 attempts.append((following, operands, [args[1], args[0], *args[2:]]))
             if op is node.op and part.value == node.value and len(args) == len(part.args):
@@ -102,10 +109,12 @@ def _flattened(pattern: Expr) -> tuple[list[Expr], list[_Step]]:
     while pending:
         place = pending.pop()
         part, start = parts[place], len(parts)
-        if met.setdefault(part, place) == place:
+        operands = None
+        if met.setdefault(part, place) == place and part.op is not LEAF:
             parts += part.args
             pending += range(start, len(parts))
-        steps.append((part, place, met[part], slice(start, len(parts)), len(steps) + 1))
+            operands = slice(start, len(parts))
+        steps.append((part, place, met[part], operands, len(steps) + 1))
     return parts, steps
 
 

@@ -68,8 +68,8 @@ class Rule(Struct):
     without: Sequence[Feature] = ()
     only_in: Container[Environment] | None = None
     """The functions that can have a fault, by their modes. Elsewhere the rule is not even built."""
-    only_with: Sequence[Op] = ()
-    """For a rule with many variants: it is built only for a function that has one of these."""
+    only_with: Sequence[Op | Format] = ()
+    """For a rule that is dear to build or try: a function that has none of these goes without."""
     any_output_mode: bool = False
     """Only input modes count: the replacement keeps its result, or flushes as the match did."""
     fuses: bool = False

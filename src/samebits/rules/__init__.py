@@ -8,10 +8,8 @@ from functools import cache, lru_cache
 from importlib import import_module
 
 from samebits.formats import FORMATS, Environment, Format
-from samebits.ir.types import Type
-from samebits.ops.op import Op
 from samebits.rewrite.candidates import Candidates, RuleIndex
-from samebits.rewrite.graph import Contents
+from samebits.rewrite.graph import Contents, Kind, kind_of
 from samebits.rewrite.rule import IEEE, Phase, Rule, RuleInstance
 from samebits.targets import TARGETS, Isa, Target
 
@@ -92,7 +90,7 @@ def _index(
     contents: Contents,
     with_unavailable: bool,
 ) -> RuleIndex:
-    index: dict[tuple[Op, Type], Candidates] = defaultdict(Candidates)
+    index: dict[Kind, Candidates] = defaultdict(Candidates)
     for rule in _rules_of_phase(target.isa, phase):
         if not rule.concerns(environment):
             continue
@@ -101,7 +99,7 @@ def _index(
                 for instance in _usable_instances(rule, target, environment, format):
                     root = instance.rewrite.match
                     for op in dict.fromkeys((root.op, root.op.mirror or root.op)):
-                        index[op, root.type].instances.append(instance)
+                        index[kind_of(op, root.type)].instances.append(instance)
     return dict(index)
 
 

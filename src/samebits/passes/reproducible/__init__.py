@@ -19,6 +19,7 @@ from samebits.passes.reproducible.nans import seen_computations
 from samebits.passes.reproducible.refusals import refuse_modes, refuse_vendor_result
 from samebits.passes.reproducible.statements import callee_name, parse_all
 from samebits.rewrite.candidates import RuleIndex
+from samebits.rewrite.graph import kind_of
 
 _LICENCES = frozenset(FAST_MATH) - {"contract"}
 _FUSABLE = ("fmul", "fadd", "fsub")
@@ -36,7 +37,7 @@ def settle(text: str, resolving: RuleIndex, *, for_optimiser: bool) -> str:
 
     def has_rule(parsed: Instruction) -> bool:
         op = find_op(parsed)
-        return op is not None and (op, parsed.type.scalar) in resolving
+        return op is not None and kind_of(op, parsed.type.scalar) in resolving
 
     module = Module(text)
     code = {function: parse_all(function) for function in module.definitions}
