@@ -75,7 +75,14 @@ def test_plain_llvm_loses_an_ordering(name, target, tool):
     assert "ordering" in check(ir, through_llc(ir, target), target).reason
 
 
-def test_a_barrier_must_wait_for_shared_stores():
+@pytest.mark.parametrize(
+    ("target", "dropped", "lack"),
+    [
+        ("gfx942", r"s_waitcnt lgkmcnt\(0\)(?=\s+s_barrier)", "lgkmcnt"),
+        ("gfx1201", "s_barrier_signal -1", "not signalled"),
+    ],
+)
+def test_a_barrier_needs_all_its_parts(target, dropped, lack):
     body = """
   %own = getelementptr [64 x i32], ptr addrspace(3) @cells, i32 0, i32 %i
   store i32 %i, ptr addrspace(3) %own
@@ -85,8 +92,7 @@ def test_a_barrier_must_wait_for_shared_stores():
   %v = load i32, ptr addrspace(3) @cells
   %to = getelementptr i32, G %out, i32 %i
   store i32 %v, G %to"""
-    ir = kernel("gfx942", body, "G %out") + "\n@cells = addrspace(3) global [64 x i32] undef"
-    code = assembly(ir, "gfx942")
-    assert check(ir, code, "gfx942", grid=1, block=64).word == "tested"
-    hasty = re.sub(r"s_waitcnt lgkmcnt\(0\)(\s+s_barrier)", r"\1", code)
-    assert "lgkmcnt" in check(ir, hasty, "gfx942", grid=1, block=64).reason
+    ir = kernel(target, body, "G %out") + "\n@cells = addrspace(3) global [64 x i32] undef"
+    code = assembly(ir, target)
+    assert check(ir, code, target, grid=1, block=64).word == "tested"
+    assert lack in check(ir, re.sub(dropped, "", code), target, grid=1, block=64).reason

@@ -18,7 +18,7 @@ from samebits.lift.amdgcn.wave import (
     variable,
     variables,
 )
-from samebits.lift.program import LOCAL_WINDOW, SHARED_WINDOW, Barrier, Trap
+from samebits.lift.program import LOCAL_WINDOW, SHARED_WINDOW, Barrier, Trap, Undefined
 from samebits.semantics.amdgcn import MEANINGS
 from samebits.semantics.amdgcn import mode as fields
 from samebits.semantics.amdgcn.meaning import MASK, Type
@@ -30,8 +30,9 @@ FENCES = ("s_wait", "buffer_wb", "buffer_inv", "buffer_gl", "global_wb", "global
 NO_EFFECT = (
     *("s_nop", "v_nop", "s_wait_alu", "s_waitcnt_depctr", "s_delay_alu", "s_clause", "s_sleep"),
     *("s_inst_prefetch", "s_set_inst_prefetch", "s_prefetch", "s_icache_inv", "s_dcache_"),
-    *("s_setprio", "s_code_end", "s_singleuse", "s_barrier_signal", "s_gl1_inv"),
+    *("s_setprio", "s_code_end", "s_singleuse", "s_gl1_inv"),
 )
+_HAS_SIGNALLED = bv.var("$signalled", 1)
 _SAVE_EXEC = re.compile(r"s_(\w+)_(save|wr)exec_b(32|64)")
 _BITWISE = re.compile(r"s_(\w+)_b(32|64)")
 _SHORT_IMMEDIATE = re.compile(r"s_(mov|cmov|add|mul|cmp)k_(\w+)")
@@ -46,10 +47,8 @@ def lift_scalar(wave: Wave, instruction: Instruction) -> None:
     allow_only(instruction, frozenset())
     if opcode.startswith("s_") and registers(instruction.operands) & VECTORS:
         raise Unsupported("a vector register in a scalar instruction")
-    if opcode in ("s_barrier", "s_barrier_wait"):
-        if any(operand.value not in (-1, 0xFFFF) for operand in instruction.operands):
-            raise Unsupported("a named barrier")
-        wave.emit(effect=Barrier())
+    if opcode in ("s_barrier", "s_barrier_signal", "s_barrier_wait"):
+        _barrier(wave, instruction)
     elif opcode == "s_trap":
         wave.emit(effect=Trap())
     elif opcode == "s_sendmsg" and "MSG_DEALLOC_VGPRS" in instruction.text:
@@ -65,6 +64,19 @@ def lift_scalar(wave: Wave, instruction: Instruction) -> None:
         _change_exec(wave, instruction, saving[1], int(saving[3]), saves_old=saving[2] == "save")
     else:
         _compute(wave, *_normalised(instruction))
+
+
+def _barrier(wave: Wave, instruction: Instruction) -> None:
+    """From gfx12 on a wave first signals, and then waits."""
+    if any(operand.value not in (-1, 0xFFFF) for operand in instruction.operands):
+        raise Unsupported("a named barrier")
+    if instruction.opcode == "s_barrier_signal":
+        wave.emit([(_HAS_SIGNALLED, bv.TRUE)])
+        return
+    if instruction.opcode == "s_barrier_wait":
+        reason = "a wave waits at a barrier that it has not signalled"
+        wave.emit([(_HAS_SIGNALLED, bv.FALSE)], Undefined(reason), ~wave.get(_HAS_SIGNALLED))
+    wave.emit(effect=Barrier())
 
 
 def _normalised(instruction: Instruction) -> tuple[str, list[Operand]]:
