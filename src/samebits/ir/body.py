@@ -239,7 +239,7 @@ def reverse_postorder(blocks: list[Block]) -> list[Block]:
 
 def renamed(text: str, new_names: Mapping[str, str]) -> str:
     """The text with these local names replaced."""
-    pieces = _LOCAL.split(text)
+    pieces = _LOCAL.split(text) if new_names else [text]
     found = pieces[1::2]
     pieces[1::2] = map(new_names.get, map(canonical_name, found) if '%"' in text else found, found)
     return "".join(pieces)

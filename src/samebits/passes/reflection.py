@@ -4,10 +4,11 @@ Inlined libdevice code is full of such branches. LLVM removes them before it sel
 so we must too, or patterns and fusions would end at them. Every line keeps its number.
 """
 
+from contextlib import suppress
 from itertools import pairwise
 
 from samebits.errors import SamebitsError
-from samebits.ir.body import Block, Statement, renamed
+from samebits.ir.body import Block, Statement, renamed, splice
 from samebits.ir.literals import NAME, canonical_name, spell_scalar
 from samebits.ir.module import Function, Module
 from samebits.ir.reflect import REFLECT, reflect
@@ -50,6 +51,7 @@ class _Resolver:
         self.edits: dict[Statement, str] = {}
         self.successors: dict[str, list[str]] = {}
         """Of the blocks that are still reached."""
+        self._values: dict[tuple[object, ...], Constant | None] = {}
 
     def body(self) -> str:
         blocks = self.function.blocks
@@ -77,24 +79,37 @@ class _Resolver:
 
     def _evaluate(self, block: Block) -> list[str]:
         """Fold what hangs on an answer, and give the successors that remain."""
+        known = self.known
         for statement in block.statements:
-            if statement.callee not in REFLECT and (
-                statement.is_debug_record or self.known.keys().isdisjoint(statement.uses())
-            ):
+            asks = "reflect" in statement.template and statement.callee in REFLECT
+            if not asks and (known.keys().isdisjoint(statement.names) or statement.is_debug_record):
                 continue
-            try:
-                parsed = self.function.module.parse(statement)
-            except SamebitsError:
-                continue
-            if parsed.opcode in ("br", "switch"):
-                taken = self._taken(parsed)
-                self.edits[statement] = f"br label {taken}"
-                return [taken]
-            if statement.name and (bits := self._value(parsed)) is not None:
-                self.known[statement.name] = Constant(parsed.type, bits)
-                self.aliases[statement.name] = spell_scalar(parsed.type, bits)
+            if statement.opcode == "br":
+                condition, if_true, if_false = statement.names
+                return self._branch(statement, if_true if known[condition].bits else if_false)
+            if statement.opcode == "switch":
+                return self._branch(statement, self._case(self.function.module.parse(statement)))
+            if statement.name and (value := self._folded(statement)):
+                known[statement.name] = value
+                self.aliases[statement.name] = spell_scalar(value.type, value.bits)
                 self.edits[statement] = ""
         return block.successors()
+
+    def _branch(self, terminator: Statement, taken: str) -> list[str]:
+        self.edits[terminator] = f"br label {taken}"
+        return [taken]
+
+    def _folded(self, statement: Statement) -> Constant | None:
+        """Each lane of a kernel asks the same, so equal statements are parsed once."""
+        operands = (each and each.bits for each in map(self.known.get, statement.uses()))
+        key = statement.template, *operands
+        if key not in self._values:
+            self._values[key] = None
+            with suppress(SamebitsError):
+                parsed = self.function.module.parse(statement)
+                if (bits := self._value(parsed)) is not None:
+                    self._values[key] = Constant(parsed.type, bits)
+        return self._values[key]
 
     def _constant(self, value: Value) -> Constant | None:
         if isinstance(value, Local):
@@ -110,11 +125,9 @@ class _Resolver:
             return None
         return fold(op, parsed.type, operands, self.function.environment)
 
-    def _taken(self, branch: Instruction) -> str:
-        selector, *cases = map(self._constant, branch.operands)
-        if branch.opcode == "br":
-            return branch.labels[not (selector and selector.bits)]
-        return branch.labels[cases.index(selector) + 1 if selector in cases else 0]
+    def _case(self, switch: Instruction) -> str:
+        selector, *cases = map(self._constant, switch.operands)
+        return switch.labels[cases.index(selector) + 1 if selector in cases else 0]
 
     def _prune_phis(self, block: Block, predecessors: list[str]) -> None:
         for phi in (statement for statement in block.statements if statement.opcode == "phi"):
@@ -130,27 +143,26 @@ class _Resolver:
 
     def _write(self, reached: set[str]) -> str:
         body = self.function.body or ""
-        pieces: list[str] = []
-        position = 0
+        edits: list[tuple[int, int, str]] = []
 
-        def put(end: int, text: str | None) -> None:
-            nonlocal position
-            old, position = body[position:end], end
-            lines_lost = 0 if text is None else old.count("\n") - text.count("\n")
+        def put(start: int, end: int, text: str) -> None:
+            old = body[start:end]
             indent = old[len(old.rstrip(" ")) :]
-            pieces.append(old if text is None else text + "\n" * lines_lost + indent)
+            edits.append((start, end, text + "\n" * (old.count("\n") - text.count("\n")) + indent))
 
+        start = 0
         for block in self.function.blocks:
-            is_dead = block.label not in reached
-            put(block.statements[0].start, "" if is_dead or block.label in self.aliases else None)
-            for statement in block.statements:
-                put(
-                    statement.start + len(statement.text),
-                    "" if is_dead else self.edits.get(statement),
-                )
-                if is_dead and statement.name:
-                    self.aliases[statement.name] = "poison"
-        return renamed("".join(pieces), {name: self._final(name) for name in self.aliases})
+            last = block.statements[-1]
+            end = last.start + len(last.text)
+            if block.label not in reached:
+                put(start, end, "")
+                self.aliases |= {each.name: "poison" for each in block.statements if each.name}
+            elif block.label in self.aliases:
+                put(start, block.statements[0].start, "")
+            start = end
+        for statement, text in self.edits.items():
+            put(statement.start, statement.start + len(statement.text), text)
+        return renamed(splice(body, edits), {name: self._final(name) for name in self.aliases})
 
     def _final(self, name: str) -> str:
         """Each alias on the way is shortened, so a long chain is followed only once."""

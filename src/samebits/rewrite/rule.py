@@ -68,8 +68,8 @@ class Rule(Struct):
     without: Sequence[Feature] = ()
     only_in: Container[Environment] | None = None
     """The functions that can have a fault, by their modes. Elsewhere the rule is not even built."""
-    only_with: Sequence[Op | Format] = ()
-    """For a rule that is dear to build or try: a function that has none of these goes without."""
+    only_with: Sequence[Op] = ()
+    """For a rule with many variants: it is built only for a function that has one of these."""
     any_output_mode: bool = False
     """Only input modes count: the replacement keeps its result, or flushes as the match did."""
     fuses: bool = False
@@ -96,8 +96,9 @@ class Rule(Struct):
         if self.only_with and contents.isdisjoint(self.only_with):
             return False
         # f32 is also the format of a rule that has none.
-        is_on_f32 = set(self._leaf_types(format).values()) == {FLOAT}
-        return (format in contents or format is F32) and (F32 in contents or not is_on_f32)
+        if format not in contents and format is not F32:
+            return False
+        return F32 in contents or set(self._leaf_types(format).values()) != {FLOAT}
 
     def _leaf_types(self, format: Format) -> dict[str, Type]:
         code = self.build.__code__

@@ -46,12 +46,7 @@ def narrow_widened_value(x: Expr) -> Rewrite:
     return Rewrite(ir.fptrunc(ir.fpext(x, to=FLOAT), to=x.type), x)
 
 
-@rule(
-    Phase.SIMPLIFY,
-    over={"place": _OPERAND_PLACES},
-    only_with=(BF16, ir.fcmp["uno"]),
-    **_IN_SOFTWARE,
-)
+@rule(Phase.SIMPLIFY, over={"place": _OPERAND_PLACES}, **_IN_SOFTWARE)
 def guard_shared_operand(shared: Expr, a: Expr, b: Expr, *, place: tuple[Op, int]) -> Rewrite:
     """One guard for NaN on an f32 that many lanes share, to save one on each of their roundings."""
     op, index = place
