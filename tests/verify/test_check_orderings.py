@@ -96,3 +96,28 @@ def test_a_barrier_needs_all_its_parts(target, dropped, lack):
     code = assembly(ir, target)
     assert check(ir, code, target, grid=1, block=64).word == "tested"
     assert lack in check(ir, re.sub(dropped, "", code), target, grid=1, block=64).reason
+
+
+def test_a_wait_for_asynchronous_copies_must_be_kept():
+    body = """
+  call void @llvm.nvvm.cp.async.ca.shared.global.4(ptr addrspace(3) @cell, G %x)
+  call void @llvm.nvvm.cp.async.commit.group()
+  call void @llvm.nvvm.cp.async.wait.group(i32 0)
+  %v = load i32, ptr addrspace(3) @cell
+  store i32 %v, G %y"""
+    ir = kernel("sm_90", body, before="@cell = addrspace(3) global i32 undef")
+    code = assembly(ir, "sm_90")
+    assert check(ir, code, "sm_90").word == "tested"
+    assert "wait_group 0" in check(ir, re.sub(r"(wait_group\s+)0", r"\g<1>1", code), "sm_90").reason
+
+
+@pytest.mark.parametrize("convention", ["", "ptx_kernel"])
+def test_a_store_may_not_be_read_through_the_read_only_cache(convention):
+    ir = f"""define {convention} void @f({G} %p, {G} %q, {G} %r, i32 %x) {{
+      {WRITE} %v = load i32, {G} %q
+      store i32 %v, {G} %r
+      ret void
+    }}"""
+    code = assembly(ir, "sm_90")
+    assert check(ir, code, "sm_90").exit_status == 0
+    assert "not coherent" in check(ir, code.replace("ld.global", "ld.global.nc"), "sm_90").reason

@@ -105,6 +105,7 @@ class Load:
     align: int
     is_volatile: bool = False  # No later compiler may drop, repeat or move it.
     ordering: Ordering | None = None
+    is_coherent: bool = True  # False through a cache that the kernel's own stores do not reach.
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +136,7 @@ class Fence:
     """Changes no value. AMD's waits and cache controls are only parts of an ordering."""
 
     ordering: Ordering | None = None
+    name: str = ""  # Of one that waits for what is not modelled, and so must be kept as it is.
 
 
 @dataclass(frozen=True, slots=True)

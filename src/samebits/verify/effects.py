@@ -1,9 +1,9 @@
 """What a target must keep of the source's effects, beside its results and what memory ends with.
 
 It may not store where the source does not, since another thread may own that byte, nor load from
-where the source gives no sign that there is memory. Volatile accesses keep their order and values,
-and a trap stays one. Each demand is one more result lane, so that it may depend on the source's
-choices.
+where the source gives no sign that there is memory, nor read its own stores through a cache that
+they do not reach. Volatile accesses keep their order and values, and a trap stays one. Each demand
+is one more result lane, so that it may depend on the source's choices.
 """
 
 from collections import defaultdict
@@ -13,7 +13,7 @@ from dataclasses import replace
 from samebits.ir.attributes import attribute_table
 from samebits.ir.literals import bare_name
 from samebits.ir.module import Function
-from samebits.lift.program import Atomic, Space
+from samebits.lift.program import Atomic, Load, Space
 from samebits.lift.symbolic import Access
 from samebits.lift.symbolic.memory import choose, is_in_variable
 from samebits.terms import Lane, Term, bv, freedom
@@ -36,7 +36,12 @@ def pointer_attributes(function: Function) -> dict[str, dict[str, str]]:
 
 def with_effects(both: Sides, function: Function) -> Sides:
     """The sides, held to the effects of `function`, which is the source."""
-    lanes = [*_volatile(both), *_extra_stores(both), *_extra_loads(both, function)]
+    lanes = [
+        *_volatile(both),
+        *_extra_stores(both),
+        *_extra_loads(both, function),
+        *_stale_loads(both),
+    ]
     if (traps := both.summaries[0].traps) is not bv.FALSE:
         stops = both.summaries[1].traps | both.summaries[1].exits
         both = _up_to_traps(both, traps, stops)
@@ -114,6 +119,23 @@ def _extra_loads(both: Sides, function: Function) -> _Lanes:
         place = describe(access.address, both.bases)
         complaint = f"line {access.line} loads from {place}, where there may be no memory"
         yield from _only_where(is_there, happens, complaint)
+
+
+def _stale_loads(both: Sides) -> _Lanes:
+    ours, theirs = (dict(_stale(side.accesses)) for side in both.summaries)
+    for access, happens in theirs.items():
+        complaint = f"line {access.line} reads what was stored through a cache that is not coherent"
+        yield from _only_where(bv.any_of(ours.values()), happens, complaint)
+
+
+def _stale(accesses: Sequence[Access]) -> Iterator[tuple[Access, Term]]:
+    written: dict[int, Term] = defaultdict(lambda: bv.FALSE)
+    for access in accesses:
+        if access.writes:
+            for address in access.span:
+                written[address] |= access.condition
+        elif isinstance(access.effect, Load) and not access.effect.is_coherent:
+            yield access, access.condition & bv.all_of(written[at] for at in access.span)
 
 
 def _is_volatile(access: Access) -> bool:

@@ -138,7 +138,10 @@ def _fetch(wave: Wave, widths: Sequence[int], pieces: list[_Piece], align: int =
     for piece in pieces:
         part = loaded[piece.words]
         zeros = [(word, bv.const(0, word.width)) for word in part if piece.guard is not bv.TRUE]
-        load = Load(piece.space, piece.address, tuple(map(Slot, part)), align, is_volatile=True)
+        slots, is_coherent = tuple(map(Slot, part)), not wave.text.startswith("s_")
+        load = Load(
+            piece.space, piece.address, slots, align, is_volatile=True, is_coherent=is_coherent
+        )
         wave.emit(zeros, load, piece.guard, overwritten=part)
     return [wave.get(word) for word in loaded]
 

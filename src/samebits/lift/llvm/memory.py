@@ -50,6 +50,7 @@ class Place(NamedTuple):
     align: int
     is_volatile: bool = False
     ordering: Ordering | None = None
+    is_invariant: bool = False
 
     def at(self, offset: int) -> "Place":
         return self._replace(address=self.address + offset, align=gcd(self.align, offset))
@@ -70,8 +71,10 @@ def read(scope: Scope, place: Place, type: Type) -> Lanes:
     for offset, part in scope.layout.parts(type):
         widths, stored, padding = _storage(scope, part)
         slots, loaded = scope.registers(scope.builder.temporary(1).name, stored)
-        space, address, align, is_volatile, ordering = place.at(offset)
-        scope.builder.emit(effect=Load(space, address, tuple(slots), align, is_volatile, ordering))
+        space, address, align, is_volatile, ordering, is_invariant = place.at(offset)
+        is_coherent = not is_invariant and space is not Space.CONSTANT
+        load = Load(space, address, tuple(slots), align, is_volatile, ordering, is_coherent)
+        scope.builder.emit(effect=load)
         lanes += regroup(loaded, widths + padding)[: len(widths)]
     return lanes
 
@@ -81,7 +84,7 @@ def write(scope: Scope, place: Place, type: Type, lanes: Sequence[Operand]) -> N
     for offset, part in scope.layout.parts(type):
         _, stored, padding = _storage(scope, part)
         own = [*lanes[start : start + part.lanes], *(Operand(bv.const(0, n)) for n in padding)]
-        space, address, align, is_volatile, ordering = place.at(offset)
+        space, address, align, is_volatile, ordering, _ = place.at(offset)
         values = tuple(to_slots(regroup(own, stored)))
         scope.builder.emit(effect=Store(space, address, values, align, is_volatile, ordering))
         start += part.lanes
@@ -114,8 +117,11 @@ def alloca(scope: Scope, instruction: Instruction) -> Lanes:
 
 def _accessed(scope: Scope, instruction: Instruction, type: Type) -> Place:
     place = place_of(scope, instruction.operands[-1], instruction.align or scope.layout.align(type))
-    ordering = ordering_of(scope, instruction)
-    return place._replace(is_volatile="volatile" in instruction.words, ordering=ordering)
+    return place._replace(
+        is_volatile="volatile" in instruction.words,
+        ordering=ordering_of(scope, instruction),
+        is_invariant="!invariant.load" in instruction.metadata,
+    )
 
 
 def _slot(scope: Scope, access: Instruction) -> str:

@@ -27,7 +27,7 @@ Handler = Callable[[Context], None]
 
 _WITHOUT_EFFECT = (
     *("prefetch", "prefetchu", "applypriority", "nanosleep", "pmevent"),
-    *("griddepcontrol", "setmaxnreg"),
+    "setmaxnreg",
 )
 _HANDLERS: dict[str, Handler] = {
     "mov": move,
@@ -37,6 +37,7 @@ _HANDLERS: dict[str, Handler] = {
     "atom": memory.atomic,
     "red": memory.atomic,
     "fence": memory.fence,
+    "griddepcontrol": memory.named_fence,
     "membar": memory.fence,
     "cp": memory.copy,
     "cvta": memory.convert_address,

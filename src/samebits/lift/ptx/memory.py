@@ -3,7 +3,7 @@
 Threads take turns and every access is finished at once, so cache hints do nothing.
 """
 
-from samebits.asm.ptx.syntax import Address, Operand
+from samebits.asm.ptx.syntax import Address, Integer, Operand
 from samebits.errors import InputError, Unsupported
 from samebits.lift.program import (
     LOCAL_WINDOW,
@@ -78,15 +78,23 @@ def _strength(context: Context) -> tuple[bool, Ordering | None]:
 
 
 def fence(context: Context) -> None:
-    """`membar` is `fence.sc`. A fence between proxies orders nothing that is modelled."""
+    """`membar` is `fence.sc`."""
     words = context.instruction.modifiers
     if context.instruction.opcode == "membar":
         implied = ["sc"]
     else:
         implied = ["acq_rel"] * {"acquire", "release"}.isdisjoint(words)
     is_special = any(word.startswith(("proxy", "mbarrier_init", "sync_restrict")) for word in words)
-    if not is_special:
+    if is_special:
+        named_fence(context)
+    else:
         context.step(Fence(_ordering(context, *implied)))
+
+
+def named_fence(context: Context) -> None:
+    instruction = context.instruction
+    counts = (str(each.value) for each in instruction.operands if isinstance(each, Integer))
+    context.step(Fence(name=" ".join([instruction.mnemonic, *counts])))
 
 
 def _locate(context: Context, space: Space, operand: Operand) -> tuple[Space, Term]:
@@ -110,8 +118,11 @@ def _fetch(
     context: Context, space: Space, address: Term, widths: list[int], when: Term
 ) -> list[Term]:
     parts = [context.temporary(width) for width in widths]
-    slots = tuple(map(Slot, parts))
-    context.step(Load(space, address, slots, sum(widths) // 8, *_strength(context)), when)
+    slots, instruction = tuple(map(Slot, parts)), context.instruction
+    is_coherent = "nc" not in instruction.modifiers and instruction.opcode != "ldu"
+    context.step(
+        Load(space, address, slots, sum(widths) // 8, *_strength(context), is_coherent), when
+    )
     return parts
 
 
@@ -182,6 +193,7 @@ def copy(context: Context) -> None:
     modifiers.need(("async",))
     if modifiers.take(("commit_group", "wait_group", "wait_all")):
         modifiers.finish(0, 1)
+        named_fence(context)
         return
     modifiers.need(("shared", "shared::cta"))
     modifiers.need(("global",))

@@ -47,8 +47,8 @@ _OVERLOADS = r"(?:\.(?:v\d+)?(?:p\d\w*|[if]\d+|bf16))*"
 _SPACES = {"0": "", "1": ".global", "3": ".shared", "4": ".const", "5": ".local"}
 _TO_INTEGRAL = {"round": "rni", "trunc": "rzi", "floor": "rmi", "ceil": "rpi"}
 _WITHOUT_EFFECT = (
-    r"fence\..+|cp\.async\.(commit\.group|wait\.group|wait\.all)|nanosleep|prefetchu?\..+"
-    r"|applypriority\..+|griddepcontrol\..+|setmaxnreg\..+|pm\.event\.mask"
+    r"fence\..+|nanosleep|prefetchu?\..+"
+    r"|applypriority\..+|setmaxnreg\..+|pm\.event\.mask"
 )
 
 
@@ -170,7 +170,7 @@ _TRANSLATIONS: dict[str, str | _Translate] = {
     r"read\.ptx\.sreg\.([\w.]+?)(\.[xyzw])?": _special_register,
     r"isspacep\.(const|global|local|shared)": r"isspacep.\1",
     rf"ld[ug]\.global\.[fip]{_OVERLOADS}": lambda m, use: (
-        f"ld{_space(m[0][m[0].rindex('.') :])}.b{use.result_bits[0]} $0, [$1];"
+        f"ld{_space(m[0][m[0].rindex('.') :])}.nc.b{use.result_bits[0]} $0, [$1];"
     ),
     rf"atomic\.(\w+)\.gen\.[fi]\.(?:cta|sys){_OVERLOADS}": _atomic,
     rf"atomic\.load\.(add|inc|dec)(?:\.32)?{_OVERLOADS}": _atomic,
@@ -197,7 +197,12 @@ _TRANSLATIONS: dict[str, str | _Translate] = {
     r"activemask": "activemask.b32",
     r"elect\.sync": "elect.sync",
     r"exit": "exit;",
-    r"membar\.\w+|fence\.sc\.cluster": r"\g<0>;",
+    r"membar\.\w+|fence\.sc\.cluster|fence\.proxy\.(alias|async|async\.global)": r"\g<0>;",
+    r"cp\.async\.(commit|wait)\.(group|all)": lambda m, use: (
+        f"cp.async.{m[1]}_{m[2]} {' '.join(map(str, use.constants))};"
+    ),
+    r"griddepcontrol\.wait": r"\g<0>;",
+    r"griddepcontrol\.launch\.dependents": "griddepcontrol.launch_dependents;",
     _WITHOUT_EFFECT: ";",
 }
 

@@ -26,7 +26,7 @@ from samebits.verify.ordering.recipes import AmdRecipes, PtxRecipes
 Lifted = tuple[Program, Function]
 
 _VARIADIC = re.compile(r"\.\.\.\s*\)")
-_MAY_ORDER = re.compile(r"atom|volatile|cmpxchg|fence|membar|\basm\b")
+_MAY_ORDER = re.compile(r"atom|volatile|cmpxchg|fence|membar|cp\.async|griddep|\basm\b")
 _LOCAL_LINKAGES = {"internal", "private"}
 _OPTIONAL_LINKAGES = {"available_externally", "linkonce", "linkonce_odr"}
 

@@ -18,7 +18,7 @@ from samebits.verify.kernel.blame import explain
 from samebits.verify.kernel.compare import Comparison, Difference
 from samebits.verify.kernel.contents import Style, Trial
 from samebits.verify.kernel.picks import SWAY, WOBBLE
-from samebits.verify.kernel.races import has_race, missing_barrier
+from samebits.verify.kernel.races import has_race, missing_barrier, stale_read
 from samebits.verify.kernel.recording import Inputs, Picker, Recording, Side, TooLong
 from samebits.verify.kernel.tally import Tally, cases_of, constants_of, steps_of
 from samebits.verify.kernel.trials import InputMaker, Openings, infer_launch
@@ -203,11 +203,9 @@ class _Check:
             self._obstacle = self._obstacle or "the assembly runs too long"
             return None
 
-        if race := missing_barrier(source, target):
-            step = race.act.step
-            reason = f"a barrier is missing: threads race at line {step.line} of the assembly"
+        if hazard := _hazard(source, target):
             example = Counterexample(self._inputs.scalars(inputs), (), (), notes=tuple(notes))
-            return Refuted(example, f"{reason}: {' '.join(step.text.split())}")
+            return Refuted(example, hazard)
         if self.audit and not self._disorder:
             self._disorder = self.audit.fault(kernel_traces(source, target, self._audited))
         comparison = Comparison(
@@ -270,6 +268,18 @@ class _Check:
         scalars, types = self._inputs.scalars(inputs), self._inputs.types
         notes = [*notes, f"elements that differ: {found.count:,}"]
         return explain(found.source, found.target, found.element, scalars, types, notes)
+
+
+def _hazard(source: Recording, target: Recording) -> str | None:
+    """A fault that only a real memory system would turn into a wrong value."""
+    if access := missing_barrier(source, target):
+        reason = "a barrier is missing: threads race"
+    elif (access := stale_read(target)) and not (stale_read(source) or has_race(source)):
+        reason = "what the kernel has written is read through a cache that is not coherent"
+    else:
+        return None
+    step = access.act.step
+    return f"{reason} at line {step.line} of the assembly: {' '.join(step.text.split())}"
 
 
 def _undecided(found: Difference) -> str:

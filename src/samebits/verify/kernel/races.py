@@ -1,9 +1,9 @@
-"""What depends on the order of threads: races, and sums made with float atomics."""
+"""What depends on the order of threads: races, stale caches, and sums made with float atomics."""
 
 import numpy as np
 
 from samebits.formats import Format
-from samebits.lift.program import Atomic
+from samebits.lift.program import Atomic, Load
 from samebits.machine.launch import Array
 from samebits.machine.memory import Region
 from samebits.terms import Op, walk
@@ -38,6 +38,24 @@ def missing_barrier(source: Recording, target: Recording) -> Access | None:
         if (found := race(target, together)) and not race(source, together):
             return found
     return None
+
+
+def stale_read(recording: Recording) -> Access | None:
+    """A load, through a cache that is not coherent, of what the kernel has written."""
+    every = recording.accesses()
+    for region in dict.fromkeys(each.part.region for each in every if _is_incoherent(each)):
+        written = np.zeros(len(region.data), bool)
+        for access in (each for each in every if each.part.region is region):
+            places = access.part.offsets[:, None] + np.arange(access.size)
+            if access.writes:
+                written[places] = True
+            elif _is_incoherent(access) and written[places].all(axis=1).any():
+                return access
+    return None
+
+
+def _is_incoherent(access: Access) -> bool:
+    return isinstance(access.act.effect, Load) and not access.act.effect.is_coherent
 
 
 def _first_race(recording: Recording, regions: list[Region], together: int) -> Access | None:

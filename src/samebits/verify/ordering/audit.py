@@ -27,7 +27,10 @@ class Audit:
 
     def _fault(self, source: Sequence[Event], target: Sequence[Event]) -> str | None:
         traces, seen = _Traces(self, source, target), set[Step]()
+        names = (event.name for event in target)
         for at, event in enumerate(source):
+            if event.name and event.name not in names:
+                return f"the assembly lacks the `{event.name}` of line {event.step.line}"
             if event.ordering and event.step not in seen:
                 seen.add(event.step)
                 if lack := next(traces.lacks(at, event.ordering), None):

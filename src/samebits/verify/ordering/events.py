@@ -35,6 +35,14 @@ class Event(NamedTuple):
         return effect.ordering if isinstance(effect, Load | Store | Atomic | Fence) else None
 
     @property
+    def name(self) -> str:
+        return self.step.effect.name if isinstance(self.step.effect, Fence) else ""
+
+    @property
+    def must_be_kept(self) -> bool:
+        return bool(self.ordering or self.name)
+
+    @property
     def signals(self) -> bool:
         """Whether threads may synchronise through it."""
         return self.is_a(Atomic, Barrier) or (self.is_a(Load, Store) and bool(self.ordering))

@@ -32,7 +32,7 @@ def _is_constant(step: Step) -> bool:
 
 def function_traces(both: Sides, search: Search) -> Iterator[Traces]:
     source, target = both.summaries
-    left = [each for each in source.events if Event(each.step).ordering]
+    left = [each for each in source.events if Event(each.step).must_be_kept]
     conditions = [[each.condition for each in side.events] for side in both.summaries]
     while left:
         reaches = bv.any_of(each.condition for each in left)
@@ -65,7 +65,7 @@ def kernel_traces(source: Recording, target: Recording, done: set[Step]) -> Iter
     threads: dict[int, None] = {}
     for event, acted in source.acts():
         step = acted.act.step
-        if Event(step).ordering and step not in done and len(threads) < _MOST_THREADS:
+        if Event(step).must_be_kept and step not in done and len(threads) < _MOST_THREADS:
             active = event.active_threads()
             if len(active):
                 done.add(step)
