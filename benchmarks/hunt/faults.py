@@ -102,6 +102,18 @@ FAULTS = (
         "%t = fptrunc <2 x double> %b to <2 x half>; %r = call <2 x half> @llvm.copysign(<2 x half> %a, <2 x half> %t)",
     ),
     Fault(
+        "nan_has_one_sign",
+        "sm_90",
+        "half(float, ptr)",
+        "%t = fptrunc float %a to half; store half %t, ptr %b; %r = call half @llvm.copysign(half 0.5, half %t)",
+    ),
+    Fault(
+        "negated_nan_is_the_same_nan",
+        "gfx1030",
+        "double(float, ptr)",
+        "%n = fneg float %a; %w = fpext float %n to double; store double %w, ptr %b; %r = fneg double %w",
+    ),
+    Fault(
         "canonical_half_is_hidden",
         "gfx1100",
         "half(half inreg, half inreg)",

@@ -7,6 +7,7 @@ We decide every fusion, so Triton's own is switched off once our passes have run
 """
 
 import hashlib
+import os
 import re
 import sys
 import warnings
@@ -109,6 +110,7 @@ class _Hook(Struct):
             ours = self.options.replace(
                 fp_contract="fast" if may_fuse else "off",
                 ptx=_ptx_version(options, capability),
+                is_optimised=not os.environ.get("DISABLE_LLVM_OPT"),
             )
             text = self._transform(lower(module, metadata), _target(name), ours)
             # The later stages, and any hook's wrappers of them, hold this very object.

@@ -7,7 +7,7 @@ from samebits.formats import BF16, F16, F32, F64, Format
 from samebits.ir.types import I1, I32, Type, floating, struct
 from samebits.ops import ir
 from samebits.ops.op import Expr, Form, Op
-from samebits.ops.registry import asm, instruction, intrinsic
+from samebits.ops.registry import asm, composite, instruction, intrinsic
 
 fence = intrinsic("arithmetic.fence.{0}", obeys_mode=False)
 """The value itself, at no cost, but LLVM's patterns and folds do not see through it."""
@@ -60,6 +60,17 @@ def ptx(mnemonic: str, to: Type | None = None) -> Callable[..., Expr]:
         return _ptx(mnemonic, "=" + ",".join(registers), result)(*operands)
 
     return build
+
+
+@composite(obeys_mode=False, takes_vectors=False)
+def veiled(x: Expr, key: Expr) -> Expr:
+    """The same bits, of which LLVM knows none. Veils with different constant keys are unrelated."""
+    word, zero = ir.bits_of(x), ir.sub(ir.bits_of(fence(key)), ir.bits_of(key))
+    if word.type.bits < I32.bits:
+        zero = ir.trunc(zero, to=word.type)
+    elif word.type.bits > I32.bits:
+        zero = ir.shl(ir.zext(zero, to=word.type), I32.bits)
+    return ir.bitcast(ir.xor(word, zero), to=x.type)
 
 
 def is_nan(x: Expr) -> Expr:

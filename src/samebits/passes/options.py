@@ -14,6 +14,8 @@ class Options(Record):
     ptx: PtxVersion | None = None
     """The newest PTX that the output may need; None for any."""
     remarks: bool = False
+    is_optimised: bool = False
+    """The text comes straight from LLVM's optimiser."""
     only_fusion: bool = False
     """Decide the fusions and stop, for a module that LLVM's optimiser has yet to see."""
 

@@ -21,6 +21,7 @@ from samebits.passes.text_edits import (
     unused_prefix,
 )
 from samebits.passes.threads import with_thread_ranges
+from samebits.passes.veiling import veil
 from samebits.passes.zero_stores import may_store_minus_zero, with_integer_stores
 from samebits.records import Record
 from samebits.rewrite.contract_flags import keeps_contract
@@ -107,6 +108,8 @@ class _Rewriter:
         unfilled = loads_with_dead_fill(reading) if edits_ptx else ()
         if edits_ptx and self.may_fuse and not options.reproducible and _is_loose(function):
             loosen(graph)
+        if not options.only_fusion:
+            veil(reading, notes, is_optimised=options.is_optimised)
         contract(reading, options, notes)
         widen_conversions(graph, function.body or "")
         if not (options.reproducible or options.only_fusion):

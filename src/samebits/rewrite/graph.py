@@ -140,6 +140,8 @@ class Graph:
         """The lanes that shared a register in the input."""
         self.regions: Regions[int] = Regions()
         """Statements that hang together through their lanes."""
+        self.twins: dict[Node, Node] = {}
+        """For a float that is computed or loaded twice, the first, which LLVM may put for it."""
         self.touched: set[Site] = set()
         """Where something changed, so that the text of the whole region no longer serves."""
         self.contents: Contents = frozenset()

@@ -33,6 +33,8 @@ class Reading:
         """One for each statement, with every block after those that dominate it."""
         self.lifted: dict[str, Site] = {}
         """The statements that the graph holds as lanes."""
+        self.leaves: dict[str, Node] = {}
+        """The parameters and the opaque statements."""
         self.used_names: dict[Node, list[str]] = {}
         """For an opaque node, the names in its text that its `args` stand for."""
 
@@ -47,7 +49,7 @@ class _Reader:
         self.function = function
         self.graph = Graph(target, function.environment, implied)
         self.reading = Reading(function, self.graph)
-        self.leaves: dict[str, Node] = {}
+        self.leaves = self.reading.leaves
         self.lanes: dict[str | Input, Sequence[Node]] = {}
         """Of each constant operand and each opaque value that an operation has read."""
 

@@ -5,6 +5,7 @@ from itertools import cycle, islice
 
 import pytest
 
+from benchmarks.hunt.detours import detoured
 from benchmarks.hunt.disguises import disguised_faults
 from benchmarks.hunt.expressions import random_expressions
 from benchmarks.hunt.faults import Fault
@@ -22,6 +23,7 @@ SLICES = {
         for program in islice(single_operations([target], [mode], [2]), start, None, 47)
     ),
     "expressions": lambda: random_expressions(range(150), FAMILIES[2::3], tuple(MODES)[:3], (1, 2)),
+    "detours": lambda: detoured(range(110), ("sm_80", "gfx942"), tuple(MODES)[:3], (1, 2)),
     "disguises": lambda: disguised_faults(range(110), ("sm_80", "gfx942")),
 }
 

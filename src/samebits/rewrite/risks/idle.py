@@ -66,6 +66,8 @@ def forms(graph: Graph, node: Node, *, past: Sequence[Op] = ()) -> dict[Node, in
     while pending and len(found) < _MOST_FORMS:
         value = pending.pop()
         passed = [(value.args[0], Sign.SAME)] if value.op in past else []
+        if graph.twins and (twin := graph.twins.get(value.replaces or value)):
+            passed.append((twin, Sign.SAME))
         for operand, step in (*kept_operands(graph, value), *passed):
             operand, sign = operand.current(), _composed(found[value], step)
             if sign & ~found.get(operand, 0):
@@ -76,7 +78,7 @@ def forms(graph: Graph, node: Node, *, past: Sequence[Op] = ()) -> dict[Node, in
 
 def relation(graph: Graph, one: Node, other: Node) -> int:
     """How two values may stand to each other, if they may come down to the same."""
-    if not kept_operands(graph, one) and not kept_operands(graph, other):
+    if not (graph.twins or kept_operands(graph, one) or kept_operands(graph, other)):
         return Sign.SAME if one is other else 0
     theirs, sign = forms(graph, other), 0
     for form, ours in forms(graph, one).items():

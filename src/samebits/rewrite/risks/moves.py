@@ -37,6 +37,8 @@ from samebits.rewrite.risks.kinds import (
 from samebits.rewrite.risks.walks import float_forms, may_signal, parts_of, reaches
 from samebits.targets import Feature, Isa
 
+_ODD_FUNCTIONS = frozenset((*CONVERSIONS, *ir.TO_INTEGRAL, ir.canonicalize))
+
 
 def _shows_nan(graph: Graph, node: Node) -> bool:
     """Whether the sign or the payload of a NaN may be seen."""
@@ -62,6 +64,28 @@ def _has_any_nan(node: Node) -> bool:
     """Whether it is arithmetic, whose NaN has any sign and payload, and no other user sees that."""
     watching = (u for u in node.users if not u.op.obeys_mode or not u.op.computes)
     return node.op in ARITHMETIC and len(list(watching)) < 2
+
+
+def _shares_its_nan(graph: Graph, node: Node) -> bool:
+    """Two users may see the sign of its NaN, so LLVM must not work it out anew for one."""
+    watching = [u for u in node.users if not u.op.obeys_mode or not u.op.computes]
+    return len(watching) > 1 and may_be(graph, node, FloatClass.NAN)
+
+
+def takes_sign_past_conversion(graph: Graph, node: Node) -> bool:
+    """This copysign would take the sign that a NaN had before it was converted."""
+    sources = forms(graph, node.args[1], past=CONVERSIONS)
+    return any(x.op in CONVERSIONS and _shares_its_nan(graph, x) for x in sources)
+
+
+def is_computed_again(graph: Graph, node: Node) -> bool:
+    """For -f(-x), LLVM would compute f(x) beside the f(-x) that another user keeps."""
+    return any(
+        x.op in _ODD_FUNCTIONS
+        and _shares_its_nan(graph, x)
+        and any(sign & Sign.OPPOSITE for sign in forms(graph, x.args[0]).values())
+        for x in forms(graph, node.args[0])
+    )
 
 
 def _is_telling_sign(graph: Graph, node: Node) -> bool:

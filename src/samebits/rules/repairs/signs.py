@@ -18,7 +18,9 @@ from samebits.rewrite.risks.folds import (
 from samebits.rewrite.risks.moves import (
     becomes_sign_change,
     changes_more_than_sign,
+    is_computed_again,
     negates_by_adding,
+    takes_sign_past_conversion,
 )
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
@@ -136,6 +138,21 @@ def sign_source_is_hidden(x: Expr, sign: Expr) -> Rewrite:
     """A converted sign hidden: LLVM aborts on mixed 16-bit formats, and misreads an f64."""
     match = ir.copysign(x, sign)
     return Rewrite(match, ir.copysign(x, hidden(sign)), when=(at(match, mistakes_sign_source),))
+
+
+@rule(Phase.REPAIR, formats=FORMATS)
+def nan_has_one_sign(x: Expr, sign: Expr) -> Rewrite:
+    """A converted sign hidden, or a NaN could have one sign here and another for other users."""
+    match = ir.copysign(x, sign)
+    when = (at(match, takes_sign_past_conversion),)
+    return Rewrite(match, ir.copysign(x, hidden(sign)), when=when)
+
+
+@rule(Phase.REPAIR, formats=FORMATS, on=Feature.AMDGCN)
+def negated_nan_is_the_same_nan(x: Expr) -> Rewrite:
+    """A shared result hidden from its negation, for which LLVM would compute another NaN."""
+    match = ir.fneg(x)
+    return Rewrite(match, ir.fneg(hidden(x)), when=(at(match, is_computed_again),))
 
 
 @rule(Phase.REPAIR, formats=(F16,), on=Feature.TRUE16, **IN_ANY_MODE)
