@@ -182,3 +182,14 @@ def test_the_sign_of_a_cast_is_an_instruction_only_before_arithmetic(use, folds)
     text = function("half", ["i16", "half", "i1"], body)
     assert ("sign_of_cast" in fired(text, "sm_90")) == folds
     assert_right(text, "sm_90")
+
+
+def test_fast_math_attributes_do_not_reach_the_asm():
+    text = on_halves(
+        f"%m = {asm('i16', 'fma.rn.f16 $0, $1, $2, $3;', 'i16 %a', 'i16 %b', 'i16 %c')}",
+        f"%r = {asm('i16', 'max.f16 $0, $1, $2;', 'i16 %m', 'i16 0')}",
+        attributes='"no-nans-fp-math"="true" "no-signed-zeros-fp-math"="true"',
+    )
+    assert is_read(text)
+    assert "fma_relu" not in fired(text, "sm_90")
+    assert_right(text, "sm_90")

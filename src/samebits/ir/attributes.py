@@ -9,7 +9,7 @@ from samebits.formats import DenormalMode, Environment, FloatClass, Flush
 FAST_MATH = ("reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
 INTEGER_FLAGS = ("nuw", "nsw", "exact", "disjoint", "nneg", "samesign")
 
-_FLAG_ATTRIBUTES = {
+FLAG_ATTRIBUTES = {
     "no-nans-fp-math": "nnan",
     "no-infs-fp-math": "ninf",
     "no-signed-zeros-fp-math": "nsz",
@@ -53,9 +53,7 @@ def fast_math_flags(words: Iterable[str]) -> frozenset[str]:
 
 def implied_flags(attributes: Mapping[str, str]) -> frozenset[str]:
     """The flags that a function's attributes give to all of its instructions."""
-    return frozenset(
-        flag for key, flag in _FLAG_ATTRIBUTES.items() if attributes.get(key) == "true"
-    )
+    return frozenset(flag for key, flag in FLAG_ATTRIBUTES.items() if attributes.get(key) == "true")
 
 
 def excluded_classes(words: Iterable[str]) -> int:

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from samebits.formats import BF16, F16, Format, Rounding
+from samebits.formats import BF16, F16, F32, Format, Rounding
 from samebits.ir.types import FLOAT, I32, Type
 from samebits.ops import ir
 from samebits.ops.op import Expr, Op
@@ -69,25 +69,30 @@ def cvt_relu(format: Format) -> Op:
 exact_fpext = _scalar_asm("cvt.f32.f16", "cvt.f32.f16 $0, $1;", "=f,h", FLOAT)
 
 
-hidden_bitcast = _scalar_asm("mov.b32", "mov.b32 $0, $1;", "=f,r", FLOAT)
-"""A word as an f32, in a way that LLVM does not see through."""
-
-
 def _in_registers(name: str, *operands: Expr) -> Expr:
-    """An instruction on one 16-bit lane or two, whose result is like its operands."""
-    count = len(operands) + 1
+    """An instruction on registers of 16 or 32 bits, whose result is like its operands."""
+    count, register = len(operands) + 1, "h" if operands[0].type.bits == 16 else "r"
     template = f"{name} {', '.join(f'${number}' for number in range(count))};"
-    return asm(name, template, "=" + ",".join("hr"[operands[0].type.is_vector] * count))(*operands)
+    return asm(name, template, "=" + ",".join(register * count))(*operands)
 
 
-@composite(obeys_mode=False)
-def neg_f16(x: Expr) -> Expr:
-    return _in_registers(f"neg.f16{'x2' * x.type.is_vector}", x)
+def _ptx_type(x: Expr) -> str:
+    return x.format.name + "x2" * x.type.is_vector
 
 
-@composite(obeys_mode=False)
-def abs_f16(x: Expr) -> Expr:
-    return _in_registers(f"abs.f16{'x2' * x.type.is_vector}", x)
+def _sign_instruction(name: str, *, takes_vectors: bool) -> Op:
+    def sign_instruction(x: Expr) -> Expr:
+        return _in_registers(f"{name}.{_ptx_type(x)}", x)
+
+    return composite(obeys_mode=False, takes_vectors=takes_vectors)(sign_instruction)
+
+
+SIGN_INSTRUCTIONS = {
+    (op, format): _sign_instruction(op.name[1:], takes_vectors=format is F16)
+    for op in (ir.fneg, ir.fabs)
+    for format in (F16, F32)
+}
+"""`neg` and `abs`, which give any NaN for a NaN, and which ptxas folds into their users."""
 
 
 @cache
@@ -142,7 +147,7 @@ def compare_mask(format: Format, predicate: str) -> Op:
 
 def _flag(predicate: str) -> Op:
     def compare_flag(a: Expr, b: Expr) -> Expr:
-        type = a.format.name + "x2" * a.type.is_vector
+        type = _ptx_type(a)
         return _in_registers(f"set.{_test(predicate)}.{type}.{type}", a, b)
 
     return composite(obeys_mode=False)(compare_flag)

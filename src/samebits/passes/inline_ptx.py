@@ -5,6 +5,7 @@ and unpacked on the way, it stays a float. Every line keeps its number.
 """
 
 from samebits.errors import SamebitsError
+from samebits.ir.attributes import FLAG_ATTRIBUTES, implied_flags
 from samebits.ir.body import Statement, renamed, reverse_postorder
 from samebits.ir.module import Function, Module
 from samebits.ir.types import FLOAT, I16, I32, Type
@@ -23,6 +24,7 @@ _CONVERSIONS = (ir.fpext, ir.fptrunc, ir.sitofp, ir.uitofp)
 _PACKING = regex(r"= (?:trunc|zext|lshr|shl|or|and)\b[a-z ]* i(?:16|32) ")
 _ASM_BETWEEN_HALVES = regex(r' asm "[^"]*(?:\.approx|cvt)\.')
 """The f32 instructions with which the headers compute a 16-bit function."""
+_PROMISE = regex(rf'"({"|".join(FLAG_ATTRIBUTES)})"\s*=\s*"true"')
 _HIGH_HALF = 0xFFFF0000
 
 
@@ -35,8 +37,12 @@ def with_inline_ptx_read(text: str, prefix: str, *, fuses_everywhere: bool) -> s
         if ASM_ON_HALVES.search(function.body or "")
         and "strictfp" not in function.header.attributes
     }
+    text = module.with_bodies(bodies)
+    # What a function's attributes promise of its instructions was never promised of its asm.
+    if any(implied_flags(function.header.attributes) for function in bodies):
+        text = _PROMISE.sub(r'"\1"="false"', text)
     missing = (line for name, line in speller.declarations.items() if name not in module.functions)
-    return module.with_bodies(bodies) + "".join(f"\n{line}\n" for line in missing)
+    return text + "".join(f"\n{line}\n" for line in missing)
 
 
 class _Reader:

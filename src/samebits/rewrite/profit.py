@@ -88,15 +88,15 @@ class CastFromInteger(Condition):
         return f"{describe(self.subject)} comes from a bit cast"
 
 
-class ChangesSign(Condition):
-    """Some user is an fneg or an fabs."""
+class InOpenLoop(Condition):
+    """In a loop of one block that says nothing of unrolling, which ptxas does once it is short."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
-        users = consumers(bound[self.subject], (LANE, GATHER))
-        return any(user.op in (ir.fneg, ir.fabs) for user in islice(users, _NEARBY))
+        block = bound[self.subject].site.block
+        return "!llvm.loop" not in block.statements[-1].text and block.label in block.successors()
 
     def __str__(self) -> str:
-        return f"the sign of {describe(self.subject)} is changed"
+        return f"{describe(self.subject)} is in a loop that ptxas would then unroll"
 
 
 class SharesDivisor(Condition):

@@ -29,6 +29,7 @@ UNIT = (
     "%m = call {} float @llvm.maxnum.f32(float %c, float 0.0);"
     "%r = call float @llvm.minnum.f32(float %m, float 1.0)"
 )
+FMA = "%f = call float @llvm.nvvm.fma.rn.ftz.f(float %c, float %x, float %y);"
 SIGN = (
     "%i = bitcast float %c to i32; %j = bitcast float %x to i32; %s = and i32 %i, {};"
     "%o = or i32 %s, %j; %r = bitcast i32 %o to float"
@@ -87,6 +88,11 @@ def quotients(count):
         ),
         ("tanh_saturates_alone", TANH.format("0x4022059680000000"), TANH.format("9.0")),
         ("clamp_to_unit", UNIT.format("nsz"), UNIT.format("")),
+        (
+            "saturating_fma",
+            FMA + "%r = call float @llvm.nvvm.saturate.ftz.f(float %f)",
+            FMA + "%r = call float @llvm.nvvm.saturate.f(float %f)",
+        ),
         ("sign_set_by_mask", SIGN.format(-(2**31)), SIGN.format(-(2**30))),
     ],
 )

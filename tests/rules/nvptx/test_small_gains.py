@@ -10,6 +10,7 @@ ROUNDF = """%h = call float @llvm.copysign.f32(float 0.5, float %a)
 FLAG = "%t = fcmp ult $T %a, %b\n%r = select $B %t, $T splat (half 1.0), $T zeroinitializer"
 SIGN = "%w = fpext half %a to float\n%r = call float @llvm.copysign.f32(float 3.0, float %w)"
 NEGATED = "%n = fneg $T %a\n%w = fpext $T %n to $F\n"
+WIDE_SIZE = "%w = fpext $T %a to $F\n%n = call $F @llvm.fabs.$W($F %w)\n"
 
 CASES = {
     "libdevice_round": (
@@ -24,6 +25,10 @@ CASES = {
     "sign_after_widening": (
         lanewise(NEGATED + "%r = fmul $F %w, %w", "bfloat", 2, result="F"),
         lanewise(NEGATED + "%r = freeze $F %w", "bfloat", 2, result="F"),
+    ),
+    "sign_of_widened_bf16": (
+        lanewise(WIDE_SIZE + "%r = fmul $F %n, %w", "bfloat", 2, result="F"),
+        lanewise(WIDE_SIZE + "%r = freeze $F %n", "bfloat", 2, result="F"),
     ),
     "copysign_of_widened": (
         lanewise(SIGN, "half", result="F"),

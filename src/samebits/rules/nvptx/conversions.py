@@ -6,7 +6,6 @@ from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.interval_conditions import NanBitsUnseen
 from samebits.rewrite.profit import (
-    ChangesSign,
     Feeds,
     InOneRegister,
     IsConstant,
@@ -23,24 +22,15 @@ _BYTE_BY_BYTE = (ir.add, ir.sub, ir.mul, ir.shl, ir.lshr, ir.ashr)
 """What leaves each byte in a register of its own."""
 
 
-@rule(
-    Phase.PACK,
-    formats=(BF16,),
-    over={"op": (ir.fpext, ir.widen), "hidden": (True, False)},
-    lanes=(2,),
-    on=Feature.PTX,
-)
-def widen_bf16_pair(x: Expr, *, op: Op, hidden: bool) -> Rewrite:
+@rule(Phase.PACK, formats=(BF16,), over={"op": (ir.fpext, ir.widen)}, lanes=(2,), on=Feature.PTX)
+def widen_bf16_pair(x: Expr, *, op: Op) -> Rewrite:
     """Two bf16 widened with one shift and one AND."""
     word = ir.reinterpret(x, I32)
-    # LLVM makes a mask of a change of sign after a bit cast, where ptxas would do it for free.
-    as_float = nvvm.hidden_bitcast if hidden else ir.bitcast
-    low, high = (as_float(w, to=FLOAT) for w in (ir.shl(word, 16), ir.and_(word, 0xFFFF0000)))
-    wide = op(x, to=FLOAT)
+    low, high = (ir.bitcast(w, to=FLOAT) for w in (ir.shl(word, 16), ir.and_(word, 0xFFFF0000)))
     return Rewrite(
-        match=wide,
+        match=op(x, to=FLOAT),
         emit=ir.pair(low, high),
-        when=(InOneRegister(x), *[ChangesSign(wide)] * hidden),
+        when=(InOneRegister(x),),
         unless=(WidenedByLlvm(x),),
     )
 

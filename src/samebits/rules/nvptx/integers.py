@@ -1,11 +1,11 @@
 """16-bit floats that the producer keeps in integers, as NVIDIA's headers and Triton's loads do."""
 
-from samebits.formats import BF16, F16
-from samebits.ir.types import BFLOAT, FLOAT, I1, I16, I32
+from samebits.formats import BF16, F16, F32
+from samebits.ir.types import BFLOAT, FLOAT, HALF, I1, I16, I32, Type
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op, number
 from samebits.rewrite.interval_conditions import NanBitsUnseen
-from samebits.rewrite.profit import CastFromInteger, Compares, Feeds, not_
+from samebits.rewrite.profit import CastFromInteger, Compares, Feeds, IsConstant, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -14,20 +14,19 @@ _EQUALITIES = (ir.icmp["eq"], ir.icmp["ne"])
 
 @rule(
     Phase.SIMPLIFY,
-    formats=(F16, BF16),
     leaves={"test": I1, "m": I16, "n": I16},
-    over={"predicate": ("", "eq", "ne")},
+    over={"type": (HALF, BFLOAT), "predicate": ("", "eq", "ne")},
     on=(Feature.PTX, Feature.F16_MATH),
 )
-def select_as_floats(like: Expr, test: Expr, m: Expr, n: Expr, *, predicate: str) -> Rewrite:
+def select_as_floats(test: Expr, m: Expr, n: Expr, *, type: Type, predicate: str) -> Rewrite:
     """A choice of 16 bits by a compare of 16-bit floats, as a choice of such floats."""
     condition = ir.icmp[predicate](ir.select(test, number(I16, 1), 0), 0) if predicate else test
-    arms = [ir.bitcast(arm, to=like.type) for arm in ((n, m) if predicate == "eq" else (m, n))]
+    arms = [ir.bitcast(arm, to=type) for arm in ((n, m) if predicate == "eq" else (m, n))]
     chosen = ir.select(condition, m, n)
     return Rewrite(
         match=chosen,
         emit=ir.bits_of(ir.select(test, *arms)),
-        when=(Compares(test, like.type), not_(Feeds(chosen, _EQUALITIES))),
+        when=(Compares(test, type), not_(Feeds(chosen, _EQUALITIES))),
     )
 
 
@@ -53,5 +52,13 @@ def widen_by_shift(n: Expr, *, op: Op) -> Rewrite:
 )
 def sign_of_cast(x: Expr, *, op: Op) -> Rewrite:
     """A change of sign that ptxas folds into its user, where LLVM would mask the integer."""
-    match, emit = op(x), (nvvm.neg_f16 if op is ir.fneg else nvvm.abs_f16)(x)
+    match, emit = op(x), nvvm.SIGN_INSTRUCTIONS[op, F16](x)
     return Rewrite(match, emit, needs=(NanBitsUnseen(match),), when=(CastFromInteger(x),))
+
+
+@rule(Phase.LOWER, formats=(BF16,), over={"op": (ir.fneg, ir.fabs)}, on=Feature.PTX)
+def sign_of_widened_bf16(x: Expr, *, op: Op) -> Rewrite:
+    """The same for a widened bf16, which will be cast from the integer half of a word."""
+    wide = ir.fpext(x, to=FLOAT)
+    match, emit = op(wide), nvvm.SIGN_INSTRUCTIONS[op, F32](wide)
+    return Rewrite(match, emit, when=(NanBitsUnseen(match),), unless=(IsConstant(x),))

@@ -4,7 +4,7 @@ from samebits.formats import BF16, F16, Rounding
 from samebits.ir.types import FLOAT
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr
-from samebits.rewrite.profit import InVector, OnlyFactorOfMixedFma, not_, one_of
+from samebits.rewrite.profit import InOpenLoop, InVector, OnlyFactorOfMixedFma, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -68,9 +68,10 @@ def mixed_fma_of_widened(a: Expr, b: Expr, c: Expr, *, negated: str) -> Rewrite:
     else:
         emit = _instruction(a, b, c, Rounding.NEAREST_EVEN, False)
     # Two lanes of f32 take one instruction, so for a vector a widening has to go away.
+    is_scalar = not_(InVector(total))
     goes_away = (OnlyFactorOfMixedFma(wide) for wide in (wide_a, wide_b))
     return Rewrite(
         match=total,
         emit=emit,
-        when=(one_of(not_(InVector(total)), *goes_away),),
+        when=(one_of(is_scalar, *goes_away), one_of(is_scalar, not_(InOpenLoop(total)))),
     )

@@ -79,6 +79,14 @@ def clamp_to_unit(x: Expr, *, spelling: str) -> Rewrite:
     return Rewrite(at_most(floored, 1.0), emit, needs=(sign,), single_use=(floored,))
 
 
+@rule(Phase.LOWER, over={"flushes": (False, True)}, on=Feature.PTX)
+def saturating_fma(a: Expr, b: Expr, c: Expr, *, flushes: bool) -> Rewrite:
+    """An fma and a `.sat` as one instruction."""
+    total = (nvvm.named("fma.rn.ftz.f") if flushes else ir.fma)(a, b, c)
+    emit = nvvm.named(f"fma.rn{nvvm.ftz(flushes)}.sat.f")(a, b, c)
+    return Rewrite(nvvm.saturate[flushes](total), emit, single_use=(total,))
+
+
 @rule(
     Phase.SIMPLIFY,
     over={"flushes": (False, True), "as_words": (False, True)},
