@@ -1,6 +1,7 @@
 """Triton's own instruction counts and compile times, beside Triton's with the plug-in."""
 
 import argparse
+import subprocess
 import sys
 import tempfile
 from functools import partial
@@ -12,6 +13,20 @@ from benchmarks.kernels import TRITON_KERNELS
 from benchmarks.kernels.triton_build import compile_kernel
 from benchmarks.timing import seconds
 from samebits.codegen.counting import count_cubin, count_module
+
+ROUNDS = 3
+NEW_PROCESS = """\
+import tempfile, time, triton
+from benchmarks.kernels.triton_build import compile_kernel
+with tempfile.TemporaryDirectory() as triton.knobs.cache.dir:
+    start = time.perf_counter()
+    if {with_plugin}:
+        import samebits.triton
+        samebits.triton.enable()
+    for name in {names}:
+        compile_kernel(name, {target!r})
+    print(time.perf_counter() - start)
+"""
 
 
 def assembly(kernel) -> str:
@@ -43,12 +58,25 @@ def print_counts_and_times(target: str) -> None:
     rows = []
     for name in TRITON_KERNELS:
         build = partial(compile_kernel, name, target)
-        times = both_ways(partial(seconds, build, runs=2))
+        rounds = [both_ways(partial(seconds, build, runs=1)) for _ in range(ROUNDS)]
+        times = map(min, *rounds)
         rows.append((*map(instructions, both_ways(build)), *(time * 1000 for time in times)))
         print("| {} | {} | {} | {:.0f} | {:.0f} |".format(name, *rows[-1]), flush=True)
     theirs, ours, their_time, our_time = map(sum, zip(*rows, strict=True))
     print(f"| total | {theirs} | {ours} | {their_time:.0f} | {our_time:.0f} |")
-    print(f"| **ratio** | | **{theirs / ours:.2f}** | | {our_time / their_time - 1:+.1%} |\n")
+    print(f"| **ratio** | | **{theirs / ours:.2f}** | | {our_time / their_time - 1:+.1%} |")
+    for label, names in (("the first kernel", TRITON_KERNELS[:1]), ("all", TRITON_KERNELS)):
+        rounds = [[in_new_process(target, names, ours) for ours in (0, 1)] for _ in range(ROUNDS)]
+        theirs, ours = (time * 1000 for time in map(min, *rounds))
+        figures = f"{theirs:.0f} | {ours:.0f}, {ours / theirs - 1:+.1%}"
+        print(f"| {label}, in a new process | | | {figures} |")
+    print()
+
+
+def in_new_process(target: str, names: list[str], with_plugin: bool) -> float:
+    """Seconds from after Triton's import, so with ours, and with all that is built on first use."""
+    script = NEW_PROCESS.format(target=target, names=names, with_plugin=with_plugin)
+    return float(subprocess.check_output([sys.executable, "-c", script]))
 
 
 def print_verdicts(target: str) -> bool:

@@ -1,7 +1,9 @@
 """The newer spellings are those that Triton's LLVM 24 prints for the expected bits."""
 
+import numpy as np
 import pytest
 
+import samebits
 from samebits.ir.dialect import processor_of_triple, respell
 from support.compiling import CORPUS
 
@@ -22,6 +24,12 @@ from support.compiling import CORPUS
         ("float 1.401300e-45", "float 0x36A0000000000000"),
         ("float f0x3FB8AA3B", "float 0x3FF7154760000000"),
         ("float +0x1.8p1", "float 0x4008000000000000"),
+        ("float 0x1.8p1", "float 0x4008000000000000"),
+        ("load <2 x b32>, ptr %b8", "load <2 x i32>, ptr %b8"),
+        ("bitcast b64 %x to ptr", "inttoptr i64 %x to ptr"),
+        ("bitcast (ptr @g to b64)", "ptrtoint (ptr @g to i64)"),
+        ("bitcast b32 %x to float", "bitcast i32 %x to float"),
+        ('module asm(target_cpu: "x")\n "a"\n "b"', '\n module asm "a"\n module asm "b"'),
         ("double +snan(0x1)", "double 0x7FF0000000000001"),
         ("fmul float %half, +inf", "fmul float %half, 0x7FF0000000000000"),
         (
@@ -55,6 +63,8 @@ def test_newer_spellings_become_those_of_llvm_22(newer, older):
         "ret float %a ; 0.1 or +inf",
         "float nofpclass(nan inf) %x.0.1",
         "half f0x3F800000",
+        'b8: call void asm "mov.b32 b8", ""() ; b16',
+        'module asm "a"',
     ],
 )
 def test_all_else_is_left_alone(text):
@@ -79,3 +89,36 @@ def test_only_tritons_files_change_and_no_line_moves():
 )
 def test_the_triple_names_the_processor(triple, processor):
     assert processor_of_triple(triple) == processor
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx942"])
+def test_bytes_compile_and_check(target):
+    source = """define b32 @f(b32 %x, float %y) {
+      %a = bitcast b32 %x to float
+      %b = fmul contract float %a, 0x1.8p1
+      %c = fadd contract float %b, %y
+      %r = bitcast float %c to b32
+      ret b32 %r
+    }"""
+    assert samebits.check(source, target=target).exit_status == 0
+    assert " to b32" in samebits.compile(source, target, emit="llvm").text
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx942"])
+def test_an_atomic_maximumnum_drops_nans_and_orders_zeros(target):
+    convention = "ptx_kernel" if target == "sm_90" else "amdgpu_kernel"
+    source = f"""define {convention} void @f(ptr addrspace(1) %p, ptr addrspace(1) %q) {{
+      %second = getelementptr float, ptr addrspace(1) %p, i32 1
+      %1 = atomicrmw fmaximumnum ptr addrspace(1) %p, float 2.0 acq_rel, align 4
+      %2 = atomicrmw fminimumnum ptr addrspace(1) %second, float -0.0 monotonic
+      br label %3
+    3:
+      %old = phi float [ %1, %0 ]
+      store float %old, ptr addrspace(1) %q
+      ret void
+    }}"""
+    signaling = 0x7F800001
+    for program in (source, samebits.compile(source, target).text):
+        values, old = np.array([signaling, 0], np.uint32), np.zeros(1, np.uint32)
+        after = samebits.run(program, values, old, target=target, grid=1, block=1).buffers
+        assert [each.tolist() for each in after.values()] == [[0x40000000, 1 << 31], [signaling]]

@@ -13,10 +13,9 @@ from samebits.formats import F32, FloatClass, Flush, Format, classify
 from samebits.ir.body import Statement, renamed
 from samebits.ir.literals import float_bits, spell_scalar
 from samebits.ir.module import Function, Module
-from samebits.ir.types import Type, floating
+from samebits.ir.types import Type, floating, mangled
 from samebits.ir.values import Instruction, Local
 from samebits.ops.reading import find_op
-from samebits.ops.spelling import mangled
 from samebits.rewrite.risks.kinds import MUST_FLUSH
 
 _MARK = "@samebits.flushed."

@@ -8,7 +8,7 @@ from samebits.codegen.limits import check_limits
 from samebits.codegen.places import Places
 from samebits.codegen.source import Source
 from samebits.errors import InputError, SamebitsError
-from samebits.ir.dialect import respell
+from samebits.ir.dialect import respell, without_byte_types
 from samebits.ir.literals import NAME, STRING, bare_name
 from samebits.patterns import regex
 from samebits.records import Record
@@ -62,7 +62,7 @@ def validated_text(source: Source) -> str:
     text = read_text(source)
     try:
         normalise(text.respelled, text)
-        return in_plain_form(text.original)
+        return in_plain_form(without_byte_types(text.original))
     except SamebitsError as error:
         raise error.at(file=source.name) from None
 

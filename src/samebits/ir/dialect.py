@@ -9,7 +9,7 @@ from contextlib import suppress
 from samebits.errors import InputError
 from samebits.formats import BF16, F16, F64, Format
 from samebits.ir import attributes, types
-from samebits.ir.literals import STRING, float_bits, spell_scalar
+from samebits.ir.literals import GAP, STRING, float_bits, spell_scalar
 from samebits.patterns import regex
 
 _TYPES = {"half": types.HALF, "bfloat": types.BFLOAT, "float": types.FLOAT, "double": types.DOUBLE}
@@ -18,14 +18,24 @@ _FLOAT_TYPE = regex(rf"{_BEFORE}({'|'.join(_TYPES)}|\w*fp128|x86_fp80){_AFTER}|{
 _SPELLING = regex(
     rf"""{_BEFORE}(?:
         (?P<literal>f0x[0-9a-fA-F]+|[-+](?:inf|qnan|s?nan\(0x[0-9a-fA-F]+\))
-            |[-+]0x[0-9a-fA-F]+\.[0-9a-fA-F]*[pP][-+]?\d{{1,5}}){_AFTER}
+            |[-+]?0x[0-9a-fA-F]+\.[0-9a-fA-F]*[pP][-+]?\d{{1,5}}){_AFTER}
         |(?P<decimal>[-+]?\d{{1,400}}\.\d{{0,800}}(?:[eE][-+]?\d{{1,3}})?){_AFTER}
         |denormal_fpenv\s*\((?P<denormal>[^()]*)\)
+        |(?P<assembly>module\s+asm(?:\s*\((?:[^()"]|{STRING})*+\))?(?:{GAP}{STRING})++)
         |(?P<memory>memory\s*\([^()]*\btarget_mem\s*:[^()]*\)))
     |"amdgpu(?P<version>[\d.]\w*\.?\w*)?(?P<system>-amd-\w+-?\w*)"
     |{STRING}|;[^\n]*""",
     re.VERBOSE,
 )
+_BYTE, _POINTER = r"(?:<\d+ x )?b\d+\b", r"(?:<\d+ x )?ptr\b"
+_TO = r"(?:(?! to ).){1,400} to "
+_BYTES = regex(
+    rf"""{_BEFORE}(?:b(?P<width>[1-9]\d{{0,4}}){_AFTER}|bitcast(?P<cast>\s[\s(]*+"""
+    rf"(?:(?P<from>{_POINTER}){_TO}{_BYTE}|{_BYTE}{_TO}{_POINTER})))"
+    rf"|{STRING}|;[^\n]*"
+)
+_MAY_HAVE_BYTES = regex(r"b(?<![\w.%@]b)\d")
+_ASSEMBLY_PART = regex(rf'^module\s+asm(?:\s*\((?:[^()"]|{STRING})*+\))?|({STRING})|;[^\n]*')
 _TARGET_MEMORY = regex(r"\btarget_mem\s*:\s*(\w+)")
 _AMDGPU_VERSION = regex(r"amdgpu(\d+)\.([0-9a-f]{2})")
 
@@ -43,11 +53,30 @@ def respell(text: str) -> str:
             return _respell_literal(spelling, type_name, is_decimal=kind == "decimal")
         if kind == "denormal":
             return _respell_denormal_mode(spelling, match["denormal"])
+        if kind == "assembly":
+            return _respell_module_assembly(spelling)
         if kind == "memory":
             return _TARGET_MEMORY.sub(r"target_mem0: \1, target_mem1: \1", spelling)
         return f'"amdgcn{match["system"]}"' if kind == "system" else spelling
 
-    return _SPELLING.sub(respelled, text)
+    text = _SPELLING.sub(respelled, without_byte_types(text))
+    if "fmaximumnum" in text or "fminimumnum" in text:
+        from samebits.ir.newer_atomics import with_exchange_loops
+
+        return with_exchange_loops(text)
+    return text
+
+
+def without_byte_types(text: str) -> str:
+    """`b32` as `i32`, which is how LLVM's own code generators take it."""
+
+    def respelled(match: re.Match[str]) -> str:
+        if match["cast"]:
+            cast = "ptrtoint" if match["from"] else "inttoptr"
+            return cast + _BYTES.sub(respelled, match["cast"])
+        return f"i{match['width']}" if match["width"] else match[0]
+
+    return _BYTES.sub(respelled, text) if _MAY_HAVE_BYTES.search(text) else text
 
 
 def processor_of_triple(triple: str) -> str | None:
@@ -73,6 +102,15 @@ def _respell_denormal_mode(spelling: str, modes: str) -> str:
         words = attributes.spell_environment(attributes.environment({"denormal_fpenv": modes}))
         return (words or '"denormal-fp-math"="ieee,ieee"') + "\n" * spelling.count("\n")
     return spelling
+
+
+def _respell_module_assembly(spelling: str) -> str:
+    """A `module asm` for each string. Its properties concern only an assembler."""
+    if re.fullmatch(rf"module\s+asm\s*{STRING}", spelling):
+        return spelling
+    return _ASSEMBLY_PART.sub(
+        lambda part: f"module asm {part[1]}" if part[1] else "\n" * part[0].count("\n"), spelling
+    )
 
 
 def _fits_every_format(decimal: str) -> bool:

@@ -46,7 +46,7 @@ def float_bits(literal: str, format: Format) -> int:
     """The bits of a floating-point literal. Raises ValueError if it is none."""
     if literal.startswith(("f0x", "0xH", "0xR")):
         return int(literal[3:], 16) & (2 * format.sign_mask - 1)
-    if literal.startswith("0x"):
+    if literal.startswith("0x") and "." not in literal:
         return format.convert(int(literal, 16), F64)
     if nan := _NAN.fullmatch(literal):
         sign = format.sign_mask if nan[1] == "-" else 0

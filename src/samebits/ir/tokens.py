@@ -22,7 +22,7 @@ _SIMPLE_TYPES = {
         *map(types.other, _OTHER_TYPES),
     )
 }
-_INTEGER_TYPE = regex(r"i[1-9]\d{0,6}")
+_INTEGER_TYPE = regex(r"[ib][1-9]\d{0,6}")
 _WORDS_WITH_NUMBER = ("align", "cc")
 
 
@@ -154,7 +154,7 @@ class Tokens:
             return types.vector(count, element)
         if token[0] == "%":
             return types.named(canonical_name(token))
-        return types.integer(int(token[1:]))
+        return types.integer(int(token[1:])) if token[0] == "i" else types.other(token)
 
     def _fields(self) -> tuple[Type, ...]:
         fields: list[Type] = []

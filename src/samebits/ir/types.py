@@ -113,6 +113,12 @@ def other(text: str) -> Type:
     return _intern(text, Kind.OTHER, {})
 
 
+def mangled(type: Type) -> str:
+    """As in the name of an intrinsic."""
+    lane = type.format.name if type.format else type.scalar.text
+    return f"v{type.count}{lane}" if type.is_vector else lane
+
+
 VOID, LABEL, METADATA = other("void"), other("label"), other("metadata")
 I1, I8, I16, I32, I64 = map(integer, (1, 8, 16, 32, 64))
 HALF, BFLOAT, FLOAT, DOUBLE = map(floating, (F16, BF16, F32, F64))

@@ -11,7 +11,7 @@ from operator import attrgetter
 
 from samebits.ir.attributes import FAST_MATH, INTEGER_FLAGS
 from samebits.ir.literals import spell_scalar
-from samebits.ir.types import I8, I16, I32, Type, vector
+from samebits.ir.types import I8, I16, I32, Type, mangled, vector
 from samebits.ops.op import CONSTANT, GATHER, LANE, LEAF, Expr, Form, Op
 
 Flags = frozenset[str]
@@ -66,11 +66,6 @@ def structure(op: Op, type: Type, operands: Sequence[Operand], value: int | str)
     if op is GATHER:
         return gather(operands)
     return constant(type, int(value)) if op is CONSTANT else Operand(type, str(value), True)
-
-
-def mangled(type: Type) -> str:
-    lane = type.format.name if type.format else type.scalar.text
-    return f"v{type.count}{lane}" if type.is_vector else lane
 
 
 class Speller:

@@ -12,11 +12,10 @@ from samebits.formats import Environment
 from samebits.ir.attributes import FAST_MATH, fast_math_flags
 from samebits.ir.body import Statement, reverse_postorder
 from samebits.ir.module import Function, Module
-from samebits.ir.types import I32, Type
+from samebits.ir.types import I32, Type, mangled
 from samebits.ir.values import Instruction
 from samebits.ops import ir, routines
 from samebits.ops.op import Op
-from samebits.ops.spelling import mangled
 from samebits.patterns import regex
 from samebits.targets import Isa, Target
 

@@ -108,11 +108,14 @@ class WantedPacked(Condition):
         return any(self._takes_whole(graph, user, node) for user in _pair_users(node))
 
     def _takes_whole(self, graph: Graph, user: Node, node: Node) -> bool:
-        if node not in user.args:
-            first, second = user.args[::2], user.args[1::2]
-            pairs = zip(*((second, first) if self.exchanged else (first, second)), strict=False)
-            return user.op is GATHER and any(
-                _share_a_register(low, high) and low.args[0] is node for low, high in pairs
+        if user not in node.users:
+            lanes = (lane for lane in node.users if lane.op is LANE and user.op is GATHER)
+            return any(
+                position % 2 == self.exchanged
+                and position ^ 1 < len(user.args)
+                and _share_a_register(low, user.args[position ^ 1])
+                for low in lanes
+                for position in graph.positions(user, low)
             )
         if self.exchanged:
             return False

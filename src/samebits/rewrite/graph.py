@@ -292,14 +292,20 @@ class Graph:
                 self.replace(lane, self.lane(new, int(lane.value)), touches=False)
 
     def _replace_among_many(self, user: Node, old: Node, new: Node) -> None:
-        """Searching a wide vector or a phi for each of its operands would be quadratic."""
+        for position in self.positions(user, old):
+            user.args[position] = new
+            self._positions[user][new].append(position)
+        del self._positions[user][old]
+
+    def positions(self, user: Node, node: Node) -> list[int]:
+        """Where `user` has `node`. A search of a wide vector for each lane would be quadratic."""
+        if len(user.args) <= _FEW_OPERANDS:
+            return [position for position, arg in enumerate(user.args) if arg is node]
         if user not in self._positions:
             self._positions[user] = defaultdict(list)
             for position, arg in enumerate(user.args):
                 self._positions[user][arg].append(position)
-        for position in self._positions[user].pop(old):
-            user.args[position] = new
-            self._positions[user][new].append(position)
+        return self._positions[user][node]
 
     def exchange_operands(self, node: Node) -> None:
         """Of a commutative operation."""

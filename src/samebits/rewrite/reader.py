@@ -16,6 +16,7 @@ from samebits.patterns import regex
 from samebits.rewrite.facts import unknown
 from samebits.rewrite.folding import fold
 from samebits.rewrite.graph import Graph, Node, Site
+from samebits.rewrite.insertions import with_lane
 from samebits.rewrite.shapes import OPCODES, Input, Role, Shape, shape_of
 from samebits.targets import Target
 
@@ -144,21 +145,16 @@ class _Reader:
         return self.lanes.get(key)
 
     def _shuffle(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
-        both = [*operands[0], *operands[1]]
-        poison = self.graph.undefined(shape.type.scalar, poison=True)
-        return [poison if pick is None else both[pick] for pick in shape.picks]
+        width, poison = len(operands[0]), self.graph.undefined(shape.type.scalar, poison=True)
+        return [poison if n is None else operands[n >= width][n % width] for n in shape.picks]
 
     def _extract(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
         index = _index(shape, operands)
         return None if index is None else [operands[0][index]]
 
-    def _insert(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
+    def _insert(self, shape: Shape, operands: _Operands, site: Site) -> Sequence[Node] | None:
         index = _index(shape, operands)
-        return (
-            None
-            if index is None
-            else [*operands[0][:index], *operands[1], *operands[0][index + 1 :]]
-        )
+        return None if index is None else with_lane(operands[0], index, operands[1][0])
 
     def _pack(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
         high, low = (self.graph.add(shape.op, shape.type.scalar, lanes, site) for lanes in operands)
@@ -168,7 +164,7 @@ class _Reader:
     def _compute(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
         graph, type = self.graph, shape.type
         if shape.has_shared_operand:
-            operands = [each if each[1:] else [each[0]] * type.lanes for each in operands]
+            operands = [each if len(each) > 1 else [each[0]] * type.lanes for each in operands]
         lanes = []
         for args in zip(*operands):  # noqa: B905  (the keyword costs as much as the loop)
             lanes.append(

@@ -33,6 +33,8 @@ _ATOMIC_MEANINGS = {name: name for name in ("add", "sub", "and", "or", "xor", "f
     "fmax": "llvm.maxnum",
     "fmin": "llvm.minnum",
     "fmaximum": "llvm.maximum",
+    "fmaximumnum": "llvm.maximumnum",
+    "fminimumnum": "llvm.minimumnum",
     "fminimum": "llvm.minimum",
 }
 _ATOMIC_UPDATES: dict[str, Callable[[Term, Term], Term]] = {

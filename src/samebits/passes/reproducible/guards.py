@@ -7,9 +7,9 @@ from samebits.formats import F16, F32, Rounding
 from samebits.ir.attributes import fast_math_flags
 from samebits.ir.body import Statement
 from samebits.ir.literals import GAP, NAME, STRING, spell_scalar
-from samebits.ir.types import FLOAT, I1, Type
+from samebits.ir.types import FLOAT, I1, Type, mangled
 from samebits.ir.values import Aggregate, Constant, Expression, Instruction, Local, Value
-from samebits.ops.spelling import constant, mangled
+from samebits.ops.spelling import constant
 from samebits.passes.reproducible.statements import callee_name
 
 _ROUNDING_TO_INTEGER = re.compile(r"llvm\.ll?(round|rint)\.")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from samebits.formats import FloatClass
 from samebits.ops import ir
-from samebits.ops.op import Expr, Op
+from samebits.ops.op import GATHER, Expr, Op
 from samebits.rewrite.conditions import Bindings, Condition
 from samebits.rewrite.graph import Graph, Node
 from samebits.rewrite.risks.idle import forms, kept_operands, may_be_constant, may_be_constant_in
@@ -53,7 +53,7 @@ def reaches(
 def _may_become(graph: Graph, user: Node, value: Node) -> bool:
     if user.op in CONVERSIONS:
         return bool(kept_operands(graph, user)) or is_undone(graph, user)
-    return any(kept.current() is value for kept, _ in kept_operands(graph, user))
+    return user.op is GATHER or any(x.current() is value for x, _ in kept_operands(graph, user))
 
 
 def is_undone(graph: Graph, node: Node) -> bool:
