@@ -322,6 +322,8 @@ class Obligation:
 
     def _shrunk(self, point: Point) -> Point:
         """A point as plain as a few trials make it, which still has no witness."""
+        if not self._search.effort.shrinks:
+            return point
         fails = Interpreter([self._goal])
         budget = min(_MOST_SHRINKS, 30_000 // len(walk([self._goal])))
         for _ in range(2):

@@ -34,6 +34,7 @@ class Effort:
     solver_seconds: float  # Of processor time, for one whole refinement.
     last_samples: int = 0  # Tried where nothing gave a proof.
     proof_nodes: int = 50_000  # A goal with more nodes than this is only simplified and tested.
+    shrinks: bool = True  # Whether a counterexample is made plain, for a reader.
 
     QUICK: ClassVar["Effort"]
     NORMAL: ClassVar["Effort"]

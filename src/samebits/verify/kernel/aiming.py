@@ -71,7 +71,8 @@ class Aimer:
         # The formulas lack poison, which fast-math flags make of these. Other trials have them.
         edges = bv.any_of(~fp.is_finite(each.format, each.bits) for each in inputs if each.format)
         source, target = Behaviour(sides[0], strays | edges), Behaviour(sides[1])
-        verdict = decide(source, target, inputs, replace(self._search), nans_equal=True)
+        search = replace(self._search, effort=replace(self._search.effort, shrinks=False))
+        verdict = decide(source, target, inputs, search, nans_equal=True)
         if isinstance(verdict, Refuted) and verdict.counterexample:
             found = zip(read, verdict.counterexample.inputs, strict=False)
             yield self._aim({term: value.bits or 0 for term, value in found})
