@@ -39,8 +39,6 @@ def single_operations(
 ) -> Iterator[Program]:
     """With `library`, those that need libdevice or ocml in place of all the others."""
     for target, mode, lanes, format in product(targets, modes, widths, FORMATS):
-        if library and format == F64 and mode in ("flush-inputs", "flush-outputs"):
-            continue  # samebits refuses these
         for name, write in _library_functions(format) if library else _operations(format, lanes):
             builder = Builder(lanes, target)
             label = f"{name} {format}" + f"x{lanes}" * (lanes > 1)

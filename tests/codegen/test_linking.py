@@ -117,11 +117,36 @@ def test_sincos_calls_both():
     assert is_complete(samebits.compile(source, "gfx942"))
 
 
-@pytest.mark.parametrize("name", ["numba_adam_f32", "numba_silu_f32"])
+@pytest.mark.parametrize("name", ["adam_f32", "silu_f32", "fmarelu_f16", "residual_bf16"])
 def test_numba_kernels_become_complete_code(name):
-    compiled = samebits.compile(CORPUS / "nvptx" / f"{name}.ll", "sm_90")
+    compiled = samebits.compile(CORPUS / "nvptx" / f"numba_{name}.ll", "sm_90")
     assert is_complete(compiled)
-    assert "__nv_" not in compiled.text
+    assert "call" not in compiled.text
+
+
+@pytest.mark.parametrize(
+    ("scope", "operands", "place", "expected"),
+    [
+        ("_lower__ZmiRK6__halfS1__nbst", np.float16([1.5, 4]), 0, np.float16(-2.5)),
+        ("_lower__ZdVR6__halfRKS__nbst", np.float16([1, 3]), 1, np.float16(1) / np.float16(3)),
+        ("_lower__ZneRK6__halfS1__nbst", np.float16([np.nan, 1]), 0, np.uint8(1)),
+        ("_lower__ZL5__hne6__halfS__nbst", np.float16([np.nan, 1]), 0, np.uint8(0)),
+        ("_lower__ZL6__hmax6__halfS__nbst", np.float16([np.nan, -1]), 0, np.float16(-1)),
+        ("_lower__ZL6__hfma6__halfS_S__nbst", np.float16([2, 3, 1]), 0, np.float16(7)),
+        ("_lower__ZL5hlog26__half_nbst", np.float16([8]), 0, np.float16(3)),
+        ("_lower__ZL12__float2halff_nbst", np.float32([0.1]), 0, np.float16(0.1)),
+        ("_lower__ZN6__halfC1Ei", np.int32([0, -2049]), 1, np.float16(-2049)),
+        ("_from___half_to_int8_lower", np.float16([300]), 0, np.int8(127)),
+    ],
+)
+def test_numbas_16_bit_functions_are_supplied(scope, operands, place, expected):
+    name = f"@_ZN5numba4cuda9_internal9cuda_fp16{len(scope)}{scope}12_3clocals_3e6callerB2v1"
+    pointers = ", ".join(f"ptr %p{n}" for n in range(len(operands) + 1))
+    source = f"declare i32 {name}({pointers})\n"
+    source += f"define ptx_kernel void @k({pointers}) {{\ncall i32 {name}({pointers})\nret void\n}}"
+    buffers = [np.full(1, 0x55555555, np.uint32), *operands.reshape(-1, 1)]
+    done = samebits.run(samebits.compile(source, "sm_90").text, *buffers, grid=1, block=1)
+    assert done.buffers[place].tobytes().startswith(expected.tobytes())
 
 
 @pytest.mark.parametrize(("flag", "instruction"), [(0, "sqrt.rn.f32"), (1, "sqrt.rn.ftz.f32")])

@@ -14,6 +14,7 @@ from samebits.codegen import llvm
 from samebits.codegen.libraries import LIBRARIES
 from samebits.codegen.load import defined_functions, foreign_intrinsics, normalise, read_text
 from samebits.codegen.machine import WAVE64, Machine
+from samebits.codegen.numba_shims import shims_among
 from samebits.codegen.optimiser import optimise
 from samebits.codegen.places import Places
 from samebits.codegen.redirect import MathCall, calls_needing_library, redirect
@@ -60,14 +61,18 @@ def link(
 ) -> tuple[str | None, list[str]]:
     """The linked module, or None if it takes nothing from any library; and warnings."""
     library = LIBRARIES[target.isa]
-    calls = calls_needing_library(printed, target, places) if redirects else []
-    if not (paths or calls or f"@{library.prefix}" in printed):
+    calls = calls_needing_library(printed, target) if redirects else []
+    shims = shims_among(_undefined(printed)) if target.isa is Isa.PTX else ""
+    if not (paths or calls or shims or f"@{library.prefix}" in printed):
         return None, []
 
-    files = tuple(map(_File.at, paths))
+    files: tuple[_File | str, ...] = tuple(map(_File.at, paths))
     flushes = _REFLECTS_FLUSHING in printed and not calls
     wanted = _undefined(printed) | {symbol for call in calls for symbol in _symbols(call, target)}
     part = _part(files, wanted, target, machine, flushes)
+    if shims := shims and shims_among(wanted - _defined(part)):
+        files += (shims,)
+        part = _part(files, wanted, target, machine, flushes)
     if _missing(wanted, part, library.prefix) and (found := library.find()):
         part = _part((*files, _File.at(found)), wanted, target, machine, flushes)
     missing = _missing(wanted, part, library.prefix)
@@ -115,15 +120,21 @@ def _missing(wanted: frozenset[str], part: str, prefix: str) -> frozenset[str]:
 
 @lru_cache(maxsize=32)
 def _part(
-    files: tuple[_File, ...], names: frozenset[str], target: Target, machine: Machine, flushes: bool
+    files: tuple[_File | str, ...],
+    names: frozenset[str],
+    target: Target,
+    machine: Machine,
+    flushes: bool,
 ) -> str:
-    """What the files define of `names`, ready for the target."""
+    """What the files, or texts of our own, define of `names`, ready for the target."""
     if not files:
         return ""
     try:
         part, _ = llvm.call("extract", [_content(file) for file in files], names, machine)
     except InputError as error:
-        raise error.at(file=" and ".join(file.path for file in files)) from None
+        raise error.at(
+            file=" and ".join(file.path for file in files if isinstance(file, _File))
+        ) from None
     if foreign := foreign_intrinsics(part, target):
         raise InputError(f"a library calls {foreign[0]}, which is for another vendor than {target}")
     part = _CONTROL_CONSTANT.sub(lambda match: _control_constant(match, target, machine), part)
@@ -145,7 +156,9 @@ def _reflected(part: str, target: Target, flushes: bool) -> str:
     return _REFLECTION.sub(lambda m: f"add i32 0, {known[m[1]]}" if m[1] in known else m[0], part)
 
 
-def _content(file: _File) -> str | bytes:
+def _content(file: _File | str) -> str | bytes:
+    if isinstance(file, str):
+        return file
     source = read_source(Path(file.path))
     if isinstance(source.content, bytes):
         return source.content

@@ -101,6 +101,10 @@ def _load(source: Source, options: CompileOptions) -> Prepared:
     if foreign := load.foreign_intrinsics(ir, target):
         message = f"{foreign[0]} is another vendor's intrinsic, and {target} does not have it"
         raise InputError(message, line=text.places.of_call(foreign[0]))
+    if "strictfp" in ir:
+        from samebits.codegen.strict_calls import without_strict_inlining
+
+        ir = load.normalise(without_strict_inlining(ir), text)
     unknown = tuple(load.unknown_intrinsics(ir))
     is_as_written = declared.processors <= {target.name}
     return Prepared(
@@ -122,7 +126,7 @@ def _optimised(prepared: Prepared, options: CompileOptions, only: tuple[str, ...
 def _passes_ahead(prepared: Prepared, options: CompileOptions) -> tuple[str, ...]:
     """The back end inlines and follows constants, which can bare a fault that we have not seen."""
     ir, inlines = prepared.ir, prepared.target.isa is Isa.AMDGCN or options.reproducible
-    if inlines and "alwaysinline" in ir and "strictfp" not in ir and _OWN_CALL.search(ir):
+    if inlines and "alwaysinline" in ir and _OWN_CALL.search(ir):
         return "always_inliner", "sroa", "sccp"
     may_fold = _UNOPTIMISED.search(ir) and _MAY_BE_KNOWN.search(ir) and _PICKS_FLOAT.search(ir)
     return ("sccp",) if may_fold else ()

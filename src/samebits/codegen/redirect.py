@@ -1,7 +1,8 @@
 """Send the math intrinsics that a back end lacks, or gets wrong, to the vendor's library.
 
 Each becomes a call of a wrapper that works lane by lane, and computes 16-bit types in f32.
-A library's steps take the caller's denormal mode, so where that would show they are done in f64.
+A library's steps take the caller's denormal mode, so where that would show they are done in f64,
+or for f64 itself in a function apart.
 """
 
 import re
@@ -9,20 +10,21 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from samebits.codegen.libraries import LIBRARIES, MathLibrary
-from samebits.codegen.places import Places
 from samebits.codegen.vendors import BINARY, UNARY, back_end_suffices
-from samebits.errors import InputError
 from samebits.formats import BF16, F16, F64, FORMATS, DenormalMode, Environment, Flush, Format
 from samebits.ir.body import splice
 from samebits.ir.module import Module
 from samebits.rewrite.risks.kinds import MUST_FLUSH
-from samebits.targets import Target
+from samebits.targets import Isa, Target
 
 _FORMATS = {format.name: format for format in FORMATS}
 _NAME = (
     rf"llvm\.(?P<function>{'|'.join((*UNARY, *BINARY))}|sincos)"
     rf"\.(?:v(?P<lanes>\d+))?(?P<element>{'|'.join(_FORMATS)})"
 )
+_APART = ".apart"
+_F64_DENORMALS = 1 | 6 << 6 | 1 << 11
+"""Two bits from bit 6 of hardware register 1, MODE. With both set, subnormals are kept."""
 _DECLARED = re.compile(rf"@{_NAME}\(")
 _CALL = re.compile(
     rf'^(?P<before> +[^@"\n]*(?:"[^"]*"[^@"\n]*)?@)(?P<name>{_NAME})\(', re.MULTILINE
@@ -36,6 +38,7 @@ class MathCall(NamedTuple):
     element: str
     wide_type: str
     flushes_operands: bool
+    is_apart: bool  # only operands, or only results, of f64 are flushed
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -44,17 +47,12 @@ class MathCall(NamedTuple):
     @property
     def wrapper(self) -> str:
         name = self.intrinsic.removeprefix("llvm.")
-        return f"samebits.{name}.{self.wide_type}" + ".flushing" * self.flushes_operands
+        traits = ".flushing" * self.flushes_operands + _APART * self.is_apart
+        return f"samebits.{name}.{self.wide_type}{traits}"
 
 
-def calls_needing_library(printed: str, target: Target, places: Places) -> list[MathCall]:
-    calls = list(dict.fromkeys(call for _, call in _needy_calls(printed, target)))
-    if lossy := next((call for call in calls if not call.wide_type), None):
-        message = (
-            f"the library for {lossy.intrinsic} needs one denormal mode for operands and results"
-        )
-        raise InputError(message, line=places.of_call(lossy.intrinsic))
-    return calls
+def calls_needing_library(printed: str, target: Target) -> list[MathCall]:
+    return list(dict.fromkeys(call for _, call in _needy_calls(printed, target)))
 
 
 def redirect(printed: str, target: Target, calls: list[MathCall]) -> str:
@@ -69,6 +67,8 @@ def redirect(printed: str, target: Target, calls: list[MathCall]) -> str:
             if f"@{symbol}(" not in printed:
                 parameters = ", ".join(type for _ in _operands(function))
                 declarations[symbol] = f"declare {type} @{symbol}({parameters})"
+            if call.is_apart:
+                declarations[symbol + _APART] = _keeping_subnormals(symbol, function, target)
     wrappers = (line for call in calls for line in _wrapper(call, library))
     return "\n".join([redirected, *wrappers, *declarations.values(), ""])
 
@@ -82,17 +82,36 @@ def _needy_calls(printed: str, target: Target) -> Iterator[tuple[re.Match[str], 
                 format, lanes = _FORMATS[element], int(match["lanes"] or 0)
                 flushes = caller.environment.mode(format).input in MUST_FLUSH
                 wide = _wide_type(format, caller.environment)
-                yield match, MathCall(match["name"], function, lanes, element, wide, flushes)
+                is_apart = format == F64 and _is_lopsided(caller.environment.general)
+                call = MathCall(match["name"], function, lanes, element, wide, flushes, is_apart)
+                yield match, call
+
+
+def _is_lopsided(mode: DenormalMode) -> bool:
+    return Flush.PRESERVE_SIGN in mode and mode.input is not mode.output
 
 
 def _wide_type(format: Format, modes: Environment) -> str:
-    """The narrowest type whose steps flush no more than `format` may; empty if there is none."""
+    """The narrowest type whose steps flush no more than `format` may, or else f64."""
     own = modes.mode(format)
-    is_lopsided = Flush.PRESERVE_SIGN in own and own.input is not own.output
-    if format == F64 and is_lopsided:
-        return ""
     loses_bf16 = format == BF16 and modes.f32 not in (DenormalMode(), own)
-    return "double" if format == F64 or loses_bf16 or (is_lopsided and format != F16) else "float"
+    is_wide = format == F64 or loses_bf16 or (_is_lopsided(own) and format != F16)
+    return "double" if is_wide else "float"
+
+
+def _keeping_subnormals(symbol: str, function: str, target: Target) -> str:
+    """The f64 function, out of reach of its caller's mode. On AMD that is a register's field."""
+    operands = ", ".join(f"double {operand}" for operand in _operands(function))
+    lines = [f"%result = call double @{symbol}({operands}) noinline"]
+    if target.isa is Isa.AMDGCN:
+        lines = [
+            f"%mode = call i32 @llvm.amdgcn.s.getreg(i32 {_F64_DENORMALS})",
+            f"call void @llvm.amdgcn.s.setreg(i32 {_F64_DENORMALS}, i32 3)",
+            *lines,
+            f"call void @llvm.amdgcn.s.setreg(i32 {_F64_DENORMALS}, i32 %mode)",
+        ]
+    header = f"define internal double @{symbol}{_APART}({operands}) noinline {{"
+    return "\n".join([header, *lines, "ret double %result", "}"])
 
 
 def _operands(function: str) -> tuple[str, ...]:
@@ -110,7 +129,7 @@ def _wrapper(call: MathCall, library: MathLibrary) -> Iterator[str]:
         yield f"  {operand} = call {type} @llvm.canonicalize({type} {operand}{given})"
     values = []
     for function in call.parts:
-        symbol = library.symbol(function, call.wide_type)
+        symbol = library.symbol(function, call.wide_type) + _APART * call.is_apart
         value = "poison"
         for lane in range(call.lanes):
             name = f"%{function}.{lane}"

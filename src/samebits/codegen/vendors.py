@@ -8,11 +8,13 @@ UNARY = (
     "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh",
 )  # fmt: skip
 BINARY = ("pow", "atan2")
-_LIBRARY_NAME = regex(rf"@(?:__[\w.]+\(|llvm\.(?:{'|'.join((*UNARY, *BINARY))}))")
+_LIBRARY_NAME = regex(
+    rf"@(?:__[\w.]+\(|_ZN5numba4cuda9_internal|llvm\.(?:{'|'.join((*UNARY, *BINARY))}))"
+)
 
 
 def may_need_library(ir: str) -> bool:
-    """A first test, which spares most modules the linker. Every library's names begin with `__`."""
+    """A first test, which spares most modules the linker. The vendors' names begin with `__`."""
     return bool(_LIBRARY_NAME.search(ir))
 
 

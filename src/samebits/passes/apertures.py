@@ -6,46 +6,123 @@ them as if the function were a kernel. Every line keeps its number.
 
 import re
 
-from samebits.ir.literals import NAME
-from samebits.ir.module import Module
+from samebits.errors import InputError
+from samebits.ir.body import Statement
+from samebits.ir.literals import STRING
+from samebits.ir.module import Function, Module
+from samebits.ir.parser import BINARY, CASTS
 
 _IMPLICIT = "@llvm.amdgcn.implicitarg.ptr"
-_OFFSETS = {"5": 192, "3": 196}
+_OFFSETS = {"5": 192, "private": 192, "3": 196, "shared": 196}
 """Of each address space's aperture, from code object version 5 on."""
-_CAST = re.compile(rf"= addrspacecast (ptr addrspace\(([35])\) [%@]{NAME}) to ptr(?! addrspace)")
+_SOURCE = r"(?P<type>(?:<(?P<lanes>\d+) x )?ptr addrspace\((?P<space>[35])\)>?)"
+_END = r"(?P<rest>\s*(?:#\d+\s*)?(?:(?:,\s*!|;).*)?)"
+_CALL = r"=\s*(?:tail )?call [^@]*@llvm\.amdgcn\."
+_CASTS = (
+    re.compile(rf"=\s*addrspacecast {_SOURCE} (?P<value>.*) to (?:ptr|<\d+ x ptr>){_END}\Z", re.S),
+    re.compile(
+        rf"{_CALL}addrspacecast\.nonnull\.p0\.p[35]\({_SOURCE}(?: \w+)* (?P<value>.*)\){_END}\Z",
+        re.S,
+    ),
+)
+_TEST = re.compile(
+    rf"{_CALL}is\.(?P<space>shared|private)\(ptr(?: \w+)* (?P<value>.*)\){_END}\Z", re.S
+)
+_CONSTANT_CAST = re.compile(r"addrspacecast \(ptr addrspace\([35]\) ")
+_OPENER = rf"\b(?P<opcode>{'|'.join((*BINARY, *CASTS, 'getelementptr'))})(?: [a-z]+)* \("
+_BRACKET = re.compile(rf"{_OPENER}|[(<\[{{]|(?P<closer>[)>\]}}])|{STRING}|;.*")
 _OLD_CODE_OBJECT = re.compile(r'!"amdhsa_code_object_version", i32 [1-4]00')
 
 
 def with_own_flat_casts(text: str, prefix: str) -> str:
     """`prefix` starts no local name of the text."""
-    if not _CAST.search(text) or _OLD_CODE_OBJECT.search(text):
+    if _OLD_CODE_OBJECT.search(text):
         return text
-    module, bodies = Module(text), {}
-    for function in module.definitions:
-        edits = {
-            statement: _flat(statement.text, cast, f"{prefix}flat.{statement.start}")
-            for block in (() if function.is_kernel else function.blocks)
-            for statement in block.statements
-            if statement.opcode == "addrspacecast" and (cast := _CAST.search(statement.text))
-        }
-        if edits:
-            bodies[function] = function.edited_body(edits)
-    is_new = bool(bodies) and _IMPLICIT not in module.functions
-    return module.with_bodies(bodies) + f"\ndeclare ptr addrspace(4) {_IMPLICIT}()\n" * is_new
+    module = Module(text)
+    edited = module.with_bodies(
+        {f: _body(f, f"{prefix}flat.") for f in module.definitions if not f.is_kernel}
+    )
+    is_new = edited != text and _IMPLICIT not in module.functions
+    return edited + f"\ndeclare ptr addrspace(4) {_IMPLICIT}()\n" * is_new
 
 
-def _flat(text: str, cast: re.Match[str], name: str) -> str:
-    steps = (
+def _body(function: Function, prefix: str) -> str:
+    hoisted: list[str] = []
+    texts = {}
+    for statement in function.statements:
+        text = statement.text
+        if _CONSTANT_CAST.search(text) and not statement.is_debug:
+            text = _without_constant_casts(statement, hoisted, prefix)
+        texts[statement] = _repaired(text, f"{prefix}at{statement.start}")
+    first = function.statements[0]
+    steps = (_repaired(step, f"{prefix}first{index}") for index, step in enumerate(hoisted))
+    texts[first] = " ".join([*steps, texts[first]])
+    return function.edited_body(texts)
+
+
+def _without_constant_casts(statement: Statement, hoisted: list[str], prefix: str) -> str:
+    """Each, and each constant expression around it, becomes an instruction in `hoisted`."""
+    text, position = statement.text, 0
+    brackets: list[re.Match[str]] = []
+    while mark := _BRACKET.search(text, position):
+        position = mark.end()
+        if not mark["closer"]:
+            brackets += [mark] * (mark[0][0] not in '";')
+            continue
+        opener = brackets.pop()
+        inside = text[opener.end() : mark.start()]
+        is_cast = _CONSTANT_CAST.match(text, opener.start())
+        if opener["opcode"] and (is_cast or prefix in inside):
+            if opener["opcode"] in BINARY:
+                inside = re.sub(r", i\d+ (?=[^,]*$|\w+ \()", ", ", inside, count=1)
+            name = f"{prefix}{len(hoisted)}"
+            hoisted.append(f"{name} = {opener[0][:-1]}{inside}")
+            text, position = text[: opener.start()] + name + text[mark.end() :], opener.start()
+        elif prefix in inside and opener[0] != "(" and statement.opcode != "phi":
+            message = "a constant vector or aggregate cannot hold a flat pointer to shared memory"
+            raise InputError(f"{message} before gfx9", line=statement.line)
+    return text
+
+
+def _repaired(text: str, name: str) -> str:
+    if "addrspacecast" not in text and "@llvm.amdgcn.is." not in text:
+        return text
+    if found := _CASTS[0].search(text) or _CASTS[1].search(text):
+        steps, result = _flat(found, name)
+    elif found := _TEST.search(text):
+        steps = [f"{name}.word = ptrtoint ptr {found['value']} to i64"]
+        steps += [f"{name}.top = lshr i64 {name}.word, 32"]
+        result = f"icmp eq i64 {name}.top, {name}.high"
+    else:
+        return text
+    offset = _OFFSETS[found["space"]]
+    aperture = (
         f"{name}.all = call ptr addrspace(4) {_IMPLICIT}()",
-        f"{name}.place = getelementptr i8, ptr addrspace(4) {name}.all, i64 {_OFFSETS[cast[2]]}",
-        f"{name}.high = load i32, ptr addrspace(4) {name}.place",
-        f"{name}.low = ptrtoint {cast[1]} to i32",
-        f"{name}.half = insertelement <2 x i32> poison, i32 {name}.low, i32 0",
-        f"{name}.both = insertelement <2 x i32> {name}.half, i32 {name}.high, i32 1",
-        f"{name}.word = bitcast <2 x i32> {name}.both to i64",
-        f"{name}.null = icmp eq i32 {name}.low, -1",
-        f"{name} = select i1 {name}.null, i64 0, i64 {name}.word",
+        f"{name}.place = getelementptr i8, ptr addrspace(4) {name}.all, i64 {offset}",
+        f"{name}.half = load i32, ptr addrspace(4) {name}.place",
+        f"{name}.high = zext i32 {name}.half to i64",
     )
-    return (
-        f"{' '.join(steps)} {text[: cast.start()]}= inttoptr i64 {name} to ptr{text[cast.end() :]}"
+    rest = re.sub(r"\A\s*#\d+", "", found["rest"])
+    return f"{' '.join((*aperture, *steps))} {text[: found.start()]}= {result}{rest}"
+
+
+def _flat(cast: re.Match[str], name: str) -> tuple[list[str], str]:
+    lanes = cast["lanes"]
+    bit, word, wide, flat = (
+        f"<{lanes} x {t}>" if lanes else t for t in ("i1", "i32", "i64", "ptr")
     )
+    steps, base = [f"{name}.base = shl i64 {name}.high, 32"], f"{name}.base"
+    if lanes:
+        steps += (
+            f"{name}.one = insertelement {wide} poison, i64 {base}, i32 0",
+            f"{name}.each = shufflevector {wide} {name}.one, {wide} poison, {word} zeroinitializer",
+        )
+        base = f"{name}.each"
+    steps += (
+        f"{name}.low = ptrtoint {cast['type']} {cast['value']} to {word}",
+        f"{name}.offset = zext {word} {name}.low to {wide}",
+        f"{name}.word = or {wide} {base}, {name}.offset",
+        f"{name}.null = icmp eq {word} {name}.low, {'splat (i32 -1)' if lanes else -1}",
+        f"{name} = select {bit} {name}.null, {wide} zeroinitializer, {wide} {name}.word",
+    )
+    return steps, f"inttoptr {wide} {name} to {flat}"

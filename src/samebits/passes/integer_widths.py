@@ -1,9 +1,9 @@
-"""Widen the integer of a conversion to the next width that LLVM or a repair gets right."""
+"""Bring the integer of a conversion to a width that LLVM or a repair gets right."""
 
-from samebits.errors import InputError
 from samebits.formats import BF16, F32
-from samebits.ir.types import integer
+from samebits.ir.types import I1, Type, integer
 from samebits.ops import ir
+from samebits.ops.op import Op
 from samebits.patterns import regex
 from samebits.rewrite.graph import Graph, Node
 from samebits.rewrite.risks.kinds import lacks_16_bit_registers
@@ -28,8 +28,8 @@ def widen_conversions(graph: Graph, body: str) -> None:
 def _widen_operand(graph: Graph, node: Node) -> None:
     width, is_bf16 = node.args[0].type.bits, node.type.format == BF16
     if width > 128 and is_bf16:
-        message = f"LLVM rounds i{width} to bfloat twice, and samebits mends that up to i128"
-        raise InputError(message, line=node.site.statement.line)
+        _saturate_operand(graph, node)
+        return
     harmless = F32.precision if is_bf16 else 64
     if node.type.bits == 16 and lacks_16_bit_registers(graph.target):
         harmless = BF16.precision
@@ -37,6 +37,25 @@ def _widen_operand(graph: Graph, node: Node) -> None:
         _extend(graph, node, next(known for known in _KNOWN if known > width))
     elif 1 < width < 16 and width != 8 and node.site.is_vector and graph.target.isa is Isa.AMDGCN:
         _extend(graph, node, 16)  # LLVM can abort on such lanes
+
+
+def _saturate_operand(graph: Graph, node: Node) -> None:
+    """Every size from 2^128 - 1 up gives infinity."""
+
+    def add(op: Op, type: Type, *args: Node) -> Node:
+        return graph.add(op, type, args, node.site)
+
+    size = number = node.args[0]
+    wide = number.type
+    if node.op is ir.sitofp:
+        is_negative = add(ir.icmp["slt"], I1, number, graph.constant(wide, 0))
+        negated = add(ir.sub, wide, graph.constant(wide, 0), number)
+        size = add(ir.select, wide, is_negative, negated, number)
+    clamped = add(ir.umin, wide, size, graph.constant(wide, (1 << 128) - 1))
+    result = add(ir.uitofp, node.type, add(ir.trunc, integer(128), clamped))
+    if node.op is ir.sitofp:
+        result = add(ir.select, node.type, is_negative, add(ir.fneg, node.type, result), result)
+    graph.replace(node, result)
 
 
 def _extend(graph: Graph, node: Node, width: int) -> None:

@@ -44,7 +44,7 @@ def edit_integers(text: str, target: Target, options: Options) -> str:
         from samebits.passes.short_division import without_short_divisions
 
         text = without_short_divisions(text, unused_prefix(text))
-    if target.generation < 9 and "addrspacecast" in text:
+    if target.generation < 9 and ("addrspacecast" in text or "@llvm.amdgcn.is." in text):
         from samebits.passes.apertures import with_own_flat_casts
 
         text = with_own_flat_casts(text, unused_prefix(text))

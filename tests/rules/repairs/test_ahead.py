@@ -80,3 +80,18 @@ def test_a_variable_may_be_one_narrow_float(type, bits):
         "define i16 @f() {\n%r = load i16, ptr addrspace(1) @v\nret i16 %r\n}"
     )
     assert samebits.run(samebits.compile(source, "sm_80").text).bits == bits
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+def test_nothing_is_inlined_into_a_strict_function(optimize):
+    source = """\
+define internal double @root(double %x) alwaysinline {
+  %r = call double @llvm.sqrt.f64(double %x)
+  ret double %r
+}
+define double @f(double %x) strictfp {
+  %r = call double @root(double %x) strictfp
+  ret double %r
+}"""
+    assembly = samebits.compile(source, "gfx942", optimize=optimize).text
+    assert samebits.run(assembly, 6.25, function="f", signature="double(double)").value == 2.5

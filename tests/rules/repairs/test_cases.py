@@ -1,5 +1,6 @@
 """The collected faults of LLVM, with the right bits from MPFR."""
 
+import math
 import tomllib
 from pathlib import Path
 
@@ -55,7 +56,17 @@ def test_a_library_function_flushes_f32_and_keeps_bf16(type, function, x, expect
     assert samebits.run(assembly, x, function="f", signature=f"{type}({type})").value == expected
 
 
-def test_a_library_function_that_would_lose_subnormals_is_refused_with_its_line():
-    with pytest.raises(samebits.InputError, match="needs one denormal mode") as caught:
-        samebits.compile(_call("double", "atan.f64", MODES["flush-inputs"]), "gfx942")
-    assert caught.value.line == 2
+@pytest.mark.parametrize("target", ["sm_90", "gfx942", "gfx1100"])
+@pytest.mark.parametrize(
+    ("mode", "function", "x", "expected"),
+    [
+        ("flush-inputs", "exp2", -1070.0, 2.0**-1070),
+        ("flush-inputs", "log2", 2.0**-1070, -math.inf),
+        ("flush-outputs", "log2", 2.0**-1070, -1070),
+    ],
+)
+def test_an_f64_library_function_flushes_only_operands_or_results(
+    target, mode, function, x, expected
+):
+    assembly = samebits.compile(_call("double", f"{function}.f64", MODES[mode]), target).text
+    assert samebits.run(assembly, x, function="f", signature="double(double)").value == expected

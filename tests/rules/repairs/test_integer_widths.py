@@ -33,11 +33,21 @@ def test_an_odd_width_converts(target, signature, body):
     assert_right(Fault("", target, signature, body).program.text, target)
 
 
-def test_what_would_round_twice_is_refused_with_its_line():
-    program = Fault("", "gfx942", "bfloat(i256)", "%r = sitofp i256 %a to bfloat").program
-    with pytest.raises(samebits.InputError, match="rounds i256 to bfloat twice") as caught:
-        samebits.compile(program.text, "gfx942")
-    assert caught.value.line == 2
+@pytest.mark.parametrize("target", ["sm_80", "sm_90", "gfx942"])
+def test_an_integer_of_over_128_bits_rounds_once(target):
+    body = "%w = sext i64 %a to i256; %s = zext i32 %b to i256; %n = shl i256 %w, %s; "
+    program = Fault("", target, "bfloat(i64, i32)", body + "%r = sitofp i256 %n to bfloat").program
+    assembly = samebits.compile(program.text, target).text
+    # Just below a tie, which a first rounding to f32 would reach.
+    below_tie = 0x183 << 40
+    for digits, places, bits in [
+        (below_tie - 1, 0, 0x57C1),
+        (1 - below_tie, 79, 0xFF41),
+        (below_tie, 80, 0x7F80),
+        (-1, 255, 0xFF80),
+        (0, 9, 0),
+    ]:
+        assert samebits.run(assembly, digits, places, signature="bfloat(i64, i32)").bits == bits
 
 
 @pytest.mark.parametrize("type", ["<2 x i48>", "{ float, [1 x <1 x i65>] }"])
