@@ -23,8 +23,8 @@ class Attempt(NamedTuple):
 class Candidates:
     """The instances for one operation and type, in order."""
 
-    def __init__(self) -> None:
-        self.instances: list[RuleInstance] = []
+    def __init__(self, instances: tuple[RuleInstance, ...]) -> None:
+        self._instances = instances
         self._by_outline: dict[Outline, _Choice] = {}
 
     def at(self, node: Node) -> list[Attempt]:
@@ -42,7 +42,7 @@ class Candidates:
                 Attempt(i.name, matcher_for(i.rewrite.match, op, operands), i.when, i),
                 i.rewrite.match,
             )
-            for i in self.instances
+            for i in self._instances
             if may_match(i.rewrite.match, op, operands)
         ]
         choice = self._by_outline[operands] = _Choice(fitting, operands)

@@ -90,7 +90,7 @@ def _index(
     contents: Contents,
     with_unavailable: bool,
 ) -> RuleIndex:
-    index: dict[Kind, Candidates] = defaultdict(Candidates)
+    index: dict[Kind, list[RuleInstance]] = defaultdict(list)
     for rule in _rules_of_phase(target.isa, phase):
         if not rule.concerns(environment):
             continue
@@ -99,8 +99,12 @@ def _index(
                 for instance in _usable_instances(rule, target, environment, format):
                     root = instance.rewrite.match
                     for op in dict.fromkeys((root.op, root.op.mirror or root.op)):
-                        index[kind_of(op, root.type)].instances.append(instance)
-    return dict(index)
+                        index[kind_of(op, root.type)].append(instance)
+    return {kind: _candidates(tuple(instances)) for kind, instances in index.items()}
+
+
+_candidates = lru_cache(maxsize=4096)(Candidates)
+"""Indexes differ in few kinds, and share what has been worked out for the rest."""
 
 
 @lru_cache(maxsize=8192)
