@@ -118,7 +118,7 @@ class Speller:
         template, declarations = _template(*key)
         if declarations:
             self.declarations |= declarations
-        return Operand(type, self._define(template % tuple(names)))
+        return Operand(type, self.define(template % tuple(names)))
 
     def _expand(self, op: Op, operands: Sequence[Operand]) -> Operand:
         root, leaves, parts = _expanded(op, *map(_TYPE, operands))
@@ -176,9 +176,10 @@ class Speller:
         shifted = self._move(f"lshr {self.typed(whole.lane(start // 4))}, {start % 4 * 8}")
         return Operand(I16, self._move(f"trunc i32 {shifted} to i16"))
 
-    def _define(self, instruction: str) -> str:
+    def define(self, instruction: str, name: str = "") -> str:
+        """Add a line, and give the name of its result: a new one unless it is told."""
         self._count += 1
-        name = f"{self._prefix}{self._count}"
+        name = name or f"{self._prefix}{self._count}"
         attached = ", !dbg " if self.location else ""
         self.lines.append(f"{name} = {instruction}{attached}{self.location}")
         return name
@@ -186,7 +187,7 @@ class Speller:
     def _move(self, instruction: str) -> str:
         name = self._moves.get(instruction)
         if name is None:
-            name = self._moves[instruction] = self._define(instruction)
+            name = self._moves[instruction] = self.define(instruction)
         return name
 
     def _shuffle(self, sources: Sequence[Operand], mask: Iterable[int | None]) -> str:

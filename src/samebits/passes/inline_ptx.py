@@ -79,8 +79,7 @@ class _Reader:
         name, speller = statement.name or "", self.speller
         try:
             parsed = self.function.module.parse(statement)
-            location = parsed.metadata.get("!dbg")
-            speller.attachment = f", !dbg {location}" if location else ""
+            speller.location = statement.location
             value = self._asm(parsed) if parsed.opcode == "call" else self._packing(parsed)
         except (SamebitsError, NotRead):
             return
@@ -197,7 +196,8 @@ class _Reader:
         whole = self.speller.typed(self._operand(recast(value, type)))
         self.speller.start_block()
         self.casts = casts
-        return f"{self._take_lines()} {name} = bitcast {whole} to {type}{self.speller.attachment}"
+        self.speller.define(f"bitcast {whole} to {type}", name)
+        return self._take_lines()
 
     def _take_lines(self) -> str:
         text = " ".join(self.speller.lines)

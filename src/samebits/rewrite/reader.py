@@ -61,8 +61,8 @@ class _Reader:
         graph.is_for_size = not self.function.header.attributes.keys().isdisjoint(
             ("optsize", "minsize")
         )
-        for type, name, attributes in self.function.header.parameters:
-            self.leaves[name] = leaf = graph.parameter(name, type)
+        for type, parameter, attributes in self.function.header.parameters:
+            self.leaves[parameter] = leaf = graph.parameter(parameter, type)
             if type.format:
                 leaf.facts = unknown(type.format).without(excluded_classes(attributes))
         reachable = dict.fromkeys(reverse_postorder(self.function.blocks))
