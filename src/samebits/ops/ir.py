@@ -85,6 +85,12 @@ fptrunc_round = {
 }
 
 TO_INTEGRAL = (floor, ceil, ftrunc, round_, roundeven, rint, nearbyint)
+TO_WHOLE = {
+    Rounding.NEAREST_EVEN: roundeven,
+    Rounding.DOWN: floor,
+    Rounding.UP: ceil,
+    Rounding.TOWARD_ZERO: ftrunc,
+}
 MINIMA = (minnum, minimum, minimumnum)
 MAXIMA = (maxnum, maximum, maximumnum)
 ORDERING_ZEROS = {minnum: minimumnum, maxnum: maximumnum}

@@ -8,6 +8,8 @@ from samebits.ops import ir
 from samebits.ops.op import Expr, Op
 from samebits.ops.registry import asm, composite, intrinsic
 
+_REGISTERS = {16: "h", 32: "r"}
+
 
 @cache
 def named(name: str) -> Op:
@@ -71,7 +73,7 @@ exact_fpext = _scalar_asm("cvt.f32.f16", "cvt.f32.f16 $0, $1;", "=f,h", FLOAT)
 
 def _in_registers(name: str, *operands: Expr) -> Expr:
     """An instruction on registers of 16 or 32 bits, whose result is like its operands."""
-    count, register = len(operands) + 1, "h" if operands[0].type.bits == 16 else "r"
+    count, register = len(operands) + 1, _REGISTERS[operands[0].type.bits]
     template = f"{name} {', '.join(f'${number}' for number in range(count))};"
     return asm(name, template, "=" + ",".join(register * count))(*operands)
 
@@ -96,11 +98,20 @@ SIGN_INSTRUCTIONS = {
 
 
 @cache
-def to_bytes(*, signed: bool) -> Op:
-    """Two f32 truncated and clamped to the low bytes of a word, the first to the higher one."""
+def to_bytes(rounding: Rounding, *, signed: bool) -> Op:
+    """Two f32 rounded and clamped to the low bytes of a word, the first to the higher one."""
     name = f"cvt.pack.sat.{'s' if signed else 'u'}8.s32.b32"
-    words = ".reg .s32 a, b", "cvt.rzi.s32.f32 a, $1", "cvt.rzi.s32.f32 b, $2"
+    convert = f"cvt.{rounding.value}i.s32.f32"
+    words = ".reg .s32 a, b", f"{convert} a, $1", f"{convert} b, $2"
     return _scalar_asm(name, _steps(*words, f"{name} $0, a, b, 0"), "=r,f,f", I32)
+
+
+@cache
+def to_integer(format: Format, rounding: Rounding, type: Type, *, signed: bool) -> Op:
+    name = f"cvt.{rounding.value}i.{'s' if signed else 'u'}{type.bits}.{format.name}"
+    return _scalar_asm(
+        name, f"{name} $0, $1;", f"={_REGISTERS[type.bits]},{_REGISTERS[format.bits]}", type
+    )
 
 
 size_plus = _scalar_asm(
@@ -116,6 +127,10 @@ size_plus = _scalar_asm(
 def lop3(table: int) -> Op:
     """Any bitwise function of three words, by its truth table over 0xF0, 0xCC and 0xAA."""
     return asm("lop3", f"lop3.b32 $0, $1, $2, $3, {table:#x};", "=r,r,r,r", obeys_mode=False)
+
+
+low_and_high = asm("prmt", "prmt.b32 $0, $1, $2, 0x7610;", "=r,r,r", obeys_mode=False)
+"""The low half of one word and the high half of another. Poison in one does not spread."""
 
 
 def negating_fma(*, factor: bool, addend: bool) -> Op:

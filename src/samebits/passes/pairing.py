@@ -6,12 +6,12 @@ Both lanes compute what they did before; only their place in the block may chang
 from collections import defaultdict, deque
 from collections.abc import Container, Iterator
 
-from samebits.ir.types import Type, vector
+from samebits.ir.types import I1, Type, vector
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Op
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.regions import Regions
-from samebits.targets import Feature
+from samebits.targets import Feature, Target
 
 Pair = tuple[Node, Node]
 Packed = Container[tuple[Op, Type]]
@@ -21,7 +21,7 @@ Packed = Container[tuple[Op, Type]]
 def pair_lanes(graph: Graph, packed: Packed) -> None:
     nodes = graph.nodes()
     plan = _Plan(graph, nodes)
-    gainful = _drop_losing_pairs(plan.pairs, packed, predicates=graph.target.has(Feature.PTX))
+    gainful = _drop_losing_pairs(plan.pairs, packed, graph.target)
     wholes: dict[Pair, Node] = {}
     for low, high in _in_possible_order(graph, nodes, plan.pairs):
         site = high.site if high.site.index > low.site.index else low.site
@@ -100,7 +100,9 @@ class _Plan:
     def _follow_users(self, nodes: list[Node]) -> None:
         """Pair equal operations on the two halves of the same registers."""
         waiting: dict[object, Node] = {}
-        for node in nodes:
+        pending = nodes[::-1]
+        while pending:
+            node = pending.pop()
             if node in self.pairs or not node.op.computes:
                 continue
             places = [self._register_half(arg) for arg in node.args]
@@ -109,6 +111,8 @@ class _Plan:
                 key = node.op, node.type, node.site.block, *(register for register, _ in places)
                 if other := waiting.pop((key, 1 - half), None):
                     self._propose(*((other, node) if half else (node, other)))
+                    # They were met before it had a partner.
+                    pending += other.users if other in self.pairs else ()
                 else:
                     waiting[key, half] = node
 
@@ -125,7 +129,7 @@ def _likeness(one: Node, other: Node) -> int:
     return (one.op is other.op) + same_source
 
 
-def _drop_losing_pairs(pairs: dict[Node, Pair], packed: Packed, *, predicates: bool) -> set[Node]:
+def _drop_losing_pairs(pairs: dict[Node, Pair], packed: Packed, target: Target) -> set[Node]:
     """Judge the pairs that the input did not have, cluster by cluster; give those that gain."""
     new = [pair for node, pair in pairs.items() if node is pair[0] and not node.site.is_vector]
     clusters: Regions[Pair] = Regions()
@@ -137,9 +141,7 @@ def _drop_losing_pairs(pairs: dict[Node, Pair], packed: Packed, *, predicates: b
     packings: set[Pair] = set()
     for pair in new:
         low, high = pair
-        is_modifier = low.op is ir.fneg and low.type.bits == 32
-        is_free = is_modifier or (predicates and _is_predicated(low))
-        if (low.op, low.type) in packed and not is_free:
+        if _is_worth_a_pair(low, packed, target):
             needed = {
                 (one, other)
                 for one, other in zip(low.args, high.args, strict=True)
@@ -152,6 +154,19 @@ def _drop_losing_pairs(pairs: dict[Node, Pair], packed: Packed, *, predicates: b
         if gains[clusters.find(pair)] <= 0:
             del pairs[pair[0]], pairs[pair[1]]
     return {low for low, _ in new if low in pairs}
+
+
+def _is_worth_a_pair(node: Node, packed: Packed, target: Target) -> bool:
+    if node.op is ir.fneg and node.type.bits == 32:
+        return False
+    if not target.has(Feature.PTX):
+        return (node.op, node.type) in packed
+    if node.type is I1 and node.args[0].type.format and node.args[0].type.bits == 16:
+        return any(user.op is ir.select and user.site.is_vector for user in node.users)
+    # A scalar sum takes in the widening of an operand.
+    is_mixed = node.op in (ir.fadd, ir.fsub) and any(arg.op is ir.fpext for arg in node.args)
+    is_free = _is_predicated(node) or (is_mixed and target.has(Feature.MIXED_PRECISION))
+    return (node.op, node.type) in packed and not is_free
 
 
 def _is_predicated(node: Node) -> bool:

@@ -11,6 +11,26 @@ FLAG = "%t = fcmp ult $T %a, %b\n%r = select $B %t, $T splat (half 1.0), $T zero
 SIGN = "%w = fpext half %a to float\n%r = call float @llvm.copysign.f32(float 3.0, float %w)"
 NEGATED = "%n = fneg $T %a\n%w = fpext $T %n to $F\n"
 WIDE_SIZE = "%w = fpext $T %a to $F\n%n = call $F @llvm.fabs.$W($F %w)\n"
+SILU = """%w = fpext $T %a to $F
+%m = fmul $F %w, 0xBFF7154760000000
+%e = call $F @llvm.nvvm.ex2.approx.f32($F %m)
+%d = fadd $F %e, 1.0
+%q = fdiv $F %w, %d
+%r = fptrunc $F %q to $T"""
+SIGMOID = (
+    "%w = fpext $T %a to $F; %d = fadd $F %w, 1.0; %q = fdiv $F 1.0, %d; %r = fptrunc $F %q to $T"
+)
+BY_BYTES = "%t = icmp eq $I %c, zeroinitializer; %r = select $B %t, $T %x, $T %b"
+SWAPPED = "%x = shufflevector $T %a, $T poison, <2 x i32> <i32 {}, i32 {}>;"
+
+
+def quantiser(element, rounding, top="127.0"):
+    body = f"""%w = call $T @llvm.{rounding}.$S($T %a)
+    %l = call $T @llvm.maxnum.$S($T %w, $T splat ({element} -128.0))
+    %h = call $T @llvm.minnum.$S($T %l, $T splat ({element} {top}))
+    %r = fptosi $T %h to $I"""
+    return lanewise(body, element, 2, result="I")
+
 
 CASES = {
     "libdevice_round": (
@@ -30,6 +50,26 @@ CASES = {
         lanewise(WIDE_SIZE + "%r = fmul $F %n, %w", "bfloat", 2, result="F"),
         lanewise(WIDE_SIZE + "%r = freeze $F %n", "bfloat", 2, result="F"),
     ),
+    "exact_silu_to_bf16": (
+        lanewise(SILU, "bfloat"),
+        lanewise(SILU.replace("%e, 1.0", "%e, 2.0"), "bfloat"),
+    ),
+    "narrow_sigmoid": (
+        lanewise(SIGMOID, "bfloat"),
+        lanewise(SIGMOID.replace("%w, 1.0", "%w, 3.0"), "bfloat"),
+    ),
+    "select_whole_words": (
+        lanewise(SWAPPED.format(0, 1) + BY_BYTES, "half", 2, inputs="TTI"),
+        lanewise(SWAPPED.format(1, 0) + BY_BYTES, "half", 2, inputs="TTI"),
+    ),
+    "nearest_toward_integer": (quantiser("float", "nearbyint"), quantiser("float", "floor")),
+    "clamp_before_rounding": (
+        quantiser("float", "ceil"),
+        quantiser("float", "ceil").replace("-128.0", "-0.5"),
+    ),
+    "nearest_byte_by_adding": (quantiser("half", "rint"), quantiser("half", "rint", "7.5")),
+    "round_in_conversion": (quantiser("half", "floor"), quantiser("half", "floor", "7.5")),
+    "round_in_conversion_bf16": (quantiser("bfloat", "ceil"), quantiser("bfloat", "ceil", "7.5")),
     "copysign_of_widened": (
         lanewise(SIGN, "half", result="F"),
         lanewise(SIGN.replace("float 3.0, float %w", "float %w, float 3.0"), "half", result="F"),

@@ -15,18 +15,22 @@ TOWARD_INTEGER = (*_CLAMPS, amdgcn.fmed3, *_CONVERSIONS)
 """What may stand between a rounding and its conversion."""
 
 
-@rule(Phase.SIMPLIFY, formats=_FORMATS, over={"clamp": _CLAMPS})
-def clamp_before_trunc(x: Expr, limit: Expr, *, clamp: Op) -> Rewrite:
-    """A clamp at a whole number moves ahead of `trunc`."""
-    whole = ir.ftrunc(x)
+def clamped_first(to_whole: Op, clamp: Op, x: Expr, limit: Expr) -> Rewrite:
+    whole = to_whole(x)
     clamped = clamp(whole, limit)
     return Rewrite(
         match=clamped,
-        emit=ir.ftrunc(ir.ORDERING_ZEROS.get(clamp, clamp)(x, limit)),
+        emit=to_whole(ir.ORDERING_ZEROS.get(clamp, clamp)(x, limit)),
         needs=(Integral(limit),),
         single_use=(whole,),
         when=(IsConstant(limit), OnlyFeeds(clamped, TOWARD_INTEGER)),
     )
+
+
+@rule(Phase.SIMPLIFY, formats=_FORMATS, over={"clamp": _CLAMPS})
+def clamp_before_trunc(x: Expr, limit: Expr, *, clamp: Op) -> Rewrite:
+    """A clamp at a whole number moves ahead of `trunc`."""
+    return clamped_first(ir.ftrunc, clamp, x, limit)
 
 
 @rule(Phase.SIMPLIFY, formats=_FORMATS, over={"convert": _CONVERSIONS, "to": (I8, I16, I32, I64)})

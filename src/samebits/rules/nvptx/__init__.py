@@ -12,6 +12,7 @@ MODULES: tuple[str, ...] = (
     "single",
     "rounding",
     "selects",
+    "quantising",
     "saturation",
     "conversions",
     "exponential",

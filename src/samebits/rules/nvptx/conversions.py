@@ -55,15 +55,6 @@ def narrow_and_widen_bf16(x: Expr) -> Rewrite:
 
 
 @rule(
-    Phase.LOWER, formats=(F16, BF16, F32), over={"convert": (ir.fptosi, ir.fptoui)}, on=Feature.PTX
-)
-def byte_through_word(x: Expr, *, convert: Op) -> Rewrite:
-    """A conversion to i8 into a whole register, from which bytes are packed without masking."""
-    byte, extensions = convert(x, to=I8), (ir.sitofp, ir.uitofp, ir.sext, ir.zext)
-    return Rewrite(byte, ir.trunc(convert(x, to=I32), to=I8), unless=(Feeds(byte, extensions),))
-
-
-@rule(
     Phase.PACK, leaves={"n": I8}, over={"signed": (True, False)}, lanes=(2,), on=Feature.PACKED_F16
 )
 def bytes_to_f16(n: Expr, *, signed: bool) -> Rewrite:

@@ -16,12 +16,6 @@ from samebits.targets import Feature
 
 _MODES = (IEEE, FLUSH_ALL)
 _INTEGERS = {"i": (I32, True), "ui": (I32, False), "ll": (I64, True), "ull": (I64, False)}
-_TO_INTEGRAL = {
-    Rounding.NEAREST_EVEN: ir.roundeven,
-    Rounding.DOWN: ir.floor,
-    Rounding.UP: ir.ceil,
-    Rounding.TOWARD_ZERO: ir.ftrunc,
-}
 
 
 def _form(stem: str, type: Type, mode: Environment, tail: str = "") -> Op | None:
@@ -203,7 +197,7 @@ def nvvm_to_integer(x: Expr, *, result: str, rounding: Rounding) -> Rewrite:
     type, signed = _INTEGERS[result]
     limit = (1 - 2.0**-24) * 2.0 ** (type.bits - signed)
     truncates = rounding is Rounding.TOWARD_ZERO
-    whole = x if truncates else _TO_INTEGRAL[rounding](x)
+    whole = x if truncates else ir.TO_WHOLE[rounding](x)
     return Rewrite(
         match=nvvm.named(f"{_letter(x.type)}2{result}.{rounding.value}")(x, to=type),
         emit=(ir.fptosi if signed else ir.fptoui)(whole, to=type),
@@ -223,7 +217,7 @@ def nvvm_saturating_constant(x: Expr, *, result: str, rounding: Rounding) -> Rew
     type, signed = _INTEGERS[result]
     return Rewrite(
         match=nvvm.named(f"{_letter(x.type)}2{result}.{rounding.value}")(x, to=type),
-        emit=(ir.fptosi_sat if signed else ir.fptoui_sat)(_TO_INTEGRAL[rounding](x), to=type),
+        emit=(ir.fptosi_sat if signed else ir.fptoui_sat)(ir.TO_WHOLE[rounding](x), to=type),
         needs=(never_nan(x),),
         when=(IsConstant(x),),
     )

@@ -2,71 +2,17 @@
 
 import math
 
-from samebits.formats import BF16, F16, F32, FloatClass
-from samebits.ir.types import FLOAT, I8, I16, I32, vector
+from samebits.formats import F32, FloatClass
+from samebits.ir.types import FLOAT, I32
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, bits, number
-from samebits.ops.registry import composite
-from samebits.rewrite.amd_profit import Gathered
-from samebits.rewrite.conditions import AnyOf, Never, ignores_zero_sign, never_nan
+from samebits.rewrite.conditions import AnyOf, Never, ignores_zero_sign
 from samebits.rewrite.interval_conditions import Settles
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import MODES
 from samebits.targets import Feature
 
 _CLAMPS = {"maxnum": (ir.maxnum, ir.minnum), "maximumnum": (ir.maximumnum, ir.minimumnum)}
-
-
-def _clamped_byte(x: Expr, *, signed: bool) -> Expr:
-    return ir.trunc(nvvm.to_bytes(signed=signed)(0.0, x), to=I8)
-
-
-@composite(result=I8, obeys_mode=False, takes_vectors=False)
-def to_signed_byte(x: Expr) -> Expr:
-    """An f32 truncated and clamped to a byte. NaN gives 0."""
-    return _clamped_byte(x, signed=True)
-
-
-@composite(result=I8, obeys_mode=False, takes_vectors=False)
-def to_unsigned_byte(x: Expr) -> Expr:
-    return _clamped_byte(x, signed=False)
-
-
-_TO_BYTE = {True: to_signed_byte, False: to_unsigned_byte}
-
-
-@rule(
-    Phase.SELECT,
-    over={"signed": (True, False), "spelling": tuple(_CLAMPS), "idle": ("both", "top", "none")},
-    modes=MODES,
-    on=Feature.CVT_PACKED,
-)
-def saturating_byte(x: Expr, *, signed: bool, spelling: str, idle: str) -> Rewrite | None:
-    """An f32 converted to a byte by the instruction that clamps, packs and takes two at a time."""
-    if idle == "none" and spelling != "maxnum":
-        return None
-    at_least, at_most = _CLAMPS[spelling]
-    floor, top = (-128, 127) if signed else (0, 255)
-    clamped = {"both": at_most(at_least(x, floor), top), "top": at_most(x, top), "none": x}[idle]
-    byte = (ir.fptosi if signed else ir.fptoui)(clamped, to=I8)
-    nan_agrees = idle == "none" or (idle == "both" and not signed)
-    needs = () if nan_agrees else (never_nan(x),)
-    return Rewrite(byte, _TO_BYTE[signed](x), needs=needs, when=(Gathered(byte),))
-
-
-@rule(Phase.SELECT, formats=(F16, BF16), over={"spelling": tuple(_CLAMPS)}, on=Feature.BF16_MATH)
-def saturating_byte_of_widened(x: Expr, *, spelling: str) -> Rewrite:
-    """A 16-bit value clamped to an unsigned byte, by widening it for the same instruction."""
-    at_least, at_most = _CLAMPS[spelling]
-    byte = ir.fptoui(at_most(at_least(x, 0.0), 255.0), to=I8)
-    return Rewrite(byte, to_unsigned_byte(ir.up(x)), when=(Gathered(byte),))
-
-
-@rule(Phase.PACK, over={"signed": (True, False)}, lanes=(2,), on=Feature.CVT_PACKED)
-def packed_bytes(x: Expr, *, signed: bool) -> Rewrite:
-    """Two conversions to a byte and their packing, of which ptxas makes one instruction."""
-    word = nvvm.to_bytes(signed=signed)(x[1], x[0])
-    return Rewrite(_TO_BYTE[signed](x), ir.reinterpret(ir.trunc(word, to=I16), vector(2, I8)))
 
 
 @rule(Phase.SELECT, over={"spelling": tuple(_CLAMPS)}, on=Feature.PTX)

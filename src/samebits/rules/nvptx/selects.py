@@ -6,9 +6,10 @@ LLVM takes a pair of 16-bit lanes apart for a select, and packs it again.
 from typing import Any
 
 from samebits.formats import BF16, F16, F32
-from samebits.ir.types import I32
+from samebits.ir.types import I1, I32
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, bits, number
+from samebits.rewrite.profit import InOneRegister
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -32,6 +33,18 @@ def packed_select_f16(a: Expr, b: Expr, x: Expr, y: Expr, *, predicate: str) -> 
 def packed_select_bf16(a: Expr, b: Expr, x: Expr, y: Expr, *, predicate: str) -> Rewrite:
     """Two compares and selects as one `set` and one `lop3`."""
     return _masked(a, b, x, y, predicate)
+
+
+@rule(Phase.PACK, formats=(F16, BF16), leaves={"test": I1}, lanes=(2,), on=Feature.LOP3)
+def select_whole_words(test: Expr, x: Expr, y: Expr) -> Rewrite:
+    """Two selects by any other test choose a word each, and one `prmt` takes a half of both."""
+    words = ir.reinterpret(x, I32), ir.reinterpret(y, I32)
+    low, high = (ir.select(test[lane], *words) for lane in range(2))
+    return Rewrite(
+        match=ir.select(test, x, y),
+        emit=ir.reinterpret(nvvm.low_and_high(low, high), x.type),
+        when=(InOneRegister(x), InOneRegister(y)),
+    )
 
 
 def _flag(a: Expr, b: Expr, predicate: str, converts: bool) -> Rewrite:

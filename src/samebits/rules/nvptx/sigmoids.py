@@ -1,6 +1,7 @@
-"""SiLU of a 16-bit value, whose few inputs allow what no rule on division alone could."""
+"""SiLU and sigmoid of a 16-bit value, whose few inputs allow what no rule on division could."""
 
 import math
+from typing import Any
 
 from samebits.formats import BF16, F16, F32
 from samebits.ir.types import FLOAT
@@ -14,14 +15,27 @@ from samebits.rules.nvptx.wide import plainly_normal
 from samebits.targets import Feature
 
 _NEGATIONS = ("factor", "fneg", "fsub")
+_EXACT: dict[str, Any] = {
+    "over": {"negation": (*_NEGATIONS, "narrow")},
+    "on": Feature.PTX,
+    "only_with": (nvvm.ex2_approx,),
+}
 
 
-def _one_plus_exp_of_minus(x: Expr, negation: str) -> tuple[Expr, Expr]:
-    """The widened x, and 1 + exp(-x) by the approximate instruction."""
+def _one_plus_exp_of_minus(x: Expr, negation: str, *, rounded: bool = False) -> tuple[Expr, Expr]:
+    """The widened x, and 1 + exp(-x) by the approximate instruction, narrowed if `rounded`."""
     wide = ir.fpext(x, to=FLOAT)
-    negated = {"factor": wide, "fneg": ir.fneg(wide), "fsub": ir.fsub(0.0, wide)}[negation]
+    negated = {
+        "factor": wide,
+        "fneg": ir.fneg(wide),
+        "fsub": ir.fsub(0.0, wide),
+        "narrow": ir.fpext(ir.fneg(x), to=FLOAT),
+    }[negation]
     log2_e = bits(FLOAT, F32.encode(math.log2(math.e) * (-1 if negation == "factor" else 1)))
-    return wide, ir.fadd(nvvm.ex2_approx(ir.fmul(negated, log2_e)), 1.0)
+    power = nvvm.ex2_approx(ir.fmul(negated, log2_e))
+    if rounded:
+        power = ir.fpext(ir.fptrunc(power, to=x.type), to=FLOAT)
+    return wide, ir.fadd(power, 1.0)
 
 
 @rule(Phase.SELECT, formats=(F16,), over={"negation": _NEGATIONS}, on=Feature.PTX)
@@ -44,10 +58,11 @@ def silu_of_widened(x: Expr, *, negation: str) -> Rewrite:
     return Rewrite(nvvm.div_full(wide, divisor), emit)
 
 
-@rule(Phase.SELECT, formats=(F16,), over={"negation": _NEGATIONS}, on=Feature.PTX)
+@rule(Phase.SELECT, formats=(F16, BF16), **_EXACT)
 def exact_silu(x: Expr, *, negation: str) -> Rewrite:
     """x / (1 + exp(-x)) by a correctly rounded division needs one correction, and no branch."""
-    wide, divisor = _one_plus_exp_of_minus(x, negation)
+    # A tiny bf16 needs a divisor of just 2, which it has once the power is rounded to bf16.
+    wide, divisor = _one_plus_exp_of_minus(x, negation, rounded=x.format == BF16)
     quotient, reciprocal = ir.fdiv(wide, divisor), nvvm.rcp_approx(ir.fmul(divisor, 0.125))
     # A divisor just under 2 leaves the quotient just above a tie: come from below, and overshoot.
     rough = ir.fmul(ir.fmul(wide, (1 - 6 * 2.0**-24) / 8), reciprocal)
@@ -55,3 +70,36 @@ def exact_silu(x: Expr, *, negation: str) -> Rewrite:
     fine = ir.fma(remainder, ir.fmul(reciprocal, (1 + 2.0**-22) / 8), rough)
     emit = ir.select(ir.fcmp["one"](remainder, 0.0), fine, rough)
     return Rewrite(quotient, emit, unless=(MayBeApproximate(quotient),))
+
+
+@rule(Phase.SELECT, formats=(BF16,), fuses=True, **_EXACT)
+def exact_silu_to_bf16(x: Expr, *, negation: str) -> Rewrite:
+    """The same with the power left in f32, where the quotient is narrowed."""
+    wide, divisor = _one_plus_exp_of_minus(x, negation)
+    quotient, power = ir.fdiv(wide, divisor), divisor.args[0]
+    reciprocal = nvvm.rcp_approx(ir.fma(power, 0.125, 0.125))
+    rough = ir.fmul(ir.fmul(wide, 0.125), reciprocal)
+    # Unscaled, the excess over a tiny x would underflow. Where it overflows, no tie is near.
+    excess = ir.fma(ir.fma(power, 256.0, 256.0), rough, ir.fmul(wide, -256.0))
+    fine = ir.fma(excess, ir.fmul(reciprocal, -0.125 / 256), rough)
+    best = ir.select(ir.fcmp["olt"](ir.fabs(excess), math.inf), fine, rough)
+    return Rewrite(
+        match=ir.fptrunc(quotient, to=x.type),
+        emit=ir.fptrunc(best, to=x.type),
+        single_use=(quotient,),
+        unless=(MayBeApproximate(quotient),),
+    )
+
+
+@rule(Phase.SELECT, formats=(BF16,), on=Feature.PTX, fuses=True)
+def narrow_sigmoid(e: Expr) -> Rewrite:
+    """1 / (1 + e) between bf16, as clang widens it, is never near a tie."""
+    wide = ir.fpext(e, to=FLOAT)
+    quotient = ir.fdiv(number(FLOAT, 1), ir.fadd(wide, 1.0))
+    emit = ir.fmul(nvvm.rcp_approx(ir.fma(wide, 0.25, 0.25)), 0.25)
+    return Rewrite(
+        match=ir.fptrunc(quotient, to=e.type),
+        emit=ir.fptrunc(emit, to=e.type),
+        single_use=(quotient,),
+        unless=(MayBeApproximate(quotient),),
+    )
