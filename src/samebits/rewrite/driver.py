@@ -61,9 +61,11 @@ class Driver:
         rewrite = instance.rewrite
         obstacle = self._obstacle(instance, bound)
         if obstacle and self.remarks:
-            verb = "fused" if rewrite.single_use else "applied"
             site = bound[rewrite.match].site
-            self.remarks.stopped(site, instance.name, f"not {verb}: {obstacle()}")
+            if rewrite.single_use:
+                self.remarks.stopped(site, instance.name, f"not fused: {obstacle()}")
+            else:
+                self.remarks.passed_over(site, instance.name, f"not applied: {obstacle()}")
         return obstacle is None
 
     def _obstacle(self, instance: RuleInstance, bound: dict[Expr, Node]) -> _Reason | None:

@@ -26,6 +26,7 @@ class Remarks:
         self._function = function
         self._fired: dict[tuple[Site, str], str] = {}
         self._stopped: dict[tuple[Site, str], str] = {}
+        self._passed_over: dict[Site, tuple[str, str]] = {}
 
     def fired(self, site: Site, rule: str, message: str) -> None:
         self._fired.setdefault((site, rule), message)
@@ -33,7 +34,15 @@ class Remarks:
     def stopped(self, site: Site, rule: str, message: str) -> None:
         self._stopped.setdefault((site, rule), message)
 
+    def passed_over(self, site: Site, rule: str, message: str) -> None:
+        """One of a row of shortcuts. Only the last is reported, and none if any rule fires here."""
+        self._passed_over[site] = rule, message
+
     def collect(self) -> list[Remark]:
+        changed = {site for site, _ in self._fired}
+        for site, (rule, message) in self._passed_over.items():
+            if site not in changed:
+                self.stopped(site, rule, message)
         remarks = [
             Remark(
                 bare_name(self._function.name),

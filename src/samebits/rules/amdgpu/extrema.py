@@ -13,7 +13,6 @@ from samebits.ops.ir import up
 from samebits.ops.op import Expr, Op, bits
 from samebits.rewrite.amd_profit import (
     FromAnotherThread,
-    Gathered,
     Has,
     InF32,
     KnownQuiet,
@@ -26,19 +25,12 @@ from samebits.rewrite.conditions import Condition, Flagged, Never, never_nan
 from samebits.rewrite.profit import Feeds, IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import blend, down, varies
-from samebits.rules.generic.narrowing import narrowed_first
 from samebits.targets import Feature
 
 _ALL = (*ir.MINIMA, *ir.MAXIMA)
 _PASS_NAN = (ir.minimum, ir.maximum)
 _DEFINITE = (*_PASS_NAN, ir.minimumnum, ir.maximumnum)
 _PAIRS: dict[str, Any] = {"lanes": (2,), "on": (Feature.AMDGCN, Feature.PACKED_I16)}
-
-_WIDENED: dict[str, Any] = {
-    "formats": (F16, BF16),
-    "leaves": {"a": FLOAT, "b": FLOAT},
-    "on": (Feature.AMDGCN, Feature.PACKED_F16),
-}
 
 
 def _is_open(limited: Expr) -> Condition:
@@ -63,25 +55,6 @@ def number_wins_in_clamp(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     limited = op(*operands)
     when = IsConstant(c), Feeds(limited, _ALL), not_(Flagged(limited, "nnan")), varies(limited)
     return Rewrite(limited, ir.ORDERING_ZEROS[op](*operands), when=when, keeps_flags=True)
-
-
-def _in_16_bits(like: Expr, op: Op, a: Expr, b: Expr) -> Rewrite:
-    rewrite = narrowed_first(like, op, a, b)
-    # Only integer instructions on two lanes beat f32 for bf16.
-    pays = () if like.format == F16 else (Gathered(rewrite.match),)
-    return rewrite.replace(when=(*rewrite.when, *pays, varies(rewrite.match)))
-
-
-@rule(Phase.SIMPLIFY, over={"op": ir.MINIMA}, **_WIDENED)
-def minimum_in_16_bits(like: Expr, a: Expr, b: Expr, *, op: Op) -> Rewrite:
-    """An f32 minimum of what narrows at no cost, in 16 bits."""
-    return _in_16_bits(like, op, a, b)
-
-
-@rule(Phase.SIMPLIFY, over={"op": ir.MAXIMA}, **_WIDENED)
-def maximum_in_16_bits(like: Expr, a: Expr, b: Expr, *, op: Op) -> Rewrite:
-    """An f32 maximum of what narrows at no cost, in 16 bits."""
-    return _in_16_bits(like, op, a, b)
 
 
 @rule(Phase.SELECT, formats=(BF16,), over={"op": _ALL}, on=Feature.AMDGCN)

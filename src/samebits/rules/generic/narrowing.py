@@ -4,12 +4,14 @@ f32 has more than twice the digits of either format, so rounding first to f32 ch
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT
 from samebits.ops import ir
 from samebits.ops.op import Expr, Op
-from samebits.rewrite.profit import MayBeApproximate, NarrowsFreely
+from samebits.rewrite.amd_profit import Gathered, Has, Uniform
+from samebits.rewrite.profit import MayBeApproximate, NarrowsFreely, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -50,6 +52,39 @@ def narrowed_first(like: Expr, op: Op, *operands: Expr) -> Rewrite:
     # Narrowing makes zeros of numbers that had an order, and that order must hold.
     emit = ir.ORDERING_ZEROS.get(op, op)(*(ir.fptrunc(x, to=like.type) for x in operands))
     return Rewrite(match, emit, when=(NarrowsFreely(match),))
+
+
+def _extremum_in_16_bits(like: Expr, op: Op, a: Expr, b: Expr) -> Rewrite:
+    rewrite = narrowed_first(like, op, a, b)
+    match = rewrite.match
+    # On AMD only integer instructions on two lanes beat f32 for bf16.
+    on_amd = (
+        Has(match, Feature.AMDGCN),
+        *[Gathered(match)] * (like.format == BF16),
+        not_(Uniform(match)),
+    )
+    pays = (one_of(Has(match, Feature.F16_MIN_MAX), condition) for condition in on_amd)
+    return rewrite.replace(when=(*rewrite.when, *pays))
+
+
+_EXTREMA: dict[str, Any] = {
+    "formats": (F16, BF16),
+    "leaves": {"a": FLOAT, "b": FLOAT},
+    "on": Feature.PACKED_F16,
+}
+
+
+# Two rules, since none applies to its own work and a clamp takes both.
+@rule(Phase.SIMPLIFY, over={"op": ir.MINIMA}, **_EXTREMA)
+def minimum_in_16_bits(like: Expr, a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """An f32 minimum of what narrows at no cost, in 16 bits."""
+    return _extremum_in_16_bits(like, op, a, b)
+
+
+@rule(Phase.SIMPLIFY, over={"op": ir.MAXIMA}, **_EXTREMA)
+def maximum_in_16_bits(like: Expr, a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """An f32 maximum of what narrows at no cost, in 16 bits."""
+    return _extremum_in_16_bits(like, op, a, b)
 
 
 _SIGNED = ("-a*b", "|a|*b", "|a|+b", "-a/b", "a/|b|")

@@ -4,8 +4,6 @@ Rounding keeps order and sign, so it moves ahead of a minimum, a maximum or a ch
 it meets the widening or an operation that narrows.
 """
 
-from typing import Any
-
 from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT
 from samebits.ops import ir, nvvm
@@ -16,26 +14,14 @@ from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.generic.narrowing import narrowed_first
 from samebits.targets import Feature
 
-_CHAINS: dict[str, Any] = {
-    "formats": (F16, BF16),
-    "leaves": {"a": FLOAT, "b": FLOAT},
-    "on": Feature.F16_MIN_MAX,
-}
 
-
-@rule(Phase.SIMPLIFY, over={"op": ir.MINIMA}, **_CHAINS)
-def narrow_minimum(like: Expr, a: Expr, b: Expr, *, op: Op) -> Rewrite:
-    """An f32 minimum of what narrows at no cost, in 16 bits."""
-    return narrowed_first(like, op, a, b)
-
-
-@rule(Phase.SIMPLIFY, over={"op": ir.MAXIMA}, **_CHAINS)
-def narrow_maximum(like: Expr, a: Expr, b: Expr, *, op: Op) -> Rewrite:
-    """An f32 maximum of what narrows at no cost, in 16 bits."""
-    return narrowed_first(like, op, a, b)
-
-
-@rule(Phase.SIMPLIFY, over={"op": (ir.fneg, ir.fabs)}, **_CHAINS)
+@rule(
+    Phase.SIMPLIFY,
+    formats=(F16, BF16),
+    leaves={"a": FLOAT},
+    over={"op": (ir.fneg, ir.fabs)},
+    on=Feature.F16_MIN_MAX,
+)
 def narrow_sign_change(like: Expr, a: Expr, *, op: Op) -> Rewrite:
     """An f32 change of sign of what narrows at no cost, in 16 bits."""
     return narrowed_first(like, op, a)
