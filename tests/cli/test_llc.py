@@ -88,3 +88,8 @@ def test_what_is_not_honoured_is_refused_by_name(flags, message, capsys):
     assert main([*flags.split(), "k.ll"]) == 2
     assert message in capsys.readouterr().err
     assert os.listdir() == ["k.ll"]
+
+
+def test_the_processors_are_listed_without_reading_input(capsys):
+    assert main(["-mtriple=amdgcn", "-mcpu=help"]) == 0
+    assert {"gfx942", "sm_90"} <= set(capsys.readouterr().out.split())

@@ -23,7 +23,7 @@ FLAGS: dict[str, tuple[tuple[str, ...] | str, str]] = {
     "o": ("FILE", "default: NAME.s or NAME.o beside NAME.ll; - is standard output"),
     "mtriple": ("TRIPLE", "such as nvptx64-nvidia-cuda or amdgcn-amd-amdhsa"),
     "march": (("nvptx64", "amdgcn"), "the vendor, where no triple or processor says it"),
-    "mcpu": ("PROCESSOR", "such as sm_90 or gfx942 (default: the file's)"),
+    "mcpu": ("PROCESSOR", "such as sm_90 or gfx942 (default: the file's); help lists them"),
     "mattr": ("+A,-B", "ptxNN, sm_NN, xnack, sramecc, cumode, tgsplit, wavefrontsize32 or 64"),
     "O": (("0", "1", "2", "3"), "the level of LLVM's code generator (default: 2)"),
     "fp-contract": (("off", "on", "fast"), "fuse nothing, what the IR allows (default), or all"),
@@ -41,6 +41,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = command_words(argv)
     if {"-h", "-help", "--help"}.intersection(words):
         print(_usage())
+        return 0
+    if {"-mcpu=help", "--mcpu=help"}.intersection(words):
+        from samebits.targets import TARGETS
+
+        print(*TARGETS, sep="\n")
         return 0
     if {"-version", "--version"}.intersection(words):
         print(f"samebits-llc {__version__} (LLVM version 22)")

@@ -180,7 +180,9 @@ class Assembly:
         is_in_one_unit = (
             processor.major < 10
             or "+cumode" in reference.module.text
-            or self._amdgcn.descriptors.get(name, {}).get("workgroup_processor_mode") == 0
+            or any(
+                d.get("workgroup_processor_mode") == 0 for d in self._amdgcn.descriptors.values()
+            )
         )
         return Audit(AmdRecipes(processor, is_in_one_unit, reached[0].is_kernel), may_move)
 

@@ -63,7 +63,8 @@ class Guided(Picker):
     """Where no value is seen it picks as usual, or with a `random` generator, by chance.
 
     An expansion refines an estimate, so several values within an approximation's bound may be
-    seen. Then it takes the usual one, or with `takes_last` the one that was computed last.
+    seen. Then it takes the usual one, with `takes_last` the one that was computed last, or with
+    `random` any.
     """
 
     def __init__(
@@ -75,7 +76,7 @@ class Guided(Picker):
         random: np.random.Generator | None = None,
     ) -> None:
         super().__init__(picks)
-        self._seen = seen
+        self._seen, self._random = seen, random
         self._fallback = Picker(picks) if random is None else ByChance(picks, random)
         self._takes_last: dict[OpenTerm, bool] = defaultdict(
             lambda: takes_last if random is None else random.random() < 0.5
@@ -98,10 +99,12 @@ class Guided(Picker):
         candidates = [(candidate, times) for _, candidate, times in ranked]
         best, usual, times = ranked[0]
         takes_last = term.is_approximate and self._takes_last[term]
-        if term.is_approximate and (takes_last or not times.all()):
+        if term.is_approximate and (takes_last or self._random or not times.all()):
             distances = self._seen.distances(threads, usual)
             offsets: list[Array | int] = [*_NEAR, *distances, *(-each for each in distances)]
             candidates += [tried({**best, OFFSET: offset}) for offset in offsets]
+            if self._random and not takes_last:
+                candidates = [candidates[n] for n in self._random.permutation(len(candidates))]
         latest = np.zeros(len(threads), np.int64)
         for candidate, times in candidates:
             is_better = (times > latest) & (takes_last | (latest == 0))
