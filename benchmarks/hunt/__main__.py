@@ -21,6 +21,7 @@ from benchmarks.hunt.expressions import random_expressions
 from benchmarks.hunt.judge import COMPILERS, USUAL, Finding, batches, judge, recall, remembered
 from benchmarks.hunt.operations import single_operations
 from benchmarks.hunt.programs import FAMILIES, MODES, Program
+from benchmarks.hunt.variants import varied_faults
 
 _WORDS = ("proved", "tested", "licensed", "unknown", "unsupported", "refused", "refuted")
 
@@ -37,6 +38,7 @@ def _arguments() -> argparse.Namespace:
     add("-n", "--expressions", type=int, default=50_000, metavar="N")
     add("-d", "--disguises", type=int, default=5000, metavar="N", help="known faults behind folds")
     add("--detours", type=int, metavar="N", help="through memory and branches; as many as -d")
+    add("--variants", type=int, metavar="N", help="known faults with more steps; as many as -d")
     add("--seed", type=int, default=0, help="that of the first program of each kind")
     add("-c", "--compilers", nargs="+", default=USUAL, choices=COMPILERS)
     add("--uniform", action="store_true", help="arguments in scalar registers; give AMD's with -t")
@@ -56,12 +58,16 @@ def _programs(arguments: argparse.Namespace) -> Iterator[Program]:
         if any(fnmatchcase(program.label, pattern) for pattern in arguments.operations)
     )
     seed = arguments.seed
-    detours = arguments.disguises if arguments.detours is None else arguments.detours
+    detours, variants = (
+        arguments.disguises if count is None else count
+        for count in (arguments.detours, arguments.variants)
+    )
     return chain(
         islice(singles, 0, None, arguments.every),
         random_expressions(range(seed, seed + arguments.expressions), *space),
         disguised_faults(range(seed, seed + arguments.disguises), arguments.targets),
         detoured(range(seed, seed + detours), *space),
+        varied_faults(range(seed, seed + variants), arguments.targets),
     )
 
 

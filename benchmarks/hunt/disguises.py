@@ -73,12 +73,14 @@ def disguised_faults(seeds: range, targets: Sequence[str], most: int = 3) -> Ite
             yield _disguised(fault, random, count).program._replace(label=f"disguise {seed}")
 
 
-def float_operands(program: Program) -> Iterator[tuple[int, Block, Type, re.Match[str]]]:
+def float_operands(
+    program: Program, *, with_result: bool = False
+) -> Iterator[tuple[int, Block, Type, re.Match[str]]]:
     """Each with the index of its line in the body, which holds one instruction a line."""
     (function,) = Module(program.text).definitions
     lines = program.text.split("\n")[1:]
     statements = [(block, s) for block in function.blocks for s in block.statements]
-    for index, (block, statement) in enumerate(statements[:-1]):
+    for index, (block, statement) in enumerate(statements if with_result else statements[:-1]):
         operands = () if statement.opcode == "phi" else function.module.parse(statement).operands
         tokens = _OPERAND.finditer(lines[index], lines[index].find("=") + 1)
         for token in tokens:

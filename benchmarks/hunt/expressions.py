@@ -38,12 +38,13 @@ def random_expressions(
         random = Random(seed)
         target, (mode,) = random.choice(targets), random.choices(modes, weights)
         (lanes,) = random.choices(widths, [1 / width**2 for width in widths])
-        expression = _Expression(Random(~seed), Builder(lanes, target))
+        expression = Expression(Random(~seed), Builder(lanes, target))
         yield expression.builder.finish(expression.grow(), f"seed {seed}", mode)
 
 
-class _Expression:
-    def __init__(self, random: Random, builder: Builder) -> None:
+class Expression:
+    def __init__(self, random: Random, builder: Builder, most_parameters: int = 3) -> None:
+        self.most_parameters = most_parameters
         self.random = random
         self.builder = builder
         self.values: list[Value] = []
@@ -74,7 +75,7 @@ class _Expression:
         draw = self.random.random()
         if draw < 0.35:
             return self.constant(like.lane)
-        if draw < 0.65 and len(self.builder.parameters) < 3:
+        if draw < 0.65 and len(self.builder.parameters) < self.most_parameters:
             return self.parameter(like.lane)
         return self.random.choice([value for value in self.values if value.lane == like.lane])
 
@@ -108,6 +109,12 @@ class _Expression:
         assert isinstance(x.lane, Format)
         to = self.random.choice([format for format in FORMATS if format.bits != x.lane.bits])
         return self.apply(("fpext" if to.bits > x.lane.bits else "fptrunc",), x, 1, to)
+
+    def there_and_back(self, x: Value) -> Value:
+        converted = self.convert(x)
+        assert isinstance(x.lane, Format) and isinstance(converted.lane, Format)
+        name = "fpext" if x.lane.bits > converted.lane.bits else "fptrunc"
+        return self.apply((name,), converted, 1, x.lane)
 
     def condition(self, x: Value) -> Value:
         if self.random.random() < 0.1:

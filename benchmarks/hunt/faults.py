@@ -102,6 +102,13 @@ FAULTS = (
         "%t = fptrunc <2 x double> %b to <2 x half>; %r = call <2 x half> @llvm.copysign(<2 x half> %a, <2 x half> %t)",
     ),
     Fault(
+        "sum_is_not_multiplied_out",
+        "gfx90a",
+        _FF,
+        "%s = fadd ninf float %a, 1.0; %r = fmul float %s, %b",
+        _F32,
+    ),
+    Fault(
         "nan_has_one_sign",
         "sm_90",
         "half(float, ptr)",

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import samebits
 from benchmarks.hunt.compilers import (
+    Batch,
     Compiled,
     Compiler,
     compile_all,
@@ -120,17 +121,27 @@ def _outcomes(compiled: Compiled) -> Iterator[tuple[str, Outcome]]:
         if is_new and has_loop(program) and runs_alike(program, compiled.assembly):
             _checked[keys[name]] = Outcome("tested", key=keys[name])
     if new := {name: batch[name] for name, key in keys.items() if key not in _checked}:
-        target = next(iter(batch.values())).target
-        report = samebits.check(module(new), compiled.assembly, target=target, effort="quick")
-        for name in new:
-            verdict = report.results[name]
-            is_plain = verdict.word in ("proved", "tested")
-            _checked[keys[name]] = Outcome(
-                verdict.word, "" if is_plain else str(verdict), key=keys[name]
-            )
+        for name, outcome in _verdicts(new, compiled.assembly):
+            _checked[keys[name]] = outcome._replace(key=keys[name])
     for name, key in keys.items():
         count = compiled.counts.get(name)
         yield name, _checked[key]._replace(instructions=count.instructions if count else None)
+
+
+def _verdicts(batch: Batch, assembly: str) -> Iterator[tuple[str, Outcome]]:
+    """Code that the checker finds invalid counts as refused."""
+    target = next(iter(batch.values())).target
+    try:
+        report = samebits.check(module(batch), assembly, target=target, effort="quick")
+    except samebits.InputError as error:
+        for name, program in batch.items():
+            refusal = [(name, Outcome(REFUSED, error.message))]
+            yield from _verdicts({name: program}, assembly) if len(batch) > 1 else refusal
+        return
+    for name in batch:
+        verdict = report.results[name]
+        is_plain = verdict.word in ("proved", "tested")
+        yield name, Outcome(verdict.word, "" if is_plain else str(verdict))
 
 
 def _key(program: Program, statements: Sequence[str]) -> str:

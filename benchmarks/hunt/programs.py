@@ -67,6 +67,7 @@ class Builder:
     parameters: list[Value] = field(default_factory=list)
     entry: list[str] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
+    prefix: str = "%v"
 
     def type(self, lane: Lane) -> str:
         return f"<{self.lanes} x {_scalar(lane)}>" if self.lanes > 1 else _scalar(lane)
@@ -92,7 +93,7 @@ class Builder:
         return Value(lane, self.type(lane), splat if self.lanes > 1 else text)
 
     def emit(self, lane: Lane, instruction: str, type: str = "") -> Value:
-        value = Value(lane, type or self.type(lane), f"%v{len(self.lines)}")
+        value = Value(lane, type or self.type(lane), f"{self.prefix}{len(self.lines)}")
         self.lines.append(f"{value.name} = {instruction}")
         return value
 

@@ -12,6 +12,7 @@ from benchmarks.hunt.faults import Fault
 from benchmarks.hunt.judge import batches, judge
 from benchmarks.hunt.operations import single_operations
 from benchmarks.hunt.programs import FAMILIES, MODES
+from benchmarks.hunt.variants import varied_faults
 from support.compiling import DATA
 from support.rewriting import assert_right
 
@@ -24,6 +25,7 @@ SLICES = {
     ),
     "expressions": lambda: random_expressions(range(150), FAMILIES[2::3], tuple(MODES)[:3], (1, 2)),
     "detours": lambda: detoured(range(110), ("sm_80", "gfx942"), tuple(MODES)[:3], (1, 2)),
+    "variants": lambda: varied_faults(range(110), ("sm_80", "gfx942")),
     "disguises": lambda: disguised_faults(range(110), ("sm_80", "gfx942")),
 }
 

@@ -8,7 +8,7 @@ from operator import attrgetter
 from samebits.formats import FloatClass
 from samebits.ir.values import Constant, Local, Undefined, Value
 from samebits.ops import ir
-from samebits.ops.op import LANE
+from samebits.ops.op import CONSTANT, LANE
 from samebits.passes.veiling.control import Given, givens_of
 from samebits.passes.veiling.memory import Memory, Writer
 from samebits.passes.veiling.samples import Samples, is_constant
@@ -144,6 +144,11 @@ class Sight:
             is_known = is_constant(samples.of(integer)) and not may_be_constant(graph, integer)
         if is_known:
             self._hide(node)
+        if is_known and op is ir.bitcast:
+            # A mask on the sign bit of a traced word would become a negation.
+            for word in forms(graph, integer):
+                if word is not integer and word.op is not CONSTANT:
+                    self._hide(word)
 
     def _hide_equal_constants(self, site: Site, samples: Samples) -> None:
         """Where x == 1 has been tested, LLVM puts 1 for x."""

@@ -28,6 +28,7 @@ from samebits.rewrite.risks.walks import may_signal, origins_of, parts_of, reach
 from samebits.targets import Feature
 
 _TAKE_NEGATION = (ir.fmul, ir.fdiv, ir.fma, ir.select, *CONVERSIONS)
+_PASS_NEGATION = (*MOVES, *ARITHMETIC, amdgcn.fmed3)
 
 
 def _negates(graph: Graph, node: Node) -> bool:
@@ -70,6 +71,22 @@ def _may_take_modifier(user: Node, _: Node) -> bool:
     return user.op not in (LANE, GATHER) and not leaves
 
 
+def is_one_in_size(graph: Graph, node: Node) -> bool:
+    return may_be_number(graph, node, 1) or may_be_number(graph, node, -1)
+
+
+def may_be_multiplied_out(graph: Graph, node: Node) -> bool:
+    """LLVM would make v_mad of (x + 1) * y. That flushes, and it wants an operand with ninf."""
+
+    def distributes(user: Node, _: Node) -> bool:
+        if user.op not in (ir.fmul, ir.fma) or graph.has_flag(user, "reassoc"):
+            return False
+        return any(graph.has_flag(x, "ninf") for arg in user.args[:2] for x in forms(graph, arg))
+
+    flushes = graph.environment.mode(operand_format(node)).output is Flush.PRESERVE_SIGN
+    return flushes and graph.target.generation <= 10 and reaches(graph, node, distributes)
+
+
 def may_be_zero(graph: Graph, node: Node) -> bool:
     return may_be_number(graph, node, 0)
 
@@ -88,14 +105,17 @@ def _may_negate(graph: Graph, user: Node) -> bool:
     return is_scaled or user.op in (ir.copysign, ir.xor, ir.or_) or _negates(graph, user)
 
 
+def _reaches_negation(graph: Graph, node: Node) -> bool:
+    return reaches(graph, node, lambda user, _: _may_negate(graph, user), _PASS_NEGATION)
+
+
 def may_be_negated(graph: Graph, node: Node) -> bool:
     """LLVM would push a negation into the operands of a median, which a NaN makes lopsided."""
     bounds = {int(arg.value) for arg in node.args if arg.op is CONSTANT}
     is_clamp = bounds == {0, operand_format(node).one}
     if is_clamp or not any(may_be(graph, arg, FloatClass.NAN) for arg in node.args):
         return False
-    passes = (*MOVES, *ARITHMETIC, amdgcn.fmed3)
-    return reaches(graph, node, lambda user, _: _may_negate(graph, user), passes)
+    return _reaches_negation(graph, node)
 
 
 def is_just_below_one(graph: Graph, node: Node) -> bool:
@@ -135,15 +155,21 @@ def may_lose_minus_zero(graph: Graph, node: Node) -> bool:
 
     def narrows(user: Node, _: Node) -> bool:
         is_f16 = user.op is ir.fptrunc and user.type.format == F16
-        return (
-            is_f16 and not graph.has_flag(user, "nsz") and _may_be_minus_zero(graph, user.args[0])
-        )
+        return is_f16 and _may_narrow_minus_zero(graph, user)
 
     return not graph.has_flag(node, "nsz") and reaches(graph, node, narrows)
 
 
 def _may_be_minus_zero(graph: Graph, node: Node) -> bool:
     return may_be(graph, node, FloatClass.NEGATIVE_ZERO)
+
+
+def _may_narrow_minus_zero(graph: Graph, narrowing: Node) -> bool:
+    """LLVM moves a later negation into the product, so then either zero counts."""
+    x = narrowing.args[0]
+    if graph.has_flag(narrowing, "nsz") or not may_be(graph, x, FloatClass.ZERO):
+        return False
+    return _may_be_minus_zero(graph, x) or _reaches_negation(graph, narrowing)
 
 
 def may_narrow_product(graph: Graph, node: Node) -> bool:
@@ -164,9 +190,8 @@ def may_narrow_product(graph: Graph, node: Node) -> bool:
             return not x.history and may_be_zero(graph, x.args[2])
         return x.op is ir.powi or (x.op is OPAQUE and "reduce.fmul" in x.site.statement.callee)
 
-    if graph.has_flag(node, "nsz") or not _may_be_minus_zero(graph, node.args[0]):
-        return False
-    return any(is_product(x) for x in forms(graph, node.args[0]) if x.type.format == F32)
+    has_product = any(is_product(x) for x in forms(graph, node.args[0]) if x.type.format == F32)
+    return has_product and _may_narrow_minus_zero(graph, node)
 
 
 def _is_joined(graph: Graph, node: Node) -> bool:
@@ -294,10 +319,10 @@ def feeds_copysign(graph: Graph, node: Node) -> bool:
 
 
 def is_negated_as_whole(graph: Graph, node: Node) -> bool:
-    """LLVM would negate this vector of selected words as one wide float: in its last lane only."""
+    """LLVM would change the sign of this vector of selected words as of one wide float."""
 
     def negates(user: Node, _: Node) -> bool:
-        return user.op is ir.fsub or _may_negate(graph, user)
+        return user.op in (ir.fsub, ir.fabs, ir.and_) or _may_negate(graph, user)
 
     is_selected = node.op is ir.flush or any(x.op is ir.select for x in forms(graph, node.args[0]))
     return is_selected and reaches(graph, node, negates, (*MOVES, *ARITHMETIC))

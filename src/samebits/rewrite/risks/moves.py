@@ -69,7 +69,8 @@ def _has_any_nan(node: Node) -> bool:
 def _shares_its_nan(graph: Graph, node: Node) -> bool:
     """Two users may see the sign of its NaN, so LLVM must not work it out anew for one."""
     watching = [u for u in node.users if not u.op.obeys_mode or not u.op.computes]
-    return len(watching) > 1 and may_be(graph, node, FloatClass.NAN)
+    is_shared = len(watching) > 1 or any(u.op in MOVES and len(u.users) > 1 for u in watching)
+    return is_shared and may_be(graph, node, FloatClass.NAN)
 
 
 def takes_sign_past_conversion(graph: Graph, node: Node) -> bool:
@@ -83,7 +84,7 @@ def is_computed_again(graph: Graph, node: Node) -> bool:
     return any(
         x.op in _ODD_FUNCTIONS
         and _shares_its_nan(graph, x)
-        and any(sign & Sign.OPPOSITE for sign in forms(graph, x.args[0]).values())
+        and any(sign & ~Sign.SAME for sign in forms(graph, x.args[0]).values())
         for x in forms(graph, node.args[0])
     )
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment
+from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment, Flush
 from samebits.ir.types import FLOAT, HALF, I16, I32, vector
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import GATHER, LEAF, Expr, Op, number
@@ -14,8 +14,10 @@ from samebits.rewrite.risks.folds import (
     holds_back_algebra,
     is_joined_out_of_order,
     is_just_below_one,
+    is_one_in_size,
     looks_like_clamp,
     may_be_modifier,
+    may_be_multiplied_out,
     may_be_negated,
     may_be_zero,
     may_lose_minus_zero,
@@ -28,6 +30,7 @@ from samebits.rewrite.risks.folds import (
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import (
+    ENVIRONMENTS,
     IN_ANY_MODE,
     WITHOUT_16_BIT_REGISTERS,
     flushed,
@@ -57,6 +60,25 @@ def zero_minus_is_no_negation(x: Expr, y: Expr, zero: Expr, *, spelling: str) ->
     match = spell(zero)
     when = at(zero, may_be_zero), at(match, may_be_modifier)
     return Rewrite(match, spell(hidden(zero)), when=when)
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F16, F32),
+    over={"spelling": ("x + 1", "x - 1", "1 - x", "fma")},
+    only_in=frozenset(e for e in ENVIRONMENTS if any(m.output is Flush.PRESERVE_SIGN for m in e)),
+    **_AMD,
+)
+def sum_is_not_multiplied_out(x: Expr, y: Expr, one: Expr, *, spelling: str) -> Rewrite:
+    """x + 1 with its one hidden, or LLVM would compute (x + 1) * y as x * y + y."""
+
+    def spell(one: Expr) -> Expr:
+        sums = {"x + 1": ir.fadd(x, one), "x - 1": ir.fsub(x, one), "1 - x": ir.fsub(one, x)}
+        return sums.get(spelling) or ir.fma(x, y, one)
+
+    match = spell(one)
+    when = at(one, is_one_in_size), at(match, may_be_multiplied_out)
+    return Rewrite(match, spell(hidden(one)), when=when, keeps_flags=True)
 
 
 @rule(Phase.REPAIR, formats=(F16, F32, F64), over={"op": (*ir.MAXIMA, *ir.MINIMA)}, **_AMD)
