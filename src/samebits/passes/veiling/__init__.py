@@ -8,6 +8,7 @@ step that LLVM cannot undo. The search errs towards yes, and finds next to nothi
 from samebits.formats import F32
 from samebits.ir.types import FLOAT
 from samebits.ops import routines
+from samebits.passes.veiling.memory import may_load_what_it_stored
 from samebits.passes.veiling.sight import Sight
 from samebits.rewrite.graph import Graph, Node
 from samebits.rewrite.reader import Reading
@@ -21,11 +22,10 @@ def veil(reading: Reading, remarks: Remarks | None, *, is_optimised: bool) -> No
 
     LLVM's optimiser leaves nothing to trace but loads: it unrolls after it has last looked at them.
     """
-    if is_optimised and not (
-        "= load " in (reading.function.body or "") and Sight(reading).traces_memory()
-    ):
+    graph = reading.graph
+    if is_optimised and not (may_load_what_it_stored(graph) and Sight(reading).traces_memory()):
         return
-    graph, traced = reading.graph, Sight(reading).traced_operands()
+    traced = Sight(reading).traced_operands()
     veils: dict[Node, Node] = {}
     for user in [node for node in graph.nodes() if node in traced] if traced else ():
         args = [

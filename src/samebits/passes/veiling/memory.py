@@ -10,7 +10,7 @@ from samebits.passes.veiling.samples import CALM_RUNS, Samples
 from samebits.passes.veiling.steps import Step
 from samebits.passes.veiling.values import Values
 from samebits.patterns import regex
-from samebits.rewrite.graph import Site
+from samebits.rewrite.graph import Graph, Site
 
 _BLOCK_WRITE = regex(r"@llvm\.mem(?:set|cpy|move)\b")
 _MASKED = regex(
@@ -41,6 +41,21 @@ class Writer(NamedTuple):
     index: int
     root: str = ""
     kind: tuple[object, ...] = ()
+
+
+def may_load_what_it_stored(graph: Graph) -> bool:
+    """A quick test on the text. Most kernels have a barrier between the two, or no such pair."""
+    is_stored = {False: False, True: False}
+    for node in graph.opaque:
+        opcode, template = node.site.statement.opcode, node.site.statement.template
+        is_shared = "addrspace(3)" in template
+        if opcode == "load" and is_stored[is_shared]:
+            return True
+        if opcode == "store" or "@llvm.mem" in template:
+            is_stored[is_shared] = True
+        elif opcode == "call" and is_stored[True] and _BARRIER.search(template):
+            is_stored[True] = False
+    return False
 
 
 class Memory:
