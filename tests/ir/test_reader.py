@@ -6,6 +6,7 @@ import pytest
 
 from samebits.errors import InputError, SamebitsError
 from samebits.formats import BF16, F16, F32, DenormalMode, Flush
+from samebits.ir.body import split_body
 from samebits.ir.literals import float_bits
 from samebits.ir.module import Module
 from samebits.ir.parser import Parser
@@ -130,3 +131,33 @@ def test_a_scattered_module_is_read_alike_and_written_back_unchanged(path):
 def test_the_address_of_a_virtual_table_in_every_version(address):
     stored = Parser(f"store ptr getelementptr inbounds {address}, ptr %p").instruction().operands[0]
     assert [index.bits for index in stored.instruction.operands[1:]] == [0, 0, 2]
+
+
+def test_printed_lines_are_split_as_any_other_layout_is():
+    body = """
+  %1 = fmul float %0, %0, !dbg !7
+  %2 = fadd float %1, %0 store float %2, ptr %p, !dbg !8
+  %3 = call i32 asm "mov $0, %tid.x; , !dbg !1", "=r"()
+  %"4 4" = fdiv float %2, %1, !dbg !9, !fpmath !2
+  %4 = fneg float %1 ; %not_a_name
+  %5 = fsub float %4,
+    %1
+  br label %6
+  %7 = fneg float %5
+  ret void
+"""
+
+    def statements(text):
+        return [
+            (block.label, each.name, each.opcode, each.line, each.names, each.location)
+            for block in split_body(text, 1, 0)
+            for each in block.statements
+        ]
+
+    assert statements(body) == statements(body.replace("\n  ", "\n\t"))
+    assert statements(body)[2:5] == [
+        ("%0", None, "store", 3, ["%2", "%p"], "!8"),
+        ("%0", "%3", "call", 4, ["%3"], ""),
+        ("%0", '%"4 4"', "fdiv", 5, ['%"4 4"', "%2", "%1"], "!9"),
+    ]
+    assert statements(body)[-2] == ("%6", "%7", "fneg", 10, ["%7", "%5"], "")

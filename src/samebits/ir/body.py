@@ -67,6 +67,8 @@ class Statement:
     @property
     def is_debug(self) -> bool:
         """A debug record, or the call that stood for one up to LLVM 18."""
+        if "dbg" not in self.template:
+            return False
         return self.is_debug_record or (not self.name and self.callee.startswith("@llvm.dbg."))
 
     @property
@@ -102,26 +104,15 @@ def split_body(body: str, line: int, next_number: int) -> list[Block]:
     """`body` stands between the braces and begins on `line`; unnamed blocks get their numbers."""
     splitter = _Splitter(next_number)
     start = 0
-    # Most lines of what LLVM prints are one statement, which their template shows at once.
     for printed in _printed_lines(body):
-        text = printed + _LINE_END
-        opcode = None
-        if splitter.open and "\n" not in printed:
-            code, _, location = printed.partition(", !dbg ")
-            pieces = _PLAIN_NAME.split(code)
-            template = HOLE.join(pieces[::2])
-            if not location or location[1:].isdecimal():
-                opcode = _sole_opcode(template)
-        if opcode and splitter.open:
-            name = None if pieces[0] else pieces[1]
-            splitter.open.statements.append(
-                Statement(name, opcode, line, start, text, pieces[1::2], template, location)
-            )
+        end = start + len(printed) + len(_LINE_END)
+        if splitter.open and (statement := _sole_statement(printed, line, start)):
+            splitter.open.statements.append(statement)
             line += 1
         else:
-            splitter.scan(body[start : start + len(text)], line, start)
-            line += text.count("\n")
-        start += len(text)
+            splitter.scan(body[start:end], line, start)
+            line += body.count("\n", start, end)
+        start = end
     return splitter.blocks
 
 
@@ -133,13 +124,25 @@ def _printed_lines(body: str) -> list[str]:
     return lines
 
 
+def _sole_statement(printed: str, line: int, start: int) -> Statement | None:
+    """Most lines that LLVM prints are one statement, which their template shows without a scan."""
+    code, _, location = printed.partition(", !dbg ")
+    if "\n" in printed or (location and not location[1:].isdecimal()):
+        return None
+    pieces = _PLAIN_NAME.split(code)
+    template = HOLE.join(pieces[::2])
+    if not (opcode := _sole_opcode(template)):
+        return None
+    name, text = None if pieces[0] else pieces[1], printed + _LINE_END
+    return Statement(name, opcode, line, start, text, pieces[1::2], template, location)
+
+
 @lru_cache(maxsize=4096)
 def _sole_opcode(template: str) -> str | None:
     """If the line is one statement, which ends no block and has no comment or quoted name."""
     code = "".join(template.split('"')[::2])
-    if template.count('"') % 2:
-        return None
-    if ";" in code or "%" in code or "!dbg" in code or code.count(HOLE) < template.count(HOLE):
+    has_odd_string = template.count('"') % 2 or code.count(HOLE) < template.count(HOLE)
+    if has_odd_string or ";" in code or "%" in code or "!dbg" in code:
         return None
     marks = _marks(template.replace(HOLE, "%x"))
     if len(marks) != 1 or marks[0].start(1) or marks[0]["label"]:

@@ -37,15 +37,13 @@ class Candidates:
         return choice.attempts
 
     def _choose(self, op: Op, operands: Outline) -> "_Choice":
-        fitting = [
-            (
-                Attempt(i.name, matcher_for(i.rewrite.match, op, operands), i.when, i),
-                i.rewrite.match,
-            )
-            for i in self._instances
-            if may_match(i.rewrite.match, op, operands)
-        ]
-        choice = self._by_outline[operands] = _Choice(fitting, operands)
+        left = []
+        for instance in self._instances:
+            pattern = instance.rewrite.match
+            if may_match(pattern, op, operands):
+                matcher = matcher_for(pattern, op, operands)
+                left.append((Attempt(instance.name, matcher, instance.when, instance), pattern))
+        choice = self._by_outline[operands] = _Choice(left, operands)
         return choice
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
-from itertools import repeat
 
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, LANE, LEAF, Expr, Op
@@ -39,7 +38,7 @@ def may_match(pattern: Expr, op: Op, operands: Outline) -> bool:
 
 
 def matcher_for(pattern: Expr, op: Op, operands: Outline) -> Matcher:
-    """For the nodes that pass that test. It is the whole test of one operation on leaves."""
+    """For the nodes that pass that test. For one operation on leaves, nothing is left to test."""
     leaves = pattern.args
     is_flat = all(leaf.op is LEAF for leaf in leaves) and len(set(leaves)) == len(leaves)
     is_whole_test = is_flat and pattern.op is not LANE and 0 < len(operands) == len(leaves[:3])
@@ -55,9 +54,17 @@ def matcher_for(pattern: Expr, op: Op, operands: Outline) -> Matcher:
                 {pattern: node, b: node.args[0], a: node.args[1]},
             )
         case [_, *_]:
-            places = [(*order, pattern) for order in orders]
-            return lambda _, node: map(dict, map(zip, places, repeat((*node.args, node))))
+            return partial(_in_orders, pattern, orders)
     return partial(_matches, pattern)
+
+
+def _in_orders(
+    pattern: Expr, orders: list[tuple[Expr, ...]], graph: Graph, node: Node
+) -> Iterator[dict[Expr, Node]]:
+    for order in orders:
+        bound = dict(zip(order, node.args))  # noqa: B905
+        bound[pattern] = node
+        yield bound
 
 
 def _orders(pattern: Expr, op: Op, operands: Outline) -> list[tuple[Expr, ...]]:
