@@ -15,7 +15,7 @@ from samebits.lift import program as lifted
 from samebits.lift.program import Ballot, Barrier, Program, Shuffle, Slot, Special
 from samebits.machine import accesses, warps
 from samebits.machine.barriers import Barriers
-from samebits.machine.cells import Act
+from samebits.machine.cells import Act, is_visible
 from samebits.machine.faults import BadAccess, Fault, FaultKind
 from samebits.machine.group import Frame, Group
 from samebits.machine.launch import MAX_LOCAL_BYTES, STEP_LIMIT, Array, Batch
@@ -34,6 +34,7 @@ class Watcher:
     """Sees a run as it happens, and may compute values its own way. This one only computes."""
 
     _is_large = False
+    unset_is_ones = False  # What the source's own registers hold before they are written.
 
     def begin(self, batch: Batch) -> None:
         """A batch is about to run."""
@@ -280,8 +281,13 @@ class Scheduler:
             which = specials.get(register)
             if register in inputs:
                 value = inputs[register]
-            elif which is None or which is Special.FRAME:
-                value = np.full(len(group.threads), 0 if which is None else base, np.uint32)
+            elif which is None:
+                is_ones = self._watcher.unset_is_ones and is_visible(register)
+                value = np.full(
+                    len(group.threads), (1 << register.width) - 1 if is_ones else 0, np.uint64
+                )
+            elif which is Special.FRAME:
+                value = np.full(len(group.threads), base, np.uint32)
             else:
                 if which not in self._specials:
                     self._specials[which] = self._batch.special(which)

@@ -461,3 +461,10 @@ def test_a_variable_that_the_host_sets_is_an_input(target, variable):
     ir, other = (elementwise(target, scaled.format(n)) + f"@c = {variable}" for n in (1, 0))
     assert check(ir, target).word == "tested"
     assert check(ir, target, assembly(other, target)).word == "refuted"
+
+
+def test_a_register_that_is_never_set_does_not_pass_for_zero():
+    ir = kernel("gfx942", "%at = getelementptr i32, G %x, i32 %i\nstore i32 0, G %at")
+    code, count = re.subn(r"v_mov_b32_e32 v\d+, 0\n", "\n", assembly(ir, "gfx942"))
+    assert count
+    assert check(ir, "gfx942", code).word == "refuted"

@@ -45,7 +45,7 @@ class Aimer:
                 yield from islice(self._turns(formulas, next(iter(threads))), _MOST_TURNED)
 
     def _elements(self) -> Iterator[tuple[int, int, int]]:
-        """The buffer, offset and thread of the first and the last element of each store."""
+        """The buffer, offset and thread of each element that a store first writes."""
         history, seen = self._histories[0], set()
         buffers = history.recording.memory.buffers
         for access in history.accesses:
@@ -54,7 +54,7 @@ class Aimer:
             if is_store and region in buffers and step not in seen:
                 seen.add(step)
                 start, size = int(access.part.offsets[0]), self._unknowns.types[region.name][0]
-                for offset in {start, start + max(access.size - size, 0)}:
+                for offset in range(start, start + access.size, size):
                     yield buffers.index(region), offset, int(access.threads[0])
 
     def _differences(self, elements: list[tuple[int, int, int]]) -> Iterator[Aim]:

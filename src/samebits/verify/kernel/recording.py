@@ -87,10 +87,10 @@ class Picker:
 
     def __init__(self, picks: Picks, choice: int = 0) -> None:
         self.picks = picks
-        self._choice = choice
+        self.choice = choice
 
     def value(self, term: OpenTerm, operands: Sequence[Array], threads: Array) -> Array:
-        picks = {**self.picks, **dict.fromkeys(term.choices, self._choice)}
+        picks = {**self.picks, **dict.fromkeys(term.choices, self.choice)}
         return term(operands, picks, len(threads))
 
 
@@ -128,6 +128,7 @@ class Recording(Watcher):
         self, side: Side, inputs: Inputs, picker: Picker, most_events: int = MOST_EVENTS
     ) -> None:
         self.side, self._picker, self._most_events = side, picker, most_events
+        self.unset_is_ones = picker.choice != 0 and not side.machine.poison
         self.batch = replace(inputs.batch, warp_size=side.program.warp_size)
         self.events: list[Event] = []
         self.values = 0
