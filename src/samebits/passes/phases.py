@@ -1,7 +1,11 @@
 """Run the fixed phases over a module, text to text."""
 
 import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
+from threading import RLock
 
 from samebits.ir.module import Function, Module
 from samebits.ops.spelling import Speller
@@ -34,6 +38,10 @@ from samebits.rewrite.writer import write
 from samebits.rules import rule_index
 from samebits.targets import PTX_NEEDED, Feature, Isa, PtxVersion, Target
 
+# A forked child takes a new lock: the old one may be held by a thread that it does not have.
+_turns = [RLock()]
+os.register_at_fork(after_in_child=lambda: _turns.append(RLock()))
+
 
 class Transformed(Record):
     text: str
@@ -44,21 +52,30 @@ class Transformed(Record):
 
 def transform(text: str, target: Target, options: Options | None = None) -> Transformed:
     """Rewrite valid LLVM IR of any version from 14 to 24. What no rule touches keeps its text."""
-    options = options or Options()
-    text = edit_integers(text, target, options)
-    if not (options.reproducible or FLOATING_POINT.search(text)):
-        return Transformed(text, (), target.min_ptx)
-    # A graph is many small cycles that all live to the end; collecting meanwhile is quadratic.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return _transform(text, target, options)
-    finally:
-        if was_collecting:
-            gc.enable()
+    with _alone():
+        return _transform(text, target, options or Options())
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """Operations and rules are made on first use and known by identity, so threads take turns.
+
+    A graph is many small cycles that all live to the end; collecting meanwhile is quadratic.
+    """
+    with _turns[-1]:
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 def _transform(text: str, target: Target, options: Options) -> Transformed:
+    text = edit_integers(text, target, options)
+    if not (options.reproducible or FLOATING_POINT.search(text)):
+        return Transformed(text, (), target.min_ptx)
     edited = edit_before_reading(text, target, options)
     module = Module(forward_floats(edited))
     rewriter = _Rewriter(target.limited_to(options.ptx), options, unused_prefix(module.text))
