@@ -13,6 +13,7 @@ sin, cos = (intrinsic(f"amdgcn.{name}.{{0}}", transcendental=True) for name in (
 fract = intrinsic("amdgcn.fract.{0}")
 frexp_mant = intrinsic("amdgcn.frexp.mant.{0}")
 fmed3 = intrinsic("amdgcn.fmed3.{0}")
+fma_legacy = intrinsic("amdgcn.fma.legacy")
 perm = intrinsic("amdgcn.perm")
 div_fixup = intrinsic("amdgcn.div.fixup.{0}")
 div_fmas = intrinsic("amdgcn.div.fmas.{0}")

@@ -270,6 +270,19 @@ class Shared(Condition):
         return f"many lanes share {describe(self.subject)}"
 
 
+class DividesMany(Condition):
+    """The divisor of several divisions, some of which a rule may have taken already."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        newest = list(islice(reversed(node.users), _NEARBY))
+        divisions = sum(user.op is ir.fdiv and user.args[1] is node for user in newest)
+        return divisions > 1 or any("divide_f16_far_down" in user.history for user in newest)
+
+    def __str__(self) -> str:
+        return f"several values are divided by {describe(self.subject)}"
+
+
 class OnlySharedNans(Condition):
     """The value is soon rounded to bf16, and only shared values can give that a long NaN."""
 

@@ -27,6 +27,7 @@ _PACKED_FROM_GFX9 = frozenset(
     | {*ir.MINIMA, *ir.MAXIMA}
 )
 _pair_counts: WeakKeyDictionary[Graph, Counter[tuple[Op, Block]]] = WeakKeyDictionary()
+_widest: WeakKeyDictionary[Graph, int] = WeakKeyDictionary()
 
 
 def _goes_lane_by_lane(graph: Graph, op: Op) -> bool:
@@ -168,6 +169,20 @@ class Lone(Condition):
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is a lone pair"
+
+
+class AmongManyLanes(Condition):
+    """The function moves vectors so wide that other pairs fill the waits of a packed chain."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        if graph not in _widest:
+            values = (value for node in graph.opaque for value in (node, *node.args))
+            _widest[graph] = max(value.type.count for value in values)
+        least = 4 if graph.target.has(Feature.FORWARDING_HAZARDS) else 2
+        return _widest[graph] >= least
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} is one of many lanes"
 
 
 class LastUse(Condition):

@@ -50,6 +50,7 @@ class Feature(Enum):
     TRUE16 = auto()  # registers are addressed by halves, and LLVM 22 does so by default
     MAD_MIX = auto()  # the unfused v_mad_mix
     FMA_MIX = auto()  # the fused v_fma_mix
+    FMA_LEGACY = auto()  # an f32 fma in which zero times anything is zero
     IEEE_MODE_BIT = auto()  # min and max pass a signaling NaN on, as MODE.IEEE asks
     WAVE32 = auto()  # waves have 32 lanes by default
     FORWARDING_HAZARDS = auto()  # a wait after a transcendental or a sub-word write

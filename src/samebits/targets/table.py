@@ -82,7 +82,8 @@ _GFX90A = _GFX906 | {Feature.PACKED_F32}
 _GFX942 = _GFX90A | {Feature.FORWARDING_HAZARDS}
 _GFX950 = _GFX942 | {Feature.CVT_PACKED, Feature.MAXIMUM}
 _GFX10 = _GFX906 | {Feature.WAVE32}
-_RDNA3 = _GFX10 - {Feature.SDWA}
+_RDNA2 = _GFX10 | {Feature.FMA_LEGACY}
+_RDNA3 = _RDNA2 - {Feature.SDWA}
 _GFX12 = (_RDNA3 | {Feature.MAXIMUM}) - {Feature.IEEE_MODE_BIT}
 _GFX1250 = _GFX12 | {Feature.BF16_FMA, Feature.CVT_PACKED, Feature.PACKED_F32}
 
@@ -99,7 +100,7 @@ _AMD = (
     (9, _GFX942, "gfx942 gfx9-4-generic"),
     (9, _GFX950, "gfx950"),
     (10, _GFX10, "gfx1010 gfx1011 gfx1012 gfx1013 gfx10-1-generic"),
-    (10, _GFX10, "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx10-3-generic"),
+    (10, _RDNA2, "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx10-3-generic"),
     (11, _RDNA3 | {Feature.TRUE16}, "gfx1100 gfx1101 gfx1102 gfx1103 gfx11-generic"),
     (11, _RDNA3 | {Feature.TRUE16}, "gfx1150 gfx1151 gfx1152 gfx1153"),
     (12, _GFX12, "gfx1200 gfx1201 gfx12-generic"),

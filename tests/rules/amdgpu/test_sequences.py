@@ -49,8 +49,8 @@ def test_division(element, target):
     [
         ("half", 3.0, "divide_f16_by_constant"),
         ("half", -0.75, "divide_f16_by_constant"),
-        ("half", 14.0, "divide_f16_by_any_constant"),
-        ("half", 30000.0, "divide_f16_with_fixup"),
+        ("half", 14.0, "divide_f16_far_down"),
+        ("half", 30000.0, "divide_f16_far_down"),
         ("bfloat", 7.0, "divide_bf16_by_constant"),
         ("bfloat", 10.0, "divide_bf16_by_reciprocal"),
         ("bfloat", "0xR0003", "divide_bf16_by_reciprocal"),
@@ -70,9 +70,8 @@ def test_a_constant_divisor_gets_the_shortcut_that_holds_for_it(element, divisor
 
 
 @pytest.mark.parametrize("target", ["gfx90a", "gfx1030", "gfx1100"])
-@pytest.mark.parametrize("lanes", [1, 2])
-def test_f16_division_never_rests_on_how_mixlo_rounds(lanes, target):
-    opcodes = ours(lanewise("%r = fdiv $T %a, %b", "half", lanes), target).opcodes
+def test_a_corrected_f16_quotient_never_rests_on_how_mixlo_rounds(target):
+    opcodes = ours(lanewise("%r = fdiv $T %a, %b", "half"), target).opcodes
     assert "v_div_fixup_f16" in opcodes
     assert not any("mixlo" in opcode or "mixhi" in opcode for opcode in opcodes)
 
@@ -163,8 +162,8 @@ def test_bf16_fma_rounds_once(target):
 @pytest.mark.parametrize(
     ("body", "rule", "fires"),
     [
-        (calling("exp2", result="%e") + "%r = fadd $T %e, 1.0", "exp2_plus_one", True),
-        (calling("exp2", result="%e") + "%r = fadd $T %e, 0.0", "exp2_plus_one", False),
+        (calling("exp2", result="%e") + "%r = fadd $T %e, 1.0", "exp2_flushed_unseen", True),
+        (calling("exp2", result="%e") + "%r = fadd $T %e, 0.0", "exp2_flushed_unseen", False),
         (MAGNITUDE + calling("exp2", "%m"), "exp2_of_normal_result", True),
         (calling("exp2"), "exp2_of_normal_result", False),
         (calling("exp"), "exp_with_one_clamp", True),
@@ -172,12 +171,8 @@ def test_bf16_fma_rounds_once(target):
         (MAGNITUDE + "%y = fadd $T %m, 1.0; %r = fdiv $T 1.0, %y", "reciprocal_of_normal", True),
         (MAGNITUDE + "%r = fdiv $T 1.0, %m", "reciprocal_of_normal", False),
         ("%r = fdiv $T %a, 127.0", "divide_f32_by_usual_constant", True),
-        ("%r = fdiv $T %a, 6.0", "divide_f32_by_usual_constant", False),
-        (
-            MAGNITUDE + "%y = fadd $T %m, 1.0; %r = fdiv $T %y, 6.0",
-            "divide_f32_by_usual_constant",
-            True,
-        ),
+        ("%r = fdiv $T %a, 6.0", "divide_f32_by_usual_constant", True),
+        ("%r = fdiv $T %a, 12.0", "divide_f32_by_usual_constant", False),
     ],
 )
 def test_f32_range_checks_go_only_where_they_cannot_matter(body, rule, fires):

@@ -67,6 +67,21 @@ CASES = {
     "power_bf16": ("bfloat", "gfx950", calling("exp10"), calling("exp10", flags="afn")),
     "logarithm_of_widened": ("half", "gfx942", UP + wide("log10", "%x") + DOWN, None),
     "logarithm_of_widened_bf16": ("bfloat", "gfx950", calling("log2"), None),
+    "root_by_newton": ("float", "gfx942", calling("sqrt"), calling("sqrt", flags="afn")),
+    "exp_flushed_unseen": (
+        "float",
+        "gfx1100",
+        calling("exp", result="%t") + "%r = fadd $T %t, splat (float 1.0)",
+        calling("exp", result="%t") + "%r = fadd $T %t, %b",
+    ),
+    "divide_f16_far_down": ("half", "gfx942", "%r = fdiv $T %a, %b", "%r = fdiv afn $T %a, %b"),
+    "tiny_reciprocal_of_f16": ("half", "gfx1201", "%r = fdiv $T %a, %b", None),
+    "round_between_by_splitting": (
+        "bfloat",
+        "gfx90a",
+        "%t = fmul $T %a, %b; %r = fadd $T %t, %c",
+        "%r = fmul $T %a, %b",
+    ),
     "natural_logarithm": ("float", "gfx1100", calling("log"), calling("log", flags="afn")),
     "never_tiny": (
         "float",
@@ -167,7 +182,7 @@ def test_exact_f32_code_never_becomes_an_approximate_f16_instruction(step):
 
 
 def test_a_negated_exponent_costs_nothing():
-    body = UP + "%n = fneg $F %x;" + wide("exp", "%n") + DOWN
+    body = UP + "%n = fneg $F %x;" + wide("exp", "%n", "%e") + "%z = fmul $F %e, %y;" + DOWN
     assert "negate_after_quieting" in fired(kernel(body, "half"), "gfx942")
     assert "v_xor_b32" not in ours(kernel(body, "half"), "gfx942").opcodes
     assert "negate_after_quieting" not in fired(kernel(calling("exp"), "float"), "gfx942")

@@ -13,10 +13,10 @@ from samebits.ops.ir import up
 from samebits.ops.op import LEAF, Expr, number
 from samebits.ops.registry import composite
 from samebits.ops.routines import freeze
-from samebits.rewrite.amd_profit import Has, IsOne, Trivial
-from samebits.rewrite.amd_registers import Packed
+from samebits.rewrite.amd_profit import DividesMany, Gathered, Has, IsOne, Trivial
+from samebits.rewrite.amd_registers import AmongManyLanes, Packed
 from samebits.rewrite.conditions import Condition, Evaluates, Sized
-from samebits.rewrite.profit import IsConstant, MadeBy, MayBeApproximate, not_, one_of
+from samebits.rewrite.profit import InVector, IsConstant, MadeBy, MayBeApproximate, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import (
     CONVERTS,
@@ -33,6 +33,8 @@ from samebits.targets import Feature
 
 _HALF: dict[str, Any] = {"formats": (F16,), "modes": (IEEE, FLUSH_F32)}
 _BFLOAT: dict[str, Any] = {"formats": (BF16,), "on": Feature.AMDGCN}
+_SCALE = 2.0**110
+"""The most by which the reciprocal of any f16 can be scaled down and stay a normal f32."""
 
 
 def _reciprocal(c: Expr) -> Expr:
@@ -74,18 +76,43 @@ def scale_in_place(x: Expr) -> Rewrite:
     return Rewrite(scaled(x, factor), amdgcn_asm.scale_pair(x, factor))
 
 
+def _tiny_reciprocal(b: Expr) -> Expr:
+    return ir.fdiv(number(FLOAT, 1 / _SCALE), up(b))
+
+
 @rule(Phase.SELECT, formats=(F16,), on=(Feature.AMDGCN, Feature.F16_MATH))
-def divide_f16_by_any_constant(x: Expr, c: Expr) -> Rewrite:
-    """x / c so far scaled down that f32's own rounding puts a tie back on its midpoint."""
-    quotient = ir.fdiv(x, c)
-    tiny = ir.fmul(up(x), ir.fmul(_reciprocal(up(c)), 2.0**-113))
+def divide_f16_far_down(a: Expr, b: Expr) -> Rewrite:
+    """a / b as a product so far scaled down that f32's own rounding puts a tie on its midpoint."""
+    quotient, tiny = ir.fdiv(a, b), ir.fmul(up(a), _tiny_reciprocal(b))
+    is_dearer = one_of(
+        Has(b, Feature.FMA_MIX, False),
+        not_(AmongManyLanes(quotient)),
+        not_(one_of(InVector(quotient), Gathered(quotient))),
+    )
+    pays = one_of(IsConstant(b), DividesMany(b), not_(is_dearer))
     return Rewrite(
         match=quotient,
-        emit=ir.fptrunc(scalar_fma(tiny, 2.0**113, minus_zero(FLOAT)), to=HALF),
-        needs=(Sized(c, 2.0**-24, 2.0**13),),
-        when=(IsConstant(c),),
+        emit=ir.fptrunc(scalar_fma(tiny, _SCALE, minus_zero(FLOAT)), to=HALF),
+        when=(pays, not_(IsOne(a)), one_of(IsConstant(b), not_(Trivial(quotient)))),
         unless=(MayBeApproximate(quotient),),
     )
+
+
+@rule(
+    Phase.SELECT,
+    formats=(F16,),
+    over={"fixes_up": (False, True)},
+    on=(Feature.AMDGCN, Feature.F16_MATH),
+)
+def tiny_reciprocal_of_f16(b: Expr, *, fixes_up: bool) -> Rewrite:
+    """One Newton step rounds its factor correctly, since the divisor is short."""
+    # Adding b changes nothing, but makes it a v_fma_mix_f32.
+    huge = ir.fma(up(b), _SCALE, up(b))
+    rough = amdgcn.rcp(huge)
+    fma = ir.fma if fixes_up else amdgcn.fma_legacy
+    best = ir.fma(fma(ir.fneg(huge), rough, 1.0), rough, rough)
+    emit = amdgcn.div_fixup(best, huge, 1.0) if fixes_up else best
+    return Rewrite(_tiny_reciprocal(b), emit, when=(Has(b, Feature.FMA_LEGACY, not fixes_up),))
 
 
 @rule(Phase.SELECT, on=(Feature.AMDGCN, Feature.F16_MATH), **_HALF)

@@ -1,20 +1,19 @@
 """f32 roots and logarithms with no compare or select, so that two lanes can share most steps."""
 
 import math
-from fractions import Fraction
 from typing import Any
 
-from samebits.formats import BF16, F16, F32
+from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT
 from samebits.ops import amdgcn, ir
 from samebits.ops.ir import up
-from samebits.ops.op import Expr, Op, bits
+from samebits.ops.op import Expr, Op
 from samebits.ops.registry import composite
 from samebits.rewrite.conditions import Between
 from samebits.rewrite.matcher import WIDENINGS
 from samebits.rewrite.profit import MayBeApproximate
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import LOGARITHMS, choose, clamp, varies
+from samebits.rules.amdgpu.steps import LOGARITHMS, choose, clamp, head_and_tail, varies
 from samebits.targets import Feature
 
 _FAST_FMA: dict[str, Any] = {"on": (Feature.AMDGCN, Feature.PACKED_F16)}
@@ -51,11 +50,24 @@ def root_of_widened(x: Expr, *, by: Op) -> Rewrite | None:
     return _exactly(ir.sqrt(wide), emit)
 
 
+@rule(Phase.SELECT, **_FAST_FMA)
+def root_by_newton(x: Expr) -> Rewrite:
+    """Any f32 root: one step refines the root and its reciprocal together, and one more rounds."""
+    tiny = is_tiny(x)
+    scaled = ir.fmul(x, choose(tiny, 2.0**48, 1))
+    inverse = amdgcn.rsq(scaled)
+    rough, half = ir.fmul(scaled, inverse), ir.fmul(inverse, 0.5)
+    error = ir.fma(ir.fneg(half), rough, 0.5)
+    fine, slope = ir.fma(rough, error, rough), ir.fma(half, error, half)
+    best = ir.fma(ir.fma(ir.fneg(fine), fine, scaled), slope, fine)
+    root = ir.fmul(best, choose(tiny, 2.0**-24, 1))
+    return _exactly(ir.sqrt(x), amdgcn.div_fixup(root, inverse, 1.0))
+
+
 def _from_base_two(logarithm: Expr, op: Op) -> Expr:
-    # Taken short, the head leaves a positive tail, so that an infinity survives.
-    head = F32.encode(LOGARITHMS[op]) - 1
-    tail = F32.encode(Fraction(LOGARITHMS[op]) - Fraction(F32.to_float(head)))
-    return ir.fma(logarithm, bits(FLOAT, head), ir.fmul(logarithm, bits(FLOAT, tail)))
+    # With a positive tail, an infinity survives.
+    head, tail = head_and_tail(LOGARITHMS[op], steps=-1)
+    return ir.fma(logarithm, head, ir.fmul(logarithm, tail))
 
 
 @rule(Phase.SELECT, formats=(F16,), over={"op": tuple(LOGARITHMS)}, **_FAST_FMA)

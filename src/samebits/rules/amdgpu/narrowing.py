@@ -10,8 +10,9 @@ from samebits.formats import BF16, F16
 from samebits.ir.types import BFLOAT, FLOAT, I1, I32, vector
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, Op
+from samebits.ops.registry import composite
 from samebits.rewrite.amd_profit import Has, OnlySharedNans, Shared
-from samebits.rewrite.amd_registers import Lone, Packed, WantedPacked
+from samebits.rewrite.amd_registers import AmongManyLanes, Lone, Packed, WantedPacked
 from samebits.rewrite.conditions import Fits, ShortPayload
 from samebits.rewrite.profit import Feeds, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
@@ -101,6 +102,34 @@ def narrow_by_splitting(x: Expr) -> Rewrite:
     """Before that guard, three packed instructions round two lanes."""
     match = ir.high_half(_guarded(as_float(to_even(x)), x))
     return Rewrite(match, ir.high_half(_guarded(_split(x), x)), when=(not_(Lone(match)),))
+
+
+@composite()
+def rounded_in_place(x: Expr) -> Expr:
+    """An f32 with a short NaN, rounded to bf16 and still an f32."""
+    # LLVM drops the multiply, which only says that the NaN may change.
+    return ir.fmul(as_float(ir.and_(to_even(x), HIGH_HALF)), 1.0)
+
+
+@rule(Phase.LOWER, **_IN_PAIRS)
+def round_between_operations(x: Expr) -> Rewrite:
+    """A bf16 that only f32 operations read is rounded in one step, which pairs can shorten."""
+    narrowed = down(x)
+    match = ir.widen(narrowed)
+    return Rewrite(
+        match=match,
+        emit=rounded_in_place(x),
+        needs=(ShortPayload(x, BF16),),
+        single_use=(narrowed,),
+        when=(AmongManyLanes(match), varies(match), not_(Fits(x, BF16))),
+    )
+
+
+@rule(Phase.PACK, lanes=(2,), **_IN_PAIRS)
+def round_between_by_splitting(x: Expr) -> Rewrite:
+    """There the splitting also saves a mask, which pays for its guard."""
+    match, emit = rounded_in_place(x), amdgcn.div_fixup(_split(x), 1.0, x)
+    return Rewrite(match, emit, needs=(ShortPayload(x, BF16),), when=(not_(Lone(match)),))
 
 
 @rule(Phase.LOWER, leaves={"c": I1, "a": I32, "b": I32}, on=Feature.TRUE16)

@@ -4,25 +4,26 @@ import math
 from fractions import Fraction
 
 from samebits.formats import F32
-from samebits.ir.types import HALF, I32
+from samebits.ir.types import I32
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, Op, bits, number
 from samebits.ops.registry import composite
 from samebits.rewrite.amd_profit import TakesDivisionMacro, TakesModifier
 from samebits.rewrite.amd_registers import Lone
 from samebits.rewrite.conditions import Between, Flagged
+from samebits.rewrite.interval_conditions import Unseen
 from samebits.rewrite.profit import Feeds, InVector, MayBeApproximate, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import BY_LANES, choose, clamp, varies
+from samebits.rules.amdgpu.steps import BY_LANES, choose, clamp, head_and_tail, varies
 from samebits.rules.generic.quotients import (
     USUAL_DIVISORS,
     is_not_tiny,
-    leaves_no_tie,
     refined_reciprocal,
 )
 from samebits.targets import Feature
 
 _ARITHMETIC = (ir.fadd, ir.fsub, ir.fmul, ir.fma)
+_SMALLEST_NORMAL = F32.to_float(F32.min_normal)
 
 
 @rule(Phase.SELECT, on=Feature.AMDGCN)
@@ -42,37 +43,52 @@ def reciprocal_of_normal(y: Expr) -> Rewrite:
 @rule(Phase.SELECT, over={"c": USUAL_DIVISORS}, on=Feature.AMDGCN)
 def divide_f32_by_usual_constant(x: Expr, *, c: int) -> Rewrite:
     """x / c as a product, corrected once by the remainder."""
-    quotient, reciprocal = ir.fdiv(x, c), bits(x.type, F32.encode(Fraction(1, c)))
-    rough = ir.fmul(x, reciprocal)
-    best = ir.fma(ir.fma(rough, -c, x), reciprocal, rough)
+    quotient, reciprocal = ir.fdiv(x, c), F32.encode(Fraction(1, c))
+    if c % 2:
+        rough = ir.fmul(x, bits(x.type, reciprocal))
+    else:
+        # Halving rounds a subnormal tie rightly, and a correction a shade too small leaves it so.
+        rough = ir.fmul(ir.fmul(x, bits(x.type, F32.encode(Fraction(2, c)))), 0.5)
+        reciprocal -= 1
+    best = ir.fma(ir.fma(rough, -c, x), bits(x.type, reciprocal), rough)
     return Rewrite(
         match=quotient,
         emit=amdgcn.div_fixup(best, c, x),
-        needs=leaves_no_tie(x, c),
         when=(varies(quotient),),
         unless=(MayBeApproximate(quotient),),
     )
 
 
 @rule(Phase.SELECT, on=Feature.AMDGCN)
-def exp2_plus_one(x: Expr) -> Rewrite:
-    """Beside 1, a subnormal power of two may as well be flushed."""
-    power = ir.exp2(x)
-    return Rewrite(ir.fadd(power, 1.0), ir.fadd(amdgcn.exp2(x), 1.0), single_use=(power,))
-
-
-@rule(Phase.SELECT, on=Feature.AMDGCN)
-def exp2_to_f16(x: Expr) -> Rewrite:
-    """An f32 subnormal narrows to an f16 zero, so it may as well be flushed."""
-    power = ir.exp2(x)
-    narrowed = ir.fptrunc(amdgcn.exp2(x), to=HALF)
-    return Rewrite(ir.fptrunc(power, to=HALF), narrowed, single_use=(power,))
-
-
-@rule(Phase.SELECT, on=Feature.AMDGCN)
 def exp2_of_normal_result(x: Expr) -> Rewrite:
     """From -125 up, v_exp_f32 has nothing to flush."""
     return Rewrite(ir.exp2(x), amdgcn.exp2(x), needs=(Between(x, -125, math.inf),))
+
+
+@rule(Phase.SELECT, on=Feature.AMDGCN)
+def exp2_flushed_unseen(x: Expr) -> Rewrite:
+    """v_exp_f32 may flush where no use tells a subnormal from zero, as in 1 + exp2(x)."""
+    power = ir.exp2(x)
+    return Rewrite(power, amdgcn.exp2(x), needs=(Unseen(power, _SMALLEST_NORMAL),))
+
+
+@rule(Phase.SELECT, on=Feature.AMDGCN)
+def exp_flushed_unseen(x: Expr) -> Rewrite:
+    """There, exp needs no range reduction: v_exp_f32, corrected for the rounding of its operand."""
+    # With a factor a shade too small, a power that overflows is corrected upwards.
+    exponent = ir.fmul(x, bits(x.type, F32.encode(math.log2(math.e)) - 2))
+    head, tail = head_and_tail(math.log(2), steps=1)
+    excess = ir.fma(exponent, tail, ir.fma(exponent, head, ir.fneg(x)))
+    # An infinite exponent leaves a NaN here, which counts as -1.
+    limited = ir.minimumnum(ir.maximumnum(excess, -1.0), 1.0)
+    rough, power = amdgcn.exp2(exponent), ir.exp(x)
+    return Rewrite(
+        match=power,
+        emit=ir.fma(ir.fneg(rough), limited, rough),
+        needs=(Unseen(power, _SMALLEST_NORMAL),),
+        when=(varies(power),),
+        unless=(MayBeApproximate(power),),
+    )
 
 
 @rule(Phase.SELECT, on=Feature.AMDGCN)

@@ -2,6 +2,7 @@
 
 import math
 
+from samebits.formats import F32
 from samebits.ir.types import BFLOAT, FLOAT, Type
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, bits, number
@@ -50,6 +51,12 @@ def minus_zero(type: Type) -> Expr:
     return ir.fneg(fence(ir.zero(type)))
 
 
+def head_and_tail(value: float, *, steps: int) -> tuple[Expr, Expr]:
+    """Two f32 constants whose sum it is, the first so many floats off to set the other's sign."""
+    head = F32.encode(value) + steps
+    return bits(FLOAT, head), bits(FLOAT, F32.encode(value - F32.to_float(head)))
+
+
 def down(x: Expr) -> Expr:
     return ir.fptrunc(x, to=BFLOAT)
 
@@ -91,7 +98,7 @@ is_small = ir.by_lanes(composite()(_is_small))
 
 def choose(flag: Expr, when_set: float, otherwise: float) -> Expr:
     """One of two constants, by a flag that is 1.0 or 0.0, without a compare."""
-    return ir.fma(flag, when_set - otherwise, otherwise)
+    return ir.fma(flag, bits(flag.type, F32.encode(when_set - otherwise)), otherwise)
 
 
 def blend(mask: Expr, where_set: Expr, elsewhere: Expr) -> Expr:

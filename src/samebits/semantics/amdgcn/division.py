@@ -10,7 +10,7 @@ from samebits.formats import F16, F32, F64, Format, Rounding
 from samebits.semantics.amdgcn.floats import fma
 from samebits.semantics.amdgcn.meaning import EMULATOR, FORMATS, Flushing, define
 from samebits.semantics.amdgcn.mode import Mode
-from samebits.terms import Term, bv, fp
+from samebits.terms import Term, bare, bv, fp
 
 _SCALE = {F32: 64, F64: 128}
 _FAR_APART = {F32: 96, F64: 768}
@@ -72,7 +72,9 @@ def _fmas(format: Format, mode: Mode, a: Term, b: Term, c: Term, rescale: Term) 
 
 
 def _fixup(format: Format, mode: Mode, quotient: Term, denominator: Term, numerator: Term) -> Term:
-    denominator, numerator = mode.input(format, denominator), mode.input(format, numerator)
+    donors = mode.input(format, numerator), mode.input(format, denominator)
+    # Only the last step depends on which NaN an operand is, and a sweep is quick if it sees that.
+    numerator, denominator = (bare.value_of(format, donor) for donor in donors)
     sign = numerator ^ denominator
 
     def rounded(a: int, b: int) -> Term:
@@ -80,6 +82,8 @@ def _fixup(format: Format, mode: Mode, quotient: Term, denominator: Term, numera
         signed = fp.copysign(format, bv.const(a, format.bits), sign)
         return fp.mul(format, signed, bv.const(b, format.bits), rounding=mode.rounding(format))
 
+    if format != F16:
+        quotient = bare.value_of(format, quotient)
     result = fp.copysign(format, quotient, sign)
     overflow = rounded(format.max_finite, format.max_finite)
     if mode.rounding(format) is Rounding.NEAREST_EVEN:
@@ -97,7 +101,10 @@ def _fixup(format: Format, mode: Mode, quotient: Term, denominator: Term, numera
     result = bv.select(to_zero, fp.copysign(format, fp.zero(format), sign), result)
     result = bv.select(to_infinity, fp.copysign(format, fp.infinity(format), sign), result)
     invalid = fp.unordered(format, numerator, denominator) | (to_zero & to_infinity)
-    return bv.select(invalid, fp.nan(format, numerator, denominator, nans=mode.nans), result)
+    if format == F16:
+        return bv.select(invalid, fp.nan(format, *donors, nans=mode.nans), result)
+    result = bv.select(invalid, bv.const(format.quiet_nan, format.bits), result)
+    return fp.renan(format, result, *donors, nans=mode.nans)
 
 
 def whole_macro(format: Format, mode: Mode, numerator: Term, denominator: Term) -> Term:
