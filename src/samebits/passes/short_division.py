@@ -21,6 +21,7 @@ _DIVISION = re.compile(
     rf"(?P<a>{OPERAND}), (?P<b>{OPERAND})"
 )
 _KEEP_LENGTH = ("add", "sub", "mul", "or", "xor", "zext", "sext", "trunc", "select", "freeze")
+_THREADS = {f"@llvm.amdgcn.workitem.id.{axis}" for axis in "xyz"}
 _FENCE = "@llvm.arithmetic.fence.f32"
 
 
@@ -74,8 +75,9 @@ class _Lengths:
             )
             return not any(word.startswith("range") for word in attributes)
         if made.opcode in ("load", "call"):
-            text = self.definitions[value.name].text
-            return "range" not in text and (made.opcode == "load" or self._is_any_group(text))
+            statement = self.definitions[value.name]
+            is_free = made.opcode == "load" or self._is_any_group(statement.callee)
+            return is_free and "range" not in statement.text
         if made.opcode not in _KEEP_LENGTH or made.opcode == "select" or not depth:
             return False  # LLVM learns the range of a select's arm from its condition.
         # Of a wider value, only the bits that are cut off may be the unknown ones.
@@ -90,9 +92,9 @@ class _Lengths:
             return self._most(operand) > _SHORTCUT_BITS
         return opcode == "mul" and self._most(operand) == 0
 
-    def _is_any_group(self, call: str) -> bool:
+    def _is_any_group(self, callee: str) -> bool:
         limits = self.function.header.attributes.get("amdgpu-max-num-workgroups")
-        return "workgroup.id" in call and not limits
+        return callee.startswith("@llvm.amdgcn.workgroup.id.") and not limits
 
     def _most(self, value: Value, depth: int = _DEEPEST) -> int:
         """The most bits that it has. One that may be negative has all of its type's."""
@@ -104,7 +106,7 @@ class _Lengths:
         if not isinstance(value, Local) or not depth or not (made := self._definition(value)):
             return width
         if made.opcode == "call":
-            return _THREAD_BITS if "workitem.id" in self.definitions[value.name].text else width
+            return _THREAD_BITS if self.definitions[value.name].callee in _THREADS else width
         if made.opcode not in (*_KEEP_LENGTH, "and", "lshr", "shl", "udiv", "urem"):
             return width
         sizes, last = [self._most(x, depth - 1) for x in made.operands], made.operands[-1]
