@@ -28,6 +28,12 @@ _TRUE = (
     "@a = uitofp i32 %any to float; @c = fcmp oge float @a, 0.0",
     "@a = bitcast i32 %any to float; @b = call float @llvm.fabs(float @a); "
     "@c = fcmp uge float @b, -1.0",
+    "@a = call i32 @llvm.ctpop(i32 %any); @c = icmp ule i32 @a, 32",
+    "@g = icmp slt i32 %any, 7; br i1 @g, label @f, label @h; @f:; br label @k; @h:; br label @k; "
+    "@k:; @a = phi float [ 1.0, @f ], [ 2.0, @h ]; @c = fcmp ogt float @a, 0.0",
+    "br label @s; @s:; br label @l; @l:; @a = phi i32 [ 4, @s ], [ %any, @l ]; "
+    "@b = icmp ne i32 %any, %any; br i1 @b, label @l, label @x; @x:; @c = icmp eq i32 @a, 4",
+    "@a = icmp sgt i32 %any, -9; call void @llvm.assume(i1 @a); @c = icmp sgt i32 %any, -20",
     "store i8 1, CELL HERE; @a = load i8, CELL HERE; @c = icmp eq i8 @a, 1",
     "@c = icmp sgt i32 %any, -9; br i1 @c, label @k, label @x; @x:; RETURN; @k:",
     "@a = icmp sgt i32 %any, -9; br i1 @a, label @k, label @x; @x:; RETURN; @k:; "
@@ -76,6 +82,10 @@ _DETOURS = (
     "@a = bitcast T X to BYTES; @ = bitcast BYTES @a to T",
     "@a = insertvalue { [1 x T] } poison, T X, 0, 0; @b = extractvalue { [1 x T] } @a, 0; "
     "@ = extractvalue [1 x T] @b, 0",
+    "@a = and i32 %any, 6; switch i32 @a, label @t [ i32 1, label @e ]; @t:; br label @j; "
+    f"@e:; br label @j; @j:; {_PICK}",
+    "; ".join(["@.0 = fneg T X", *(f"@.{n + 1} = fmul T @.{n}, $1" for n in range(60))])
+    + "; @ = fneg T @.60",
     "@a = fneg T X; br label @k; @k:; @ = fneg T @a",
 )
 _SCALAR_DETOURS = (

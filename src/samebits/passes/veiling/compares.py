@@ -29,27 +29,28 @@ def _in_signed_order(column: _Column, width: int) -> list[int]:
     return [bits ^ top for bits in column]
 
 
+def is_possible(bits: int, column: _Column, width: int) -> bool:
+    """Whether it lies in the range of the samples, and has the bits that they all have."""
+    ones, maybe = reduce(operator.and_, column), reduce(operator.or_, column)
+    own, *ordered = _in_signed_order([bits, *column], width)
+    return bits & ones == ones and bits | maybe == maybe and min(ordered) <= own <= max(ordered)
+
+
 def has_rare_outcome(test: Node, left: _Column, right: _Column) -> bool:
     """The samples agree, but no range and no known bit of theirs rules the other outcome out."""
     op, width = test.op, test.args[0].type.bits
     if len(set(left)) == 1 and op.mirror:
         op, left, right = op.mirror, right, left
-    ordered = _in_signed_order(left, width)
-    low, high = min(ordered), max(ordered)
     if len(set(right)) > 1:
-        others = _in_signed_order(right, width)
-        overlap = low <= max(others) and min(others) <= high
+        ours, others = _in_signed_order(left, width), _in_signed_order(right, width)
+        overlap = min(ours) <= max(others) and min(others) <= max(ours)
         distances = {(a - b) % (1 << width) for a, b in zip(left, right, strict=True)}
         always_differ = reduce(operator.and_, map(operator.xor, left, right))
         return op.name[-2:] in ("eq", "ne") and overlap and len(distances) > 1 and not always_differ
     ones, maybe = reduce(operator.and_, left), reduce(operator.or_, left)
     # The least and the greatest that its known bits allow, and the bound's neighbours.
     near = (ones, maybe, *((right[0] + step) % (1 << width) for step in (-1, 0, 1)))
-    possible = [
-        bits
-        for bits in near
-        if bits & ones == ones and bits | maybe == maybe and low <= bits ^ 1 << width - 1 <= high
-    ]
+    possible = [bits for bits in near if is_possible(bits, left, width)]
     if any(arg.op in (ir.umax, ir.uadd_sat) for arg in test.args):
         possible = [bits for bits in possible if bits >= min(left)]
     return len(set(outcomes(op, width, [left[0], *possible], right))) > 1

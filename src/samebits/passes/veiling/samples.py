@@ -207,6 +207,8 @@ class Samples:
         if op in _SHIFTS:
             shifted = _signed(first, width) if op is ir.ashr else first
             return _cut(map(_SHIFTS[op], shifted, (n % width for n in columns[1])), width)
+        if op is routines.leading_zeros:
+            return tuple(width - bits.bit_length() for bits in first)
         if op is ir.sext:
             return _cut(_signed(first, node.args[0].type.bits), width)
         if op in (ir.smin, ir.smax):

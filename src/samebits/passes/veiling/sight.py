@@ -1,22 +1,25 @@
 """Walk a function as the back end's value numbering will, and find the floats that it can trace."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
 
 from samebits.formats import FloatClass
-from samebits.ir.values import Constant, Local, Undefined, Value
+from samebits.ir.attributes import excluded_classes
+from samebits.ir.values import Constant, Local
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, LANE
 from samebits.passes.veiling.control import Given, givens_of
 from samebits.passes.veiling.memory import Memory, Writer
+from samebits.passes.veiling.phis import Phis
 from samebits.passes.veiling.samples import Samples, is_constant
 from samebits.passes.veiling.steps import Step
 from samebits.passes.veiling.values import Values
+from samebits.rewrite.facts import unknown
 from samebits.rewrite.graph import OPAQUE, Node, Site
 from samebits.rewrite.reader import Reading
-from samebits.rewrite.risks.idle import forms, may_be_constant, may_be_constant_in
+from samebits.rewrite.risks.idle import LONGEST_CHAIN, forms, may_be_constant, may_be_constant_in
 
 _MOST_GIVENS = 32
 _WITH_INTEGER = frozenset((ir.select, ir.bitcast, ir.sitofp, ir.uitofp, ir.ldexp, ir.powi))
@@ -40,8 +43,8 @@ class Sight:
         """For each block that has been entered."""
         self.writers: list[tuple[Writer, ...]] = []
         """At the end of each block that has been left."""
-        self.decided_before = [0]
-        """How many of the blocks before each may have a branch that LLVM decides."""
+        self.chains: dict[Node, int] = {}
+        self.phis = Phis(self.values, self.samples)
         self.traced: dict[Node, set[int]] = defaultdict(set)
 
     def traces_memory(self) -> bool:
@@ -50,8 +53,9 @@ class Sight:
             self._visit_access(site)
         return bool(self.values.traced) or self.values.has_twin_loads
 
-    def traced_operands(self) -> dict[Node, set[int]]:
+    def traced_operands(self, loop_phis: Collection[str] = ()) -> dict[Node, set[int]]:
         """For operations of the graph, the positions of the operands that are to be hidden."""
+        self.values.traced.update(loop_phis)
         self._trace_parameters()
         for site in self._walk(self.reading.sites):
             if site.lanes:
@@ -59,7 +63,8 @@ class Sight:
             else:
                 self._visit_access(site)
                 self._visit_opaque(site)
-        self._trace_late_phis()
+        if (late := self._trace_late_phis()) and not loop_phis:
+            return Sight(self.reading).traced_operands(late)
         self._find_twins()
         for name in self.values.traced:
             for lane in _float_lanes(self.values.leaves[name]):
@@ -94,14 +99,8 @@ class Sight:
             kept = self.samples[-1].givens[-_MOST_GIVENS:]
             self.samples[-1] = Samples(self.values, [*kept, *givens])
 
-    def _branch(self, rank: int) -> Step | None:
-        statement = self.flow.blocks[rank].statements[-1]
-        is_plain = statement.opcode not in ("br", "switch") or "," not in statement.template
-        step = None if is_plain else self.values.step_of(statement)
-        return step if step and step.operands else None
-
     def _settled_by_branch(self, rank: int, label: str) -> Iterator[Given]:
-        branch = self._branch(rank)
+        branch = self.values.branch(rank)
         if branch and (tested := self.values.node(branch.operands[0])):
             way = branch.labels.index(label)
             if branch.parsed.opcode == "br":
@@ -109,26 +108,26 @@ class Sight:
             elif way and isinstance(case := branch.operands[way], Constant):
                 yield Given(tested, case.bits)
 
-    def _decided_among(self, first: int, last: int) -> bool:
-        counts = self.decided_before
-        while len(counts) <= last + 1:
-            rank = len(counts) - 1
-            branch = self._branch(rank)
-            counts.append(counts[-1] + bool(branch and self._is_decided(branch, rank)))
-        return counts[last + 1] > counts[first]
-
-    def _is_decided(self, branch: Step, rank: int) -> bool:
-        column = self.samples[rank].of_operand(branch.operands[0])
-        return is_constant(column)
-
     def _visit_lifted(self, site: Site) -> None:
         samples = self.samples[-1]
         for node in site.lanes:
             self.values.number(node)
             if node.op in _WITH_INTEGER and node.type.format and node.site is site:
                 self._visit_integer_operand(node, samples)
+            elif node.type.format and node.op.computes:
+                self._cut_long_chain(node)
         if samples.givens:
             self._hide_equal_constants(site, samples)
+
+    def _cut_long_chain(self, node: Node) -> None:
+        """The repairs look through only so many steps that LLVM may drop."""
+        chains, args = self.chains, node.args
+        if len(args) == 1 or args[0] is args[1] or any(arg.op is CONSTANT for arg in args):
+            chains[node] = 1 + max([chains.get(arg, 0) for arg in args])
+            if chains[node] >= LONGEST_CHAIN:
+                chains[node] = 0
+                if len(forms(self.graph, node)) > LONGEST_CHAIN // 2:
+                    self._hide(node)
 
     def _visit_integer_operand(self, node: Node, samples: Samples) -> None:
         """Integers are where the graph foresees least."""
@@ -175,13 +174,17 @@ class Sight:
     def _visit_opaque(self, site: Site) -> None:
         statement, values = site.statement, self.values
         opcode, name = statement.opcode, statement.name
+        if name and "nofpclass" in statement.template:
+            self._learn_classes(values.leaves[name], values.step_of(statement))
         if not name:
             if "@llvm.assume" in statement.template:
                 tested = values.node(values.step_of(statement).operands[0])
                 self._assume(list(givens_of(tested, 1)) if tested else [])
         elif opcode == "phi":
-            if not values.is_in_loop_header(name):
-                self._visit_phi(name)
+            if not values.is_in_loop_header(name) and self.phis.may_go(name):
+                values.traced.add(name)
+            elif values.leaves[name].type.format:
+                self.phis.learn_facts(values.leaves[name])
         elif opcode in _LANE_MOVES:
             self._visit_lane_move(name, values.step_of(statement))
         elif opcode == "call" and "@llvm." not in statement.template:
@@ -193,6 +196,11 @@ class Sight:
                 if self.samples[-1].is_known_float(lane):
                     self._hide(lane)
 
+    def _learn_classes(self, leaf: Node, step: Step) -> None:
+        """What LLVM is told of a result may decide a compare."""
+        if format := leaf.type.format:
+            leaf.facts = unknown(format).without(excluded_classes(step.parsed.words))
+
     def _visit_lane_move(self, name: str, step: Step) -> None:
         """By a variable index. It becomes selects, unless it only picks among unknown lanes."""
         samples, values = self.samples[-1], self.values
@@ -203,52 +211,20 @@ class Sight:
                 return
         values.traced.add(name)
 
-    def _visit_phi(self, name: str) -> None:
-        """It goes if a way into its block does, or if all ways bring the same."""
-        values, flow = self.values, self.flow
-        if not (step := values.step(name)):
-            return
-        rank = flow.rank(values.leaves[name].site.block)
-        ways = [
-            (value, flow.ranks[label])
-            for value, label in zip(step.operands, step.labels, strict=True)
-            if label in flow.ranks and not isinstance(value, Undefined)
-        ]
-        brought = {
-            self._brought(value, origin)
-            for value, origin in ways
-            if not (isinstance(value, Local) and value.name == name)
-        }
-        last = max((origin for _, origin in ways), default=rank - 1)
-        first = rank if last >= rank and len(flow.entries[rank]) == 1 else flow.dominators[rank]
-        if len(brought - {None}) < 2 or self._decided_among(first, last):
-            values.traced.add(name)
-
-    def _brought(self, value: Value, origin: int) -> object:
-        """Something that tells it from other values; None if it may be any."""
-        if value.type.bits or not isinstance(value, Local):
-            return self.samples[origin].of_operand(value) if value.type.bits else value
-        is_pointer = value.type.scalar.text.startswith("ptr")
-        if is_pointer:
-            return self.samples[origin].of_operand(value)
-        return None if value.name in self.values.traced else self.values.number_of_name(value.name)
-
-    def _trace_late_phis(self) -> None:
-        """Those that hang on later code."""
-        for name, node in self.values.leaves.items():
-            if node.site.statement.opcode == "phi" and node.site.block.label in self.flow.ranks:
-                if node.type.format and self.values.is_in_loop_header(name):
-                    self._visit_phi(name)
-                if node.type.format and self._is_partly_computed(name, node):
-                    self.values.traced.add(name)
-
-    def _is_partly_computed(self, name: str, phi: Node) -> bool:
-        """If one way into the block has worked out a user, LLVM works it out on the other too."""
-        step = self.values.step(name)
-        incoming = filter(None, map(self.values.node, step.operands if step else ()))
-        numbers = [self.values.number(node) for node in incoming if node is not phi]
-        users = (user for user in phi.users if user.op.computes)
-        return any(self.values.exists_with(user, phi, n) for user in users for n in numbers)
+    def _trace_late_phis(self) -> set[str]:
+        """Those that hang on later code. The result has the ones that earlier samples took in."""
+        values, sampled = self.values, set()
+        for name, node in values.leaves.items():
+            is_phi = (
+                node.site.statement.opcode == "phi" and node.site.block.label in self.flow.ranks
+            )
+            if is_phi and name not in values.traced:
+                if values.is_in_loop_header(name) and self.phis.may_go(name):
+                    sampled.add(name)
+                elif node.type.format and self.phis.is_partly_computed(node):
+                    values.traced.add(name)
+        values.traced |= sampled
+        return sampled
 
     def _find_twins(self) -> None:
         firsts: dict[int, Node] = {}

@@ -20,7 +20,8 @@ from samebits.targets import Isa
 
 _RANGE = regex(r"(?:range\(|^!\{)i\d+ (-?\d+), (?:i\d+ )?(-?\d+)[)}]")
 _THREAD_INDEX = regex(r"@llvm\.(?:nvvm\.read\.ptx\.sreg\.tid|amdgcn\.workitem\.id)\.")
-_GRID_NUMBER = regex(r"@llvm\.nvvm\.read\.ptx\.sreg\.(?:n?ctaid|ntid)\.")
+_NOT_NEGATIVE = regex(r"@llvm\.nvvm\.read\.ptx\.sreg\.(?:n?ctaid|ntid)\.|@llvm\.abs\.i32")
+_BIT_COUNT = regex(r"@llvm\.(?:ctpop|cttz)\b")
 _LANE_READ = regex(r"@llvm\.amdgcn\.(?:readfirstlane|readlane|permlane64)\b")
 _OWN_INTRINSIC = regex(r"@llvm\.(?!nvvm\.|amdgcn\.|masked\.)")
 _NEW_VALUE = regex(r" asm |@llvm\.amdgcn\.(?!read|permlane64)")
@@ -122,6 +123,13 @@ class Values:
             self._steps[statement] = step_of(self.module, statement)
         return self._steps[statement]
 
+    def branch(self, rank: int) -> Step | None:
+        """That at the end of a block, if it has a condition."""
+        statement = self.flow.blocks[rank].statements[-1]
+        is_plain = statement.opcode not in ("br", "switch") or "," not in statement.template
+        step = None if is_plain else self.step_of(statement)
+        return step if step and step.operands else None
+
     def node(self, value: Value) -> Node | None:
         """That of a scalar."""
         if isinstance(value, Constant):
@@ -159,11 +167,13 @@ class Values:
             text = " ".join(step.parsed.words)
         if (bounds := _RANGE.search(text)) and int(bounds[1]) < int(bounds[2]):
             return int(bounds[1]), int(bounds[2]) - int(bounds[1])
+        if step and _BIT_COUNT.match(step.callee):
+            return 0, step.parsed.type.scalar.bits + 1
         if step and _THREAD_INDEX.match(step.callee):
             sizes = self.function.header.attributes.get("amdgpu-flat-work-group-size", "")
             most = sizes.rpartition(",")[2]
             return 0, (most.isdecimal() and int(most)) or _MOST_THREADS
-        return (0, (1 << 31) - 1) if step and _GRID_NUMBER.match(step.callee) else None
+        return (0, (1 << 31) - 1) if step and _NOT_NEGATIVE.match(step.callee) else None
 
     def source(self, step: Step) -> Value | None:
         """The value that a member of an aggregate, or a read of another lane, may come down to."""

@@ -16,7 +16,9 @@ from samebits.rewrite.folding import fold
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.risks.kinds import ARITHMETIC, COMPARES, CONVERSIONS, EXTREMA, may_be
 
-_MOST_FORMS = 16  # keeps compile time linear
+LONGEST_CHAIN = 16
+"""Of steps that LLVM may drop. `passes.veiling` cuts longer ones."""
+_MOST_FORMS = 3 * LONGEST_CHAIN  # keeps compile time linear
 
 
 class Sign:
@@ -83,7 +85,10 @@ def relation(graph: Graph, one: Node, other: Node) -> int:
     theirs, sign = forms(graph, other), 0
     for form, ours in forms(graph, one).items():
         if form in theirs:
-            sign |= _composed(ours, theirs[form])
+            # Two that set the sign may set it alike.
+            sign |= _composed(ours, theirs[form]) | (
+                _EITHER if ours & theirs[form] & Sign.SET else 0
+            )
     return sign
 
 
