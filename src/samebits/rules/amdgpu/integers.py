@@ -9,12 +9,14 @@ from samebits.rewrite.amd_registers import MustWait, Packed, WantedPacked
 from samebits.rewrite.conditions import Between
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import down, varies
+from samebits.rules.generic.integers import clamped_first
 from samebits.targets import Feature
 
 _PLACES = {
     "signed": (True, False),
     "place": tuple((count, first) for count in (4, 8, 16) for first in range(0, count, 2)),
 }
+_NEAREST = (ir.roundeven, ir.rint)
 _TWO_HALVES = vector(2, HALF)
 
 
@@ -85,6 +87,35 @@ def convert_median_without_trunc(
         match=convert(clamped, to=to),
         emit=convert(amdgcn.fmed3(ir.canonicalize(x), low, high), to=to),
         single_use=(whole, clamped),
+    )
+
+
+@rule(
+    Phase.SIMPLIFY,
+    formats=(F16, F32),
+    over={"nearest": _NEAREST, "clamp": (*ir.ORDERING_ZEROS, *ir.ORDERING_ZEROS.values())},
+    on=(Feature.AMDGCN, Feature.PACKED_F16),
+    only_with=(ir.fptosi, ir.fptoui),
+)
+def clamp_before_nearest(x: Expr, limit: Expr, *, nearest: Op, clamp: Op) -> Rewrite:
+    """A clamp at a whole number moves ahead of a rounding, so that it stands by its conversion."""
+    return clamped_first(nearest, clamp, x, limit)
+
+
+@rule(
+    Phase.SELECT,
+    formats=(F16, F32),
+    over={"nearest": _NEAREST, "convert": (ir.fptosi, ir.fptoui)},
+    on=(Feature.AMDGCN, Feature.PACKED_F16),
+    only_with=(ir.fptosi, ir.fptoui),
+)
+def nearest_byte_by_adding(x: Expr, *, nearest: Op, convert: Op) -> Rewrite:
+    """One add rounds to a whole number and leaves it in the lowest bits."""
+    whole = nearest(x)
+    byte = convert(whole, to=I8)
+    total = ir.fadd(x, 1.5 * 2**x.format.fraction_bits)
+    return Rewrite(
+        byte, ir.trunc(ir.bits_of(total), to=I8), single_use=(whole,), when=(varies(byte),)
     )
 
 
