@@ -23,21 +23,22 @@ class Attempt(NamedTuple):
 class Candidates:
     """The instances for one operation and type, in order."""
 
-    def __init__(self, instances: tuple[RuleInstance, ...]) -> None:
+    def __init__(self, op: Op, instances: tuple[RuleInstance, ...]) -> None:
+        self._op = op
         self._instances = instances
         self._by_outline: dict[Outline, _Choice] = {}
 
     def at(self, node: Node) -> list[Attempt]:
         operands = outline(node)
-        choice = self._by_outline.get(operands) or self._choose(node.op, operands)
+        choice = self._by_outline.get(operands) or self._choose(operands)
         while choice.deeper is not None:
             node = node.args[0]
             operands = outline(node)
             choice = choice.deeper.get(operands) or choice.refine(node.op, operands)
         return choice.attempts
 
-    def _choose(self, op: Op, operands: Outline) -> "_Choice":
-        left = []
+    def _choose(self, operands: Outline) -> "_Choice":
+        op, left = self._op, []
         for instance in self._instances:
             pattern = instance.rewrite.match
             if may_match(pattern, op, operands):

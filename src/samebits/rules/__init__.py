@@ -100,7 +100,7 @@ def _index(
                     root = instance.rewrite.match
                     for op in dict.fromkeys((root.op, root.op.mirror or root.op)):
                         index[kind_of(op, root.type)].append(instance)
-    return {kind: _candidates(tuple(instances)) for kind, instances in index.items()}
+    return {kind: _candidates(kind.op, tuple(instances)) for kind, instances in index.items()}
 
 
 _candidates = lru_cache(maxsize=4096)(Candidates)

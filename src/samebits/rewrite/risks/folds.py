@@ -28,6 +28,7 @@ from samebits.rewrite.risks.walks import may_signal, origins_of, parts_of, reach
 from samebits.targets import Feature
 
 _TAKE_NEGATION = (ir.fmul, ir.fdiv, ir.fma, ir.select, *CONVERSIONS)
+_MAY_BE_UNDONE = (ir.xor, ir.and_, ir.or_, ir.add, ir.sub, ir.shl, ir.lshr, ir.trunc, ir.zext)
 _PASS_NEGATION = (*MOVES, *ARITHMETIC, amdgcn.fmed3)
 
 
@@ -324,7 +325,8 @@ def is_negated_as_whole(graph: Graph, node: Node) -> bool:
     def negates(user: Node, _: Node) -> bool:
         return user.op in (ir.fsub, ir.fabs, ir.and_) or _may_negate(graph, user)
 
-    is_selected = node.op is ir.flush or any(x.op is ir.select for x in forms(graph, node.args[0]))
+    words = forms(graph, node.args[0], past=_MAY_BE_UNDONE)
+    is_selected = node.op is ir.flush or any(x.op is ir.select for x in words)
     return is_selected and reaches(graph, node, negates, (*MOVES, *ARITHMETIC))
 
 
