@@ -6,6 +6,7 @@ import pytest
 
 import samebits
 from samebits.ops.inline_ptx import TABLE
+from samebits.passes.inline_ptx import with_inline_ptx_read
 from support.llvm_ir import function
 from support.rewriting import FLUSH_ALL, FLUSH_F32, assert_right, fired, rewritten
 
@@ -22,8 +23,10 @@ def on_halves(*steps, attributes=""):
     return function("i16", ["i16"] * 3, "\n".join(steps), attributes)
 
 
-def is_read(text, target="sm_90", **options):
-    return " asm " not in rewritten(text, target, only_fusion=True, **options).text
+def as_ir(text):
+    read = with_inline_ptx_read(text, "%new.", (), fuses_everywhere=False)
+    assert " asm " not in read
+    return read
 
 
 def row_as_function(mnemonic):
@@ -49,8 +52,8 @@ def row_as_function(mnemonic):
 
 def test_every_row_gives_the_bits_of_its_instruction():
     module = "".join(map(row_as_function, TABLE))
-    assert is_read(module)
-    assert_right(module, "sm_90")
+    assembly = samebits.compile(as_ir(module), "sm_90").text
+    assert samebits.check(module, assembly, effort="quick").exit_status == 0
 
 
 WIDEN = "{ cvt.f32.f16 $0, $1; }"
@@ -74,6 +77,7 @@ def test_the_rules_see_through_the_conversions():
         ("add.f16 $0, $1, $2;", "", FLUSH_F32),
         ("add.f16 $0, $1, $2;", "", FLUSH_ALL),
         ("add.f16 $0, $1, $2;", "", "strictfp"),
+        ("max.NaN.f16 $0, $1, $2;", "", ""),
         ("add.sat.f16 $0, $1, $2;", "", ""),
         ("add.f16 $0, $0, $2;", "", ""),
         ("add.f16 $0, $1, elsewhere;", "", ""),
@@ -86,7 +90,8 @@ def test_the_rules_see_through_the_conversions():
 )
 def test_what_has_no_reading_stays(text, effects, attributes):
     call = asm("i16", text, "i16 %a", "i16 %b", effects=effects)
-    assert call in rewritten(on_halves(f"%r = {call}", attributes=attributes), "sm_90").text
+    text = on_halves(f"%r = {call}", attributes=attributes)
+    assert with_inline_ptx_read(text, "%new.", (), fuses_everywhere=False) == text
 
 
 def product_and_sum(multiply, add, between="mov.b16"):
@@ -157,7 +162,7 @@ def test_halves_that_integers_pack_are_done_together():
 def test_a_shifted_bf16_keeps_its_nan_where_that_shows(use, widens):
     body = f"%x = {asm('float', '{ mov.b32 $0, {0,$1}; }', 'i16 %a')}\n%r = {use}"
     text = function("float", ["i16"], body)
-    assert ("fpext" in rewritten(text, "sm_80").text) == widens
+    assert ("fpext" in rewritten(text, "sm_100").text) == widens
     assert_right(text, "sm_80")
 
 
@@ -190,6 +195,20 @@ def test_fast_math_attributes_do_not_reach_the_asm():
         f"%r = {asm('i16', 'max.f16 $0, $1, $2;', 'i16 %m', 'i16 0')}",
         attributes='"no-nans-fp-math"="true" "no-signed-zeros-fp-math"="true"',
     )
-    assert is_read(text)
+    assert '"true"' not in as_ir(text)
     assert "fma_relu" not in fired(text, "sm_90")
     assert_right(text, "sm_90")
+
+
+def test_an_asm_that_no_rule_gains_by_keeps_its_text():
+    lone = asm("i16", "add.f16 $0, $1, $2;", "i16 %c", "i16 %c")
+    text = QUOTIENT.replace("%r =", "%narrow =").replace(
+        "ret i16 %r", f"%sum = {lone}\n%r = udiv i16 %narrow, %sum\nret i16 %r"
+    )
+    result = rewritten(text, "sm_90").text
+    assert lone in result
+    assert "cvt.f32.f16" not in result
+
+
+def test_fast_math_licenses_what_an_asm_then_narrows():
+    assert_right(QUOTIENT.replace("fdiv", "fdiv fast"), "sm_90")

@@ -29,7 +29,7 @@ _TYPES = {
 _REGISTER_BITS = {"h": 16, "r": 32, "f": 32, "l": 64, "d": 64}
 _SUMS_AND_PRODUCT = {"add": ir.fadd, "sub": ir.fsub, "mul": ir.fmul}
 _EXTREMA = {"min": ir.minimumnum, "max": ir.maximumnum}
-_EXTREMA |= {"min.NaN": ir.minimum, "max.NaN": ir.maximum}
+"""Not their `.NaN` forms, for which the manual names the NaN."""
 _TO_INTEGRAL = {f"{rounding.value}i": op for rounding, op in ir.TO_WHOLE.items()}
 _RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _PREDICATES = {r: f"o{r}" for r in _RELATIONS} | {f"{r}u": f"u{r}" for r in _RELATIONS}

@@ -71,6 +71,10 @@ def cvt_relu(format: Format) -> Op:
 exact_fpext = _scalar_asm("cvt.f32.f16", "cvt.f32.f16 $0, $1;", "=f,h", FLOAT)
 
 
+high_half_of_word = _scalar_asm("mov.b32", "mov.b32 $0, {{0, $1}};", "=f,h", FLOAT)
+"""A bf16 widened by one move, from whichever half of a register holds it."""
+
+
 def _in_registers(name: str, *operands: Expr) -> Expr:
     """An instruction on registers of 16 or 32 bits, whose result is like its operands."""
     count, register = len(operands) + 1, _REGISTERS[operands[0].type.bits]
@@ -108,10 +112,11 @@ def to_bytes(rounding: Rounding, *, signed: bool) -> Op:
 
 @cache
 def to_integer(format: Format, rounding: Rounding, type: Type, *, signed: bool) -> Op:
+    """A conversion that clamps. A byte comes in a whole word."""
     name = f"cvt.{rounding.value}i.{'s' if signed else 'u'}{type.bits}.{format.name}"
-    return _scalar_asm(
-        name, f"{name} $0, $1;", f"={_REGISTERS[type.bits]},{_REGISTERS[format.bits]}", type
-    )
+    result = I32 if type.bits == 8 else type
+    constraints = f"={_REGISTERS[result.bits]},{_REGISTERS[format.bits]}"
+    return _scalar_asm(name, f"{name} $0, $1;", constraints, result)
 
 
 size_plus = _scalar_asm(

@@ -4,6 +4,8 @@ NVIDIA's headers keep such floats in integers. Where one goes from asm to asm, o
 and unpacked on the way, it stays a float. Every line keeps its number.
 """
 
+from collections.abc import Container
+
 from samebits.errors import SamebitsError
 from samebits.ir.attributes import FLAG_ATTRIBUTES, implied_flags
 from samebits.ir.body import Statement, renamed, reverse_postorder
@@ -28,27 +30,39 @@ _PROMISE = regex(rf'"({"|".join(FLAG_ATTRIBUTES)})"\s*=\s*"true"')
 _HIGH_HALF = 0xFFFF0000
 
 
-def with_inline_ptx_read(text: str, prefix: str, *, fuses_everywhere: bool) -> str:
-    """`prefix` starts no local name of the text."""
+def with_inline_ptx_read(
+    text: str, prefix: str, spared: Container[int], *, fuses_everywhere: bool
+) -> str:
+    """`prefix` starts no local name of the text.
+
+    On the `spared` lines only a product is read, which ptxas could otherwise fuse as it likes.
+    """
     module, speller = Module(text), Speller(prefix)
     bodies = {
-        function: _Reader(function, speller, fuses_everywhere).body()
+        function: _Reader(function, speller, spared, fuses_everywhere).body()
         for function in module.definitions
         if ASM_ON_HALVES.search(function.body or "")
         and "strictfp" not in function.header.attributes
     }
     text = module.with_bodies(bodies)
     # What a function's attributes promise of its instructions was never promised of its asm.
-    if any(implied_flags(function.header.attributes) for function in bodies):
+    if any(
+        implied_flags(function.header.attributes)
+        for function, body in bodies.items()
+        if body != function.body
+    ):
         text = _PROMISE.sub(r'"\1"="false"', text)
     missing = (line for name, line in speller.declarations.items() if name not in module.functions)
     return text + "".join(f"\n{line}\n" for line in missing)
 
 
 class _Reader:
-    def __init__(self, function: Function, speller: Speller, fuses_everywhere: bool) -> None:
+    def __init__(
+        self, function: Function, speller: Speller, spared: Container[int], fuses_everywhere: bool
+    ) -> None:
         self.function = function
         self.speller = speller
+        self.spared = spared
         self.fuses_everywhere = fuses_everywhere
         self.held: dict[str, Expr] = {}
         """For a name, its bits as moves of values that have names themselves."""
@@ -80,7 +94,11 @@ class _Reader:
         try:
             parsed = self.function.module.parse(statement)
             speller.location = statement.location
-            value = self._asm(parsed) if parsed.opcode == "call" else self._packing(parsed)
+            value = (
+                self._asm(parsed, statement.line)
+                if parsed.opcode == "call"
+                else self._packing(parsed)
+            )
         except (SamebitsError, NotRead):
             return
         self.held[name] = value
@@ -92,7 +110,7 @@ class _Reader:
             texts[statement] = self._take_lines()
             exports[statement] = self._export(name, value, parsed.type)
 
-    def _asm(self, parsed: Instruction) -> Expr:
+    def _asm(self, parsed: Instruction, line: int) -> Expr:
         asm = parsed.callee
         has_bundle = any(word.startswith("[") for word in parsed.attributes)
         if not isinstance(asm, InlineAsm) or asm.side_effects or has_bundle:
@@ -105,6 +123,8 @@ class _Reader:
             fuses_everywhere=self.fuses_everywhere,
         )
         if value.type.bits != parsed.type.bits or not _is_register(parsed.type):
+            raise NotRead
+        if line in self.spared and not any(x.op is ir.fmul for x in fusible):
             raise NotRead
         if any(isinstance(each, Local) and each.name in self.rounded for each in parsed.operands):
             fusible = {x for x in fusible if x.op is ir.fmul}

@@ -49,6 +49,7 @@ class _Plan:
 
     def __init__(self, graph: Graph, nodes: list[Node]) -> None:
         self._graph = graph
+        self._has_mixed_sums = graph.target.has(Feature.MIXED_PRECISION)
         self.pairs: dict[Node, Pair] = {}
         self._new: deque[Pair] = deque()
         for low, high in graph.natural_pairs:
@@ -75,6 +76,8 @@ class _Plan:
                 return
             if one is not other and index in op.scalar_operands:
                 return
+        if self._has_mixed_sums and _is_in_mixed_sum(low):
+            return
         if not (self._widens_two_registers(low, high) and self._graph.target.has(Feature.PTX)):
             self.pairs[low] = self.pairs[high] = low, high
             self._new.append((low, high))
@@ -124,6 +127,16 @@ class _Plan:
         return CONSTANT if node.op is CONSTANT else node, None
 
 
+def _is_in_mixed_sum(node: Node) -> bool:
+    """A scalar sum and the widening of its operand, which are one instruction."""
+    for wide in (node, *node.args):
+        if wide.op is ir.fpext and len(wide.users) == 1:
+            (user,) = wide.users
+            if user.op in (ir.fadd, ir.fsub) and not user.site.is_vector:
+                return True
+    return False
+
+
 def _likeness(one: Node, other: Node) -> int:
     same_source = one is other or (one.op is LANE and one.args == other.args)
     return (one.op is other.op) + same_source
@@ -163,10 +176,7 @@ def _is_worth_a_pair(node: Node, packed: Packed, target: Target) -> bool:
         return (node.op, node.type) in packed
     if node.type is I1 and node.args[0].type.format and node.args[0].type.bits == 16:
         return any(user.op is ir.select and user.site.is_vector for user in node.users)
-    # A scalar sum takes in the widening of an operand.
-    is_mixed = node.op in (ir.fadd, ir.fsub) and any(arg.op is ir.fpext for arg in node.args)
-    is_free = _is_predicated(node) or (is_mixed and target.has(Feature.MIXED_PRECISION))
-    return (node.op, node.type) in packed and not is_free
+    return (node.op, node.type) in packed and not _is_predicated(node)
 
 
 def _is_predicated(node: Node) -> bool:

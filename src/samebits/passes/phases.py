@@ -2,12 +2,13 @@
 
 import gc
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from threading import RLock
 
 from samebits.ir.module import Function, Module
+from samebits.ops.reading import ASM_ON_HALVES
 from samebits.ops.spelling import Speller
 from samebits.passes.contraction import contract
 from samebits.passes.costs import packed_operations
@@ -30,11 +31,11 @@ from samebits.passes.zero_stores import may_store_minus_zero, with_integer_store
 from samebits.records import Record
 from samebits.rewrite.contract_flags import keeps_contract
 from samebits.rewrite.driver import Driver
-from samebits.rewrite.graph import Graph, Node
+from samebits.rewrite.graph import Graph, Node, Site
 from samebits.rewrite.reader import FLOATING_POINT, read
 from samebits.rewrite.remarks import Remark, Remarks
 from samebits.rewrite.rule import Phase, Rule
-from samebits.rewrite.writer import write
+from samebits.rewrite.writer import stale_sites, write
 from samebits.rules import rule_index
 from samebits.targets import PTX_NEEDED, Feature, Isa, PtxVersion, Target
 
@@ -53,6 +54,8 @@ class Transformed(Record):
 def transform(text: str, target: Target, options: Options | None = None) -> Transformed:
     """Rewrite valid LLVM IR of any version from 14 to 24. What no rule touches keeps its text."""
     with _alone():
+        if target.isa is Isa.PTX and ASM_ON_HALVES.search(text):
+            return _transform_with_asm(text, target, options or Options())
         return _transform(text, target, options or Options())
 
 
@@ -72,13 +75,31 @@ def _alone() -> Iterator[None]:
                 gc.enable()
 
 
-def _transform(text: str, target: Target, options: Options) -> Transformed:
+def _transform_with_asm(text: str, target: Target, options: Options) -> Transformed:
+    """Inline PTX is read on trial, and stays as it was on each line where nothing came of that."""
+    from samebits.passes.inline_ptx import with_inline_ptx_read
+
+    everywhere = options.fp_contract == "fast"
+    read_but = partial(with_inline_ptx_read, text, unused_prefix(text), fuses_everywhere=everywhere)
+    idle: set[int] = set()
+    trial = read_but(())
+    result = _transform(trial, target, options, idle)
+    if options.reproducible or (final := read_but(idle)) == trial:
+        return result
+    return _transform(final, target, options)
+
+
+def _transform(
+    text: str, target: Target, options: Options, idle_lines: set[int] | None = None
+) -> Transformed:
+    """`idle_lines` gains the lines that have operations, of which none was rewritten."""
     text = edit_integers(text, target, options)
     if not (options.reproducible or FLOATING_POINT.search(text)):
         return Transformed(text, (), target.min_ptx)
     edited = edit_before_reading(text, target, options)
     module = Module(forward_floats(edited))
     rewriter = _Rewriter(target.limited_to(options.ptx), options, unused_prefix(module.text))
+    rewriter.idle_lines = idle_lines
     text = module.with_bodies({f: rewriter.body(f) for f in module.definitions if _is_ours(f)})
     declarations = rewriter.speller.declarations.items()
     text += "".join(f"\n{line}\n" for name, line in declarations if name not in module.functions)
@@ -115,6 +136,7 @@ class _Rewriter:
         self.unflushed: set[str] = set()
         """The functions that have given up their flushing mode."""
         self.storing_zeros: set[str] = set()
+        self.idle_lines: set[int] | None = None
 
     def body(self, function: Function) -> str:
         options = self.options
@@ -136,6 +158,9 @@ class _Rewriter:
         stays_paired = partial(_stays_paired, packed_operations(self.target))
         keeps_flag = partial(keeps_contract, graph, may_fuse=self.may_fuse)
         body = write(reading, self.speller, stays_paired, keeps_flag)
+        if self.idle_lines is not None:
+            lifted, stale = reading.lifted.values(), stale_sites(reading).values()
+            self.idle_lines |= _lines(lifted) - _lines(stale)
         packs_stores = self.target.has(Feature.AMDGCN, Feature.PACKED_F16)
         if packs_stores and may_store_minus_zero(graph, body):
             self.storing_zeros.add(function.name)
@@ -156,6 +181,10 @@ class _Rewriter:
                 pair_lanes(graph, packed_operations(self.target) | by_rule)
             driver.run(phase, partial(index_for, with_unavailable=notes is not None))
         self.fired |= driver.fired
+
+
+def _lines(sites: Iterable[Site]) -> set[int]:
+    return {site.statement.line for site in sites}
 
 
 def _stays_paired(packed: Packed, node: Node) -> bool:

@@ -4,7 +4,6 @@ Each keeps the line numbers. One that few modules need is imported late, for a c
 """
 
 from samebits.formats import Environment
-from samebits.ops.reading import ASM_ON_HALVES
 from samebits.passes.branches import HALF_PHI, without_choices_of_halves
 from samebits.passes.foreign import without_foreign_declarations
 from samebits.passes.options import Options
@@ -33,11 +32,6 @@ def edit_integers(text: str, target: Target, options: Options) -> str:
         from samebits.passes.atomic_fences import with_atomic_fences
 
         text = with_atomic_fences(text, target)
-    if target.isa is Isa.PTX and ASM_ON_HALVES.search(text):
-        from samebits.passes.inline_ptx import with_inline_ptx_read
-
-        everywhere = options.fp_contract == "fast"
-        text = with_inline_ptx_read(text, unused_prefix(text), fuses_everywhere=everywhere)
     if target.isa is not Isa.AMDGCN or options.only_fusion:
         return text
     if _HARD_DIVISION.search(text):

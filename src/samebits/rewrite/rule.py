@@ -34,7 +34,7 @@ class Phase(Enum):
     SELECT = auto()  # users first, as in all later phases, so the largest pattern wins
     LOWER = auto()  # what selection left or made, such as conversions
     REPAIR = auto()  # keep LLVM's faults from the code that is left
-    PACK = auto()  # on two lanes at once
+    PACK = auto()  # on two lanes at once, or on one that found no partner
 
 
 class Rewrite(Record):
@@ -61,7 +61,7 @@ class Rule(Struct):
     over: Mapping[str, Sequence[Any]] = MappingProxyType({})
     """Values for the keyword-only parameters of `build`, which gives None to skip a mix."""
     lanes: Sequence[int] = (1,)
-    """Two lanes are matched in the last phase. In others they prove a paired spelling."""
+    """The last phase matches the most of these. In others two lanes prove a paired spelling."""
     modes: Sequence[Environment] = (IEEE,)
     """Denormal modes; only those of the formats that the rule mentions count."""
     on: Sequence[Feature] = ()

@@ -40,7 +40,7 @@ class _Writer:
         self.speller = speller
         self.stays_paired = stays_paired
         self.keeps_contract = keeps_contract
-        self.stale = _stale_sites(reading)
+        self.stale = stale_sites(reading)
         self.operands = _Operands()
         self.new_names: dict[str, str] = {}
 
@@ -155,7 +155,7 @@ class _Writer:
                 self.new_names[name] = (kept.text if kept and is_whole else "") or "poison"
 
 
-def _stale_sites(reading: Reading) -> dict[str, Site]:
+def stale_sites(reading: Reading) -> dict[str, Site]:
     graph = reading.graph
     if not graph.touched:
         return {}

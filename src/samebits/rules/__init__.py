@@ -111,7 +111,7 @@ _candidates = lru_cache(maxsize=4096)(Candidates)
 def _usable_instances(
     rule: Rule, target: Target, environment: Environment, format: Format
 ) -> list[RuleInstance]:
-    width = 2 if rule.phase is Phase.PACK else 1
+    width = max(rule.lanes) if rule.phase is Phase.PACK else 1
     modes = [IEEE] if environment == IEEE and IEEE in rule.modes else rule.modes
     built = rule.instances_for(target, format, width, modes) if width in rule.lanes else ()
     return [instance for instance in built if instance.holds_in(environment)]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.llvm_ir import function
 from support.rewriting import FLUSH_F32, assert_right, fired, lanewise
 
 ROUNDF = """%h = call float @llvm.copysign.f32(float 0.5, float %a)
@@ -21,6 +22,7 @@ SIGMOID = (
     "%w = fpext $T %a to $F; %d = fadd $F %w, 1.0; %q = fdiv $F 1.0, %d; %r = fptrunc $F %q to $T"
 )
 BY_BYTES = "%t = icmp eq $I %c, zeroinitializer; %r = select $B %t, $T %x, $T %b"
+WIDEN_X = "%r = fpext bfloat %x to float"
 SWAPPED = "%x = shufflevector $T %a, $T poison, <2 x i32> <i32 {}, i32 {}>;"
 
 
@@ -70,6 +72,16 @@ CASES = {
     "nearest_byte_by_adding": (quantiser("half", "rint"), quantiser("half", "rint", "7.5")),
     "round_in_conversion": (quantiser("half", "floor"), quantiser("half", "floor", "7.5")),
     "round_in_conversion_bf16": (quantiser("bfloat", "ceil"), quantiser("bfloat", "ceil", "7.5")),
+    "widen_lone_bf16": (
+        function(
+            "float", ["<2 x bfloat>"], "%x = extractelement <2 x bfloat> %a, i32 1;" + WIDEN_X
+        ),
+        function("float", ["bfloat"], WIDEN_X.replace("%x", "%a")),
+    ),
+    "sign_onto_constant": (
+        lanewise("%r = call $T @llvm.copysign.$S($T -3.0, $T %a)", "half"),
+        lanewise("%r = call $T @llvm.copysign.$S($T %b, $T %a)", "half"),
+    ),
     "copysign_of_widened": (
         lanewise(SIGN, "half", result="F"),
         lanewise(SIGN.replace("float 3.0, float %w", "float %w, float 3.0"), "half", result="F"),

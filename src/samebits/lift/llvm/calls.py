@@ -199,6 +199,9 @@ def _target_call(scope: Scope, instruction: Instruction, isa: Isa, name: str) ->
     """
     arguments, widths = _arguments(scope, instruction), scope.widths(instruction.type)
     is_lanewise = bool(name) and all(len(lanes) == len(widths) for lanes in arguments)
+    # As poison stands for a value that fast-math leaves open, it passes through an instruction.
+    passes_poison = scope.outer.rewrites is llvm.Rewrites.ANY
+    poison = bv.any_of(lane.poison for lanes in arguments for lane in lanes if passes_poison)
     if not is_lanewise:
         arguments = [[llvm.freeze(lane) for lane in lanes] for lanes in arguments]
     asm = instruction.callee if isinstance(instruction.callee, InlineAsm) else None
@@ -229,8 +232,10 @@ def _target_call(scope: Scope, instruction: Instruction, isa: Isa, name: str) ->
         scope.pure_asm[scope.name] = described
     results = lift_target_call(isa, described)
     site = scope.site(name, instruction)
-    if not name or scope.builder.effects > effects:
+    if scope.builder.effects > effects:
         return [Operand(bits) for bits in results]
+    if not name:
+        return [Operand(bits, poison) for bits in results]
     lanes = []
     for index, bits in enumerate(results):
         sources = [argument[index] for argument in arguments] if is_lanewise else []

@@ -3,7 +3,8 @@
 from samebits.formats import BF16, F16, F32, Format
 from samebits.ir.types import BFLOAT, FLOAT, HALF, I8, I16, I32, floating, vector
 from samebits.ops import ir, nvvm
-from samebits.ops.op import Expr, Op
+from samebits.ops.op import CONSTANT, Expr, Op, number
+from samebits.rewrite.graph import OPAQUE
 from samebits.rewrite.interval_conditions import NanBitsUnseen
 from samebits.rewrite.profit import (
     Feeds,
@@ -18,6 +19,7 @@ from samebits.rules.nvptx.wide import flip, round_to_bf16
 from samebits.targets import Feature
 
 _SIGN_OF_SECOND = 0xF0 & ~0xAA | 0xCC & 0xAA
+_IN_LOW_HALF = (OPAQUE, CONSTANT, ir.fptrunc)
 _BYTE_BY_BYTE = (ir.add, ir.sub, ir.mul, ir.shl, ir.lshr, ir.ashr)
 """What leaves each byte in a register of its own."""
 
@@ -32,6 +34,21 @@ def widen_bf16_pair(x: Expr, *, op: Op) -> Rewrite:
         emit=ir.pair(low, high),
         when=(InOneRegister(x),),
         unless=(WidenedByLlvm(x),),
+    )
+
+
+@rule(
+    Phase.PACK,
+    formats=(BF16,),
+    over={"op": (ir.fpext, ir.widen)},
+    on=Feature.BF16_FMA,
+    without=(Feature.MIXED_PRECISION,),
+)
+def widen_lone_bf16(x: Expr, *, op: Op) -> Rewrite:
+    """A bf16 that may lie in a high half, widened without moving it down first."""
+    wide = op(x, to=FLOAT)
+    return Rewrite(
+        wide, nvvm.high_half_of_word(x), unless=(MadeBy(x, _IN_LOW_HALF), WidenedByLlvm(x))
     )
 
 
@@ -95,6 +112,14 @@ def copysign_of_widened(size: Expr, x: Expr) -> Rewrite:
     sign = ir.fpext(x, to=FLOAT)
     merged = nvvm.lop3(_SIGN_OF_SECOND)(ir.bits_of(size), ir.bits_of(sign), F32.sign_mask)
     return Rewrite(ir.copysign(size, sign), ir.bitcast(merged, to=FLOAT), unless=(IsConstant(x),))
+
+
+@rule(Phase.LOWER, formats=(F16, BF16), on=Feature.LOP3)
+def sign_onto_constant(size: Expr, sign: Expr) -> Rewrite:
+    """A constant gets a sign by an AND and an XOR, where LLVM would shift, test and select."""
+    match = ir.copysign(size, sign)
+    emit = flip(sign, number(size.type, -0.0), ir.fabs(size))
+    return Rewrite(match, emit, when=(IsConstant(size),), unless=(IsConstant(sign),))
 
 
 @rule(Phase.PACK, formats=(F16, BF16), lanes=(2,), on=Feature.LOP3)

@@ -48,7 +48,7 @@ def widen_by_shift(n: Expr, *, op: Op) -> Rewrite:
     formats=(F16,),
     over={"op": (ir.fneg, ir.fabs)},
     lanes=(1, 2),
-    on=(Feature.PTX, Feature.F16_MATH),
+    on=Feature.F16_MASK,
 )
 def sign_of_cast(x: Expr, *, op: Op) -> Rewrite:
     """A change of sign that ptxas folds into its user, where LLVM would mask the integer."""

@@ -48,7 +48,7 @@ def clamp_before_rounding(x: Expr, limit: Expr, *, rounding: Rounding, clamp: Op
 def _to_byte(rounding: Rounding, *, signed: bool) -> Op:
     def to_byte(x: Expr) -> Expr:
         """An f32 rounded and clamped to a byte. NaN gives 0."""
-        return ir.trunc(nvvm.to_bytes(rounding, signed=signed)(0.0, x), to=I8)
+        return ir.trunc(nvvm.to_integer(F32, rounding, I8, signed=signed)(x), to=I8)
 
     return composite(result=I8, obeys_mode=False, takes_vectors=False)(to_byte)
 

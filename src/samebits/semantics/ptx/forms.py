@@ -73,7 +73,7 @@ class Form:
         """Whether its NaN is any that the LangRef allows."""
         if self.origin is Origin.INTRINSIC:
             return self.opcode not in ("abs", "neg")
-        return self.origin is Origin.REFERENCE_ASM
+        return self.origin is Origin.REFERENCE_ASM and "NaN" not in self
 
     @property
     def type(self) -> Type:
