@@ -109,6 +109,13 @@ FAULTS = (
         _F32,
     ),
     Fault(
+        "extremum_flushes_its_result",
+        "gfx803",
+        "float(float, float, float)",
+        "%m = call float @llvm.maximum(float %a, float %b); %r = call float @llvm.minnum(float %m, float %c)",
+        "flush-outputs",
+    ),
+    Fault(
         "nan_has_one_sign",
         "sm_90",
         "half(float, ptr)",

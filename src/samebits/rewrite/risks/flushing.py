@@ -158,10 +158,14 @@ def loses_a_step(graph: Graph, node: Node) -> bool:
     return only_adds or is_known or may_be_number(graph, addend, 0)
 
 
+def may_be_subnormal(graph: Graph, node: Node) -> bool:
+    return may_be(graph, node, FloatClass.SUBNORMAL)
+
+
 def is_packed_subnormal(graph: Graph, node: Node) -> bool:
     """The value may be subnormal, and a lane of a vector."""
     is_lane = reaches(graph, node, lambda user, _: user.op is GATHER, MOVES)
-    return is_lane and may_be(graph, node, FloatClass.SUBNORMAL)
+    return is_lane and may_be_subnormal(graph, node)
 
 
 def tests_class_by_comparing(graph: Graph, node: Node) -> bool:

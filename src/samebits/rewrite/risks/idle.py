@@ -220,8 +220,18 @@ def _signed(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
 
 def _selected(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     test, *arms = node.args
-    if may_be_constant(graph, test) or relation(graph, *arms) & Sign.SAME:
+    # Where two values are equal, either will do.
+    picks_equal = test.op in _EQUALITIES and all(
+        any(_may_be_same(graph, arm, x) for x in test.args) for arm in arms
+    )
+    if picks_equal or may_be_constant(graph, test) or relation(graph, *arms) & Sign.SAME:
         yield from ((arm, Sign.SAME) for arm in arms)
+
+
+def _may_be_same(graph: Graph, one: Node, other: Node) -> bool:
+    are_constant = may_be_constant(graph, one) and may_be_constant(graph, other)
+    is_certain = one.op is CONSTANT and other.op is CONSTANT
+    return (are_constant and not is_certain) or bool(relation(graph, one, other) & Sign.SAME)
 
 
 def _adds_nothing(graph: Graph, node: Node, x: Node, zero: Node, neutral: int) -> bool:
@@ -307,6 +317,9 @@ def _rounded(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
         yield node.args[0], Sign.SAME
 
 
+_EQUALITIES = frozenset(
+    (ir.icmp["eq"], ir.icmp["ne"], *(ir.fcmp[name] for name in ("oeq", "ueq", "one", "une")))
+)
 _WHOLE = (*ir.TO_INTEGRAL, ir.sitofp, ir.uitofp)
 _INTEGER_ORDERS = frozenset(op for name, op in ir.icmp.items() if name not in ("eq", "ne"))
 _CANCELLING_INTEGERS = frozenset((ir.sub, ir.xor, *ir.icmp.values()))

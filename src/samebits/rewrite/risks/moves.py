@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from samebits.formats import BF16, F32, F64, FloatClass, Flush
-from samebits.ops import ir
+from samebits.ops import ir, routines
 from samebits.ops.op import CONSTANT, Form
 from samebits.rewrite.analysis import facts
 from samebits.rewrite.graph import Graph, Node
@@ -146,7 +146,17 @@ def becomes_sign_change(graph: Graph, node: Node) -> bool:
     """LLVM would make a faulty fneg or fabs of this mask on the bits of a float."""
     format = next((x.type.format for x in float_forms(graph, node)), None)
     is_concerned = graph.target.isa is Isa.PTX or (node.site.is_vector and format == F32)
-    return bool(format) and is_concerned and reaches(graph, node, lambda u, _: bool(u.type.format))
+    return (
+        bool(format)
+        and is_concerned
+        and reaches(graph, node, lambda user, _: bool(user.type.format), _is_hidden_flip)
+    )
+
+
+def _is_hidden_flip(node: Node) -> bool:
+    """Two with the same hidden mask cancel."""
+    masks = (arg.args[0] for arg in node.args if arg.op is ir.bitcast)
+    return node.op is ir.xor and any(mask.op is routines.fence for mask in masks)
 
 
 def _tests(graph: Graph, condition: Node) -> Iterator[tuple[Node, bool]]:
@@ -256,6 +266,14 @@ def _may_equal(graph: Graph, compared: Node, arm: Node) -> bool:
     return any(relation(graph, compared, x) & Sign.SAME for x in (arm, *converted))
 
 
+def _may_be_opposite(graph: Graph, bound: Node, arm: Node) -> bool:
+    """LLVM moves a negation from one side of a compare to the other."""
+    if not (may_be_constant(graph, bound) and may_be_constant(graph, arm)):
+        return False
+    one, other = facts(graph, bound), facts(graph, arm)
+    return -one.high <= other.high and other.low <= -one.low
+
+
 def returns_compared_nan(graph: Graph, node: Node) -> bool:
     """The select gives the constant that a value equals, or fails to differ from as a NaN."""
     condition, *arms = node.args
@@ -273,7 +291,7 @@ def returns_compared_nan(graph: Graph, node: Node) -> bool:
             may_be_constant_in(graph, y, FloatClass.NORMAL)
             for y in parts_of(graph, x, (*MOVES, *EXTREMA))
         )
-        and any(_may_equal(graph, x, arm) for arm in arms)
+        and any(_may_equal(graph, x, arm) or _may_be_opposite(graph, x, arm) for arm in arms)
         for x in compared
     )
 

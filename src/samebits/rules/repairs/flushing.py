@@ -6,7 +6,9 @@ from typing import Any
 from samebits.formats import (
     F16,
     F32,
+    F64,
     FORMATS,
+    DenormalMode,
     Environment,
     FloatClass,
     Flush,
@@ -19,9 +21,10 @@ from samebits.ops.routines import from_bits, is_nan, magnitude
 from samebits.rewrite.risks.flushing import (
     flushes_too_little,
     leaves_subnormal,
+    may_be_subnormal,
     tests_class_by_comparing,
 )
-from samebits.rewrite.risks.kinds import LOGARITHMS, MUST_FLUSH
+from samebits.rewrite.risks.kinds import EXTREMA, LOGARITHMS, MUST_FLUSH
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import EVERY_MODE, Phase, Rewrite, rule
 from samebits.rules.repairs.steps import (
@@ -92,6 +95,24 @@ def canonicalize_by_bits(x: Expr, *, mode: Environment) -> Rewrite:
 def canonicalize_by_lanes(x: Expr) -> Rewrite:
     """canonicalize one lane at a time, since NVPTX aborts on a pair."""
     return Rewrite(ir.canonicalize(x), routines.scalar_canonicalize(x))
+
+
+_FLUSHING_RESULTS = DenormalMode(output=Flush.PRESERVE_SIGN)
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F16, F32, F64),
+    over={"op": EXTREMA},
+    modes=(Environment(_FLUSHING_RESULTS, _FLUSHING_RESULTS),),
+    only_in=frozenset(e for e in ENVIRONMENTS if _FLUSHING_RESULTS in e),
+    on=Feature.AMDGCN,
+    without=(Feature.PACKED_F16,),
+)
+def extremum_flushes_its_result(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """A min or max flushed, where the instruction is not but the steps around it are."""
+    match = op(a, b)
+    return Rewrite(match, ir.flush(op(a, b)), when=(at(match, may_be_subnormal),))
 
 
 _FLUSHING_MODES = tuple(mode for mode in INPUT_MODES if mode.general.input in MUST_FLUSH)
