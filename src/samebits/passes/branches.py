@@ -24,11 +24,12 @@ _PHI = regex(
 )
 _FREE = frozenset({"select", "bitcast", "fneg", "phi", "br", "extractelement", "insertelement"})
 _CHEAP = frozenset({"fadd", "fsub", "fmul", "fcmp", "add", "sub", "and", "or", "xor", "icmp"})
-_CHEAP |= {"fpext", "fptrunc"}
+_CHEAP |= {"fpext", "fptrunc", "lshr"}
 _CHEAP_CALL = regex(r"@llvm\.(nvvm\.(fma|fabs|ex2\.approx\.ftz)|fma|fabs)\.")
 _MOST_WORK = 4
 """Instructions in one arm. A branch and its joining take three."""
 _MOST_ARMS = 4
+_HIP_ROUNDING = regex(r"= or i32 %\S+, 65536\b"), regex(r"= bitcast (?:<\d+ x )?float")
 HALF_PHI = regex(r"= phi [a-z ]*(?:half|bfloat|i16) ")
 
 
@@ -74,6 +75,13 @@ def without_choices_of_halves(text: str, target: Target, prefix: str) -> str:
         and re.search(rf"= fcmp [a-z ]*(?:{compared}) ", function.body or "")
     }
     return module.with_bodies(bodies)
+
+
+def without_guards_of_roundings(text: str, prefix: str) -> str:
+    """The same for the branch on NaN in HIP's conversion to bf16, so that rules can see it."""
+    module = Module(text)
+    guarded = (f for f in module.definitions if all(p.search(f.body or "") for p in _HIP_ROUNDING))
+    return module.with_bodies({f: without_short_branches(f, prefix, "phi i32 ") for f in guarded})
 
 
 class _Flattener:

@@ -4,7 +4,11 @@ Each keeps the line numbers. One that few modules need is imported late, for a c
 """
 
 from samebits.formats import Environment
-from samebits.passes.branches import HALF_PHI, without_choices_of_halves
+from samebits.passes.branches import (
+    HALF_PHI,
+    without_choices_of_halves,
+    without_guards_of_roundings,
+)
 from samebits.passes.foreign import without_foreign_declarations
 from samebits.passes.options import Options
 from samebits.passes.unbundling import unbundle
@@ -62,6 +66,8 @@ def edit_before_reading(text: str, target: Target, options: Options) -> str:
         text = settle(text, resolving, for_optimiser=options.only_fusion)
     if target.isa is Isa.PTX and HALF_PHI.search(text) and not options.only_fusion:
         text = without_choices_of_halves(text, target, unused_prefix(text))
+    if target.isa is Isa.AMDGCN and ", 65536" in text and not options.only_fusion:
+        text = without_guards_of_roundings(text, unused_prefix(text))
     if (target.isa is Isa.AMDGCN or _HALF_LOAD.search(text)) and not options.only_fusion:
         from samebits.passes.neighbours import join_neighbours
 

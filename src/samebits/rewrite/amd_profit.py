@@ -313,8 +313,14 @@ class OnlySharedNans(Condition):
 
 
 def _rounds_to_bf16(node: Node) -> bool:
-    """Triton's rounding, if its turn has not come yet, starts with a test for NaN."""
-    return node.op is ir.fcmp["uno"] or (node.op is ir.fptrunc and node.type.format == BF16)
+    """A rounding in integers, if its turn has not come yet, tests for NaN or sets a sticky bit."""
+    if node.op is ir.bitcast:
+        return any(user.op is ir.or_ for user in islice(node.users, _NEARBY))
+    if node.op is ir.fcmp["uno"]:
+        # PyTorch's NaN costs a select on each lane, short or not.
+        arms = (arg for user in islice(node.users, 1) for arg in user.args if arg.op is CONSTANT)
+        return not any(arm.value in (BF16.quiet_nan, F32.quiet_nan) for arm in arms)
+    return node.op is ir.fptrunc and node.type.format == BF16
 
 
 def _is_short(node: Node) -> bool:

@@ -31,6 +31,44 @@ PRODUCT = OPERANDS + "%p = fmul float %x, %y;"
 CHAIN = PRODUCT + rounded("q", "%p") + widened("w", "%q") + "%s = fadd float %w, %x;"
 
 
+def as_hip_rounds(value, sticky=65536):
+    return f"""define i16 @f(bfloat %a, bfloat %b, float %c) {{
+        entry: {PRODUCT.replace(";", " ")} %q = fmul float %x, %c
+        %w = bitcast float {value} to i32
+        %e = and i32 %w, 2139095040
+        %special = icmp eq i32 %e, 2139095040
+        br i1 %special, label %keep, label %round
+        round: %h = lshr i32 %w, 16 %odd = and i32 %h, 1
+        %s = add i32 %w, 32767 %t = add i32 %s, %odd
+        br label %join
+        keep: %low = and i32 %w, 65535 %clear = icmp eq i32 %low, 0
+        %set = or i32 %w, {sticky} %kept = select i1 %clear, i32 %w, i32 %set
+        br label %join
+        join: %z = phi i32 [ %t, %round ], [ %kept, %keep ]
+        %high = lshr i32 %z, 16 %r = trunc i32 %high to i16
+        ret i16 %r
+    }}"""
+
+
+@pytest.mark.parametrize(("value", "compares"), [("%p", 0), ("%q", 1)])
+def test_hips_rounding_tests_only_for_a_long_nan(value, compares):
+    assert guards(as_hip_rounds(value)) == compares
+    assert_right(as_hip_rounds(value), "gfx942")
+    assert guards(as_hip_rounds(value, sticky=131072)) == 2
+
+
+@pytest.mark.parametrize("target", ["gfx90a", "gfx950"])
+def test_pytorchs_rounding_keeps_its_nan(target):
+    def text(half):
+        body = PRODUCT + rounded("q", "%p", half=half)
+        body += "%n = select i1 %q.9, i16 32704, i16 %q.7; %r = bitcast i16 %n to bfloat"
+        return lanewise(body, "bfloat", arity=2)
+
+    assert "open_coded_rounding_with_any_nan" in fired(text(32767), target)
+    assert "open_coded_rounding_with_any_nan" not in fired(text(32768), target)
+    assert_right(text(32767), target)
+
+
 def guards(text, target="gfx942"):
     opcodes = ours(text, target).opcodes
     return sum(n for opcode, n in opcodes.items() if opcode.startswith(("v_cmp", "v_div_fixup")))

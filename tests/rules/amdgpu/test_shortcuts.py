@@ -227,3 +227,32 @@ def test_pairing_fast_scalars_loses_none_of_llvms_folds(steps, target):
         body += f"{name} = insertelement $T {before}, half %y{n}, i32 {n};"
     text = kernel(body, "half", 4)
     assert ours(text, target).instructions <= plain(text, target).instructions
+
+
+def quantiser(element, rounding, limit="127.0"):
+    suffix = {"half": "f16", "bfloat": "bf16", "float": "f32"}[element]
+    lanes = f"<4 x {element}>"
+    return f"""define <4 x i8> @f({lanes} %x) {{
+        %w = call {lanes} @llvm.{rounding}.v4{suffix}({lanes} %x)
+        %m = call {lanes} @llvm.minnum.v4{suffix}({lanes} %w, {lanes} splat ({element} {limit}))
+        %r = fptosi {lanes} %m to <4 x i8>
+        ret <4 x i8> %r
+    }}"""
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
+@pytest.mark.parametrize("element", ["half", "float"])
+def test_a_byte_is_rounded_by_one_add(element, target):
+    rules = {"clamp_before_nearest", "nearest_byte_by_adding"}
+    assert rules <= fired(quantiser(element, "rint"), target)
+    assert_right(quantiser(element, "rint"), target)
+    assert not rules & fired(quantiser(element, "floor"), target)
+    assert not rules & fired(quantiser(element, "rint", "126.5"), target)
+
+
+@pytest.mark.parametrize(("target", "by_perm"), [("gfx1201", True), ("gfx942", False)])
+def test_bytes_are_joined_by_sdwa_or_else_by_perm(target, by_perm):
+    text = quantiser("bfloat", "floor")
+    assert "byte_from_widened" in fired(text, target)
+    assert ("pack_low_bytes" in fired(text, target)) == by_perm
+    assert_right(text, target)

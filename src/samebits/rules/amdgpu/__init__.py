@@ -1,7 +1,7 @@
 """Rules for AMD."""
 
 MODULES: tuple[str, ...] = (
-    "triton",
+    "open_coded",
     "division",
     "roots",
     "functions",

@@ -4,9 +4,11 @@ from samebits.formats import BF16, F16, F32
 from samebits.ir.types import FLOAT, HALF, I8, I16, I32, Type, vector
 from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.op import LEAF, Expr, Op, bits
+from samebits.ops.routines import freeze
 from samebits.rewrite.amd_profit import Has, Uniform
 from samebits.rewrite.amd_registers import MustWait, Packed, WantedPacked
 from samebits.rewrite.conditions import Between
+from samebits.rewrite.profit import MadeBy
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import down, varies
 from samebits.rules.generic.integers import clamped_first
@@ -135,3 +137,21 @@ def to_bytes_in_place(x: Expr, *, signed: bool) -> Rewrite:
         when=(WantedPacked(both), Packed(x, is_strict=True)),
         unless=(Uniform(both), MustWait(x)),
     )
+
+
+@rule(Phase.SELECT, formats=(BF16,), over={"convert": (ir.fptosi, ir.fptoui)}, on=Feature.AMDGCN)
+def byte_from_widened(x: Expr, *, convert: Op) -> Rewrite:
+    """A bf16 is converted from f32, where it may be already."""
+    byte = convert(x, to=I8)
+    return Rewrite(byte, convert(ir.up(x), to=I8), when=(varies(byte),))
+
+
+@rule(Phase.PACK, lanes=(2,), over={"op": (ir.trunc, ir.fptosi)}, on=Feature.PERM)
+def pack_low_bytes(x: Expr, *, op: Op) -> Rewrite:
+    """One v_perm_b32 joins the low bytes of two words."""
+    words = Expr(LEAF, vector(2, I32), value="words") if op is ir.trunc else op(x, to=I32)
+    both = op(words if op is ir.trunc else x, to=I8)
+    joined = ir.trunc(amdgcn.perm(freeze(words[1]), freeze(words[0]), 0x0400), to=I16)
+    from_floats = (MadeBy(words, (ir.bitcast, ir.fptoui)),) * (op is ir.trunc)
+    when = *from_floats, WantedPacked(both), varies(both)
+    return Rewrite(both, ir.reinterpret(joined, both.type), when=when)

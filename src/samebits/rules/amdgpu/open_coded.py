@@ -1,6 +1,7 @@
-"""Triton's bf16 conversions, which it writes out in integers.
+"""The bf16 conversions that Triton, PyTorch and HIP's headers write out in integers.
 
-Its rounding is `fptrunc` but for the NaN, which must be 0x7fff. That is kept wherever it can show.
+Triton's rounding is `fptrunc` but for the NaN, which must be 0x7fff. That is kept wherever it
+can show.
 """
 
 from typing import Any
@@ -8,18 +9,20 @@ from typing import Any
 from samebits.formats import BF16
 from samebits.ir.types import BFLOAT, FLOAT, I16, I32
 from samebits.ops import amdgcn_asm, ir
-from samebits.ops.op import Expr, Op, bits
+from samebits.ops.op import LEAF, Expr, Op, bits
 from samebits.rewrite.amd_profit import Gathered, Has, KnownQuiet, Uniform
 from samebits.rewrite.conditions import ShortPayload, never_nan
 from samebits.rewrite.profit import Feeds, IsConstant, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import (
+    CONVERTS,
     HIGH_HALF,
     as_float,
     blend,
     down,
     to_even,
     varies,
+    where_it_converts,
     with_fixed_nan,
 )
 from samebits.targets import Feature
@@ -28,17 +31,16 @@ _DROP_NAN = (*ir.ORDERING_ZEROS, *ir.ORDERING_ZEROS.values())
 _NARROW: dict[str, Any] = {"formats": (BF16,), "on": Feature.AMDGCN}
 
 
-def _open_coded(x: Expr) -> Expr:
-    word = ir.bits_of(x)
+def _added(word: Expr) -> Expr:
     return ir.add(ir.add(word, 0x7FFF), ir.and_(ir.lshr(word, 16), 1))
 
 
 def _unguarded(x: Expr) -> Expr:
-    return ir.bitcast(ir.trunc(ir.lshr(_open_coded(x), 16), to=I16), to=BFLOAT)
+    return ir.bitcast(ir.trunc(ir.lshr(_added(ir.bits_of(x)), 16), to=I16), to=BFLOAT)
 
 
 def _masked(x: Expr) -> Expr:
-    return as_float(ir.and_(_open_coded(x), HIGH_HALF))
+    return as_float(ir.and_(_added(ir.bits_of(x)), HIGH_HALF))
 
 
 def _if_nan(x: Expr, then: Expr, otherwise: Expr) -> Expr:
@@ -152,6 +154,35 @@ def fixed_nan_before_fixed_nan(
 def fixed_nan_of_number(x: Expr) -> Rewrite:
     """A number needs no NaN fixed."""
     return Rewrite(with_fixed_nan(x), x, needs=(never_nan(x),))
+
+
+@rule(Phase.SIMPLIFY, leaves={"nan": I16}, over=CONVERTS, on=Feature.AMDGCN)
+def open_coded_rounding_with_any_nan(x: Expr, nan: Expr, *, converts: bool) -> Rewrite:
+    """PyTorch's rounding, which selects another NaN, in the high half where it needs no shift."""
+    match = _if_nan(x, nan, _unguarded(x).args[0])
+    if converts:
+        emit = _if_nan(x, nan, ir.bits_of(down(x)))
+    else:
+        emit = ir.bits_of(ir.high_half(_if_nan(x, ir.shl(ir.zext(nan, to=I32), 16), to_even(x))))
+    when = IsConstant(nan), where_it_converts(x, converts), varies(match)
+    return Rewrite(match, emit, when=when)
+
+
+@rule(Phase.SIMPLIFY, over={"widened": (False, True), "is_short": (True, False)}, on=Feature.AMDGCN)
+def rounding_with_sticky_nan(x: Expr, *, widened: bool, is_short: bool) -> Rewrite:
+    """HIP's rounding, which keeps a NaN by a sticky bit. A short NaN has no need of it."""
+    # A value that was only loaded has no float type left.
+    word = ir.bits_of(x) if is_short else Expr(LEAF, I32, value="word")
+    x, infinity = x if is_short else as_float(word), x.format.infinity
+    kept = ir.select(ir.icmp["eq"](ir.and_(word, 0xFFFF), 0), word, ir.or_(word, 0x10000))
+    guarded = ir.select(ir.icmp["eq"](ir.and_(word, infinity), infinity), kept, _added(word))
+    sticky = ir.or_(word, ir.and_(ir.add(word, 0xFFFF), 0x10000))
+    half = ir.high_half(to_even(x) if is_short else _if_nan(x, sticky, to_even(x)))
+    if widened:
+        match, emit = as_float(ir.and_(guarded, HIGH_HALF)), ir.widen(half)
+    else:
+        match, emit = ir.trunc(ir.lshr(guarded, 16), to=I16), ir.bits_of(half)
+    return Rewrite(match, emit, needs=(ShortPayload(x, BF16),) * is_short)
 
 
 @rule(Phase.LOWER, on=Feature.AMDGCN, without=(Feature.CVT_PACKED,))
