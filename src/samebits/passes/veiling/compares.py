@@ -1,15 +1,13 @@
 """Whether LLVM may know the outcome of a compare: from sampled operands, or from another one."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from itertools import product
+from itertools import product, repeat
 
-from samebits.formats import Environment
-from samebits.ir.types import I1
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, Op
-from samebits.rewrite.folding import fold
+from samebits.passes.veiling.columns import signed
 from samebits.rewrite.graph import Node
 
 INTEGER_COMPARES = frozenset(ir.icmp.values())
@@ -20,19 +18,14 @@ _Column = Sequence[int]
 def outcomes(op: Op, width: int, left: _Column, right: _Column) -> tuple[int, ...]:
     """Of an integer compare."""
     if op.name[-3] == "s":
-        left, right = _in_signed_order(left, width), _in_signed_order(right, width)
+        left, right = signed(left, width), signed(right, width)
     return tuple(map(getattr(operator, op.name[-2:]), left, right))
-
-
-def _in_signed_order(column: _Column, width: int) -> list[int]:
-    top = 1 << width - 1
-    return [bits ^ top for bits in column]
 
 
 def is_possible(bits: int, column: _Column, width: int) -> bool:
     """Whether it lies in the range of the samples, and has the bits that they all have."""
     ones, maybe = reduce(operator.and_, column), reduce(operator.or_, column)
-    own, *ordered = _in_signed_order([bits, *column], width)
+    own, *ordered = signed([bits, *column], width)
     return bits & ones == ones and bits | maybe == maybe and min(ordered) <= own <= max(ordered)
 
 
@@ -42,7 +35,7 @@ def has_rare_outcome(test: Node, left: _Column, right: _Column) -> bool:
     if len(set(left)) == 1 and op.mirror:
         op, left, right = op.mirror, right, left
     if len(set(right)) > 1:
-        ours, others = _in_signed_order(left, width), _in_signed_order(right, width)
+        ours, others = signed(left, width), signed(right, width)
         overlap = min(ours) <= max(others) and min(others) <= max(ours)
         distances = {(a - b) % (1 << width) for a, b in zip(left, right, strict=True)}
         always_differ = reduce(operator.and_, map(operator.xor, left, right))
@@ -64,31 +57,38 @@ def subjects(test: Node, number: Callable[[Node], int]) -> frozenset[int]:
 def implied(test: Node, given: Node, truth: int, number: Callable[[Node], int]) -> int | None:
     """The outcome of `test`, if that of another compare of the same subjects settles it."""
     type, variables = test.args[0].type, sorted(subjects(test, number))
+    if not variables:
+        return None
     top = 1 << type.bits - 1
     bounds = [int(arg.value) for arg in (*test.args, *given.args) if arg.op is CONSTANT]
     edges = (0, top, type.format.infinity if type.format else 0, *bounds)
     points = {(edge + step) % (2 * top) for edge in edges for step in (-1, 0, 1)}
-    found = set()
-    for values in product(points, repeat=len(variables)):
-        bound = dict(zip(variables, values, strict=True))
-        ours, theirs = (
-            _outcome(
-                each, [int(x.value) if x.op is CONSTANT else bound[number(x)] for x in each.args]
-            )
-            for each in (test, given)
+    columns = dict(
+        zip(variables, zip(*product(points, repeat=len(variables)), strict=True), strict=True)
+    )
+    ours, theirs = (
+        _outcomes_of(
+            each,
+            *(repeat(int(x.value)) if x.op is CONSTANT else columns[number(x)] for x in each.args),
         )
-        if theirs == truth:
-            found.add(ours)
-        if len(found) > 1:
-            return None
-    return found.pop() if found else 0
+        for each in (test, given)
+    )
+    found = {outcome for outcome, other in zip(ours, theirs, strict=True) if other == truth}
+    return None if len(found) > 1 else sum(found)
 
 
-def _outcome(test: Node, operands: list[int]) -> int:
+def _outcomes_of(test: Node, left: Iterable[int], right: Iterable[int]) -> Sequence[int]:
     type, predicate = test.args[0].type, test.op.name.partition(" ")[2]
-    if format := type.format:
-        if any(bits & format.magnitude_mask > format.infinity for bits in operands):
-            return predicate[0] == "u"
-        if predicate in ("ord", "uno"):
-            return predicate == "ord"
-    return fold(test.op, I1, [(type, bits) for bits in operands], Environment()) or 0
+    pairs = list(zip(left, right))  # noqa: B905  (a constant's column has no end)
+    if not (format := type.format):
+        return outcomes(test.op, type.bits, *zip(*pairs, strict=True))
+    # Sign and magnitude, in which both zeros are one number.
+    numbers = [
+        [bits if bits < format.sign_mask else format.sign_mask - bits for bits in pair]
+        for pair in pairs
+    ]
+    holds = getattr(operator, predicate[1:], lambda a, b: predicate == "ord")
+    return [
+        predicate[0] == "u" if max(abs(a), abs(b)) > format.infinity else holds(a, b)
+        for a, b in numbers
+    ]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from samebits.errors import SamebitsError
 from samebits.ir.types import Type
 from samebits.ir.values import Expression, Global, Local, Value
-from samebits.passes.veiling.samples import CALM_RUNS, Samples
+from samebits.passes.veiling.columns import CALM_RUNS
+from samebits.passes.veiling.samples import Samples
 from samebits.passes.veiling.steps import Step
 from samebits.passes.veiling.values import Values
 from samebits.patterns import regex
@@ -29,7 +30,7 @@ _MOST_KEPT = 8
 
 
 class _Access(NamedTuple):
-    index: int
+    position: int
     start: int
     size: int
     loaded: tuple[str, Type] | None
@@ -38,7 +39,7 @@ class _Access(NamedTuple):
 class Writer(NamedTuple):
     """What LLVM must take to change memory. A barrier has no root."""
 
-    index: int
+    position: int
     root: str = ""
     kind: tuple[object, ...] = ()
 
@@ -180,7 +181,7 @@ class Memory:
         if not is_reachable or pointer.type.address_space == _READ_ONLY_SPACE or any(kind[2:]):
             return -1
         changes = (
-            writer.index
+            writer.position
             for writer in self.writers
             if not writer.root or (writer.kind == kind and is_shared and writer.root != root)
         )
@@ -206,7 +207,7 @@ class Memory:
             access
             for bucket in _buckets(start, size)
             for access in self._accesses[shape, bucket][-_BUCKET:]
-            if access.index > since and start - access.size < access.start < start + size
+            if access.position > since and start - access.size < access.start < start + size
         ]
 
 

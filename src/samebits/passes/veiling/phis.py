@@ -4,8 +4,9 @@ from functools import reduce
 
 from samebits.ir.types import Kind
 from samebits.ir.values import Constant, Local, Undefined, Value
+from samebits.passes.veiling.columns import is_constant
 from samebits.passes.veiling.compares import is_possible
-from samebits.passes.veiling.samples import Samples, is_constant
+from samebits.passes.veiling.samples import Samples
 from samebits.passes.veiling.values import Values
 from samebits.rewrite.analysis import facts
 from samebits.rewrite.facts import Facts

@@ -6,7 +6,6 @@ same, however clever LLVM is. A float that arithmetic makes counts as one more i
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from itertools import repeat
 
 from samebits.errors import SamebitsError
@@ -15,6 +14,19 @@ from samebits.ir.values import Aggregate, Constant, Expression, Global, Instruct
 from samebits.ops import ir, routines
 from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Op
 from samebits.passes.veiling import compares
+from samebits.passes.veiling.columns import (
+    RUNS,
+    WIDEST,
+    Column,
+    Sampled,
+    cut,
+    input_column,
+    is_constant,
+    joined,
+    lane_of,
+    signed,
+    width_of,
+)
 from samebits.passes.veiling.control import Given
 from samebits.passes.veiling.steps import Step
 from samebits.passes.veiling.values import Values
@@ -22,17 +34,8 @@ from samebits.rewrite.folding import fold
 from samebits.rewrite.graph import OPAQUE, Node
 from samebits.rewrite.risks.idle import Sign, kept_operands, may_be_constant
 
-Column = tuple[int, ...]
-"""One value in each run."""
-Sampled = Column | None
-"""None for what LLVM may know and we do not."""
-
-RUNS = 24
-CALM_RUNS = 6
-"""In the first few, inputs are small enough that no index overflows."""
 _DEEPEST = 40
 """Further back, a value counts as an input. LLVM looks six steps back."""
-_MIXER = (1 << 521) - 1
 _EQUALITIES = {(ir.icmp["eq"], 1), (ir.icmp["ne"], 0)}
 _QUICK: dict[Op, Callable[[int, int], int]] = {
     ir.add: operator.add,
@@ -48,51 +51,16 @@ _SHIFTS = {ir.shl: operator.lshift, ir.lshr: operator.rshift, ir.ashr: operator.
 _COPIES = frozenset((ir.bitcast, ir.zext, ir.trunc, routines.freeze))
 _FOLDED = frozenset((ir.select, ir.fneg, ir.fabs, ir.copysign))
 _CASTS = frozenset(("bitcast", "addrspacecast", "ptrtoint", "ptrtoaddr", "inttoptr", "freeze"))
-_DIVISIONS = {"udiv": operator.floordiv, "urem": operator.mod}
-_DIVISIONS |= {"sdiv": lambda a, b: int(a / b), "srem": lambda a, b: a - int(a / b) * b}
 
 
-def is_constant(column: Sampled) -> bool:
-    return column is None or column.count(column[0]) == RUNS
+def _quotient(a: int, b: int) -> int:
+    return abs(a) // abs(b or 1) * (1 if (a < 0) == (b < 0) else -1)
 
 
-@lru_cache(maxsize=4096)
-def input_column(number: int, width: int) -> Column:
-    """Small, extreme and scattered values, which follow from the number alone."""
-    noise, column = pow(3 * number + 7 << 200 | number + 1, 7, _MIXER), []
-    for run in range(RUNS):
-        noise = noise * noise % _MIXER
-        bits = noise * (1 + (1 << 521) * (width > 512)) % (1 << width)
-        if run < CALM_RUNS:
-            bits %= 4096
-        elif run < CALM_RUNS + 4:
-            bits = (0, -1, bits % 4, -(bits % 64))[run - CALM_RUNS]
-        elif run % 2:
-            bits >>= (noise >> 512) % width
-        column.append(bits % (1 << width))
-    return tuple(column)
-
-
-def _cut(values: Iterator[int] | Sequence[int], width: int) -> Column:
-    return tuple(map(operator.and_, values, repeat((1 << width) - 1)))
-
-
-def _signed(column: Column, width: int) -> list[int]:
-    top = 1 << width - 1
-    return [(bits ^ top) - top for bits in column]
-
-
-def _joined(lanes: Sequence[Sampled], width: int) -> Sampled:
-    whole = [0] * RUNS
-    for lane in reversed(lanes):
-        if lane is None:
-            return None
-        whole = [high << width | low for high, low in zip(whole, lane, strict=True)]
-    return tuple(whole)
-
-
-def _width(type: Type) -> int:
-    return type.bits or I64.bits * type.lanes
+_DIVISIONS: dict[str, Callable[[int, int], int]] = {
+    **dict.fromkeys(("udiv", "sdiv"), _quotient),
+    **dict.fromkeys(("urem", "srem"), lambda a, b: a - _quotient(a, b) * (b or 1)),
+}
 
 
 class Samples:
@@ -123,7 +91,7 @@ class Samples:
         if isinstance(value, Local):
             if site := self.values.lifted.get(value.name):
                 lanes = [self.of(lane) for lane in site.lanes]
-                return _joined(lanes, value.type.scalar.bits) if lanes[1:] else lanes[0]
+                return joined(lanes, value.type.scalar.bits) if lanes[1:] else lanes[0]
             number = self.values.number_of_name(value.name)
             return self._remembered(number, value.type, self._of_name, value.name, value.type)
         if isinstance(value, Global):
@@ -131,7 +99,7 @@ class Samples:
         if isinstance(value, Constant):
             return (value.bits,) * RUNS
         if isinstance(value, Aggregate) and value.type.is_vector:
-            return _joined(list(map(self.of_operand, value.elements)), _width(value.type.scalar))
+            return joined(list(map(self.of_operand, value.elements)), width_of(value.type.scalar))
         if isinstance(value, Expression):
             return self._of_instruction(value.instruction, value.instruction.operands)
         return None
@@ -142,14 +110,14 @@ class Samples:
     def is_known_float(self, node: Node) -> bool:
         """Whether bits that become a float may be a constant, or an earlier float with any sign."""
         column, width = self.of(node), node.type.bits
-        return is_constant(column) or (width, _cut(column or (), width - 1)) in self.floats
+        return is_constant(column) or (width, cut(column or (), width - 1)) in self.floats
 
     def _remembered(
         self, number: int, type: Type, compute: Callable[..., Sampled], *arguments: object
     ) -> Sampled:
         if number not in self._columns:
             # It is an input while it is worked out, for the sake of loops.
-            self._columns[number] = input_column(number, _width(type))
+            self._columns[number] = input_column(number, width_of(type))
             if self._depth < _DEEPEST:
                 self._depth += 1
                 equal = self._equals.get(number)
@@ -158,13 +126,13 @@ class Samples:
         return self._columns[number]
 
     def _input(self, node: Node) -> Column:
-        return input_column(self.values.number(node), _width(node.type))
+        return input_column(self.values.number(node), width_of(node.type))
 
     def _note_floats(self, column: Sampled, type: Type) -> None:
         width = type.scalar.bits
-        for lane in range(type.lanes) if column and type.format else ():
-            shifted = map(operator.rshift, column or (), repeat(lane * width))
-            self.floats.add((width, _cut(shifted, width - 1)))
+        if column and type.format:
+            for index in range(width_of(type) // width):
+                self.floats.add((width, cut(lane_of(column, index, width), width - 1)))
 
     def _of_node(self, node: Node) -> Sampled:
         op, args, width = node.op, node.args, node.type.bits
@@ -174,7 +142,7 @@ class Samples:
             return None
         if op is CONSTANT or op is GATHER:
             lanes = map(self.of, args) if args else [(int(node.value),) * RUNS] * node.type.lanes
-            return _joined(list(lanes), node.type.scalar.bits)
+            return joined(list(lanes), node.type.scalar.bits)
         if op in compares.COMPARES:
             return self._of_compare(node)
         if args[0].type.format and not (op in _FOLDED or op in _COPIES or op is LANE):
@@ -184,9 +152,14 @@ class Samples:
             return None
         if op in _COPIES:
             self._note_floats(columns[0], args[0].type)
-            return _cut(columns[0], width)
+            return cut(columns[0], width)
         if op is LANE:
-            return _cut(map(operator.rshift, columns[0], repeat(int(node.value) * width)), width)
+            is_sampled = (int(node.value) + 1) * width <= WIDEST
+            return (
+                cut(lane_of(columns[0], int(node.value), width), width)
+                if is_sampled
+                else self._input(node)
+            )
         return self._of_operation(node, columns)
 
     def _of_arithmetic(self, node: Node) -> Sampled:
@@ -201,28 +174,31 @@ class Samples:
     def _of_operation(self, node: Node, columns: list[Column]) -> Sampled:
         op, width, first = node.op, node.type.bits, columns[0]
         if op in _QUICK:
-            column = _cut(map(_QUICK[op], *columns), width)
-            is_luck = width == 1 and is_constant(column) and self._are_unrelated(node, columns)
-            return self._input(node) if is_luck else column
+            return self._unless_by_luck(node, cut(map(_QUICK[op], *columns), width), columns)
         if op in _SHIFTS:
-            shifted = _signed(first, width) if op is ir.ashr else first
-            return _cut(map(_SHIFTS[op], shifted, (n % width for n in columns[1])), width)
+            shifted = signed(first, width) if op is ir.ashr else first
+            return cut(map(_SHIFTS[op], shifted, (n % width for n in columns[1])), width)
         if op is routines.leading_zeros:
             return tuple(width - bits.bit_length() for bits in first)
         if op is ir.sext:
-            return _cut(_signed(first, node.args[0].type.bits), width)
+            return cut(signed(first, node.args[0].type.bits), width)
         if op in (ir.smin, ir.smax):
             pick = min if op is ir.smin else max
-            return _cut(map(pick, *(_signed(column, width) for column in columns)), width)
+            return cut(map(pick, *(signed(column, width) for column in columns)), width)
         if op is ir.select:
             column = tuple(a if test else b for test, a, b in zip(*columns, strict=True))
-            is_luck = width == 1 and is_constant(column) and self._are_unrelated(node, columns)
-            return self._input(node) if is_luck else column
+            return self._unless_by_luck(node, column, columns)
         if op in _FOLDED:
             modes = self.values.graph.environment
             runs = ([(node.type, bits) for bits in run] for run in zip(*columns, strict=True))
             return tuple(fold(op, node.type, run, modes) or 0 for run in runs)
         return None if all(map(is_constant, columns)) else self._input(node)
+
+    def _unless_by_luck(self, node: Node, column: Column, operands: list[Column]) -> Column:
+        is_luck = (
+            node.type.bits == 1 and is_constant(column) and self._are_unrelated(node, operands)
+        )
+        return self._input(node) if is_luck else column
 
     def _are_unrelated(self, logic: Node, columns: list[Column]) -> bool:
         """Two conditions that both vary, and only happened not to hold together."""
@@ -246,7 +222,7 @@ class Samples:
             if (outcome := self._implied(test, given)) is not None:
                 return (outcome,) * RUNS
         if test.op not in compares.INTEGER_COMPARES:
-            return None if self.values.may_be_decided(test) else self._input(test)
+            return None if may_be_constant(self.values.graph, test) else self._input(test)
         left, right = map(self.of, test.args)
         if left is None or right is None:
             return None
@@ -258,10 +234,10 @@ class Samples:
         values = self.values
         if name in values.traced:
             return None
-        column = input_column(values.number_of_name(name), _width(type))
+        column = input_column(values.number_of_name(name), width_of(type))
         if bounds := values.range_of(name):
-            (low, count), width = bounds, _width(type)
-            return _cut([low + bits % count for bits in _signed(column, width)], width)
+            (low, count), width = bounds, width_of(type)
+            return cut([low + bits % count for bits in signed(column, width)], width)
         if (step := values.step(name)) is None:
             return column
         opcode = step.parsed.opcode
@@ -273,25 +249,22 @@ class Samples:
             self._note_floats(found := self.of_operand(source), source.type)
             return found
         is_function = step.operands and values.is_function(step)
-        return (
-            None
-            if is_function and all(is_constant(self.of_operand(x)) for x in step.operands)
-            else column
-        )
+        is_known = is_function and all(is_constant(self.of_operand(x)) for x in step.operands)
+        return None if is_known else column
 
     def _of_instruction(self, parsed: Instruction, operands: Sequence[Value]) -> Sampled:
         columns = [column for value in operands if (column := self.of_operand(value))]
-        opcode, width = parsed.opcode, _width(parsed.type)
+        opcode, width = parsed.opcode, width_of(parsed.type)
         if len(columns) < len(operands):
             return None
         if opcode in _CASTS:
             self._note_floats(columns[0], operands[0].type)
-            return _cut(columns[0], width)
+            return cut(columns[0], width)
         if parsed.type.is_vector:
-            return _cut(map(hash, zip(*columns, strict=True)), width)
+            return cut(map(hash, zip(*columns, strict=True)), width)
         if opcode in _DIVISIONS:
-            a, b = (_signed(c, width) if opcode[0] == "s" else c for c in columns)
-            return _cut(map(_DIVISIONS[opcode], a, (divisor or 1 for divisor in b)), width)
+            a, b = (signed(c, width) if opcode[0] == "s" else c for c in columns)
+            return cut(map(_DIVISIONS[opcode], a, b), width)
         try:
             return self._address(parsed, operands, columns) if parsed.element else None
         except SamebitsError:
@@ -309,14 +282,13 @@ class Samples:
                 address = map(operator.add, address, repeat(offset))
                 continue
             type = (position > 1 and layout.element(type)) or type
-            steps = _signed(index, operands[position].type.bits)
-            address = map(
-                operator.add, address, map(operator.mul, steps, repeat(layout.size(type)))
-            )
-        return _cut(address, I64.bits)
+            steps = signed(index, operands[position].type.bits)
+            offsets = map(operator.mul, steps, repeat(layout.size(type)))
+            address = map(operator.add, address, offsets)
+        return cut(address, I64.bits)
 
     def _of_phi(self, name: str, step: Step, noise: Column) -> Sampled:
-        width = _width(step.parsed.type)
+        width = width_of(step.parsed.type)
         if step.parsed.type.kind not in (Kind.INTEGER, Kind.POINTER):
             return noise
         if not self.values.is_in_loop_header(name):
@@ -326,6 +298,6 @@ class Samples:
             return tuple(picks) if len(columns) == len(step.operands) else noise
         if not (counting := self.values.counting(name, step)):
             return noise
-        start, stride = self.of_operand(counting[0]), _signed((counting[1],), width)[0]
+        start, stride = self.of_operand(counting[0]), signed((counting[1],), width)[0]
         rounds = (bits % (1 << width - 1) // 2 // abs(stride or 1) for bits in noise)
-        return start and _cut([a + stride * n for a, n in zip(start, rounds, strict=True)], width)
+        return start and cut([a + stride * n for a, n in zip(start, rounds, strict=True)], width)

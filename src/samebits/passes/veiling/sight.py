@@ -10,10 +10,11 @@ from samebits.ir.attributes import excluded_classes
 from samebits.ir.values import Constant, Local
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, LANE
+from samebits.passes.veiling.columns import is_constant
 from samebits.passes.veiling.control import Given, givens_of
 from samebits.passes.veiling.memory import Memory, Writer
 from samebits.passes.veiling.phis import Phis
-from samebits.passes.veiling.samples import Samples, is_constant
+from samebits.passes.veiling.samples import Samples
 from samebits.passes.veiling.steps import Step
 from samebits.passes.veiling.values import Values
 from samebits.rewrite.facts import unknown

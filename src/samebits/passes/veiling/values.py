@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
+from itertools import permutations
 
 from samebits.ir.body import Statement
 from samebits.ir.layout import DataLayout
@@ -15,7 +16,6 @@ from samebits.patterns import regex
 from samebits.records import cached_property
 from samebits.rewrite.graph import OPAQUE, Node
 from samebits.rewrite.reader import Reading
-from samebits.rewrite.risks.idle import may_be_constant
 from samebits.targets import Isa
 
 _RANGE = regex(r"(?:range\(|^!\{)i\d+ (-?\d+), (?:i\d+ )?(-?\d+)[)}]")
@@ -150,10 +150,6 @@ class Values:
         returns = "returned" in call.template or any("returned" in p.attributes for p in parameters)
         return returns or call.callee in self.inlined
 
-    def may_be_decided(self, test: Node) -> bool:
-        """Of a float compare."""
-        return may_be_constant(self.graph, test)
-
     def range_of(self, name: str) -> tuple[int, int] | None:
         """The least value and the count of values, where an attribute or the target says so."""
         if (step := self.step(name)) is None:
@@ -235,9 +231,7 @@ class Values:
 
     def counting(self, phi: str, step: Step) -> tuple[Value, int] | None:
         """The start and the stride of a phi that only counts."""
-        for start, following in (
-            (step.operands, step.operands[::-1]) if len(step.operands) == 2 else ()
-        ):
+        for start, following in permutations(step.operands) if len(step.operands) == 2 else ():
             site = self.lifted.get(following.name) if isinstance(following, Local) else None
             if site and site.lanes[0].op is ir.add:
                 counter, stride = site.lanes[0].args
@@ -250,11 +244,12 @@ class Values:
 def _inlined(module: Module) -> frozenset[str]:
     callers = module.definitions if "alwaysinline" in module.text else ()
     calls = (each for caller in callers for each in caller.statements if each.opcode == "call")
-    return frozenset(
-        callee.name
-        for call in calls
-        if (callee := module.functions.get(call.callee)) and callee.body
-        if "alwaysinline"
-        in callee.header.attributes
-        | module.attribute_table(step_of(module, call).parsed.attributes)
-    )
+    return frozenset(call.callee for call in calls if _is_inlined(module, call))
+
+
+def _is_inlined(module: Module, call: Statement) -> bool:
+    callee = module.functions.get(call.callee)
+    if not (callee and callee.body):
+        return False
+    own = module.attribute_table(step_of(module, call).parsed.attributes)
+    return "alwaysinline" in callee.header.attributes | own
