@@ -172,3 +172,19 @@ def test_only_amd_keeps_payloads_short():
 def test_a_masked_or_shifted_integer_has_a_range(step, bounds):
     known = facts_of(function("double", ["i32"], f"%n = {step}; %r = sitofp i32 %n to double"))
     assert (known.low, known.high) == (bounds or (-(2**31), 2**31 - 1))
+
+
+@pytest.mark.parametrize("convert", ["sitofp", "uitofp"])
+@pytest.mark.parametrize("offset", [0, -8, 113, -128])
+@pytest.mark.parametrize(
+    ("step", "compute"),
+    [("and i8 %a, 15", lambda n: n & 15), ("ashr i8 %a, 4", lambda n: n >> 4)],
+)
+def test_a_small_integer_stays_in_its_range(step, compute, offset, convert):
+    body = f"%m = {step}; %n = add i8 %m, {offset}; %r = {convert} i8 %n to float"
+    known = facts_of(function("float", ["i8"], body))
+    bits = compute(np.arange(-128, 128).astype(np.int8)) + np.int8(offset)
+    values = bits if convert == "sitofp" else bits.view(np.uint8)
+    assert known.low <= values.min() and values.max() <= known.high
+    if convert == "sitofp" and offset == -8:
+        assert (known.low, known.high) == (values.min(), values.max())

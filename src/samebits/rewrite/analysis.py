@@ -16,6 +16,8 @@ _REGROUPED = (ir.fadd, ir.fsub, ir.fmul)
 _NEVER_REGROUPED = frozenset(
     (CONSTANT, ir.fpext, ir.widen, ir.fabs, nvvm.ex2_approx, nvvm.ex2_approx_ftz)
 )
+_EXACT_BITS = 53
+"""A Python float holds the bounds of such an integer."""
 _IEEE = DenormalMode()
 
 
@@ -70,7 +72,7 @@ def _result(graph: Graph, node: Node, format: Format, given: list[Facts]) -> Fac
     if op in transfer.BIT_MOVES:
         return transfer.BIT_MOVES[op](*given)._replace(format=format)
     if op in (ir.sitofp, ir.uitofp):
-        return transfer.of_integer(format, *_integer_range(node.args[0], signed=op is ir.sitofp))
+        return transfer.of_integer(format, *integer_range(node.args[0], signed=op is ir.sitofp))
     if op not in transfer.ARITHMETIC or (node.flags and _is_loose(node)):
         return unknown(format)
     twice = len(node.args) > 1 and node.args[0] is node.args[1] and not graph.has_flag(node, "nsz")
@@ -99,12 +101,26 @@ def _is_loose(node: Node) -> bool:
     return node.op is not ir.fpext
 
 
-def _integer_range(node: Node, *, signed: bool) -> tuple[int, int]:
-    if node.op in (ir.and_, ir.lshr) and node.args[1].op is CONSTANT:
+def integer_range(node: Node, *, signed: bool) -> tuple[int, int]:
+    """The least and the greatest number that an integer may be read as."""
+    width = node.type.scalar.bits
+    if width <= _EXACT_BITS and node.op is ir.add and node.args[1].op is CONSTANT:
+        step = (int(node.args[1].value) ^ 1 << width - 1) - (1 << width - 1)
+        low, high = (bound + step for bound in _range_of_bits(node.args[0], signed=signed))
+        if -(signed << width - 1) <= low and high < 1 << width - signed:
+            return low, high
+    return _range_of_bits(node, signed=signed)
+
+
+def _range_of_bits(node: Node, *, signed: bool) -> tuple[int, int]:
+    if node.op in (ir.and_, ir.lshr, ir.ashr) and node.args[1].op is CONSTANT:
         width, amount = node.type.scalar.bits, int(node.args[1].value)
         top = amount if node.op is ir.and_ else (1 << width) - 1 >> min(amount, width)
-        if top.bit_length() < min(width, 54):
-            return 0, top
+        if top.bit_length() < min(width, _EXACT_BITS + 1):
+            if node.op is not ir.ashr:
+                return 0, top
+            if signed:
+                return -(top // 2) - 1, top // 2
     if node.op is ir.zext or (node.op is ir.sext and signed):
         node, signed = node.args[0], node.op is ir.sext
     width = min(node.type.scalar.bits, 1023)

@@ -162,11 +162,10 @@ class WidenedByLlvm(Condition):
     """A bf16 that LLVM holds in f32 lanes anyway, for an operation that the target lacks."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
+        if graph.target.has(Feature.BF16_FMA):
+            return False
         node = bound[self.subject]
         users = {user.op for user in islice(node.users, _NEARBY)}
-        if graph.target.has(Feature.BF16_FMA):
-            is_compared = not users.isdisjoint(ir.fcmp.values())
-            return is_compared and not graph.target.has(Feature.BF16_MATH)
         is_computed = node.op.computes and node.op is not ir.bitcast
         return is_computed or not users <= {ir.fpext, ir.widen, LANE, OPAQUE}
 

@@ -175,7 +175,7 @@ def test_an_approximate_reciprocal_root_stays_one_instruction(element, flags, jo
     body = f"%s = call {flags} $T @llvm.sqrt.$S($T %a); %r = fdiv {flags} $T {ONE}, %s"
     text = on_lanes(body, element, 2)
     if element == "float":
-        assert ("v_sqrt" not in samebits.compile(text, "gfx942").text) == joined
+        assert ("v_fma" not in samebits.compile(text, "gfx942").text) == joined
     else:
         assert (not fired(text, "sm_90")) == joined
 

@@ -95,3 +95,17 @@ def test_it_fires_and_spares_its_near_miss(rule):
     assert rule in fired(hit, "sm_90")
     assert rule not in fired(miss, "sm_90")
     assert_right(hit, "sm_90")
+
+
+@pytest.mark.parametrize(
+    ("rule", "body", "result", "old", "new"),
+    [
+        ("compare_bf16_in_f32", "%r = fcmp ule $T %a, %b", "B", "sm_80", "sm_90"),
+        ("exp2_bf16_in_f32", "%r = call $T @llvm.exp2.$S($T %a)", "T", "sm_75", "sm_80"),
+    ],
+)
+def test_bf16_goes_through_f32_only_without_its_instruction(rule, body, result, old, new):
+    text = lanewise(body, "bfloat", result=result)
+    assert rule in fired(text, old)
+    assert rule not in fired(text, new)
+    assert_right(text, old)

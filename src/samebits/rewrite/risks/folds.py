@@ -3,7 +3,7 @@
 from samebits.formats import BF16, F16, F32, F64, FloatClass, Flush, Format
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED
-from samebits.rewrite.analysis import facts
+from samebits.rewrite.analysis import facts, integer_range
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.risks.idle import (
     Sign,
@@ -234,17 +234,9 @@ def must_be_quieted(graph: Graph, node: Node) -> bool:
 
 def is_wide_integer(graph: Graph, node: Node) -> bool:
     """The integer may have more digits than an f32."""
-    if node.op in (ir.zext, ir.sext):
-        is_signed_as_unsigned = node.op is ir.sext and any(u.op is ir.uitofp for u in node.users)
-        return node.args[0].type.bits > F32.precision or is_signed_as_unsigned
-    if node.op is ir.and_:
-        return not any(a.op is CONSTANT and int(a.value) < 1 << F32.precision for a in node.args)
-    if node.op is ir.lshr and node.args[1].op is CONSTANT:
-        return node.type.bits - int(node.args[1].value) > F32.precision
-    if node.op is ir.ashr and node.args[1].op is CONSTANT:
-        is_short = node.type.bits - int(node.args[1].value) <= F32.precision
-        return not is_short or any(user.op is ir.uitofp for user in node.users)
-    return node.op is not CONSTANT
+    readings = {user.op is ir.sitofp for user in node.users if user.op in (ir.sitofp, ir.uitofp)}
+    bounds = (bound for signed in readings for bound in integer_range(node, signed=signed))
+    return node.op is not CONSTANT and max(map(abs, bounds), default=0) > 1 << F32.precision
 
 
 def may_skip_scaling(graph: Graph, node: Node) -> bool:

@@ -47,9 +47,7 @@ def widen_bf16_pair(x: Expr, *, op: Op) -> Rewrite:
 def widen_lone_bf16(x: Expr, *, op: Op) -> Rewrite:
     """A bf16 that may lie in a high half, widened without moving it down first."""
     wide = op(x, to=FLOAT)
-    return Rewrite(
-        wide, nvvm.high_half_of_word(x), unless=(MadeBy(x, _IN_LOW_HALF), WidenedByLlvm(x))
-    )
+    return Rewrite(wide, nvvm.high_half_of_word(x), unless=(MadeBy(x, _IN_LOW_HALF),))
 
 
 @rule(Phase.SELECT, formats=(BF16,), over={"op": (ir.fneg, ir.fabs)}, on=Feature.PTX)

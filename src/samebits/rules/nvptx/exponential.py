@@ -1,7 +1,7 @@
 """exp2 of a bf16, with the subnormal results that the instructions would flush."""
 
 from samebits.formats import BF16, F16, Environment
-from samebits.ir.types import BFLOAT, I32
+from samebits.ir.types import BFLOAT, FLOAT, I32
 from samebits.ops import ir, nvvm
 from samebits.ops.ir import up
 from samebits.ops.op import Expr, bits
@@ -50,3 +50,9 @@ def exp2_bf16_by_squaring(x: Expr, *, mode: Environment) -> Rewrite:
     """exp2 of a bf16 as the square of exp2(x / 2) in f32, which reaches the subnormals."""
     root = nvvm.ex2_approx_ftz(up(ir.fmul(x, 0.5)))
     return _unless_normal(x, down(times(root, root, mode), x.type, mode))
+
+
+@rule(Phase.SELECT, formats=(BF16,), on=Feature.PTX, without=(Feature.BF16_FMA,))
+def exp2_bf16_in_f32(x: Expr) -> Rewrite:
+    """exp2 of a bf16 by the f32 instruction, on a processor with no bf16 at all."""
+    return Rewrite(ir.exp2(x), ir.fptrunc(nvvm.ex2_approx(ir.fpext(x, to=FLOAT)), to=x.type))

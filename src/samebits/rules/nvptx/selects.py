@@ -6,13 +6,14 @@ LLVM takes a pair of 16-bit lanes apart for a select, and packs it again.
 from typing import Any
 
 from samebits.formats import BF16, F16, F32
-from samebits.ir.types import I1, I32
+from samebits.ir.types import FLOAT, I1, I32
 from samebits.ops import ir, nvvm
-from samebits.ops.op import Expr, bits, number
-from samebits.rewrite.profit import InOneRegister
+from samebits.ops.op import CONSTANT, Expr, bits, number
+from samebits.rewrite.profit import InOneRegister, MadeBy, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
+_NEVER_UNPACKED = (CONSTANT, ir.select)
 _PREDICATES: dict[str, tuple[object, ...]] = {"predicate": nvvm.PREDICATES}
 
 
@@ -43,8 +44,25 @@ def select_whole_words(test: Expr, x: Expr, y: Expr) -> Rewrite:
     return Rewrite(
         match=ir.select(test, x, y),
         emit=ir.reinterpret(nvvm.low_and_high(low, high), x.type),
-        when=(InOneRegister(x), InOneRegister(y)),
+        when=(
+            InOneRegister(x),
+            InOneRegister(y),
+            one_of(*(not_(MadeBy(arm, _NEVER_UNPACKED)) for arm in (x, y))),
+        ),
     )
+
+
+@rule(
+    Phase.LOWER,
+    formats=(BF16,),
+    over=_PREDICATES,
+    on=(Feature.PTX, Feature.BF16_FMA),
+    without=(Feature.BF16_MATH,),
+)
+def compare_bf16_in_f32(a: Expr, b: Expr, *, predicate: str) -> Rewrite:
+    """A bf16 compare as the f32 one that it will be, so that the cheapest widening serves it."""
+    compare = ir.fcmp[predicate]
+    return Rewrite(compare(a, b), compare(ir.fpext(a, to=FLOAT), ir.fpext(b, to=FLOAT)))
 
 
 def _flag(a: Expr, b: Expr, predicate: str, converts: bool) -> Rewrite:
