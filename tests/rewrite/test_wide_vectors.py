@@ -66,5 +66,5 @@ def calls(source: str) -> int:
     [("bfloat", "fmul T %a, %b"), ("half", "call T @llvm.maxnum(T %a, T %b)")],
 )
 def test_work_is_linear_in_the_lanes(element, operation):
-    _, narrow, wide = (calls(operating(element, operation, width)) for width in (8, 128, 512))
+    _, narrow, wide = (calls(operating(element, operation, width)) for width in (8, 160, 640))
     assert wide < 4.4 * narrow

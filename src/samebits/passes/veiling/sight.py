@@ -110,6 +110,8 @@ class Sight:
                 yield Given(tested, case.bits)
 
     def _visit_lifted(self, site: Site) -> None:
+        if site.statement.opcode == "insertelement":
+            return  # It makes no lane, and a look at all of them for each would be quadratic.
         samples = self.samples[-1]
         for node in site.lanes:
             self.values.number(node)
