@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from samebits.formats import F32, Environment, FloatClass, classify
+from samebits.formats import F32, Environment, FloatClass, Flush, classify
 from samebits.ir.types import Type
 from samebits.ops import ir, nvvm
 from samebits.ops.op import CONSTANT, Op
@@ -28,6 +28,7 @@ _MONOTONIC = frozenset(
         *(op for predicate, op in ir.fcmp.items() if predicate[1] in "gl"),
     )
 )
+_OBEYING = frozenset((ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fdiv, ir.fptrunc))
 _APPROXIMATIONS: dict[Op, Callable[[float], float]] = {
     nvvm.ex2_approx_ftz: lambda x: 2.0**x if x < 1024 else math.inf,
     nvvm.rcp_approx: lambda x: 1 / x if x > 0 else math.nan,
@@ -65,13 +66,17 @@ class Supposition:
     def _ignores(self, user: Node, operand: Node) -> bool:
         if user.op is ir.select and (arm := self._chosen_arm(user)):
             return arm is not operand
-        if nvvm.flushes_operands(user.op) and operand.type.format is F32:
+        if operand.type.format is F32 and self._flushes_operands(user):
             bounds = self._bounds_of(operand)
             if bounds and not (bounds[0] | bounds[1]) & F32.infinity:
                 return True
         # A zero whose sign is free is as free all over the interval.
         bounds = self._bounds_of(user) or (None if user.op is ir.copysign else self._derive(user))
         return bool(bounds and bounds[0] == bounds[1])
+
+    def _flushes_operands(self, node: Node) -> bool:
+        must_flush = self._graph.environment.mode(F32).input is Flush.PRESERVE_SIGN
+        return nvvm.flushes_operands(node.op) or (must_flush and node.op in _OBEYING)
 
     def _chosen_arm(self, select: Node) -> Node | None:
         condition = self.value_of(select.args[0])

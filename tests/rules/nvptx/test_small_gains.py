@@ -109,3 +109,18 @@ def test_bf16_goes_through_f32_only_without_its_instruction(rule, body, result, 
     assert rule in fired(text, old)
     assert rule not in fired(text, new)
     assert_right(text, old)
+
+
+@pytest.mark.parametrize(
+    ("use", "attributes", "flushes"),
+    [
+        ("fmul float %e, %b", FLUSH_F32, True),
+        ("fmul float %e, %b", "", False),
+        ("fneg float %e", FLUSH_F32, False),
+    ],
+)
+def test_a_power_may_flush_where_the_function_flushes_its_use(use, attributes, flushes):
+    body = f"%e = call float @llvm.nvvm.ex2.approx.f32(float %a); %r = {use}"
+    text = lanewise(body, "float", attributes=attributes)
+    assert ("exp2_unseen" in fired(text, "sm_90")) == flushes
+    assert_right(text, "sm_90")
