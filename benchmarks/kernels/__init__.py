@@ -18,10 +18,11 @@ CLANG_KERNELS = (
     "adam_bf16", "biasrelu_f16", "dequantize_bf16", "dot_f16", "fmarelu_bf16", "fmarelu_f16",
     "quantize_f16", "residual_bf16", "rope_f16", "silu_f16",
 )  # fmt: skip
-FRESH_KERNELS = (
-    "batchnorm_bf16", "batchnorm_f16", "distance_f16", "fakequant_f16", "glu_bf16", "lion_bf16",
-    "shrink_f16",
-)  # fmt: skip
+FRESH_KERNELS = tuple(
+    f"{name}_{element}"
+    for name in ("adadelta", "blockquant", "celu", "gate", "groupnorm", "hinge", "threshold")
+    for element in ("bf16", "f16")
+)
 TRITON_KERNELS = (
     "adam_f32", "attention_bf16", "biasrelu_bf16", "biasrelu_f16", "cast_bf16", "clamp_f16",
     "dequantize_f16", "divide_f16", "dot_f16", "fmarelu_bf16", "fmarelu_f16", "gelu_f16",
