@@ -22,6 +22,8 @@ Progress: TypeAlias = Callable[[int, int], None]
 _LAST_SAMPLE_COST = 400
 # Fewer than this many times the first samples are not worth compiling a long goal again.
 _WORTH_A_LOOP = 16
+# Each input takes long code to aim, and LLVM's time grows faster than that code.
+_MOST_IN_A_LOOP = 64
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,7 @@ class Search:
         """A point among many aimed inputs, each with picks of its own; else how many there were."""
         size = self.effort.last_samples
         affordable = _LAST_SAMPLE_COST * size // (cost(walk([goal])) + 1)
-        if affordable <= _WORTH_A_LOOP * self.effort.samples:
+        if affordable <= _WORTH_A_LOOP * self.effort.samples or len(kinds) > _MOST_IN_A_LOOP:
             return 0
         count = bv.var("sample", max(1, min(size, affordable).bit_length() - 1))
         counter = bv.resize(count, 32)

@@ -41,8 +41,11 @@ class Aimer:
             threads = dict.fromkeys(thread for *_, thread in elements) or threads
             yield from self._differences(elements)
         with suppress(TooLarge):
+            turned: list[Aim] = []
             for formulas in self._formulas:
-                yield from islice(self._turns(formulas, next(iter(threads))), _MOST_TURNED)
+                turns = islice(self._turns(formulas, next(iter(threads))), _MOST_TURNED)
+                turned += [aim for aim in turns if aim not in turned]
+            yield from turned
 
     def _elements(self) -> Iterator[tuple[int, int, int]]:
         """The buffer, offset and thread of each element that a store first writes."""
