@@ -26,7 +26,10 @@ def is_possible(bits: int, column: _Column, width: int) -> bool:
     """Whether it lies in the range of the samples, and has the bits that they all have."""
     ones, maybe = reduce(operator.and_, column), reduce(operator.or_, column)
     own, *ordered = signed([bits, *column], width)
-    return bits & ones == ones and bits | maybe == maybe and min(ordered) <= own <= max(ordered)
+    # Samples that come this far would have gone all the way with more luck.
+    far = 1 << max(width - 4, 0)
+    is_inside = min(ordered) <= max(own, -far) and min(own, far) <= max(ordered)
+    return bits & ones == ones and bits | maybe == maybe and is_inside
 
 
 def has_rare_outcome(test: Node, left: _Column, right: _Column) -> bool:

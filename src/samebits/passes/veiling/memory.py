@@ -12,6 +12,7 @@ from samebits.passes.veiling.steps import Step
 from samebits.passes.veiling.values import Values
 from samebits.patterns import regex
 from samebits.rewrite.graph import Graph, Site
+from samebits.targets import Isa
 
 _BLOCK_WRITE = regex(r"@llvm\.mem(?:set|cpy|move)\b")
 _MASKED = regex(
@@ -188,10 +189,11 @@ class Memory:
         return next(changes, -1)
 
     def _is_foreseen(self, root: str, shape: tuple[int, ...], samples: Samples) -> bool:
-        """It is on the stack, which the back end may put in registers, or it is a constant."""
+        """It is on the stack, which AMD's back end may put in registers, or it is a constant."""
         if root.startswith("%"):
             node = self.values.leaves.get(root)
-            return node is not None and node.site.statement.opcode == "alloca"
+            is_stack = node is not None and node.site.statement.opcode == "alloca"
+            return is_stack and self.values.graph.target.isa is Isa.AMDGCN
         entity = self.values.module.entities.get(root)
         if not (entity and _CONSTANT.match(entity.text)) or "external" in entity.text[:20]:
             return False

@@ -33,7 +33,13 @@ class Phis:
             if label in flow.ranks and not isinstance(value, Undefined)
         ]
         others = (way for way in ways if not (isinstance(way[0], Local) and way[0].name == name))
-        if len({self._brought(*way) for way in others} - {None}) < 2:
+        brought = {self._brought(*way) for way in others}
+        # The samples of a plain integer phi show by themselves what it is.
+        is_sampled = (
+            step and step.parsed.type.kind is Kind.INTEGER and len(ways) == len(step.labels)
+        )
+        is_plain = is_sampled and None not in brought and not values.is_in_loop_header(name)
+        if len(brought - {None}) < 2 and not is_plain:
             return True
         latches = [origin for _, origin in ways if origin >= rank]
         if any(self._may_not_loop(rank, latch) for latch in latches):

@@ -70,7 +70,7 @@ class Samples:
         self.values = values
         self.givens = givens
         self.floats: set[tuple[int, Column]] = set()
-        """The widths and magnitudes of the floats whose bits were taken."""
+        """The floats whose bits were taken, and their sizes, each with its width."""
         self._columns: dict[int, Sampled] = {}
         self._equals: dict[int, Node] = {}
         self._depth = 0
@@ -108,9 +108,12 @@ class Samples:
         return input_column(self.values.number_of_name(name), I64.bits)
 
     def is_known_float(self, node: Node) -> bool:
-        """Whether bits that become a float may be a constant, or an earlier float with any sign."""
+        """Whether these bits may be a constant, or x, -x, |x| or -|x| of an earlier float."""
         column, width = self.of(node), node.type.bits
-        return is_constant(column) or (width, cut(column or (), width - 1)) in self.floats
+        if column is None or is_constant(column):
+            return True
+        negated = tuple(bits ^ 1 << width - 1 for bits in column)
+        return (width, column) in self.floats or (width, negated) in self.floats
 
     def _remembered(
         self, number: int, type: Type, compute: Callable[..., Sampled], *arguments: object
@@ -132,7 +135,8 @@ class Samples:
         width = type.scalar.bits
         if column and type.format:
             for index in range(width_of(type) // width):
-                self.floats.add((width, cut(lane_of(column, index, width), width - 1)))
+                lane = cut(lane_of(column, index, width), width)
+                self.floats |= {(width, lane), (width, cut(lane, width - 1))}
 
     def _of_node(self, node: Node) -> Sampled:
         op, args, width = node.op, node.args, node.type.bits

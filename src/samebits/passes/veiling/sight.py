@@ -44,6 +44,8 @@ class Sight:
         """For each block that has been entered."""
         self.writers: list[tuple[Writer, ...]] = []
         """At the end of each block that has been left."""
+        self.inserted: set[str] = set()
+        """Vectors with a lane put in by a variable index, which may be taken out again."""
         self.chains: dict[Node, int] = {}
         self.phis = Phis(self.values, self.samples)
         self.traced: dict[Node, set[int]] = defaultdict(set)
@@ -205,14 +207,19 @@ class Sight:
             leaf.facts = unknown(format).without(excluded_classes(step.parsed.words))
 
     def _visit_lane_move(self, name: str, step: Step) -> None:
-        """By a variable index. It becomes selects, unless it only picks among unknown lanes."""
-        samples, values = self.samples[-1], self.values
-        if step.parsed.opcode == "extractelement":
-            whole, index = step.operands
-            is_new = isinstance(whole, Local) and values.is_input(whole.name)
-            if is_new and not is_constant(samples.of_operand(index)):
-                return
-        values.traced.add(name)
+        """By a variable index. It becomes selects, which matter if they can be decided."""
+        whole, *_, index = step.operands or (None, None)
+        is_plain = isinstance(whole, Local) and self._has_unrelated_lanes(whole.name)
+        if not (is_plain and index) or is_constant(self.samples[-1].of_operand(index)):
+            self.values.traced.add(name)
+        if step.parsed.opcode != "extractelement":
+            self.inserted.add(name)
+
+    def _has_unrelated_lanes(self, name: str) -> bool:
+        if site := self.values.lifted.get(name):
+            is_distinct = len(set(map(self.values.number, site.lanes))) == len(site.lanes)
+            return is_distinct and not any(may_be_constant(self.graph, x) for x in site.lanes)
+        return name not in self.values.traced and name not in self.inserted
 
     def _trace_late_phis(self) -> set[str]:
         """Those that hang on later code. The result has the ones that earlier samples took in."""
