@@ -176,6 +176,8 @@ def _is_worth_a_pair(node: Node, packed: Packed, target: Target) -> bool:
         return (node.op, node.type) in packed
     if node.type is I1 and node.args[0].type.format and node.args[0].type.bits == 16:
         return any(user.op is ir.select and user.site.is_vector for user in node.users)
+    if node.op is ir.fptrunc and all(user.op in (GATHER, ir.bitcast) for user in node.users):
+        return False  # ptxas packs these itself, and a new order would only move registers about
     return (node.op, node.type) in packed and not _is_predicated(node)
 
 

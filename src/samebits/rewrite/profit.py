@@ -20,6 +20,7 @@ _MAY_BE_IDLE = frozenset((*_MOVES, ir.select, *ir.MINIMA, *ir.MAXIMA))
 _NEVER_IDLE = frozenset(
     (ir.fptrunc, ir.fptosi, ir.fptoui, ir.sqrt, ir.exp2, *ir.TO_INTEGRAL, *ir.fcmp.values())
 )
+_LANE_BY_LANE = frozenset((*ir.TO_INTEGRAL, ir.sitofp, ir.uitofp))
 
 
 def consumers(node: Node, past: Container[Op] = _MOVES) -> Iterator[Node]:
@@ -288,7 +289,7 @@ class InOneRegister(Condition):
         while node.op in (ir.bitcast, ir.fneg, ir.fabs):
             node = node.args[0]
         if node.op is not GATHER:
-            return True
+            return node.op not in _LANE_BY_LANE
         low, high = node.args
         adjacent = low.op is LANE and high.op is LANE and low.args == high.args
         return adjacent and int(low.value) % 2 == 0 and high.value == int(low.value) + 1

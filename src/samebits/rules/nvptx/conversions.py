@@ -19,7 +19,7 @@ from samebits.rules.nvptx.wide import flip, round_to_bf16
 from samebits.targets import Feature
 
 _SIGN_OF_SECOND = 0xF0 & ~0xAA | 0xCC & 0xAA
-_IN_LOW_HALF = (OPAQUE, CONSTANT, ir.fptrunc)
+_IN_LOW_HALF = (OPAQUE, CONSTANT, ir.fptrunc, ir.fabs, ir.fneg)
 _BYTE_BY_BYTE = (ir.add, ir.sub, ir.mul, ir.shl, ir.lshr, ir.ashr)
 """What leaves each byte in a register of its own."""
 
