@@ -146,9 +146,9 @@ _MIXED_OPERANDS = {
 
 
 @cache
-def mixed(shape: str, lane: int, *, both_narrow: bool, constant: bool) -> Op:
+def mixed(shape: str, lane: int, *, both_narrow: bool, scalar: bool) -> Op:
     """An f32 operation that reads `x`, and perhaps `y`, from one half of a register of f16."""
     operands, selects = _MIXED_OPERANDS[shape]
     halves, narrow = selects.format(lane, lane * both_narrow), selects.format(1, int(both_narrow))
     template = f"v_fma_mix_f32 $0, {operands} op_sel:{halves} op_sel_hi:{narrow}"
-    return asm("v_fma_mix_f32", template, "=v,v,s" if constant else "=v,v,v", result=FLOAT)
+    return asm("v_fma_mix_f32", template, "=v,v,s" if scalar else "=v,v,v", result=FLOAT)

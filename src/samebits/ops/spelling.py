@@ -215,9 +215,10 @@ class Speller:
             if first.type is last.type:
                 return self._shuffle(list(sources), mask)
         if len(lanes) <= 2 or not sources:
-            text = "poison"
+            # An `undef` that is inserted costs instructions, as any other value would.
+            text = "undef" if any(lane.text == "undef" for lane in lanes) else "poison"
             for index, lane in enumerate(lanes):
-                if lane.text != "poison":
+                if lane.text not in ("poison", "undef"):
                     inserted = f"{self.typed(lane)}, i32 {index}"
                     text = self._move(f"insertelement {type.text} {text}, {inserted}")
             return text

@@ -1,4 +1,4 @@
-"""Take the liberties of fast-math that LLVM's NVIDIA back end would, before fusions are decided.
+"""Take the liberties of fast-math that LLVM's back ends would, before fusions are decided.
 
 It drops a rounding to 16 bits that is widened again, and multiplies by the reciprocal of a shared
 divisor. Both uncover products, which it could no longer fuse after us. Only an operation with

@@ -29,6 +29,7 @@ from samebits.passes.threads import with_thread_ranges
 from samebits.passes.veiling import veil
 from samebits.passes.zero_stores import may_store_minus_zero, with_integer_stores
 from samebits.records import Record
+from samebits.rewrite.amd_profit import is_cheaper_by_lanes
 from samebits.rewrite.contract_flags import keeps_contract
 from samebits.rewrite.driver import Driver
 from samebits.rewrite.graph import Graph, Node, Site
@@ -145,7 +146,8 @@ class _Rewriter:
         graph = reading.graph
         edits_ptx = self.target.isa is Isa.PTX and not options.only_fusion
         unfilled = loads_with_dead_fill(reading) if edits_ptx else ()
-        if edits_ptx and self.may_fuse and not options.reproducible and _is_loose(function):
+        may_loosen = self.may_fuse and not (options.reproducible or options.only_fusion)
+        if may_loosen and _is_loose(function):
             loosen(graph)
         if not options.only_fusion:
             veil(reading, notes, is_optimised=options.is_optimised)
@@ -155,7 +157,7 @@ class _Rewriter:
             stop_flushing(graph)
         if not options.only_fusion:
             self._apply_rules(graph, notes)
-        stays_paired = partial(_stays_paired, packed_operations(self.target))
+        stays_paired = partial(_stays_paired, graph, packed_operations(self.target))
         keeps_flag = partial(keeps_contract, graph, may_fuse=self.may_fuse)
         body = write(reading, self.speller, stays_paired, keeps_flag)
         if self.idle_lines is not None:
@@ -187,6 +189,8 @@ def _lines(sites: Iterable[Site]) -> set[int]:
     return {site.statement.line for site in sites}
 
 
-def _stays_paired(packed: Packed, node: Node) -> bool:
+def _stays_paired(graph: Graph, packed: Packed, node: Node) -> bool:
     """A pair that was only a way to its operands goes back to scalars."""
+    if node.flags and is_cheaper_by_lanes(graph, node):
+        return False
     return node.site.is_vector or bool(node.history) or (node.op, node.type.scalar) in packed

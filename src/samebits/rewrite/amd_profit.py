@@ -11,6 +11,7 @@ from samebits.ops import amdgcn, ir
 from samebits.ops.op import CONSTANT, GATHER, LANE
 from samebits.patterns import regex
 from samebits.rewrite.conditions import Bindings, Condition, describe
+from samebits.rewrite.contract_flags import keeps_contract
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.hazards import is_full_division
 from samebits.targets import Feature
@@ -70,6 +71,19 @@ class Uniform(Condition):
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is the same in every thread"
+
+
+class InScalarRegister(Condition):
+    """A constant, or a kernel's argument in every lane."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        lanes = node.args if node.op is GATHER else (node,)
+        are_arguments = all(lane.op is OPAQUE and lane.site.index < 0 for lane in lanes)
+        return node.is_constant or (graph.is_kernel and are_arguments)
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} lies in a scalar register"
 
 
 class Has(Condition):
@@ -186,6 +200,27 @@ class MixesByLanes(Condition):
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is cheaper one lane at a time"
+
+
+def is_cheaper_by_lanes(graph: Graph, node: Node) -> bool:
+    """An f32 pair in which LLVM would miss a shortcut of its approximate division.
+
+    It fuses the last multiply only into a scalar sum, and divides in full by a vector that two
+    divisions share.
+    """
+    if "afn" not in node.flags or node.type.format != F32 or not graph.target.has(Feature.AMDGCN):
+        return False
+    if node.op in (ir.fadd, ir.fsub) and any(arg.op is ir.fdiv for arg in node.args):
+        return "contract" in node.flags and keeps_contract(graph, node, may_fuse=True)
+    return node.op is ir.fdiv
+
+
+class CheaperByLanes(Condition):
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        return is_cheaper_by_lanes(graph, bound[self.subject])
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} takes in the end of an approximate division"
 
 
 class TakesModifier(Condition):

@@ -5,6 +5,7 @@ in an approximate quotient, and the range analysis of ptxas. So an operation tha
 approximate keeps it, unless it is a sum that could take in a product.
 """
 
+from samebits.formats import Environment
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE
 from samebits.rewrite.graph import OPAQUE, Graph, Node
@@ -12,6 +13,7 @@ from samebits.targets import Isa
 
 _MOST_NODES = 32
 _SUMS = (ir.fadd, ir.fsub)
+_END_IN_PRODUCT = frozenset((ir.fdiv, ir.exp, ir.exp10, ir.log, ir.log10))
 _MAY_BE_IDLE = frozenset(
     (LANE, GATHER, ir.fneg, ir.fpext, ir.fptrunc, ir.select, *ir.MINIMA, *ir.MAXIMA)
 )
@@ -28,7 +30,13 @@ def keeps_contract(graph: Graph, node: Node, *, may_fuse: bool) -> bool:
         return False
     if node.op in _SUMS:
         return not _may_take_product(graph, node)
-    return node.op is ir.fmul or (node.op is ir.fdiv and _is_used_once(node))
+    return node.op is ir.fmul or _ends_in_own_product(graph, node)
+
+
+def _ends_in_own_product(graph: Graph, node: Node) -> bool:
+    """An approximation whose last multiply its only user may take in."""
+    ops = _END_IN_PRODUCT if graph.target.isa is Isa.AMDGCN else (ir.fdiv,)
+    return node.op in ops and "afn" in node.flags and sum(node.users.values()) == 1
 
 
 def _is_root(node: Node) -> bool:
@@ -37,31 +45,27 @@ def _is_root(node: Node) -> bool:
     return node.op is ir.sqrt
 
 
-def _is_used_once(node: Node) -> bool:
-    return sum(node.users.values()) == 1
-
-
 def _may_take_product(graph: Graph, total: Node) -> bool:
-    """The quotient that it alone uses, and that may be approximate, does not count."""
+    """An approximation that it alone uses does not count."""
     pending = list(total.args)
     for _ in range(_MOST_NODES):
         if not pending:
             return False
         node = pending.pop()
-        if (
-            node in total.args
-            and node.op is ir.fdiv
-            and "afn" in node.flags
-            and _is_used_once(node)
-        ):
+        if node in total.args and _ends_in_own_product(graph, node):
             continue
-        if node.op is ir.fpext and node in total.args and graph.target.isa is Isa.PTX:
-            continue  # no cast keeps `contract`, so no product shows through this one
+        if node.op is ir.fpext and node in total.args and not _fuses_across_widening(graph):
+            continue
         if node.op in _MAY_BE_IDLE:
             pending += (arg for arg in node.args if arg.type.format)
         elif not _is_no_product(graph, node):
             return True
     return True
+
+
+def _fuses_across_widening(graph: Graph) -> bool:
+    """No cast keeps `contract`, which only AMD's mixed fma overlooks, and only if f32 flushes."""
+    return graph.target.isa is Isa.AMDGCN and graph.environment != Environment()
 
 
 def _is_zero(node: Node) -> bool:

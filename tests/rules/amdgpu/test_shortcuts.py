@@ -256,3 +256,20 @@ def test_bytes_are_joined_by_sdwa_or_else_by_perm(target, by_perm):
     assert "byte_from_widened" in fired(text, target)
     assert ("pack_low_bytes" in fired(text, target)) == by_perm
     assert_right(text, target)
+
+
+SCALED = "%x = fpext $T %a to $F; %w = fpext $T %b to $F; %y = fadd fast $F %w, splat (float 3.0);"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        SCALED + "%q = fdiv fast $F %y, %x; %z = fsub fast $F %x, %q;" + DOWN,
+        SCALED + "%s = shufflevector $F %y, $F poison, <8 x i32> zeroinitializer;"
+        "%z = fdiv fast $F %x, %s;" + DOWN,
+    ],
+)
+def test_an_approximate_division_keeps_its_shortcuts_among_pairs(body):
+    text = kernel(body, "half")
+    assert "v_div_scale_f32" not in ours(text, "gfx942").opcodes
+    assert ours(text, "gfx942").instructions <= plain(text, "gfx942").instructions

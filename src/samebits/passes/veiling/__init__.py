@@ -26,6 +26,8 @@ def veil(reading: Reading, remarks: Remarks | None, *, is_optimised: bool) -> No
     if is_optimised and not (may_load_what_it_stored(graph) and Sight(reading).traces_memory()):
         return
     traced = Sight(reading).traced_operands()
+    for node in graph.nodes():
+        node.facts = None  # the search asked too early: simplifying will show more
     veils: dict[Node, Node] = {}
     for user in [node for node in graph.nodes() if node in traced] if traced else ():
         args = [

@@ -13,7 +13,7 @@ from samebits.ir.types import FLOAT, HALF, I16, I32, Type, vector
 from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.op import GATHER, LEAF, Expr, Op, bits, number
 from samebits.ops.routines import fence
-from samebits.rewrite.amd_profit import Has, MixesByLanes
+from samebits.rewrite.amd_profit import CheaperByLanes, Has, MixesByLanes
 from samebits.rewrite.amd_registers import (
     Apart,
     Exchanged,
@@ -208,7 +208,12 @@ def _is_plain_narrowing(x: Expr) -> tuple[Condition, ...]:
     is_cheaper = MadeBy(x, (scalar_fma, ir.fneg, ir.fabs, ir.copysign, ir.fpext))
     # Its approximations end in a multiply.
     is_exact = one_of(not_(MadeBy(x, (ir.fdiv, *LOGARITHMS))), not_(MayBeApproximate(x)))
-    return not_(is_cheaper), is_exact, not_(Fits(x, F16)), not_(MixesByLanes(x))
+    return (
+        not_(is_cheaper),
+        is_exact,
+        not_(Fits(x, F16)),
+        not_(one_of(MixesByLanes(x), CheaperByLanes(x))),
+    )
 
 
 @rule(

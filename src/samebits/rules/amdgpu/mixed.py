@@ -7,7 +7,14 @@ from samebits.ir.types import FLOAT, I1
 from samebits.ops import amdgcn_asm, ir
 from samebits.ops.ir import up
 from samebits.ops.op import LANE, Expr, Op
-from samebits.rewrite.amd_profit import MixesByLanes, Shared, Uniform, WideningGoesAway
+from samebits.rewrite.amd_profit import (
+    CheaperByLanes,
+    InScalarRegister,
+    MixesByLanes,
+    Shared,
+    Uniform,
+    WideningGoesAway,
+)
 from samebits.rewrite.amd_registers import Lone, MustWait, Packed
 from samebits.rewrite.profit import IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
@@ -58,7 +65,7 @@ def mixed_fma_by_lanes(a: Expr, b: Expr, c: Expr, *, op: Op) -> Rewrite:
     formats=(F16,),
     leaves={"wide": FLOAT},
     lanes=(2,),
-    over={"other": ("f16", "constant", "f32"), "shape": tuple(_SHAPES)},
+    over={"other": ("f16", "scalar", "f32"), "shape": tuple(_SHAPES)},
     modes=(IEEE, FLUSH_F32),
     on=Feature.FMA_MIX,
     fuses=True,
@@ -71,12 +78,12 @@ def mixed_sum_or_product(x: Expr, y: Expr, wide: Expr, *, shape: str, other: str
     result = _SHAPES[shape](up(x), up(y) if is_narrow else wide)
     lanes = []
     for lane in range(2):
-        op = amdgcn_asm.mixed(shape, lane, both_narrow=is_narrow, constant=other == "constant")
+        op = amdgcn_asm.mixed(shape, lane, both_narrow=is_narrow, scalar=other == "scalar")
         lanes.append(Expr(op, FLOAT, (x, y if is_narrow else wide[lane])))
     kind = {
         "f16": not_(one_of(IsConstant(x), IsConstant(y), not_(Packed(y, True)))),
-        "constant": IsConstant(wide),
-        "f32": not_(IsConstant(wide)),
+        "scalar": InScalarRegister(wide),
+        "f32": not_(InScalarRegister(wide)),
     }
     return Rewrite(
         match=result,
@@ -88,6 +95,7 @@ def mixed_sum_or_product(x: Expr, y: Expr, wide: Expr, *, shape: str, other: str
             WideningGoesAway(result),
             not_(Lone(result)),
             not_(MixesByLanes(result)),
+            not_(CheaperByLanes(result)),
         ),
         unless=(Uniform(result), *([] if is_narrow else [MustWait(wide)])),
     )

@@ -13,7 +13,7 @@ from samebits.rewrite.amd_registers import Lone
 from samebits.rewrite.conditions import Between, Flagged
 from samebits.rewrite.interval_conditions import Unseen
 from samebits.rewrite.profit import Feeds, InVector, MayBeApproximate, not_
-from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import BY_LANES, choose, clamp, head_and_tail, varies
 from samebits.rules.generic.quotients import (
     USUAL_DIVISORS,
@@ -131,6 +131,7 @@ def exp2_scaled_in_pairs(x: Expr) -> Rewrite:
     Phase.PACK,
     lanes=(2,),
     over={"op": _ARITHMETIC},
+    modes=(IEEE, FLUSH_F32),
     on=(Feature.AMDGCN, Feature.PACKED_F32),
 )
 def modifiers_by_lanes(a: Expr, b: Expr, c: Expr, *, op: Op) -> Rewrite:
