@@ -78,6 +78,7 @@ def test_the_rules_see_through_the_conversions():
         ("add.f16 $0, $1, $2;", "", FLUSH_ALL),
         ("add.f16 $0, $1, $2;", "", "strictfp"),
         ("max.NaN.f16 $0, $1, $2;", "", ""),
+        pytest.param("mov.b16 $0, $1;" + "add.f16 $0, $0, $2;" * 1000, "", "", id="long"),
         ("add.sat.f16 $0, $1, $2;", "", ""),
         ("add.f16 $0, $0, $2;", "", ""),
         ("add.f16 $0, $1, elsewhere;", "", ""),

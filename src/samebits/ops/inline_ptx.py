@@ -27,6 +27,8 @@ _TYPES = {
     **{f"{kind}{type.bits}": type for kind in "bsu" for type in (I16, I32, I64)},
 }
 _REGISTER_BITS = {"h": 16, "r": 32, "f": 32, "l": 64, "d": 64}
+_LONGEST = 100
+"""Instructions in one asm. Its expression is walked by recursion."""
 _SUMS_AND_PRODUCT = {"add": ir.fadd, "sub": ir.fsub, "mul": ir.fmul}
 _EXTREMA = {"min": ir.minimumnum, "max": ir.maximumnum}
 """Not their `.NaN` forms, for which the manual names the NaN."""
@@ -171,6 +173,8 @@ def _instructions(template: str) -> list[syntax.Instruction]:
         return []
     found = function.instructions
     if len(found) != len(function.body or ()) or any(each.guard for each in found):
+        return []
+    if len(found) > _LONGEST:
         return []
     outermost = found[0].scope if found else syntax.Scope()
     while outermost.parent:

@@ -142,7 +142,7 @@ class _Flattener:
         given = {canonical_name(label): value for value, label in _ENTRY.findall(phi["entries"])}
         values: dict[str, str] = {}
         """What the phi comes to, once an arm is entered."""
-        selects = []
+        selects: list[str] = []
         for run in (*reversed(arms), head):
             labels = run.last.successors()
             ways = [given[run.last.label] if to == join.label else values[to] for to in labels]

@@ -46,11 +46,8 @@ def with_inline_ptx_read(
     }
     text = module.with_bodies(bodies)
     # What a function's attributes promise of its instructions was never promised of its asm.
-    if any(
-        implied_flags(function.header.attributes)
-        for function, body in bodies.items()
-        if body != function.body
-    ):
+    changed = (function for function, body in bodies.items() if body != function.body)
+    if any(implied_flags(function.header.attributes) for function in changed):
         text = _PROMISE.sub(r'"\1"="false"', text)
     missing = (line for name, line in speller.declarations.items() if name not in module.functions)
     return text + "".join(f"\n{line}\n" for line in missing)
@@ -90,22 +87,18 @@ class _Reader:
     def _read(
         self, statement: Statement, texts: dict[Statement, str], exports: dict[Statement, str]
     ) -> None:
-        name, speller = statement.name or "", self.speller
+        name, is_asm = statement.name or "", statement.opcode == "call"
         try:
             parsed = self.function.module.parse(statement)
-            speller.location = statement.location
-            value = (
-                self._asm(parsed, statement.line)
-                if parsed.opcode == "call"
-                else self._packing(parsed)
-            )
+            self.speller.location = statement.location
+            value = self._asm(parsed, statement.line) if is_asm else self._packing(parsed)
         except (SamebitsError, NotRead):
             return
         self.held[name] = value
-        past_integers = parsed.opcode != "call" or not self.rounded.isdisjoint(statement.uses())
+        past_integers = not is_asm or not self.rounded.isdisjoint(statement.uses())
         if past_integers and self._holds_product(value):
             self.rounded.add(name)
-        if parsed.opcode == "call" or self.floats.issuperset(statement.uses()):
+        if is_asm or self.floats.issuperset(statement.uses()):
             self.floats.add(name)
             texts[statement] = self._take_lines()
             exports[statement] = self._export(name, value, parsed.type)
@@ -144,7 +137,7 @@ class _Reader:
         if types != (I32, I32):
             raise NotRead
         low, high = half_of(first, 0), half_of(first, 1)
-        amount = others[0].value if others[0].op is CONSTANT else None
+        amount = int(others[0].value) if others[0].op is CONSTANT else -1
         moves = {
             ("lshr", 16): (high, zero),
             ("shl", 16): (zero, low),
