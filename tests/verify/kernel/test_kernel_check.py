@@ -468,3 +468,10 @@ def test_a_register_that_is_never_set_does_not_pass_for_zero():
     code, count = re.subn(r"v_mov_b32_e32 v\d+, 0\n", "\n", assembly(ir, "gfx942"))
     assert count
     assert check(ir, "gfx942", code).word == "refuted"
+
+
+def test_an_operation_that_is_folded_away_may_leave_a_nan_signaling():
+    twice = """%m = call float @llvm.maxnum.f32(float %p, float %p)
+  %r = call float @llvm.maxnum.f32(float %m, float 1.0)"""
+    once = '%r = call float asm "v_max_f32 $0, 1.0, $1", "=v,v"(float %p)'
+    assert against("gfx942", twice, once).word != "refuted"

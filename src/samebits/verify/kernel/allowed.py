@@ -18,7 +18,7 @@ from samebits.machine.memory import Region
 from samebits.machine.usage import is_float_operator
 from samebits.terms import Term, walk
 from samebits.verify.kernel.history import History, Node, Piece
-from samebits.verify.kernel.picks import NAN_KIND, NAN_KINDS, OFFSET, STAYS_SIGNALING, OpenTerm
+from samebits.verify.kernel.picks import ALWAYS_SIGNALING, NAN_KIND, NAN_KINDS, OFFSET, OpenTerm
 from samebits.verify.kernel.recording import Computed
 from samebits.verify.kernel.search import Hardware
 
@@ -159,7 +159,7 @@ def _image(term: OpenTerm, operands: Sequence[Array]) -> Array | None:
         each.astype(dtype_of(cell.width)) for each, cell in zip(sets, term.operands, strict=True)
     ]
     offsets = np.array(_OFFSETS if term.is_approximate else [0], np.int32)
-    kinds = np.array([0, *NAN_KINDS, STAYS_SIGNALING] if term.picks_nan else [0], np.uint8)
+    kinds = np.array([0, *NAN_KINDS, ALWAYS_SIGNALING] if term.picks_nan else [0], np.uint8)
     axes = [*sets, offsets, kinds]
     count = math.prod(map(len, axes))
     if count > 64 * _MOST_POINTS:

@@ -25,10 +25,11 @@ SWAY = bv.var("#sway", 1)
 # Floats away from the hardware's result; it stops at the bound.
 OFFSET = bv.var("#offset", 32)
 # 0: the usual NaN. Else bit 1 is its sign, and bit 2 gives it a payload.
-NAN_KIND = bv.var("#nan", 4)
+NAN_KIND = bv.var("#nan", 5)
 PLAIN_NAN, NEGATIVE_NAN, MARKED_NAN, NEGATIVE_MARKED_NAN = NAN_KINDS = (1, 3, 5, 7)
 # Added to a kind: widening leaves a signaling NaN as it is, as a shift of a bf16 does.
 STAYS_SIGNALING = 8
+ALWAYS_SIGNALING = 16 + STAYS_SIGNALING  # So does arithmetic, as where it is folded away.
 
 _MOST_COMBINED = 4
 _MOST_FINE_STEPS = 8
@@ -105,10 +106,11 @@ def _open(term: Term, args: list[Term]) -> Term:
         picked = nans.assemble(fmt, sign, payload)
         nan = bv.select(bv.bit(NAN_KIND, 0), picked, nans.usual_nan(node))
         for source, operand in nans.donors_of(node) if rule.unchanged else ():
-            if source.fraction_bits < fmt.fraction_bits:
+            if source.fraction_bits <= fmt.fraction_bits:
+                stays = bv.bit(NAN_KIND, 4 if source == fmt else 3)
                 fraction = bv.trunc(operand, source.fraction_bits)
                 signals = bare.is_nan(source, operand) & ~bv.top_bit(fraction)
                 kept = nans.assemble(fmt, sign, nans.fit_payload(fmt, fraction))
-                nan = bv.select(bv.bit(NAN_KIND, 3) & signals, kept, nan)
+                nan = bv.select(stays & signals, kept, nan)
         return nans.resolved(node, nan)
     return node

@@ -10,7 +10,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from samebits.machine.launch import Array
-from samebits.verify.kernel.picks import NAN_KIND, NAN_KINDS, OFFSET, OpenTerm, Picks
+from samebits.verify.kernel.picks import (
+    ALWAYS_SIGNALING,
+    NAN_KIND,
+    NAN_KINDS,
+    OFFSET,
+    OpenTerm,
+    Picks,
+)
 from samebits.verify.kernel.recording import Computed, Event, Moved, Picker, Recording
 
 _NEAR = (1, -1, 2, -2, 3, -3)
@@ -129,7 +136,10 @@ class ByChance(Picker):
             offsets = self._random.normal(0, self._spread, count)
             picks[OFFSET] = np.rint(offsets).astype(np.int32)
         if term.picks_nan:
-            picks[NAN_KIND] = self._random.choice(np.array([0, *NAN_KINDS], np.uint8), count)
+            kinds = self._random.choice(np.array([0, *NAN_KINDS], np.uint8), count)
+            picks[NAN_KIND] = kinds | self._random.choice(
+                np.array([0, ALWAYS_SIGNALING], np.uint8), count
+            )
         return term(operands, picks, count)
 
 
