@@ -59,6 +59,7 @@ _DETOURS = (
     "store T X, CELL HERE; @a = load WORD, CELL HERE; @ = bitcast WORD @a to T",
     "store T X, CELL HERE; @a = addrspacecast CELL HERE to ptr; @ = load T, ptr @a",
     "store T X, CELL HERE; @ = load T, CELL HERE; @a = load T, CELL HERE; store T @a, CELL SPARE",
+    "@c = icmp ne i32 %any, 77; @ = select i1 @c, T X, T poison",
     "store T X, CELL HERE; fence release; @ = load T, CELL HERE",
     "store volatile T X, CELL HERE; @ = load T, CELL HERE",
     "@a = alloca [2 x T], addrspace(SPACE); @i = and i32 %any, 1; "
@@ -89,6 +90,10 @@ _DETOURS = (
     "@a = fneg T X; br label @k; @k:; @ = fneg T @a",
 )
 _SCALAR_DETOURS = (
+    "@a = insertelement <4 x T> splat (T $2), T X, i32 1; "
+    "@b = insertelement <4 x T> splat (T $3), T X, i32 1; "
+    f"{_OPEN}; {_BOTH_WAYS.format(_IDLE, 'store i8 0, CELL SPARE')}; "
+    "@p = phi <4 x T> [ @a, @t ], [ @b, @e ]; @ = extractelement <4 x T> @p, i32 1",
     "@a = bitcast T X to BITS; @b = zext BITS @a to i128; @c = trunc i128 @b to BITS; "
     "@ = bitcast BITS @c to T",
     "@i = and i32 %any, 1; @a = insertelement <2 x T> poison, T X, i32 @i; "

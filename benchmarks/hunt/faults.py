@@ -116,6 +116,12 @@ FAULTS = (
         "flush-outputs",
     ),
     Fault(
+        "root_forgets_nsz",
+        "sm_80",
+        _F,
+        "%s = call nnan nsz float @llvm.sqrt(float %a); %r = call float @llvm.fabs(float %s)",
+    ),
+    Fault(
         "nan_has_one_sign",
         "sm_90",
         "half(float, ptr)",

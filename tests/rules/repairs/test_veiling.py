@@ -84,6 +84,14 @@ CASES = {
         "bitcast i32 0 to float",
         "fneg float %a",
     ),
+    "one lane of a phi": (
+        "%c = icmp slt i32 %n, 7; br i1 %c, label %j, label %o; o:; br label %j; j:; "
+        "%v = phi <3 x float> [ <float 0.0, float 1.0, float undef>, %e ], "
+        "[ <float 0.0, float 2.0, float undef>, %o ]; "
+        "%zero = extractelement <3 x float> %v, i32 {}",
+        "0",
+        "1",
+    ),
     "result": ("%zero = call float {}(float 0.0)", "@same", "null"),
 }
 

@@ -43,6 +43,11 @@ def input_column(number: int, width: int) -> Column:
     return cut(column, width)
 
 
+def unused_lane(width: int) -> Column:
+    """What stands for `undef` in a vector."""
+    return input_column(_PRIME - 1, width)
+
+
 def cut(values: Iterable[int], width: int) -> Column:
     return tuple(map(operator.and_, values, repeat((1 << width) - 1)))
 

@@ -26,7 +26,7 @@ _DERIVED = ("getelementptr", "addrspacecast", "bitcast")
 _READ_ONLY_SPACE = 4
 _BUCKET = 64
 """Accesses are looked up by pieces of this many bytes, which keeps compile time linear."""
-_LONGEST = 4 * _BUCKET
+_LONGEST = 1 << 18
 _MOST_KEPT = 8
 
 

@@ -1,10 +1,12 @@
 """Find the phis that LLVM may replace: a way into the block goes, or all ways bring the same."""
 
+from collections.abc import Iterator
 from functools import reduce
 
 from samebits.ir.types import Kind
 from samebits.ir.values import Constant, Local, Undefined, Value
-from samebits.passes.veiling.columns import is_constant
+from samebits.ops.op import LANE
+from samebits.passes.veiling.columns import WIDEST, cut, is_constant, lane_of, unused_lane
 from samebits.passes.veiling.compares import is_possible
 from samebits.passes.veiling.samples import Samples
 from samebits.passes.veiling.values import Values
@@ -46,6 +48,18 @@ class Phis:
             return True
         entries = flow.entries[rank]
         return len(entries) > 1 and self._is_any_decided(flow.dominators[rank], max(entries))
+
+    def fixed_lanes(self, phi: Node) -> Iterator[Node]:
+        """Those in which all ways bring the same. AMD's back end makes a phi of each lane."""
+        step, width, ranks = self.values.step(str(phi.value)), phi.type.scalar.bits, self.flow.ranks
+        ways = zip(step.operands, step.labels, strict=True) if step else ()
+        columns = [self.samples[ranks[at]].of_operand(value) for value, at in ways if at in ranks]
+        for lane in phi.users:
+            if lane.op is LANE and (index := int(lane.value)) < WIDEST // width:
+                brought = {cut(lane_of(each, index, width), width) for each in columns if each}
+                brought.discard(self.samples[0].of(lane) or ())
+                if len(brought) == 1 and unused_lane(width) not in brought:
+                    yield lane
 
     def _brought(self, value: Value, origin: int) -> object:
         """Something that tells it from other values; None if it may be any."""

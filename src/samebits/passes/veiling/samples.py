@@ -25,6 +25,7 @@ from samebits.passes.veiling.columns import (
     joined,
     lane_of,
     signed,
+    unused_lane,
     width_of,
 )
 from samebits.passes.veiling.control import Given
@@ -90,8 +91,9 @@ class Samples:
     def of_operand(self, value: Value) -> Sampled:
         if isinstance(value, Local):
             if site := self.values.lifted.get(value.name):
-                lanes = [self.of(lane) for lane in site.lanes]
-                return joined(lanes, value.type.scalar.bits) if lanes[1:] else lanes[0]
+                if not value.type.is_vector:
+                    return self.of(site.lanes[0])
+                return joined(list(map(self._of_lane, site.lanes)), value.type.scalar.bits)
             number = self.values.number_of_name(value.name)
             return self._remembered(number, value.type, self._of_name, value.name, value.type)
         if isinstance(value, Global):
@@ -99,10 +101,14 @@ class Samples:
         if isinstance(value, Constant):
             return (value.bits,) * RUNS
         if isinstance(value, Aggregate) and value.type.is_vector:
-            return joined(list(map(self.of_operand, value.elements)), width_of(value.type.scalar))
+            width = width_of(value.type.scalar)
+            return joined([self.of_operand(x) or unused_lane(width) for x in value.elements], width)
         if isinstance(value, Expression):
             return self._of_instruction(value.instruction, value.instruction.operands)
         return None
+
+    def _of_lane(self, node: Node) -> Sampled:
+        return unused_lane(node.type.bits) if node.op is UNDEFINED else self.of(node)
 
     def of_global(self, name: str) -> Column:
         return input_column(self.values.number_of_name(name), I64.bits)
@@ -145,7 +151,9 @@ class Samples:
         if op is UNDEFINED:
             return None
         if op is CONSTANT or op is GATHER:
-            lanes = map(self.of, args) if args else [(int(node.value),) * RUNS] * node.type.lanes
+            lanes = (
+                map(self._of_lane, args) if args else [(int(node.value),) * RUNS] * node.type.lanes
+            )
             return joined(list(lanes), node.type.scalar.bits)
         if op in compares.COMPARES:
             return self._of_compare(node)

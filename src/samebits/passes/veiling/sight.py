@@ -21,6 +21,7 @@ from samebits.rewrite.facts import unknown
 from samebits.rewrite.graph import OPAQUE, Node, Site
 from samebits.rewrite.reader import Reading
 from samebits.rewrite.risks.idle import LONGEST_CHAIN, forms, may_be_constant, may_be_constant_in
+from samebits.targets import Isa
 
 _MOST_GIVENS = 32
 _WITH_INTEGER = frozenset((ir.select, ir.bitcast, ir.sitofp, ir.uitofp, ir.ldexp, ir.powi))
@@ -39,6 +40,7 @@ class Sight:
         self.values = Values(reading)
         self.flow = self.values.flow
         self.memory = Memory(self.values)
+        self.splits_phis = self.graph.target.isa is Isa.AMDGCN
         self.forwards_memory = "optnone" not in reading.function.header.attributes
         self.samples: list[Samples] = []
         """For each block that has been entered."""
@@ -233,6 +235,9 @@ class Sight:
                     sampled.add(name)
                 elif node.type.format and self.phis.is_partly_computed(node):
                     values.traced.add(name)
+                elif node.type.format and node.type.bits > 32 and self.splits_phis:
+                    for lane in self.phis.fixed_lanes(node) if node.type.is_vector else ():
+                        self._hide(lane)
         values.traced |= sampled
         return sampled
 

@@ -224,7 +224,8 @@ def _selected(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     picks_equal = test.op in _EQUALITIES and all(
         any(_may_be_same(graph, arm, x) for x in test.args) for arm in arms
     )
-    if picks_equal or may_be_constant(graph, test) or relation(graph, *arms) & Sign.SAME:
+    is_one_way = may_be_constant(graph, test) or any(arm.op is UNDEFINED for arm in arms)
+    if picks_equal or is_one_way or relation(graph, *arms) & Sign.SAME:
         yield from ((arm, Sign.SAME) for arm in arms)
 
 

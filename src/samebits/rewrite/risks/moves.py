@@ -296,6 +296,18 @@ def returns_compared_nan(graph: Graph, node: Node) -> bool:
     )
 
 
+def is_taken_for_positive(graph: Graph, node: Node) -> bool:
+    """It may be -0, which LLVM rules out, and a user without nsz could be folded for that."""
+
+    def trusts(user: Node, _: Node) -> bool:
+        is_sum = user.op in SUMS_AND_PRODUCTS and any(may_be_number(graph, x, 0) for x in user.args)
+        reads_sign = user.op in (ir.fabs, ir.copysign, ir.bitcast, ir.is_fpclass)
+        return (is_sum or reads_sign) and not graph.has_flag(user, "nsz")
+
+    may_be_zero = may_be(graph, node, FloatClass.ZERO)
+    return may_be_zero and reaches(graph, node, trusts, (*MOVES, *ARITHMETIC, ir.canonicalize))
+
+
 def compares_wrongly(graph: Graph, node: Node) -> bool:
     """LLVM would make a select of this min or max, whose compare ignores -0 or flushes."""
     return not graph.has_flag(node, "nsz") or has_ftz(graph)

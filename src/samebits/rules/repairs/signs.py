@@ -19,6 +19,7 @@ from samebits.rewrite.risks.moves import (
     becomes_sign_change,
     changes_more_than_sign,
     is_computed_again,
+    is_taken_for_positive,
     negates_by_adding,
     takes_sign_past_conversion,
 )
@@ -171,6 +172,14 @@ def selected_words_by_lanes(x: Expr, *, op: Op) -> Rewrite:
     source = Expr(LEAF, ir.bits_of(x).type, value="words") if op is ir.bitcast else x
     match, emit = (each(source, to=x.type.scalar) for each in (op, _BY_LANES[op]))
     return Rewrite(match, emit, when=(at(match, is_negated_as_whole),))
+
+
+@rule(Phase.REPAIR, formats=FORMATS, **IN_ANY_MODE)
+def root_forgets_nsz(x: Expr) -> Rewrite:
+    """sqrt without its nsz, for which LLVM takes the root of -0 to be +0 and leaves it -0."""
+    match = ir.sqrt(x)
+    when = Flagged(match, "nsz"), at(match, is_taken_for_positive)
+    return Rewrite(match, ir.sqrt(x), when=when)
 
 
 @rule(Phase.REPAIR, formats=FORMATS, over={"op": (ir.fadd, ir.fsub)}, **IN_ANY_MODE)
