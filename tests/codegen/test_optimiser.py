@@ -91,3 +91,12 @@ def test_optimised_code_gives_the_expected_bits(name):
     path, facts = case(name)
     assembly = samebits.compile(path, facts["target"], optimize=True).text
     assert samebits.run(assembly, *facts["args"]).bits == int(facts["expected"], 16)
+
+
+def test_the_size_of_a_widened_nan_is_positive():
+    source = """define double @f(float %a) {
+      %wide = fpext float %a to double
+      %r = call double @llvm.fabs.f64(double %wide)
+      ret double %r
+    }"""
+    assert samebits.check(source, target="gfx942", optimize=True).exit_status == 0

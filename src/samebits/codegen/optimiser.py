@@ -9,6 +9,8 @@ from collections.abc import Sequence
 
 from samebits.codegen import llvm
 from samebits.codegen.machine import Machine
+from samebits.ir.literals import NAME
+from samebits.ir.module import Function, Module
 from samebits.ops import ir
 
 _HIDDEN = "samebits.hidden."
@@ -16,6 +18,11 @@ _FLOAT = re.compile(r"\b(?:half|bfloat|float|double)\b")
 # LLVM does these before a widening, after which NVIDIA's NaN is no longer all ones.
 _NARROWED = tuple(f"llvm.{op.name}." for op in (*ir.TO_INTEGRAL, *ir.MINIMA, *ir.MAXIMA))
 _KEEPS_PAYLOAD = re.compile(r"= fpext .*(bfloat|double)")
+_TYPE = r"(?:<\d+ x \w+>|half|bfloat|float|double)"
+_SIZE = re.compile(rf"= (?:tail )?call [^@]*@llvm\.fabs\.\w+\([^%]*(%{NAME})\)")
+_WIDENING = re.compile(
+    rf"%{NAME} = fpext (?:[a-z]+ )*?(?P<narrow>{_TYPE}) (?P<operand>%{NAME}) to (?P<wide>{_TYPE})"
+)
 _DECLARATION = re.compile(
     r"^(?:; Function Attrs: (?P<attributes>.*)\n)?declare [^@\n]*@(?P<name>llvm\.[\w.]+)\(.*",
     re.MULTILINE,
@@ -49,6 +56,30 @@ def optimise(
                 rf"(?m)^declare [^@\n]*@{re.escape(_HIDDEN + name)}\(.*", "", optimised
             )
     return llvm.call("normalise", _HIDDEN_CALLEE.sub("@", optimised))[0]
+
+
+def with_sizes_after_widening(optimised: str) -> str:
+    """The optimiser makes fpext(fabs(x)) of fabs(fpext(x)), which leaves a NaN's sign open."""
+    if "@llvm.fabs." not in optimised or "= fpext " not in optimised:
+        return optimised
+    module = Module(optimised)
+    bodies = {function: _sizes_last(function) for function in module.definitions}
+    return llvm.call("normalise", module.with_bodies(bodies))[0]
+
+
+def _sizes_last(function: Function) -> str:
+    statements, texts = function.statements, {}
+    sizes = {each.name: size[1] for each in statements if (size := _SIZE.search(each.text))}
+    for statement in statements:
+        widening = _WIDENING.match(statement.text)
+        if widening and widening["operand"] in sizes:
+            name, wide = f"%samebits.wide.{statement.start}", widening["wide"]
+            texts[statement] = (
+                f"{name} = fpext {widening['narrow']} {sizes[widening['operand']]} to {wide} "
+                f"{statement.name} = call {wide} @llvm.fabs({wide} {name})"
+                + statement.text[widening.end() :]
+            )
+    return function.edited_body(texts)
 
 
 def _is_target_arithmetic(declaration: re.Match[str]) -> bool:

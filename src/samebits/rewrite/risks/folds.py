@@ -319,7 +319,7 @@ def is_negated_as_whole(graph: Graph, node: Node) -> bool:
 
     words = forms(graph, node.args[0], past=_MAY_BE_UNDONE)
     is_selected = node.op is ir.flush or any(x.op is ir.select for x in words)
-    return is_selected and reaches(graph, node, negates, (*MOVES, *ARITHMETIC))
+    return is_selected and reaches(graph, node, negates, lambda user: user.op is not OPAQUE)
 
 
 def holds_back_algebra(graph: Graph, node: Node) -> bool:
