@@ -11,7 +11,7 @@ from samebits.passes.veiling.samples import Samples
 from samebits.passes.veiling.steps import Step
 from samebits.passes.veiling.values import Values
 from samebits.patterns import regex
-from samebits.rewrite.graph import Graph, Site
+from samebits.rewrite.graph import OPAQUE, Graph, Node, Site
 from samebits.targets import Isa
 
 _BLOCK_WRITE = regex(r"@llvm\.mem(?:set|cpy|move)\b")
@@ -19,9 +19,11 @@ _MASKED = regex(
     r"@llvm\.masked\.(?:(?P<load>load|gather|expandload)|store|scatter|compressstore)\b"
 )
 _BARRIER = regex(r'@llvm\.(?:amdgcn\.s\.barrier\(|nvvm\.bar)|asm sideeffect "')
+_PLAIN_WORD = regex(r"= load (?:atomic |volatile )*(?:i\d+|ptr)\b")
 _CONSTANT = regex(r"^[^@%\"]*?\bconstant ")
 _UNIFORM = regex(r"\b(?:zeroinitializer|undef|poison|splat)\b")
 _ALIASING = ("!tbaa", "!alias.scope", "!noalias", "!invariant.load")
+_NEVER_FORWARDED = frozenset(("volatile", "monotonic", "acquire", "seq_cst"))
 _DERIVED = ("getelementptr", "addrspacecast", "bitcast")
 _READ_ONLY_SPACE = 4
 _BUCKET = 64
@@ -48,16 +50,36 @@ class Writer(NamedTuple):
 def may_load_what_it_stored(graph: Graph) -> bool:
     """A quick test on the text. Most kernels have a barrier between the two, or no such pair."""
     is_stored = {False: False, True: False}
+    casts = (node.site.statement for node in graph.opaque)
+    cast = {each.names[-1] for each in casts if each.opcode == "bitcast"}
     for node in graph.opaque:
         opcode, template = node.site.statement.opcode, node.site.statement.template
         is_shared = "addrspace(3)" in template
-        if opcode == "load" and is_stored[is_shared]:
+        if (
+            opcode == "load"
+            and is_stored[is_shared]
+            and (node.value in cast or _may_hold_floats(node))
+        ):
             return True
         if opcode == "store" or "@llvm.mem" in template:
             is_stored[is_shared] = True
         elif opcode == "call" and is_stored[True] and _BARRIER.search(template):
             is_stored[True] = False
     return False
+
+
+def _may_hold_floats(load: Node) -> bool:
+    """Not a pointer, nor an integer that only counts or compares."""
+    if not _PLAIN_WORD.search(load.site.statement.template):
+        return True
+    pending, seen = [load], {load}
+    while pending and len(seen) < _BUCKET:
+        for user in pending.pop().users.keys() - seen:
+            if user.type.format or user.site.statement.opcode == "bitcast":
+                return True
+            seen.add(user)
+            pending += [user] * (user.op is not OPAQUE)
+    return bool(pending)
 
 
 class Memory:
@@ -107,7 +129,7 @@ class Memory:
 
     def visit_load(self, site: Site, step: Step, samples: Samples) -> None:
         name, pointer, type = site.statement.name or "", step.operands[0], step.parsed.type
-        if "volatile" in step.parsed.words:
+        if not _NEVER_FORWARDED.isdisjoint(step.parsed.words):
             return
         root, place = self._root(pointer), self._place(pointer, type, samples)
         since = self._last_change(root, step, pointer)

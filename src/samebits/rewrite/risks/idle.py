@@ -43,6 +43,7 @@ _STAYS, _CONSTANT = Outlook(), Outlook(is_constant=True)
 
 
 def may_be_constant(graph: Graph, node: Node) -> bool:
+    """LLVM may find that it is a constant."""
     return (node.outlook or _outlook(graph, node)).is_constant
 
 

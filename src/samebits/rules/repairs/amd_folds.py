@@ -27,6 +27,7 @@ from samebits.rewrite.risks.folds import (
     may_take_signalling,
     must_be_quieted,
 )
+from samebits.rewrite.risks.idle import may_be_constant
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import (
@@ -65,7 +66,7 @@ def zero_minus_is_no_negation(x: Expr, y: Expr, zero: Expr, *, spelling: str) ->
 @rule(
     Phase.REPAIR,
     formats=(F16, F32),
-    over={"spelling": ("x + 1", "x - 1", "1 - x", "fma")},
+    over={"spelling": ("x + 1", "x - 1", "1 - x", "fma", "1 * y + x")},
     only_in=frozenset(e for e in ENVIRONMENTS if any(m.output is Flush.PRESERVE_SIGN for m in e)),
     **_AMD,
 )
@@ -74,10 +75,15 @@ def sum_is_not_multiplied_out(x: Expr, y: Expr, one: Expr, *, spelling: str) -> 
 
     def spell(one: Expr) -> Expr:
         sums = {"x + 1": ir.fadd(x, one), "x - 1": ir.fsub(x, one), "1 - x": ir.fsub(one, x)}
-        return sums.get(spelling) or ir.fma(x, y, one)
+        fused = ir.fma(x, y, one) if spelling == "fma" else ir.fma(one, y, x)
+        return sums.get(spelling, fused)
 
-    match = spell(one)
-    when = at(one, is_one_in_size), at(match, may_be_multiplied_out)
+    match, is_product = spell(one), spelling == "1 * y + x"
+    constants = [at(each, may_be_constant) for each in (one, y)]
+    when = (
+        *(constants if is_product else [at(one, is_one_in_size)]),
+        at(match, may_be_multiplied_out),
+    )
     return Rewrite(match, spell(hidden(one)), when=when, keeps_flags=True)
 
 
