@@ -23,6 +23,7 @@ SIGMOID = (
 )
 BY_BYTES = "%t = icmp eq $I %c, zeroinitializer; %r = select $B %t, $T %x, $T %b"
 WIDEN_X = "%r = fpext bfloat %x to float"
+COPYSIGN = "%r = call $T @llvm.copysign.$S($T %a, $T %b)"
 SWAPPED = "%x = shufflevector $T %a, $T poison, <2 x i32> <i32 {}, i32 {}>;"
 
 
@@ -81,6 +82,10 @@ CASES = {
     "sign_onto_constant": (
         lanewise("%r = call $T @llvm.copysign.$S($T -3.0, $T %a)", "half"),
         lanewise("%r = call $T @llvm.copysign.$S($T %b, $T %a)", "half"),
+    ),
+    "copysign_under_flushing": (
+        lanewise(COPYSIGN, "float", attributes=FLUSH_F32),
+        lanewise(COPYSIGN, "float"),
     ),
     "copysign_of_widened": (
         lanewise(SIGN, "half", result="F"),

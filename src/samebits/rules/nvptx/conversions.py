@@ -14,7 +14,7 @@ from samebits.rewrite.profit import (
     OnlyFeeds,
     WidenedByLlvm,
 )
-from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import flip, round_to_bf16
 from samebits.targets import Feature
 
@@ -104,12 +104,22 @@ def sign_set_by_mask(x: Expr, word: Expr) -> Rewrite:
     return Rewrite(ir.or_(sign, word), emit, single_use=(sign,), unless=(IsConstant(word),))
 
 
+def _copysign_by_mask(size: Expr, sign: Expr) -> Rewrite:
+    merged = nvvm.lop3(_SIGN_OF_SECOND)(ir.bits_of(size), ir.bits_of(sign), F32.sign_mask)
+    emit = ir.bitcast(merged, to=FLOAT)
+    return Rewrite(ir.copysign(size, sign), emit, unless=(IsConstant(sign),))
+
+
 @rule(Phase.LOWER, formats=(F16, BF16), leaves={"size": FLOAT}, on=Feature.LOP3)
 def copysign_of_widened(size: Expr, x: Expr) -> Rewrite:
     """One `lop3`, where LLVM would dig the sign out of the 16 bits and select by it."""
-    sign = ir.fpext(x, to=FLOAT)
-    merged = nvvm.lop3(_SIGN_OF_SECOND)(ir.bits_of(size), ir.bits_of(sign), F32.sign_mask)
-    return Rewrite(ir.copysign(size, sign), ir.bitcast(merged, to=FLOAT), unless=(IsConstant(x),))
+    return _copysign_by_mask(size, ir.fpext(x, to=FLOAT))
+
+
+@rule(Phase.LOWER, only_in=(FLUSH_F32, FLUSH_ALL), on=Feature.LOP3)
+def copysign_under_flushing(size: Expr, sign: Expr) -> Rewrite:
+    """One `lop3`, where keeping LLVM from flushing would take two masks."""
+    return _copysign_by_mask(size, sign)
 
 
 @rule(Phase.LOWER, formats=(F16, BF16), on=Feature.LOP3)
