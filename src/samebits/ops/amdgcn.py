@@ -1,6 +1,6 @@
 """AMD's intrinsics."""
 
-from samebits.ir.types import I1, struct
+from samebits.ir.types import BFLOAT, I1, struct
 from samebits.ops import ir
 from samebits.ops.op import Expr, Form, Op, bits
 from samebits.ops.registry import composite, intrinsic
@@ -24,6 +24,20 @@ ubfe = intrinsic("amdgcn.ubfe.{0}")
 def with_plain_nan(x: Expr) -> Expr:
     """`x`, but a NaN has no payload."""
     return ir.select(ir.fcmp["uno"](x, 0.0), bits(x.type, x.format.quiet_nan), x)
+
+
+_ABSORBED_BELOW = 17 * 128 + 64
+"""17.5 binades, in bf16's bits: under a product's last digit, yet above half of f32's."""
+
+
+@composite(obeys_mode=False)
+def audible(c: Expr, product: Expr) -> Expr:
+    """`c`, unless it is nonzero and far below `product`: then a larger number of its sign."""
+    # One less, a zero has the largest magnitude, and so stays what it is.
+    less = ir.add(ir.bits_of(c), -1)
+    signed = ir.copysign(product, ir.bitcast(less, to=BFLOAT))
+    least = ir.usub_sat(ir.bits_of(signed), _ABSORBED_BELOW)
+    return ir.bitcast(ir.add(ir.umax(less, least), 1), to=BFLOAT)
 
 
 _div_scale = Op("amdgcn.div.scale", Form.CALL, "llvm.amdgcn.div.scale.{0}")

@@ -3,7 +3,7 @@
 from functools import cache
 
 from samebits.ir.types import BFLOAT, FLOAT, HALF, I16, Type
-from samebits.ops import ir, nvvm
+from samebits.ops import amdgcn, ir, nvvm
 from samebits.ops.op import Op
 from samebits.targets import Feature, Target
 
@@ -31,6 +31,7 @@ _PACKED: tuple[tuple[tuple[Feature, ...], tuple[Op, ...], tuple[Type, ...]], ...
     ((Feature.AMDGCN, Feature.PACKED_F16), (*_MIN_MAX_NUMBER, ir.canonicalize), (HALF,)),
     ((Feature.AMDGCN, Feature.MAXIMUM), (ir.minimum, ir.maximum), (HALF,)),
     ((Feature.AMDGCN, Feature.PACKED_I16), _AMD_INTEGER + _SATURATING, (I16,)),
+    ((Feature.AMDGCN, Feature.PACKED_I16), (amdgcn.audible,), (BFLOAT,)),
 )
 
 

@@ -7,10 +7,9 @@ from typing import Any
 
 from samebits.formats import BF16, Environment
 from samebits.ir.types import BFLOAT, FLOAT, I8, I16, Type
-from samebits.ops import ir
+from samebits.ops import amdgcn, ir
 from samebits.ops.ir import up
 from samebits.ops.op import CONSTANT, LANE, LEAF, Expr, Op
-from samebits.ops.registry import composite
 from samebits.rewrite.amd_profit import Has, Trivial
 from samebits.rewrite.conditions import Condition, Evaluates
 from samebits.rewrite.graph import OPAQUE
@@ -23,8 +22,6 @@ _BFLOAT: dict[str, Any] = {"formats": (BF16,), "on": Feature.AMDGCN}
 _WITHOUT_MATH: dict[str, Any] = _BFLOAT | {"without": (Feature.BF16_FMA,)}
 _TO_INTEGRAL = tuple(op for op in ir.TO_INTEGRAL if op is not ir.round_)
 _IN_F32 = (ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fdiv, ir.sqrt, ir.fptrunc, *ir.TO_INTEGRAL)
-_ABSORBED_BELOW = 17 * 128 + 64
-"""17.5 binades, in bf16's bits: under a product's last digit, yet above half of f32's."""
 
 
 def _is_loaded(x: Expr) -> Condition:
@@ -100,22 +97,13 @@ def fma_by_power_of_two(a: Expr, b: Expr, c: Expr) -> Rewrite:
     )
 
 
-@rule(Phase.SELECT, tested_only=True, **_WITHOUT_MATH)
+@rule(Phase.SELECT, **_WITHOUT_MATH)
 def fma_with_audible_addend(a: Expr, b: Expr, c: Expr) -> Rewrite:
     """A bf16 fma in f32, its addend raised where f32 would lose it and leave a false tie."""
     wide_a, wide_b = up(a), up(b)
     product = ir.high_half(ir.bits_of(ir.fmul(wide_a, wide_b)))
-    return Rewrite(ir.fma(a, b, c), down(ir.fma(wide_a, wide_b, up(audible(c, product)))))
-
-
-@composite(obeys_mode=False)
-def audible(c: Expr, product: Expr) -> Expr:
-    """`c`, unless it is nonzero and far below `product`: then a larger number of its sign."""
-    # One less, a zero has the largest magnitude, and so stays what it is.
-    less = ir.add(ir.bits_of(c), -1)
-    signed = ir.copysign(product, ir.bitcast(less, to=BFLOAT))
-    least = ir.usub_sat(ir.bits_of(signed), _ABSORBED_BELOW)
-    return ir.bitcast(ir.add(ir.umax(less, least), 1), to=BFLOAT)
+    addend = up(amdgcn.audible(c, product))
+    return Rewrite(ir.fma(a, b, c), down(ir.fma(wide_a, wide_b, addend)))
 
 
 @rule(Phase.SELECT, over={"op": (ir.sitofp, ir.uitofp), "source": (I8, I16)}, on=Feature.AMDGCN)

@@ -13,10 +13,10 @@ from samebits.ops.ir import up
 from samebits.ops.op import LEAF, Expr, number
 from samebits.ops.registry import composite
 from samebits.ops.routines import freeze
-from samebits.rewrite.amd_profit import DividesMany, Gathered, Has, IsOne, Trivial
+from samebits.rewrite.amd_profit import DividesMany, Has, IsOne, Trivial
 from samebits.rewrite.amd_registers import AmongManyLanes, Packed
 from samebits.rewrite.conditions import Condition, Evaluates, Sized
-from samebits.rewrite.profit import InVector, IsConstant, MadeBy, MayBeApproximate, not_, one_of
+from samebits.rewrite.profit import IsConstant, MadeBy, MayBeApproximate, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import (
     CONVERTS,
@@ -24,6 +24,7 @@ from samebits.rules.amdgpu.steps import (
     choose,
     down,
     down_without_ties,
+    has_partner,
     is_small,
     minus_zero,
     scalar_fma,
@@ -87,7 +88,7 @@ def divide_f16_far_down(a: Expr, b: Expr) -> Rewrite:
     is_dearer = one_of(
         Has(b, Feature.FMA_MIX, False),
         not_(AmongManyLanes(quotient)),
-        not_(one_of(InVector(quotient), Gathered(quotient))),
+        not_(has_partner(quotient)),
     )
     pays = one_of(IsConstant(b), DividesMany(b), not_(is_dearer))
     return Rewrite(

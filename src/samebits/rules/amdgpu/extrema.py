@@ -13,6 +13,7 @@ from samebits.ops.ir import up
 from samebits.ops.op import Expr, Op, bits
 from samebits.rewrite.amd_profit import (
     FromAnotherThread,
+    Gathered,
     Has,
     InF32,
     KnownQuiet,
@@ -61,10 +62,11 @@ def number_wins_in_clamp(x: Expr, c: Expr, *, op: Op) -> Rewrite:
 def limit_bf16_in_f32(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """A bf16 min or max in f32, beside other arithmetic or where it has no partner."""
     limited = op(a, b)
-    is_alone = not_(MayPair(limited))
+    may_pair = one_of(MayPair(limited), Gathered(limited))
+    is_alone = not_(may_pair)
     if op in ir.ORDERING_ZEROS:
         # LLVM does the same, but spends nothing to quiet the operands.
-        is_alone = not_(one_of(MayPair(limited), Has(a, Feature.CVT_PACKED)))
+        is_alone = not_(one_of(may_pair, Has(a, Feature.CVT_PACKED)))
     reasons = [is_alone, Has(a, Feature.PACKED_I16, False), InF32(limited)]
     return Rewrite(
         match=limited,

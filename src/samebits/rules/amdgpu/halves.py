@@ -28,7 +28,15 @@ from samebits.rewrite.conditions import Condition, Fits, Flagged, Integral
 from samebits.rewrite.graph import OPAQUE
 from samebits.rewrite.profit import InVector, IsConstant, MadeBy, MayBeApproximate, not_, one_of
 from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import BASES, BY_LANES, LOGARITHMS, minus_zero, scalar_fma, varies
+from samebits.rules.amdgpu.steps import (
+    BASES,
+    BY_LANES,
+    LOGARITHMS,
+    has_partner,
+    minus_zero,
+    scalar_fma,
+    varies,
+)
 from samebits.targets import Feature
 
 
@@ -111,7 +119,9 @@ def negative_reciprocal(x: Expr) -> Rewrite:
 def logarithm_by_pairs(x: Expr, *, op: Op) -> Rewrite:
     """A logarithm as LLVM computes it, but with a multiply that takes two lanes."""
     result, factor = op(x), bits(x.type, F16.encode(LOGARITHMS[op]))
-    return Rewrite(result, ir.fmul(amdgcn.log(x), factor), when=(InVector(result), varies(result)))
+    return Rewrite(
+        result, ir.fmul(amdgcn.log(x), factor), when=(has_partner(result), varies(result))
+    )
 
 
 @rule(
@@ -125,7 +135,7 @@ def exponential_by_pairs(x: Expr, *, op: Op) -> Rewrite:
     """An exponential as LLVM computes it, in steps that the rules for two lanes can shorten."""
     result, factor = op(x), bits(FLOAT, F32.encode(math.log2(BASES[op])))
     emit = ir.fptrunc(amdgcn.exp2(ir.fmul(ir.up(x), factor)), to=HALF)
-    when = InVector(result), varies(result), not_(MayBeApproximate(result))
+    when = has_partner(result), varies(result), not_(MayBeApproximate(result))
     return Rewrite(result, emit, when=when)
 
 
