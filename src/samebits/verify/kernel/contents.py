@@ -142,7 +142,9 @@ def moderate_bytes(size: int, seed: int) -> Array:
     """Read-only bytes that are numbers of ordinary size in every float format."""
     random = np.random.default_rng([seed, size])
     halves = random.integers(0x3E00, 0x4080, size // 2 + 1, np.uint16)
-    data = (halves | random.integers(0, 2, len(halves), np.uint16) << 15).view(np.uint8)[:size]
+    data: Array = (halves | random.integers(0, 2, len(halves), np.uint16) << 15).view(np.uint8)[
+        :size
+    ]
     data.flags.writeable = False
     return data
 
