@@ -124,8 +124,8 @@ FAULTS = (
     Fault(
         "nan_has_one_sign",
         "sm_90",
-        "half(float, ptr)",
-        "%t = fptrunc float %a to half; store half %t, ptr %b; %r = call half @llvm.copysign(half 0.5, half %t)",
+        "float(double, ptr)",
+        "%t = fptrunc double %a to float; store float %t, ptr %b; %r = call float @llvm.copysign(float 0.5, float %t)",
     ),
     Fault(
         "negated_nan_is_the_same_nan",

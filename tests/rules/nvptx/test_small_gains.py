@@ -71,6 +71,7 @@ CASES = {
         quantiser("float", "ceil").replace("-128.0", "-0.5"),
     ),
     "nearest_byte_by_adding": (quantiser("half", "rint"), quantiser("half", "rint", "7.5")),
+    "low_bytes": (quantiser("half", "rint"), quantiser("half", "floor")),
     "round_in_conversion": (quantiser("half", "floor"), quantiser("half", "floor", "7.5")),
     "round_in_conversion_bf16": (quantiser("bfloat", "ceil"), quantiser("bfloat", "ceil", "7.5")),
     "widen_lone_bf16": (

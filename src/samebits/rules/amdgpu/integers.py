@@ -104,23 +104,6 @@ def clamp_before_nearest(x: Expr, limit: Expr, *, nearest: Op, clamp: Op) -> Rew
     return clamped_first(nearest, clamp, x, limit)
 
 
-@rule(
-    Phase.SELECT,
-    formats=(F16, F32),
-    over={"nearest": _NEAREST, "convert": (ir.fptosi, ir.fptoui)},
-    on=(Feature.AMDGCN, Feature.PACKED_F16),
-    only_with=(ir.fptosi, ir.fptoui),
-)
-def nearest_byte_by_adding(x: Expr, *, nearest: Op, convert: Op) -> Rewrite:
-    """One add rounds to a whole number and leaves it in the lowest bits."""
-    whole = nearest(x)
-    byte = convert(whole, to=I8)
-    total = ir.fadd(x, 1.5 * 2**x.format.fraction_bits)
-    return Rewrite(
-        byte, ir.trunc(ir.bits_of(total), to=I8), single_use=(whole,), when=(varies(byte),)
-    )
-
-
 @rule(Phase.PACK, lanes=(2,), formats=(F16, F32), over={"signed": (True, False)}, on=Feature.SDWA)
 def to_bytes_in_place(x: Expr, *, signed: bool) -> Rewrite:
     """Two conversions to a byte, the second writing its result beside the first's."""

@@ -10,7 +10,7 @@ from samebits.ops.op import Expr, Op
 from samebits.ops.registry import composite
 from samebits.rewrite.amd_profit import Gathered
 from samebits.rewrite.conditions import never_nan
-from samebits.rewrite.profit import Feeds, OnlyFeeds
+from samebits.rewrite.profit import Feeds, InOneRegister, MadeBy, OnlyFeeds
 from samebits.rewrite.rule import IEEE, Phase, Rewrite, rule
 from samebits.rules.generic.integers import TOWARD_INTEGER, clamped_first
 from samebits.rules.nvptx.wide import MODES
@@ -95,13 +95,6 @@ def saturating_byte_of_widened(x: Expr, *, spelling: str) -> Rewrite:
     return Rewrite(byte, emit, when=(Gathered(byte),))
 
 
-@rule(Phase.SELECT, formats=(F16,), over=_SIGNED, on=(Feature.PTX, Feature.PACKED_F16))
-def nearest_byte_by_adding(x: Expr, *, signed: bool) -> Rewrite:
-    """An f16 plus 1536 has the nearest integer in its low byte."""
-    byte = _CONVERT[signed](ir.roundeven(x), to=I8)
-    return Rewrite(byte, ir.trunc(ir.bits_of(ir.fadd(x, 1536.0)), to=I8))
-
-
 @rule(
     Phase.PACK,
     over=_SIGNED | {"rounding": tuple(Rounding)},
@@ -113,6 +106,14 @@ def packed_bytes(x: Expr, *, signed: bool, rounding: Rounding) -> Rewrite:
     word = nvvm.to_bytes(rounding, signed=signed)(x[1], x[0])
     both = ir.reinterpret(ir.trunc(word, to=I16), vector(2, I8))
     return Rewrite(_to_byte(rounding, signed=signed)(x), both)
+
+
+@rule(Phase.PACK, leaves={"n": I16}, lanes=(2,), on=(Feature.PTX, Feature.PACKED_F16))
+def low_bytes(n: Expr) -> Rewrite:
+    """The low bytes of a word's halves picked by one `prmt`, where LLVM would mask each."""
+    picked = nvvm.named("prmt")(ir.reinterpret(n, I32), 0, 0x20)
+    both = ir.reinterpret(ir.trunc(picked, to=I16), vector(2, I8))
+    return Rewrite(ir.trunc(n, to=I8), both, when=(MadeBy(n, (ir.bitcast,)), InOneRegister(n)))
 
 
 @rule(Phase.LOWER, formats=(F16, BF16, F32), over=_SIGNED, on=Feature.PTX)
