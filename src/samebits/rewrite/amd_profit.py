@@ -21,7 +21,7 @@ _ACROSS_THREADS = ("update.dpp", "mov.dpp", "ds.bpermute", "ds.swizzle", "permla
 _MIN_MAX = (*ir.MINIMA, *ir.MAXIMA)
 _ARITHMETIC = (ir.fadd, ir.fsub, ir.fmul, ir.fma)
 _QUIET = (*_ARITHMETIC, ir.canonicalize, *_MIN_MAX)
-_MADE_IN_F32 = (ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fptrunc, ir.sitofp, ir.uitofp)
+_MADE_IN_F32 = frozenset({*_ARITHMETIC, *ir.TO_INTEGRAL, ir.fdiv, ir.fptrunc, ir.sitofp, ir.uitofp})
 _PASS_PAYLOADS = frozenset(
     {*_ARITHMETIC, *_MIN_MAX, ir.fdiv, ir.fneg, ir.fabs, ir.select, ir.exp2, amdgcn.exp2}
 )

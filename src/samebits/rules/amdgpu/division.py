@@ -81,20 +81,28 @@ def _tiny_reciprocal(b: Expr) -> Expr:
     return ir.fdiv(number(FLOAT, 1 / _SCALE), up(b))
 
 
-@rule(Phase.SELECT, formats=(F16,), on=(Feature.AMDGCN, Feature.F16_MATH))
-def divide_f16_far_down(a: Expr, b: Expr) -> Rewrite:
+@rule(Phase.SELECT, formats=(F16,), over=CONVERTS, on=(Feature.AMDGCN, Feature.F16_MATH))
+def divide_f16_far_down(a: Expr, b: Expr, *, converts: bool) -> Rewrite:
     """a / b as a product so far scaled down that f32's own rounding puts a tie on its midpoint."""
     quotient, tiny = ir.fdiv(a, b), ir.fmul(up(a), _tiny_reciprocal(b))
+    # A packed conversion follows a packed multiply; any other is part of v_fma_mixlo_f16.
+    wide = ir.fmul(tiny, _SCALE) if converts else scalar_fma(tiny, _SCALE, minus_zero(FLOAT))
     is_dearer = one_of(
         Has(b, Feature.FMA_MIX, False),
+        Has(b, Feature.CVT_PACKED),
         not_(AmongManyLanes(quotient)),
         not_(has_partner(quotient)),
     )
     pays = one_of(IsConstant(b), DividesMany(b), not_(is_dearer))
     return Rewrite(
         match=quotient,
-        emit=ir.fptrunc(scalar_fma(tiny, _SCALE, minus_zero(FLOAT)), to=HALF),
-        when=(pays, not_(IsOne(a)), one_of(IsConstant(b), not_(Trivial(quotient)))),
+        emit=ir.fptrunc(wide, to=HALF),
+        when=(
+            where_it_converts(a, converts),
+            pays,
+            not_(IsOne(a)),
+            one_of(IsConstant(b), not_(Trivial(quotient))),
+        ),
         unless=(MayBeApproximate(quotient),),
     )
 

@@ -94,7 +94,7 @@ def convert_median_without_trunc(
 
 @rule(
     Phase.SIMPLIFY,
-    formats=(F16, F32),
+    formats=(F16, BF16, F32),
     over={"nearest": _NEAREST, "clamp": (*ir.ORDERING_ZEROS, *ir.ORDERING_ZEROS.values())},
     on=(Feature.AMDGCN, Feature.PACKED_F16),
     only_with=(ir.fptosi, ir.fptoui),
