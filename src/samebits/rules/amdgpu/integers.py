@@ -122,18 +122,29 @@ def to_bytes_in_place(x: Expr, *, signed: bool) -> Rewrite:
     )
 
 
-@rule(Phase.SELECT, formats=(BF16,), over={"convert": (ir.fptosi, ir.fptoui)}, on=Feature.AMDGCN)
-def byte_from_widened(x: Expr, *, convert: Op) -> Rewrite:
-    """A bf16 is converted from f32, where it may be already."""
-    byte = convert(x, to=I8)
-    return Rewrite(byte, convert(ir.up(x), to=I8), when=(varies(byte),))
+@rule(
+    Phase.SELECT,
+    formats=(BF16,),
+    over={"nearest": (*_NEAREST, None), "convert": (ir.fptosi, ir.fptoui)},
+    on=Feature.AMDGCN,
+    only_with=(ir.fptosi, ir.fptoui),
+)
+def byte_from_widened(x: Expr, *, nearest: Op | None, convert: Op) -> Rewrite:
+    """A bf16 is rounded and converted in f32, where it may be already."""
+    byte, emit = (convert(nearest(v) if nearest else v, to=I8) for v in (x, ir.up(x)))
+    return Rewrite(byte, emit, when=(varies(byte),))
 
 
-@rule(Phase.PACK, lanes=(2,), over={"op": (ir.trunc, ir.fptosi)}, on=Feature.PERM)
-def pack_low_bytes(x: Expr, *, op: Op) -> Rewrite:
+@rule(
+    Phase.PACK,
+    leaves={"words": I32},
+    lanes=(2,),
+    over={"op": (ir.trunc, ir.fptosi)},
+    on=Feature.PERM,
+)
+def pack_low_bytes(x: Expr, words: Expr, *, op: Op) -> Rewrite:
     """One v_perm_b32 joins the low bytes of two words."""
-    words = Expr(LEAF, vector(2, I32), value="words") if op is ir.trunc else op(x, to=I32)
-    both = op(words if op is ir.trunc else x, to=I8)
+    both, words = (op(words, to=I8), words) if op is ir.trunc else (op(x, to=I8), op(x, to=I32))
     joined = ir.trunc(amdgcn.perm(freeze(words[1]), freeze(words[0]), 0x0400), to=I16)
     from_floats = (MadeBy(words, (ir.bitcast, ir.fptoui)),) * (op is ir.trunc)
     when = *from_floats, WantedPacked(both), varies(both)

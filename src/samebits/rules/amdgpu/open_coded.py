@@ -9,7 +9,7 @@ from typing import Any
 from samebits.formats import BF16
 from samebits.ir.types import BFLOAT, FLOAT, I16, I32
 from samebits.ops import amdgcn_asm, ir
-from samebits.ops.op import LEAF, Expr, Op, bits
+from samebits.ops.op import Expr, Op, bits
 from samebits.rewrite.amd_profit import Gathered, Has, KnownQuiet, Uniform
 from samebits.rewrite.conditions import ShortPayload, never_nan
 from samebits.rewrite.profit import Feeds, IsConstant, not_, one_of
@@ -168,12 +168,18 @@ def open_coded_rounding_with_any_nan(x: Expr, nan: Expr, *, converts: bool) -> R
     return Rewrite(match, emit, when=when)
 
 
-@rule(Phase.SIMPLIFY, over={"widened": (False, True), "is_short": (True, False)}, on=Feature.AMDGCN)
-def rounding_with_sticky_nan(x: Expr, *, widened: bool, is_short: bool) -> Rewrite:
+@rule(
+    Phase.SIMPLIFY,
+    leaves={"word": I32},
+    over={"widened": (False, True), "is_short": (True, False)},
+    on=Feature.AMDGCN,
+    only_with=(ir.or_,),
+)
+def rounding_with_sticky_nan(x: Expr, word: Expr, *, widened: bool, is_short: bool) -> Rewrite:
     """HIP's rounding, which keeps a NaN by a sticky bit. A short NaN has no need of it."""
     # A value that was only loaded has no float type left.
-    word = ir.bits_of(x) if is_short else Expr(LEAF, I32, value="word")
-    x, infinity = x if is_short else as_float(word), x.format.infinity
+    x, word = (x, ir.bits_of(x)) if is_short else (as_float(word), word)
+    infinity = x.format.infinity
     kept = ir.select(ir.icmp["eq"](ir.and_(word, 0xFFFF), 0), word, ir.or_(word, 0x10000))
     guarded = ir.select(ir.icmp["eq"](ir.and_(word, infinity), infinity), kept, _added(word))
     sticky = ir.or_(word, ir.and_(ir.add(word, 0xFFFF), 0x10000))
