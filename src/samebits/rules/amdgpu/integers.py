@@ -97,7 +97,7 @@ def convert_median_without_trunc(
     formats=(F16, BF16, F32),
     over={"nearest": _NEAREST, "clamp": (*ir.ORDERING_ZEROS, *ir.ORDERING_ZEROS.values())},
     on=(Feature.AMDGCN, Feature.PACKED_F16),
-    only_with=(ir.fptosi, ir.fptoui),
+    only_with=_NEAREST,
 )
 def clamp_before_nearest(x: Expr, limit: Expr, *, nearest: Op, clamp: Op) -> Rewrite:
     """A clamp at a whole number moves ahead of a rounding, so that it stands by its conversion."""
