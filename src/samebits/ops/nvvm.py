@@ -93,6 +93,11 @@ def _sign_instruction(name: str, *, takes_vectors: bool) -> Op:
     return composite(obeys_mode=False, takes_vectors=takes_vectors)(sign_instruction)
 
 
+@composite(obeys_mode=False)
+def saturating_sum(a: Expr, b: Expr) -> Expr:
+    return _in_registers(f"add.rn.sat.{_ptx_type(a)}", a, b)
+
+
 SIGN_INSTRUCTIONS = {
     (op, format): _sign_instruction(op.name[1:], takes_vectors=format is F16)
     for op in (ir.fneg, ir.fabs)

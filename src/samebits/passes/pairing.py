@@ -5,11 +5,13 @@ Both lanes compute what they did before; only their place in the block may chang
 
 from collections import defaultdict, deque
 from collections.abc import Container, Iterator
+from itertools import islice
 
-from samebits.ir.types import I1, Type, vector
+from samebits.ir.types import BFLOAT, HALF, I1, Type, vector
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Op
 from samebits.rewrite.graph import OPAQUE, Graph, Node
+from samebits.rewrite.profit import ends_unit_clamp
 from samebits.rewrite.regions import Regions
 from samebits.targets import Feature, Target
 
@@ -49,6 +51,7 @@ class _Plan:
 
     def __init__(self, graph: Graph, nodes: list[Node]) -> None:
         self._graph = graph
+        self._is_ptx = graph.target.has(Feature.PTX)
         self._has_mixed_sums = graph.target.has(Feature.MIXED_PRECISION)
         self.pairs: dict[Node, Pair] = {}
         self._new: deque[Pair] = deque()
@@ -76,11 +79,21 @@ class _Plan:
                 return
             if one is not other and index in op.scalar_operands:
                 return
-        if self._has_mixed_sums and _is_in_mixed_sum(low):
+        if self._is_ptx and self._is_folded_by_ptxas(low):
             return
         if not (self._widens_two_registers(low, high) and self._graph.target.has(Feature.PTX)):
             self.pairs[low] = self.pairs[high] = low, high
             self._new.append((low, high))
+
+    def _is_folded_by_ptxas(self, node: Node) -> bool:
+        """On a scalar it is part of the instruction before it or after it."""
+        if node.site.is_vector:
+            return False
+        if node.type is HALF and any(map(ends_unit_clamp, (node, *islice(node.users, 1)))):
+            return node.op in ir.MINIMA or node.op in ir.MAXIMA
+        if node.op is ir.fneg and node.type is BFLOAT:
+            return all(user.op is ir.fma and user not in self.pairs for user in node.users)
+        return self._has_mixed_sums and _is_in_mixed_sum(node)
 
     def _widens_two_registers(self, low: Node, high: Node) -> bool:
         """Such lanes are widened more cheaply with their own neighbours."""

@@ -3,7 +3,6 @@
 from collections.abc import Container, Iterator, Sequence
 from itertools import islice
 
-from samebits.formats import F32
 from samebits.ir.types import Type
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Op
@@ -20,6 +19,7 @@ _MAY_BE_IDLE = frozenset((*_MOVES, ir.select, *ir.MINIMA, *ir.MAXIMA))
 _NEVER_IDLE = frozenset(
     (ir.fptrunc, ir.fptosi, ir.fptoui, ir.sqrt, ir.exp2, *ir.TO_INTEGRAL, *ir.fcmp.values())
 )
+_EXTREMA = frozenset((*ir.MINIMA, *ir.MAXIMA))
 _LANE_BY_LANE = frozenset((*ir.TO_INTEGRAL, ir.sitofp, ir.uitofp))
 
 
@@ -120,14 +120,19 @@ def _were_divisions(divisor: Node) -> bool:
     return any(user.op is ir.fabs and user.history for user in newest)
 
 
+def ends_unit_clamp(outer: Node) -> bool:
+    if outer.op not in _EXTREMA or not (format := outer.type.format):
+        return False
+    inner = (arg for arg in outer.args if arg.op in _EXTREMA)
+    operands = (arg for clamp in (outer, *inner) for arg in clamp.args)
+    return {arg.value for arg in operands if arg.op is CONSTANT} == {0, format.one}
+
+
 class ClampsToUnit(Condition):
     """The outer one of an f32 minimum and maximum at 0 and 1, which `.sat` does for nothing."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
-        outer = bound[self.subject]
-        inner = (arg for arg in outer.args if arg.op in (*ir.MINIMA, *ir.MAXIMA))
-        operands = (arg for clamp in (outer, *inner) for arg in clamp.args)
-        return {arg.value for arg in operands if arg.op is CONSTANT} == {0, F32.one}
+        return ends_unit_clamp(bound[self.subject])
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} ends a clamp to [0, 1]"

@@ -24,6 +24,8 @@ SIGMOID = (
 BY_BYTES = "%t = icmp eq $I %c, zeroinitializer; %r = select $B %t, $T %x, $T %b"
 WIDEN_X = "%r = fpext bfloat %x to float"
 COPYSIGN = "%r = call $T @llvm.copysign.$S($T %a, $T %b)"
+UNIT = """%l = call $T @llvm.maxnum.$S($T %a, $T zeroinitializer)
+%r = call $T @llvm.minnum.$S($T %l, $T splat (half 1.0))"""
 SWAPPED = "%x = shufflevector $T %a, $T poison, <2 x i32> <i32 {}, i32 {}>;"
 
 
@@ -87,6 +89,10 @@ CASES = {
     "copysign_under_flushing": (
         lanewise(COPYSIGN, "float", attributes=FLUSH_F32),
         lanewise(COPYSIGN, "float"),
+    ),
+    "clamp_f16_to_unit": (
+        lanewise(UNIT, "half", 2),
+        lanewise(UNIT.replace("1.0", "6.0"), "half", 2),
     ),
     "copysign_of_widened": (
         lanewise(SIGN, "half", result="F"),

@@ -2,12 +2,13 @@
 
 import math
 
-from samebits.formats import F32, FloatClass
+from samebits.formats import F16, F32, FloatClass
 from samebits.ir.types import FLOAT, I32
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, bits, number
 from samebits.rewrite.conditions import AnyOf, Never, ignores_zero_sign
 from samebits.rewrite.interval_conditions import Settles
+from samebits.rewrite.profit import InVector
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import MODES
 from samebits.targets import Feature
@@ -23,6 +24,25 @@ def clamp_to_unit(x: Expr, *, spelling: str) -> Rewrite:
     sign = AnyOf(Never(x, FloatClass.NEGATIVE_ZERO), ignores_zero_sign(floored))
     emit = nvvm.saturate[False](x)
     return Rewrite(at_most(floored, 1.0), emit, needs=(sign,), single_use=(floored,))
+
+
+@rule(
+    Phase.LOWER,
+    formats=(F16,),
+    over={"spelling": tuple(_CLAMPS)},
+    lanes=(1, 2),
+    on=(Feature.PTX, Feature.F16_MATH),
+)
+def clamp_f16_to_unit(x: Expr, *, spelling: str) -> Rewrite:
+    """A clamp to [0, 1] as the `.sat` of x + 0, which is never -0."""
+    at_least, at_most = _CLAMPS[spelling]
+    floored = at_least(x, 0.0)
+    return Rewrite(
+        at_most(floored, 1.0),
+        nvvm.saturating_sum(x, 0.0),
+        single_use=(floored,),
+        when=(InVector(floored),),
+    )
 
 
 @rule(Phase.LOWER, over={"flushes": (False, True)}, on=Feature.PTX)
