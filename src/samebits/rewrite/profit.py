@@ -24,11 +24,11 @@ _LANE_BY_LANE = frozenset((*ir.TO_INTEGRAL, ir.sitofp, ir.uitofp))
 
 
 def consumers(node: Node, past: Container[Op] = _MOVES) -> Iterator[Node]:
-    """The users of a value, past the moves and negations that cost no instruction."""
+    """The users of a value, past the moves and negations that cost no instruction, if few."""
     pending, seen = [node], {node}
     while pending:
         for user in pending.pop().users:
-            if user.op not in past:
+            if user.op not in past or len(seen) > 4 * _NEARBY:
                 yield user
             elif user not in seen:
                 seen.add(user)
@@ -181,9 +181,11 @@ class WidenedByLlvm(Condition):
 
 class OnlyFeeds(Condition):
     ops: tuple[Op, ...]
+    past: tuple[Op, ...] = ()
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
-        return all(user.op in self.ops for user in islice(consumers(bound[self.subject]), _NEARBY))
+        users = consumers(bound[self.subject], (*_MOVES, *self.past) if self.past else _MOVES)
+        return all(user.op in self.ops for user in islice(users, _NEARBY))
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} goes only to {' or '.join(op.name for op in self.ops)}"

@@ -70,7 +70,7 @@ CASES = {
     "nearest_toward_integer": (quantiser("float", "nearbyint"), quantiser("float", "floor")),
     "clamp_before_rounding": (
         quantiser("float", "ceil"),
-        quantiser("float", "ceil").replace("-128.0", "-0.5"),
+        quantiser("float", "ceil").replace("fptosi", "fptrunc").replace("x i8", "x half"),
     ),
     "nearest_byte_by_adding": (quantiser("half", "rint"), quantiser("half", "rint", "7.5")),
     "low_bytes": (quantiser("half", "rint"), quantiser("half", "floor")),

@@ -5,7 +5,7 @@ from samebits.ir.types import I8, I16, I32, I64, Type
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.amd_profit import Has, Uniform
-from samebits.rewrite.conditions import Integral
+from samebits.rewrite.conditions import Condition, Integral
 from samebits.rewrite.profit import IsConstant, OnlyFeeds, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
@@ -17,6 +17,10 @@ TOWARD_INTEGER = (*_CLAMPS, amdgcn.fmed3, *_CONVERSIONS)
 """What may stand between a rounding and its conversion."""
 
 
+def _ends_in_conversion(x: Expr) -> Condition:
+    return OnlyFeeds(x, _CONVERSIONS, (*_CLAMPS, amdgcn.fmed3))
+
+
 def clamped_first(to_whole: Op, clamp: Op, x: Expr, limit: Expr) -> Rewrite:
     whole = to_whole(x)
     clamped = clamp(whole, limit)
@@ -25,7 +29,7 @@ def clamped_first(to_whole: Op, clamp: Op, x: Expr, limit: Expr) -> Rewrite:
         emit=to_whole(ir.ORDERING_ZEROS.get(clamp, clamp)(x, limit)),
         needs=(Integral(limit),),
         single_use=(whole,),
-        when=(IsConstant(limit), OnlyFeeds(clamped, TOWARD_INTEGER)),
+        when=(IsConstant(limit), _ends_in_conversion(clamped)),
     )
 
 
