@@ -35,6 +35,19 @@ NEAR_MISSES = [
     ("gfx90a", FF, "%s = fadd ninf float %a, 1.0; %r = fmul float %s, %b"),
     ("gfx942", FF, "%n = fneg float %a; %f = call float @llvm.floor(float %n); %r = fneg float %f"),
     ("sm_80", FF, "%s = call nsz float @llvm.sqrt(float %a); %r = fdiv float %b, %s"),
+    (
+        "gfx942",
+        "float(<2 x float>)",
+        "%x = extractelement <2 x float> %a, i32 0; %y = extractelement <2 x float> %a, i32 1; "
+        "%r = call float @llvm.maxnum(float %x, float %y)",
+        "flush-f32",
+    ),
+    (
+        "gfx950",
+        "float(bfloat, float, float)",
+        "%w = fpext bfloat %a to float; %m = call float @llvm.maxnum(float %w, float %b); "
+        "%r = call float @llvm.minnum(float %m, float %c)",
+    ),
     ("gfx942", FF, "%r = frem float %a, %b"),
     ("gfx942", FF, "%n = fsub nsz float 0.0, %a; %r = fmul float %n, %b"),
     ("gfx942", FF, "%c = fcmp une float %a, 3.0; %r = select i1 %c, float %b, float 3.0"),

@@ -1,8 +1,10 @@
 """Where a pattern of AMD's back end, or a conversion, would go wrong."""
 
+from collections.abc import Collection
+
 from samebits.formats import BF16, F16, F32, F64, FloatClass, Flush, Format
 from samebits.ops import amdgcn, ir
-from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED
+from samebits.ops.op import CONSTANT, GATHER, LANE, UNDEFINED, Op
 from samebits.rewrite.analysis import facts, integer_range
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.risks.idle import (
@@ -195,10 +197,19 @@ def may_narrow_product(graph: Graph, node: Node) -> bool:
     return has_product and _may_narrow_minus_zero(graph, node)
 
 
-def _is_joined(graph: Graph, node: Node) -> bool:
+def _is_joined(graph: Graph, node: Node, others: Collection[Op] = EXTREMA) -> bool:
     """LLVM may make one instruction of this min or max and another."""
-    has_inner = any(form.op in EXTREMA for arg in node.args for form in forms(graph, arg))
-    return has_inner or reaches(graph, node, lambda user, _: user.op in EXTREMA)
+    has_inner = any(form.op in others for arg in node.args for form in forms(graph, arg))
+    return has_inner or reaches(graph, node, lambda user, _: user.op in others)
+
+
+def _kin(graph: Graph, node: Node) -> Collection[Op]:
+    """Before gfx11 a min joins a max only as a median of constants, or past a negation."""
+    near = parts_of(graph, node, (*EXTREMA, *MOVES))
+    is_plain = not any(may_be_constant(graph, x) or _negates(graph, x) for x in near)
+    if is_plain and graph.target.generation < 11 and not _reaches_negation(graph, node):
+        return ir.MINIMA if node.op in ir.MINIMA else ir.MAXIMA
+    return EXTREMA
 
 
 def may_take_signalling(graph: Graph, node: Node) -> bool:
@@ -226,7 +237,7 @@ def must_be_quieted(graph: Graph, node: Node) -> bool:
 
     def trusts(user: Node, _: Node) -> bool:
         if user.op in (ir.minnum, ir.maxnum):
-            return not graph.has_flag(user, "nnan") and _is_joined(graph, user)
+            return not graph.has_flag(user, "nnan") and _is_joined(graph, user, _kin(graph, user))
         return user.op in (ir.minimumnum, ir.maximumnum, ir.canonicalize)
 
     return may_signal(graph, node.args[0]) and reaches(graph, node, trusts, MOVES)
@@ -318,7 +329,10 @@ def is_negated_as_whole(graph: Graph, node: Node) -> bool:
         return user.op in (ir.fsub, ir.fabs, ir.and_) or _may_negate(graph, user)
 
     words = forms(graph, node.args[0], past=_MAY_BE_UNDONE)
-    is_selected = node.op is ir.flush or any(x.op is ir.select for x in words)
+    signs = [sign for word, sign in words.items() if word.op is ir.select]
+    if any(sign != Sign.SAME for sign in signs):
+        return True
+    is_selected = node.op is ir.flush or bool(signs)
     return is_selected and reaches(graph, node, negates, lambda user: user.op is not OPAQUE)
 
 

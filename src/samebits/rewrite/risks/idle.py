@@ -30,6 +30,7 @@ class Sign:
 
 
 _EITHER = Sign.SAME | Sign.OPPOSITE
+_BELOW_ZERO = FloatClass.NEGATIVE & ~FloatClass.NEGATIVE_ZERO
 _Kept = Sequence[tuple[Node, int]]
 
 
@@ -85,7 +86,8 @@ def relation(graph: Graph, one: Node, other: Node) -> int:
         return Sign.SAME if one is other else 0
     theirs, sign = forms(graph, other), 0
     for form, ours in forms(graph, one).items():
-        if form in theirs:
+        # Two lanes of one loaded vector are no kin.
+        if form in theirs and not (form.op is OPAQUE and form.type.lanes > one.type.lanes):
             # Two that set the sign may set it alike.
             sign |= _composed(ours, theirs[form]) | (
                 _EITHER if ours & theirs[form] & Sign.SET else 0
@@ -216,7 +218,7 @@ def _signed(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
         is_known = may_be_constant(graph, sign[0]) or relation(graph, x, sign[0])
         yield x, Sign.SET | (_EITHER if is_known else 0)
     else:
-        yield x, Sign.SET | (0 if may_be(graph, x, FloatClass.NEGATIVE) else Sign.SAME)
+        yield x, Sign.SET | (0 if may_be(graph, x, _BELOW_ZERO) else Sign.SAME)
 
 
 def _selected(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:

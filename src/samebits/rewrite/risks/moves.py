@@ -1,5 +1,6 @@
 """Where a change of sign or a select would become arithmetic, and that would show."""
 
+import math
 from collections.abc import Iterator
 
 from samebits.formats import BF16, F32, F64, FloatClass, Flush
@@ -231,11 +232,13 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_f
 
 
 def _drops_largest_bound(graph: Graph, node: Node, *arms: Node) -> bool:
-    """A select's ninf does not cover the arm that it leaves, but that of a min or max would."""
+    """A select's flags do not cover the arm that it leaves, but those of a min or max would."""
     format = operand_format(node)
-    largest = format.to_float(format.max_finite)
-    bounds = (may_be_number(graph, arm, bound) for arm in arms for bound in (largest, -largest))
-    return graph.has_flag(node, "ninf") and any(bounds)
+    sizes = {"ninf": format.to_float(format.max_finite), "nnan": math.inf}
+    bounds = [size for flag, size in sizes.items() if graph.has_flag(node, flag)]
+    return any(
+        may_be_number(graph, arm, x * sign) for arm in arms for x in bounds for sign in (1, -1)
+    )
 
 
 def _is_legacy(graph: Graph, node: Node) -> bool:
