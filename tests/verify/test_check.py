@@ -393,3 +393,12 @@ def test_a_fault_too_rare_for_testing_is_found_with_the_effort_that_the_verdict_
     )
     assert "--effort thorough" in str(samebits.check(source, code).verdict)
     assert isinstance(samebits.check(source, code, effort="thorough").verdict, Refuted)
+
+
+def test_the_division_macro_is_known_on_constants_too():
+    source = """define double @f() {
+      %x = call double asm "v_cvt_f64_i32 $0, 1", "=v"()
+      %r = fdiv double %x, 0xBFEFFFFFFFFFFFFF
+      ret double %r
+    }"""
+    assert samebits.check(source, target="gfx900", effort="quick").exit_status == 0

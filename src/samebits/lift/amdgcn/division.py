@@ -6,7 +6,7 @@ from samebits.asm.amdgcn.syntax import Instruction, Operand, Register
 from samebits.formats import F32, F64, Format, Rounding
 from samebits.lift.amdgcn.decode import Decoded
 from samebits.lift.amdgcn.macros import Origins, Value, refined
-from samebits.lift.amdgcn.wave import Wave, flags, register_of
+from samebits.lift.amdgcn.wave import Wave, flags, register_of, variables
 from samebits.semantics.amdgcn import MEANINGS, Mode
 from samebits.semantics.amdgcn.division import whole_macro
 from samebits.terms import Op, Term, bv, fp
@@ -71,7 +71,7 @@ def follow_packed_division(
         values = []
         for operand, select, sign in zip(decoded.sources, selects, signs, strict=False):
             if isinstance(operand.value, Register):
-                word = wave.words(operand.value)[bool(select)]
+                word = _words(wave, origins, operand.value)[bool(select)]
             elif select:
                 return ()
             else:
@@ -104,10 +104,16 @@ def _without_nan_choice(term: Term, operands: list[Term]) -> Term:
     return operands[0] if term.op is Op.NAN else with_operands(term, operands)
 
 
+def _words(wave: Wave, origins: Origins, register: Register) -> list[Term]:
+    """A step of the macro keeps its number even where it comes to a constant."""
+    pairs = zip(variables(register), wave.words(register), strict=True)
+    return [name if origins.knows(name) else word for name, word in pairs]
+
+
 def _value(wave: Wave, origins: Origins, operand: Operand, bits: Term) -> Value:
     if not isinstance(operand.value, Register):
         return origins.value(bv.split(bv.zext(bits, max(bits.width, 32)), 32))
-    value = origins.value(wave.words(operand.value))
+    value = origins.value(_words(wave, origins, operand.value))
     value = Value(value.words, absolute=True) if operand.absolute else value
     return -value if operand.negated else value
 

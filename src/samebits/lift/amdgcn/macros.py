@@ -79,6 +79,9 @@ class Origins:
         )
         return -Value((*low, top.word)) if isinstance(top, _Flipped) else Value((*low, top))
 
+    def knows(self, register: Term) -> bool:
+        return register in self._of_register
+
     def record(self, registers: Sequence[Term], value: Value) -> None:
         *low, top = value.words
         words = *low, _Flipped(top) if value.negated else top
