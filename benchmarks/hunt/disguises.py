@@ -86,7 +86,8 @@ def float_operands(
         for token in tokens:
             is_name = token[0][0] == "%"
             for value in operands:
-                is_it = token[0] == value.name if isinstance(value, Local) else not is_name
+                has_its_shape = not is_name and value.type.is_vector == ("splat" in token[0])
+                is_it = token[0] == value.name if isinstance(value, Local) else has_its_shape
                 if is_it and value.type.format:
                     yield index, block, value.type, token
                     break

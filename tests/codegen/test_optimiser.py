@@ -93,10 +93,13 @@ def test_optimised_code_gives_the_expected_bits(name):
     assert samebits.run(assembly, *facts["args"]).bits == int(facts["expected"], 16)
 
 
-def test_the_size_of_a_widened_nan_is_positive():
-    source = """define double @f(float %a) {
-      %wide = fpext float %a to double
-      %r = call double @llvm.fabs.f64(double %wide)
+@pytest.mark.parametrize(
+    "step", ["fpext float %a to double", "call nnan nsz double @llvm.sqrt.f64(double %b)"]
+)
+def test_a_size_stays_positive(step):
+    source = f"""define double @f(float %a, double %b) {{
+      %x = {step}
+      %r = call double @llvm.fabs.f64(double %x)
       ret double %r
-    }"""
-    assert samebits.check(source, target="gfx942", optimize=True).exit_status == 0
+    }}"""
+    assert samebits.check(source, target="gfx942", optimize=True, effort="quick").exit_status == 0

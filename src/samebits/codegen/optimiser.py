@@ -18,6 +18,7 @@ _FLOAT = re.compile(r"\b(?:half|bfloat|float|double)\b")
 # LLVM does these before a widening, after which NVIDIA's NaN is no longer all ones.
 _NARROWED = tuple(f"llvm.{op.name}." for op in (*ir.TO_INTEGRAL, *ir.MINIMA, *ir.MAXIMA))
 _KEEPS_PAYLOAD = re.compile(r"= fpext .*(bfloat|double)")
+_LOOSE_ROOT = re.compile(r"(?m)^( +%[^@\n]* call(?: [a-z]+)*?) nsz(?= [^@\n]*@llvm\.sqrt\.)")
 _TYPE = r"(?:<\d+ x \w+>|half|bfloat|float|double)"
 _SIZE = re.compile(rf"= (?:tail )?call [^@]*@llvm\.fabs\.\w+\([^%]*(%{NAME})\)")
 _WIDENING = re.compile(
@@ -56,6 +57,11 @@ def optimise(
                 rf"(?m)^declare [^@\n]*@{re.escape(_HIDDEN + name)}\(.*", "", optimised
             )
     return llvm.call("normalise", _HIDDEN_CALLEE.sub("@", optimised))[0]
+
+
+def without_loose_roots(printed: str) -> str:
+    """The optimiser takes a root with nsz never to be -0, which the back end leaves it."""
+    return _LOOSE_ROOT.sub(r"\1", printed)
 
 
 def with_sizes_after_widening(optimised: str) -> str:

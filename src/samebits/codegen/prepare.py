@@ -114,12 +114,17 @@ def _load(source: Source, options: CompileOptions) -> Prepared:
 
 def _optimised(prepared: Prepared, options: CompileOptions, only: tuple[str, ...] = ()) -> str:
     from samebits.codegen.flush_marks import has_marks, with_marks, without_marks
-    from samebits.codegen.optimiser import optimise, with_sizes_after_widening
+    from samebits.codegen.optimiser import optimise, with_sizes_after_widening, without_loose_roots
 
     # The optimiser would fold these with the host's libm.
     functions = (*UNARY, *BINARY, "powi") if options.reproducible else ()
     hidden = tuple(f"llvm.{function}." for function in functions)
-    ir = optimise(with_marks(prepared.ir), prepared.machine, also_hidden=hidden, only=only)
+    ir = optimise(
+        with_marks(without_loose_roots(prepared.ir)),
+        prepared.machine,
+        also_hidden=hidden,
+        only=only,
+    )
     ir = ir if only else with_sizes_after_widening(ir)
     return llvm.call("normalise", without_marks(ir))[0] if has_marks(ir) else ir
 

@@ -224,7 +224,13 @@ def is_joined_out_of_order(graph: Graph, node: Node) -> bool:
     first, second = node.args
     if graph.has_flag(node, "nnan") or (first.op is node.op and _is_joinable(graph, first)):
         return False
-    inner = (x for form in forms(graph, second) if form.op is node.op for x in form.args)
+    # The negation of a max is a min.
+    inner = (
+        x
+        for form, sign in forms(graph, second).items()
+        if form.op is node.op or (form.op in EXTREMA and sign & Sign.OPPOSITE)
+        for x in form.args
+    )
     return any(may_signal(graph, x) or may_signal(graph, first) for x in inner)
 
 

@@ -308,7 +308,7 @@ def is_taken_for_positive(graph: Graph, node: Node) -> bool:
         return (is_sum or reads_sign) and not graph.has_flag(user, "nsz")
 
     may_be_zero = may_be(graph, node, FloatClass.ZERO)
-    return may_be_zero and reaches(graph, node, trusts, (*MOVES, *ARITHMETIC, ir.canonicalize))
+    return may_be_zero and reaches(graph, node, trusts, lambda user: bool(user.type.format))
 
 
 def compares_wrongly(graph: Graph, node: Node) -> bool:
