@@ -13,11 +13,9 @@ from samebits.ops.ir import up
 from samebits.ops.op import Expr, Op, bits
 from samebits.rewrite.amd_profit import (
     FromAnotherThread,
-    Gathered,
     Has,
     InF32,
     KnownQuiet,
-    MayPair,
     Trivial,
     Uniform,
 )
@@ -25,7 +23,7 @@ from samebits.rewrite.amd_registers import Apart, Lone, MustWait, Packed, Wanted
 from samebits.rewrite.conditions import Condition, Flagged, Never, never_nan
 from samebits.rewrite.profit import Feeds, IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import blend, down, varies
+from samebits.rules.amdgpu.steps import blend, down, has_partner, varies
 from samebits.targets import Feature
 
 _ALL = (*ir.MINIMA, *ir.MAXIMA)
@@ -62,7 +60,7 @@ def number_wins_in_clamp(x: Expr, c: Expr, *, op: Op) -> Rewrite:
 def limit_bf16_in_f32(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """A bf16 min or max in f32, beside other arithmetic or where it has no partner."""
     limited = op(a, b)
-    may_pair = one_of(MayPair(limited), Gathered(limited))
+    may_pair = has_partner(limited)
     is_alone = not_(may_pair)
     if op in ir.ORDERING_ZEROS:
         # LLVM does the same, but spends nothing to quiet the operands.

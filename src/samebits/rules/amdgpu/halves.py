@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from samebits.formats import F16, F32
+from samebits.formats import BF16, F16, F32
 from samebits.ir.types import FLOAT, HALF, I16, I32, Type, vector
 from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.op import GATHER, LEAF, Expr, Op, bits, number
@@ -32,6 +32,7 @@ from samebits.rules.amdgpu.steps import (
     BASES,
     BY_LANES,
     LOGARITHMS,
+    down,
     has_partner,
     minus_zero,
     scalar_fma,
@@ -141,14 +142,16 @@ def exponential_by_pairs(x: Expr, *, op: Op) -> Rewrite:
 
 @rule(
     Phase.SIMPLIFY,
-    formats=(F16,),
+    formats=(F16, BF16),
     over={"op": tuple(_MIRRORED)},
     on=(Feature.AMDGCN, Feature.F16_MATH),
 )
 def negate_before_rounding(x: Expr, *, op: Op) -> Rewrite:
     """A rounding changes the sign of its operand for nothing."""
     whole = op(x)
-    return Rewrite(ir.fneg(whole), _MIRRORED[op](ir.fneg(x)), single_use=(whole,))
+    negated, mirrored = ir.fneg(whole), _MIRRORED[op]
+    emit = mirrored(ir.fneg(x)) if x.format == F16 else down(mirrored(ir.fneg(ir.up(x))))
+    return Rewrite(negated, emit, single_use=(whole,), when=(varies(negated),) * (x.format == BF16))
 
 
 @rule(Phase.PACK, formats=(F16,), lanes=(2,), over={"op": (ir.fneg, ir.fabs)}, on=Feature.OP_SEL)

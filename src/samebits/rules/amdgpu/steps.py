@@ -8,7 +8,7 @@ from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
 from samebits.ops.routines import fence
-from samebits.rewrite.amd_profit import Gathered, Has, Uniform
+from samebits.rewrite.amd_profit import Gathered, Has, MayPair, Uniform
 from samebits.rewrite.conditions import Condition
 from samebits.rewrite.profit import InVector, MayBeApproximate, not_, one_of
 from samebits.targets import Feature
@@ -30,8 +30,8 @@ def varies(x: Expr) -> Condition:
 
 
 def has_partner(x: Expr) -> Condition:
-    """It is a lane of a vector, or ends up as one."""
-    return one_of(InVector(x), Gathered(x))
+    """It comes from lanes of a vector, or ends up as one."""
+    return one_of(MayPair(x), Gathered(x))
 
 
 def beats_llvm(result: Expr, *, is_long: bool = False) -> tuple[Condition, ...]:
