@@ -475,3 +475,10 @@ def test_an_operation_that_is_folded_away_may_leave_a_nan_signaling():
   %r = call float @llvm.maxnum.f32(float %m, float 1.0)"""
     once = '%r = call float asm "v_max_f32 $0, 1.0, $1", "=v,v"(float %p)'
     assert against("gfx942", twice, once).word != "refuted"
+
+
+@pytest.mark.parametrize(
+    ("source", "is_free"), [("%r = freeze i32 undef", True), ("%r = and i32 undef, 1", False)]
+)
+def test_an_undefined_element_may_hold_anything(source, is_free):
+    assert (against("sm_90", source, "%r = add i32 %p, %q", "i32").word == "tested") == is_free

@@ -26,7 +26,14 @@ from samebits.verify.kernel.picks import (
 )
 from samebits.verify.kernel.races import reordering_error
 from samebits.verify.kernel.recording import ElementType, Inputs, Picker, Recording, Side, TooLong
-from samebits.verify.kernel.search import ByChance, Guided, Hardware, OnHardware, SeenValues
+from samebits.verify.kernel.search import (
+    ByChance,
+    Guided,
+    Hardware,
+    OnHardware,
+    SeenValues,
+    UndefinedAs,
+)
 from samebits.verify.kernel.trails import numbers_of
 
 _QUICK_SEARCHES = 4
@@ -34,6 +41,7 @@ _FRUITLESS_SEARCHES = 40
 _MOST_SEARCHES = 200
 _MOST_WORK = 500_000
 _SUSPECTS = 6
+_TELLING_BYTES = (0x00, 0xFF, 0x5A)
 _GROSS_SHARE = 0.02
 _INTEGER_SHARE = 0.25  # A rounding error seldom changes an integer.
 
@@ -69,6 +77,11 @@ class _Buffer:
             self.unmatched &= self._elements(poison) == 0
         self._first = got if self._first is None else self._first
         self.varies |= got != self._first
+
+    def match_undefined(self, runs: Mapping[int, Recording]) -> None:
+        """Pass the elements that hold whichever byte each run had for `undef`."""
+        others = (run.outputs[self.number].data != byte for byte, run in runs.items())
+        self._pass(self._elements(np.any(list(others), axis=0).view(np.uint8)) == 0)
 
     def match_nans(self, plain: Recording, marked: Recording) -> None:
         """Two runs that differ in every NaN that they pick show which bits are open."""
@@ -162,6 +175,7 @@ class Comparison:
         """Whether the run that the IR has already made will do."""
         self._match(self._source)
         self._match_nans(Picker)
+        self._match_undefined()
         return not self._unmatched
 
     def difference(
@@ -239,6 +253,14 @@ class Comparison:
     def _match(self, run: Recording) -> None:
         for buffer in self._buffers:
             buffer.match(run, nans_alike=self._nans_alike)
+
+    def _match_undefined(self) -> None:
+        computed = self._source.side.terms.values()
+        if self._unmatched and any(each.term.undefined for each in computed):
+            tried = ((byte, self._run(UndefinedAs(self._world, byte))) for byte in _TELLING_BYTES)
+            runs = {byte: run for byte, run in tried if run}
+            for buffer in self._buffers if len(runs) == len(_TELLING_BYTES) else ():
+                buffer.match_undefined(runs)
 
     def _match_nans(self, picker: Callable[[Picks], Picker], widening: int = 0) -> None:
         if not any((each.unmatched & each.is_nan(each.wanted)).any() for each in self._buffers):

@@ -143,6 +143,18 @@ class ByChance(Picker):
         return term(operands, picks, count)
 
 
+class UndefinedAs(Picker):
+    """Puts one byte wherever any bits at all will do."""
+
+    def __init__(self, picks: Picks, byte: int) -> None:
+        super().__init__(picks)
+        self._bits = int.from_bytes(bytes([byte]) * 8, signed=True)
+
+    def value(self, term: OpenTerm, operands: Sequence[Array], threads: Array) -> Array:
+        picks = {**self.picks, **dict.fromkeys(term.undefined, self._bits)}
+        return term(operands, picks, len(threads))
+
+
 class Hardware:
     """The approximate instructions of the assembly, which give one result for one input.
 
