@@ -376,3 +376,10 @@ def test_a_lane_filled_with_minus_zero_takes_no_fusion(zero, fmas):
 def test_bytes_that_were_taken_apart_are_not_packed_for_their_conversion(step, fires):
     body = f"%n = {step} $I %a, splat (i8 15); %r = sitofp $I %n to $T"
     assert ("bytes_to_f16" in fired(on_lanes(body, "half", inputs="I"), "sm_90")) == fires
+
+
+@pytest.mark.parametrize(("lanes", "rule"), [(1, "divide_lone_bf16"), (2, "divide_bf16")])
+def test_a_bf16_quotient_is_scaled_in_f32_only_without_a_partner(lanes, rule):
+    text = on_lanes("%r = fdiv $T %a, %b", "bfloat", lanes)
+    assert fired(text, "sm_80") & {"divide_lone_bf16", "divide_bf16"} == {rule}
+    assert_right(text, "sm_80")

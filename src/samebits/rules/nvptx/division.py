@@ -10,8 +10,9 @@ from samebits.ops import ir, nvvm
 from samebits.ops.ir import up
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
+from samebits.rewrite.amd_profit import Gathered, MayPair
 from samebits.rewrite.conditions import Condition, Evaluates, Excepted, Never, Sized
-from samebits.rewrite.profit import InVector, IsConstant, MayBeApproximate
+from samebits.rewrite.profit import InVector, IsConstant, MayBeApproximate, not_
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import MODES, corrected_quotient, down, flip, times
 from samebits.targets import Feature
@@ -156,7 +157,7 @@ def _choose(mask: Expr, if_set: float, otherwise: float) -> Expr:
 
 def _quotient_bf16(a: Expr, b_times_128: Expr, mode: Environment) -> Expr:
     # 128 times too small, a subnormal tie loses the error to f32's own rounding.
-    small = times(up(a), nvvm.rcp_approx(up(b_times_128)), mode)
+    small = times(a, nvvm.rcp_approx(b_times_128), mode)
     return down(times(small, 128.0, mode), BFLOAT, mode)
 
 
@@ -166,8 +167,23 @@ def divide_bf16_by_moderate(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
     quotient = ir.fdiv(a, b)
     return Rewrite(
         match=quotient,
-        emit=_quotient_bf16(a, ir.fmul(b, 128.0), mode),
+        emit=_quotient_bf16(up(a), up(ir.fmul(b, 128.0)), mode),
         needs=(Sized(b, 0.0, 2.0**118),),
+        unless=(MayBeApproximate(quotient),),
+    )
+
+
+@rule(Phase.SELECT, formats=(BF16,), on=Feature.BF16_FMA)
+def divide_lone_bf16(a: Expr, b: Expr) -> Rewrite:
+    """a / b on a lane without a partner, where the scaling costs less in f32."""
+    quotient, wide_a, wide_b = ir.fdiv(a, b), up(a), up(b)
+    is_huge = ir.fcmp["oge"](ir.fabs(wide_b), 2.0**65)
+    dividend = ir.select(is_huge, ir.fmul(wide_a, 2.0**-16), wide_a)
+    divisor = ir.fmul(ir.select(is_huge, ir.fmul(wide_b, 2.0**-16), wide_b), 128.0)
+    return Rewrite(
+        match=quotient,
+        emit=_quotient_bf16(dividend, divisor, IEEE),
+        when=(not_(MayPair(quotient)), not_(Gathered(quotient))),
         unless=(MayBeApproximate(quotient),),
     )
 
@@ -178,7 +194,7 @@ def divide_bf16(a: Expr, b: Expr, *, mode: Environment) -> Rewrite:
     quotient = ir.fdiv(a, b)
     huge = _is_huge(b)
     dividend = ir.fmul(a, _choose(huge, 2.0**-16, 1.0))
-    emit = _quotient_bf16(dividend, ir.fmul(b, _choose(huge, 2.0**-9, 128.0)), mode)
+    emit = _quotient_bf16(up(dividend), up(ir.fmul(b, _choose(huge, 2.0**-9, 128.0))), mode)
     return Rewrite(quotient, emit, unless=(MayBeApproximate(quotient),))
 
 
