@@ -213,3 +213,17 @@ def test_an_asm_that_no_rule_gains_by_keeps_its_text():
 
 def test_fast_math_licenses_what_an_asm_then_narrows():
     assert_right(QUOTIENT.replace("fdiv", "fdiv fast"), "sm_90")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '%m = call half asm "mul.f16 $0, $1, $2;", "=h,h,h"(half %a, half %b)\n'
+        "%r = fadd contract half %m, %c",
+        "%m = fmul contract half %a, %b\n"
+        '%r = call half asm "add.f16 $0, $1, $2;", "=h,h,h"(half %m, half %c)',
+    ],
+)
+def test_asm_does_not_fuse_with_an_instruction(body):
+    source = f"define half @f(half %a, half %b, half %c) {{\n{body}\nret half %r\n}}"
+    assert samebits.check(source, target="sm_90", effort="quick").exit_status == 0

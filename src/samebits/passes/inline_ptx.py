@@ -27,6 +27,7 @@ _PACKING = regex(r"= (?:trunc|zext|lshr|shl|or|and)\b[a-z ]* i(?:16|32) ")
 _ASM_BETWEEN_HALVES = regex(r' asm "[^"]*(?:\.approx|cvt)\.')
 """The f32 instructions with which the headers compute a 16-bit function."""
 _PROMISE = regex(rf'"({"|".join(FLAG_ATTRIBUTES)})"\s*=\s*"true"')
+_PLAIN_ARITHMETIC = regex(r"= f(?:add|sub|mul) ((?:[a-z]+ )*?)(?:<\d+ x )?(half|bfloat|float)\b")
 _HIGH_HALF = 0xFFFF0000
 
 
@@ -61,6 +62,12 @@ class _Reader:
         self.speller = speller
         self.spared = spared
         self.fuses_everywhere = fuses_everywhere
+        self.mixed = {
+            type
+            for flags, type in _PLAIN_ARITHMETIC.findall(function.body or "")
+            if fuses_everywhere or "contract" in flags or "fast" in flags
+        }
+        """The types whose own instructions may fuse. Loose asm on them stays, and so apart."""
         self.held: dict[str, Expr] = {}
         """For a name, its bits as moves of values that have names themselves."""
         self.floats: set[str] = set()
@@ -116,6 +123,8 @@ class _Reader:
             fuses_everywhere=self.fuses_everywhere,
         )
         if value.type.bits != parsed.type.bits or not _is_register(parsed.type):
+            raise NotRead
+        if any(x.type.scalar.text in self.mixed for x in fusible):
             raise NotRead
         if line in self.spared and not any(x.op is ir.fmul for x in fusible):
             raise NotRead
