@@ -312,7 +312,7 @@ class DividesMany(Condition):
         node = bound[self.subject]
         newest = list(islice(reversed(node.users), _NEARBY))
         divisions = sum(user.op is ir.fdiv and user.args[1] is node for user in newest)
-        return divisions > 1 or any("divide_f16_far_down" in user.history for user in newest)
+        return divisions > 1 or any(user.op is ir.fpext and user.history for user in newest)
 
     def __str__(self) -> str:
         return f"several values are divided by {describe(self.subject)}"

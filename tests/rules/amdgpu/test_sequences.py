@@ -187,3 +187,30 @@ def test_f32_range_checks_go_only_where_they_cannot_matter(body, rule, fires):
 def test_uniform_values_compile(element, target):
     body = EVERYTHING.replace("splat (ELEMENT 3.0)", "3.0")
     assert ours(kernel(body, element, 1, index="workgroup"), target).instructions
+
+
+@pytest.mark.parametrize(("divisors", "shares"), [("0, i32 0", True), ("0, i32 1", False)])
+def test_even_two_lanes_gain_from_one_f16_divisor(divisors, shares):
+    body = f"%s = shufflevector $T %b, $T poison, <2 x i32> <i32 {divisors}>; %r = fdiv $T %a, %s"
+    text = lanewise(body, "half", 2)
+    assert ("divide_f16_far_down" in fired(text, "gfx942")) == shares
+    assert ours(text, "gfx942").opcodes["v_rcp_f32"] == 2 - shares
+    assert_right(text, "gfx942")
+
+
+@pytest.mark.parametrize("element", ["half", "bfloat"])
+@pytest.mark.parametrize("name", ["fma", "log"])
+def test_scalarised_lanes_cost_what_the_vector_does(element, name):
+    operands = "abc" if name == "fma" else "a"
+    scalar = f"call {element} @llvm.{name}.{'f16' if element == 'half' else 'bf16'}"
+    body, whole = "", "poison"
+    for lane in range(8):
+        body += "".join(f"%{x}{lane} = extractelement $T %{x}, i32 {lane};" for x in operands)
+        arguments = ", ".join(f"{element} %{x}{lane}" for x in operands)
+        joined = "%r" if lane == 7 else f"%v{lane}"
+        body += f"%s{lane} = {scalar}({arguments});"
+        body += f"{joined} = insertelement $T {whole}, {element} %s{lane}, i32 {lane};"
+        whole = joined
+    vector = calling(name, " ".join(f"%{x}" for x in operands))
+    scalarised, packed = (ours(kernel(each, element), "gfx90a") for each in (body, vector))
+    assert scalarised.instructions == packed.instructions

@@ -229,6 +229,16 @@ def test_pairing_fast_scalars_loses_none_of_llvms_folds(steps, target):
     assert ours(text, target).instructions <= plain(text, target).instructions
 
 
+def test_an_undefined_padding_lane_costs_nothing():
+    text = """define <4 x half> @f(<3 x half> %a, <3 x half> %b) {
+        %p = fmul contract <3 x half> %a, %b
+        %s = fadd contract <3 x half> %p, %a
+        %r = shufflevector <3 x half> %s, <3 x half> undef, <4 x i32> <i32 0, i32 1, i32 2, i32 3>
+        ret <4 x half> %r
+    }"""
+    assert ours(text, "gfx942").instructions == 2
+
+
 def quantiser(element, rounding, limit="127.0"):
     suffix = {"half": "f16", "bfloat": "bf16", "float": "f32"}[element]
     lanes = f"<4 x {element}>"

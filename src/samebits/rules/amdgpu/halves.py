@@ -15,6 +15,7 @@ from samebits.ops.op import GATHER, LEAF, Expr, Op, bits, number
 from samebits.ops.routines import fence
 from samebits.rewrite.amd_profit import CheaperByLanes, Has, MixesByLanes
 from samebits.rewrite.amd_registers import (
+    AmongManyLanes,
     Apart,
     Exchanged,
     LastUse,
@@ -136,7 +137,7 @@ def exponential_by_pairs(x: Expr, *, op: Op) -> Rewrite:
     """An exponential as LLVM computes it, in steps that the rules for two lanes can shorten."""
     result, factor = op(x), bits(FLOAT, F32.encode(math.log2(BASES[op])))
     emit = ir.fptrunc(amdgcn.exp2(ir.fmul(ir.up(x), factor)), to=HALF)
-    when = has_partner(result), varies(result), not_(MayBeApproximate(result))
+    when = has_partner(result), AmongManyLanes(x), varies(result), not_(MayBeApproximate(result))
     return Rewrite(result, emit, when=when)
 
 
