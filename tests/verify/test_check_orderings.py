@@ -18,6 +18,9 @@ BODIES = {
     "sequential": f"{WRITE}fence SCOPE seq_cst\n%f = load volatile i32, {G} %q\n{READ}",
     "rare": f"{WRITE}%c = icmp eq i32 %x, 918273\nbr i1 %c, label %a, label %b\n"
     f"a:\n%f = atomicrmw xchg {G} %q, i32 1 SCOPE acq_rel\nbr label %b\nb:",
+    "float": "%a = bitcast i32 %x to float\n%s = fadd float %a, 1.0\n%i = bitcast float %s to i32\n"
+    "%c = icmp eq i32 %i, 1234567890\nbr i1 %c, label %a.then, label %b\n"
+    "a.then:\nfence SCOPE release\nbr label %b\nb:",
     "loop": f"{WRITE}%f = atomicrmw nand {G} %q, i32 %x SCOPE acq_rel",
     "exchange": f"{WRITE}%c = cmpxchg {G} %q, i32 0, i32 %x SCOPE seq_cst seq_cst",
 }

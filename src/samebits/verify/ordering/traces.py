@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from samebits.lift.program import SHARED_WINDOW, Atomic, Barrier, Fence, Load, Space, Step, Store
 from samebits.lift.symbolic import Summary
 from samebits.machine.accesses import size_of
-from samebits.terms import Interpreter, bv
+from samebits.terms import Interpreter, Term, bv, usual
+from samebits.verify import samples
 from samebits.verify.ordering.events import Event, words_of
-from samebits.verify.search import Exhausted, Search
+from samebits.verify.search import Exhausted, Point, Search
 
 if TYPE_CHECKING:
     from samebits.verify.kernel.recording import Recording
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 Traces = tuple[list[Event], list[Event]]
 
 _MOST_THREADS = 16
+_FIRST_TRIES = 16
 _SOLVER_SECONDS = 10
 
 
@@ -36,7 +38,7 @@ def function_traces(both: Sides, search: Search) -> Iterator[Traces]:
     conditions = [[each.condition for each in side.events] for side in both.summaries]
     while left:
         reaches = bv.any_of(each.condition for each in left)
-        point = search.solve(reaches & ~both.source.undefined & ~target.undefined, _SOLVER_SECONDS)
+        point = _input_for(reaches & ~both.source.undefined & ~target.undefined, both, search)
         if isinstance(point, Exhausted):
             return
         if point is None:
@@ -48,6 +50,15 @@ def function_traces(both: Sides, search: Search) -> Iterator[Traces]:
         if done.isdisjoint(each.step for each in left):
             raise Unreached  # The solver leaves some functions arbitrary.
         left = [each for each in left if each.step not in done]
+
+
+def _input_for(goal: Term, both: Sides, search: Search) -> Point | Exhausted | None:
+    """Most are reached by any input, for which the solver would first turn all into gates."""
+    holds = Interpreter(settled := usual([goal]))
+    formats = {lane.bits: lane.format for lane in both.inputs}
+    points = samples.ordinary(holds.inputs, formats, _FIRST_TRIES)
+    found = next((point for point in points if holds(point)[0]), None)
+    return search.solve(settled[0], _SOLVER_SECONDS) if found is None else found
 
 
 def _happened(summary: Summary, truths: list[int]) -> list[Event]:
