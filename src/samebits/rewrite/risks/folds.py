@@ -18,6 +18,7 @@ from samebits.rewrite.risks.idle import (
 )
 from samebits.rewrite.risks.kinds import (
     ARITHMETIC,
+    COMPARES,
     CONVERSIONS,
     EXTREMA,
     MOVES,
@@ -31,6 +32,7 @@ from samebits.targets import Feature
 
 _TAKE_NEGATION = (ir.fmul, ir.fdiv, ir.fma, ir.select, *CONVERSIONS)
 _MAY_BE_UNDONE = (ir.xor, ir.and_, ir.or_, ir.add, ir.sub, ir.shl, ir.lshr, ir.trunc, ir.zext)
+_BETWEEN_FORMATS = (*CONVERSIONS, ir.widen, ir.high_half)
 _PASS_NEGATION = (*MOVES, *ARITHMETIC, amdgcn.fmed3)
 
 
@@ -199,8 +201,15 @@ def may_narrow_product(graph: Graph, node: Node) -> bool:
 
 def _is_joined(graph: Graph, node: Node, others: Collection[Op] = EXTREMA) -> bool:
     """LLVM may make one instruction of this min or max and another."""
-    has_inner = any(form.op in others for arg in node.args for form in forms(graph, arg))
+    inner = (form for arg in node.args for form in forms(graph, arg, past=_BETWEEN_FORMATS))
+    has_inner = any(form.op in others or _picks_compared(form) for form in inner)
     return has_inner or reaches(graph, node, lambda user, _: user.op in others)
+
+
+def _picks_compared(node: Node) -> bool:
+    """LLVM may make a min or max of this select."""
+    test = node.args[0] if node.op is ir.select else None
+    return test is not None and test.op in COMPARES and not set(test.args).isdisjoint(node.args)
 
 
 def _kin(graph: Graph, node: Node) -> Collection[Op]:
@@ -228,8 +237,11 @@ def is_joined_out_of_order(graph: Graph, node: Node) -> bool:
     inner = (
         x
         for form, sign in forms(graph, second).items()
-        if form.op is node.op or (form.op in EXTREMA and sign & Sign.OPPOSITE)
+        if form.op is node.op
+        or (form.op in EXTREMA and sign & Sign.OPPOSITE)
+        or _picks_compared(form)
         for x in form.args
+        if x.type.format
     )
     return any(may_signal(graph, x) or may_signal(graph, first) for x in inner)
 

@@ -30,6 +30,7 @@ class Sign:
 
 
 _EITHER = Sign.SAME | Sign.OPPOSITE
+_NO_NUMBER = FloatClass.NAN | FloatClass.INFINITY
 _BELOW_ZERO = FloatClass.NEGATIVE & ~FloatClass.NEGATIVE_ZERO
 _Kept = Sequence[tuple[Node, int]]
 
@@ -153,7 +154,7 @@ def _is_absorbed(graph: Graph, node: Node) -> bool:
     if node.op not in ARITHMETIC:
         return False
     absorbing = FloatClass.INFINITY if node.op in EXTREMA else 0
-    if node.op in (ir.fmul, ir.fdiv) and graph.has_flag(node, "nnan"):
+    if node.op in (ir.fmul, ir.fdiv) and not may_be(graph, node, FloatClass.NAN):
         absorbing = FloatClass.ZERO
     floats = (x for x in node.args if x.type.format)
     return any(may_be_constant_in(graph, x, FloatClass.NAN | absorbing) for x in floats)
@@ -266,7 +267,10 @@ def _fused(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     *factors, addend = node.args
     if may_be_number(graph, addend, 0):
         yield from _scaled(graph, node)
-    if graph.has_flag(node, "nnan") and any(may_be_number(graph, x, 0) for x in factors):
+    is_finite = graph.has_flag(node, "nnan") or not any(
+        may_be(graph, x, _NO_NUMBER) for x in factors
+    )
+    if is_finite and any(may_be_number(graph, x, 0) for x in factors):
         yield addend, Sign.SAME
 
 

@@ -190,7 +190,7 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_f
     is_straight = _may_equal(graph, left, if_true) and _may_equal(graph, right, if_false)
     is_crossed = _may_equal(graph, left, if_false) and _may_equal(graph, right, if_true)
     if not (is_straight or is_crossed):
-        return predicate[1] in "gl" and _is_negated_legacy(graph, node, test, if_true, if_false)
+        return predicate[1] in "gl" and _is_negated_extremum(graph, node, test, if_true, if_false)
     if predicate[1] not in "gl":
         # Two equal arms are one to LLVM, but a flushed subnormal equals zero.
         return graph.environment.mode(operand_format(test)).input in MUST_FLUSH
@@ -245,9 +245,12 @@ def _is_legacy(graph: Graph, node: Node) -> bool:
     return lacks_16_bit_registers(graph.target) and node.type.format == F32
 
 
-def _is_negated_legacy(graph: Graph, node: Node, test: Node, *arms: Node) -> bool:
-    """Before gfx8, a negation and a constant may become a legacy min or max with wrong signs."""
-    if not _is_legacy(graph, node) or not any(may_be_constant(graph, arm) for arm in arms):
+def _is_negated_extremum(graph: Graph, node: Node, test: Node, *arms: Node) -> bool:
+    """A negation and a constant may become a legacy min or max, or a median, with wrong signs."""
+    if graph.target.isa is Isa.PTX or not any(may_be_constant(graph, arm) for arm in arms):
+        return False
+    is_limited = any(form.op in EXTREMA for x in test.args for form in forms(graph, x))
+    if not (is_limited or _is_legacy(graph, node)):
         return False
     return any(relation(graph, x, arm) & Sign.OPPOSITE for x in test.args for arm in arms)
 

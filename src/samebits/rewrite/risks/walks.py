@@ -114,4 +114,17 @@ def may_fold(graph: Graph, node: Node) -> bool:
         return any(form.op in CONVERSIONS for form in forms(graph, operands[0]))
     # AMD takes 0 - x for a negation, and a subnormal constant is folded as if it were kept.
     telling = FloatClass.SUBNORMAL | FloatClass.ZERO * (node.op in (ir.fadd, ir.fsub))
-    return any(may_be_constant_in(graph, x, telling) for x in operands)
+    if any(may_be_constant_in(graph, x, telling) for x in operands):
+        return True
+    # With a constant, an operation is worked out for each constant arm of a select.
+    arms = (
+        arm
+        for x in operands
+        for form in forms(graph, x)
+        if form.op is ir.select
+        for arm in form.args[1:]
+    )
+    has_constant = len(operands) == 1 or any(may_be_constant(graph, x) for x in operands)
+    return has_constant and any(
+        arm.type.format and may_be_constant_in(graph, arm, FloatClass.SUBNORMAL) for arm in arms
+    )
