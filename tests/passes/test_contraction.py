@@ -92,7 +92,7 @@ def test_a_product_goes_into_all_its_sums_or_none():
 
 @pytest.mark.parametrize(
     ("element", "target", "fused"),
-    [("bfloat", "sm_80", 1), ("bfloat", "sm_75", 0), ("half", "sm_52", 0)],
+    [("bfloat", "sm_80", 1), ("bfloat", "sm_75", 0), ("bfloat", "gfx942", 0), ("half", "sm_52", 0)],
 )
 def test_no_fusion_into_an_fma_that_the_target_lacks(element, target, fused):
     text = lanewise(FMULADD, element)

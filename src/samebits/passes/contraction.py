@@ -1,8 +1,7 @@
 """Decide every fusion of a multiply with an add.
 
 A product is fused into all of its uses or into none, equal products counting as one, so no two
-uses see it rounded differently. No `fmuladd` is left for LLVM to decide: one that stays here is
-taken by the rule `multiply_add_in_f32`.
+uses see it rounded differently. No `fmuladd` is left for LLVM to decide.
 """
 
 from collections import defaultdict
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 from samebits.formats import BF16, F16, Environment, Format
 from samebits.ops import ir
-from samebits.ops.op import CONSTANT, Op
+from samebits.ops.op import CONSTANT
 from samebits.passes.numbering import ArrayNumbering, Numbering
 from samebits.passes.options import Options
 from samebits.rewrite.graph import Graph, Node
@@ -63,7 +62,7 @@ def contract(reading: Reading, options: Options, remarks: Remarks | None) -> Non
     for product in sorted(products.values(), key=_priority):
         if not product.uses:
             continue
-        refusal = _refusal(product, fused, graph, options)
+        refusal = _refusal(product, fused, graph.target, options)
         if refusal == _CROWDED and len(product.uses) == 1 and not product.obstacle:
             crowded_out.add(product.uses[0].multiply)
         for use in product.uses:
@@ -75,10 +74,9 @@ def contract(reading: Reading, options: Options, remarks: Remarks | None) -> Non
                 remarks.fired(use.sum.site, _NAME, "A multiply and an add as one fma.")
 
     for use in fused.values():
-        is_exact = options.reproducible or has_cheap_fma(graph.target, use.sum.type.format)
-        _fuse(graph, use, ir.fma if is_exact else ir.fmuladd)
+        _fuse(graph, use)
     for node in multiplies:
-        if node.op is ir.fmuladd and not node.dead and node not in fused:
+        if node.op is ir.fmuladd and not node.dead:
             _split(graph, node)
     if crowded_out:
         _sink_addends(graph, crowded_out, remarks)
@@ -157,19 +155,11 @@ def has_cheap_fma(target: Target, format: Format | None) -> bool:
     return format not in _NEEDS_FOR_FMA or target.has(_NEEDS_FOR_FMA[format])
 
 
-def _fuses_in_f32(product: Product, graph: Graph, options: Options) -> bool:
-    """A bf16 fma through f32 is at times the unfused result, so no second use may tell."""
-    is_bfloat = product.uses[0].sum.type.format == BF16 and graph.target.has(Feature.AMDGCN)
-    has_rule = graph.environment == Environment() and not options.only_fusion
-    return is_bfloat and has_rule and len(product.uses) == 1
-
-
-def _refusal(product: Product, fused: dict[Node, Use], graph: Graph, options: Options) -> str:
-    format, target = product.uses[0].sum.type.format, graph.target
+def _refusal(product: Product, fused: dict[Node, Use], target: Target, options: Options) -> str:
+    format = product.uses[0].sum.type.format
     if options.fp_contract == "off":
         return "contraction is off"
-    has_fma = options.reproducible or has_cheap_fma(target, format)
-    if not has_fma and not _fuses_in_f32(product, graph, options):
+    if not options.reproducible and not has_cheap_fma(target, format):
         return f"{target} has no {format} fma"
     if options.aggressive_fma:
         return ""
@@ -181,10 +171,8 @@ def _refusal(product: Product, fused: dict[Node, Use], graph: Graph, options: Op
     return product.obstacle
 
 
-def _fuse(graph: Graph, use: Use, op: Op) -> None:
+def _fuse(graph: Graph, use: Use) -> None:
     total = use.sum
-    if total.op is op:
-        return
 
     def negate(node: Node) -> Node:
         return (
@@ -203,7 +191,7 @@ def _fuse(graph: Graph, use: Use, op: Op) -> None:
         addend = negate(addend)
     # The sum's nnan covers the product too: a NaN there is a NaN in the sum.
     flags = total.flags & (use.multiply.flags | {"nnan"})
-    graph.replace(total, graph.add(op, total.type, [left, right, addend], total.site, flags))
+    graph.replace(total, graph.add(ir.fma, total.type, [left, right, addend], total.site, flags))
 
 
 def _split(graph: Graph, node: Node) -> None:

@@ -149,10 +149,6 @@ def _fused(a: Facts, b: Facts, c: Facts) -> Facts:
     return _sum(_product(a, b), c)
 
 
-def _fused_or_not(a: Facts, b: Facts, c: Facts) -> Facts:
-    return _fused(a, b, c).either(_sum(rounded(a.format, _product(a, b)), c))
-
-
 def _quotient(a: Facts, b: Facts) -> Facts:
     invalid = (a.zero and b.zero) or (a.may_be_infinite and b.may_be_infinite)
     nan, payload = _nan(a, b, invalid=bool(invalid))
@@ -295,7 +291,6 @@ ARITHMETIC: dict[Op, Callable[..., Facts]] = {
     ir.fsub: lambda a, b: _sum(a, _negate(b)),
     ir.fmul: _product,
     ir.fma: _fused,
-    ir.fmuladd: _fused_or_not,
     ir.fdiv: _quotient,
     ir.sqrt: _root,
     ir.fpext: _same_number,

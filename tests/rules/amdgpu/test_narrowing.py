@@ -129,22 +129,3 @@ def test_a_byte_needs_no_rounding(source, is_exact):
     text = f"define bfloat @f({source} %n) {{\n%r = sitofp {source} %n to bfloat\nret bfloat %r\n}}"
     assert ("narrow_exact_value" in fired(text, "gfx942")) == is_exact
     assert_right(text, "gfx942")
-
-
-@pytest.mark.parametrize(
-    ("rest", "options", "fuses"),
-    [
-        ("%r = fadd contract $T %p, %c", {}, True),
-        ("%r = fadd contract $T %p, %c", {"fp_contract": "off"}, False),
-        ("%r = fadd $T %p, %c", {}, False),
-        (
-            "%s = fadd contract $T %p, %c; %t = fsub contract $T %p, %a; %r = fdiv $T %s, %t",
-            {},
-            False,
-        ),
-    ],
-)
-def test_a_bf16_product_with_one_use_fuses_in_f32(rest, options, fuses):
-    text = kernel(f"%p = fmul contract $T %a, %b; {rest}", "bfloat", 2)
-    assert ("multiply_add_in_f32" in fired(text, "gfx942", **options)) == fuses
-    assert_right(text, "gfx942", **options)

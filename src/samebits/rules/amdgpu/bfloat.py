@@ -80,12 +80,6 @@ def round_by_nudging(x: Expr) -> Rewrite:
     return Rewrite(ir.round_(x), ir.high_half(ir.bits_of(ir.roundeven(ir.fmul(up(x), 1 + 2**-20)))))
 
 
-@rule(Phase.SIMPLIFY, **_WITHOUT_MATH)
-def multiply_add_in_f32(a: Expr, b: Expr, c: Expr) -> Rewrite:
-    """An optional fusion as the f32 fma, which errs only towards the unfused result."""
-    return Rewrite(ir.fmuladd(a, b, c), down(ir.fma(up(a), up(b), up(c))))
-
-
 @rule(Phase.SELECT, **_WITHOUT_MATH)
 def fma_by_power_of_two(a: Expr, b: Expr, c: Expr) -> Rewrite:
     """A product with no more digits than a bf16 makes an fma a plain sum."""
