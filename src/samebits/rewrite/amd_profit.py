@@ -8,12 +8,13 @@ from weakref import WeakKeyDictionary
 
 from samebits.formats import BF16, F16, F32
 from samebits.ops import amdgcn, ir
-from samebits.ops.op import CONSTANT, GATHER, LANE
+from samebits.ops.op import CONSTANT, GATHER
 from samebits.patterns import regex
 from samebits.rewrite.conditions import Bindings, Condition, describe
 from samebits.rewrite.contract_flags import keeps_contract
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.hazards import is_full_division
+from samebits.rewrite.profit import ends_unit_clamp
 from samebits.targets import Feature
 
 _PER_THREAD = regex(r"workitem\.id|mbcnt|atomic|cmpxchg|alloca|call(?!.*@llvm\.)")
@@ -97,25 +98,6 @@ class Has(Condition):
 
     def __str__(self) -> str:
         return f"the target {'has' if self.wanted else 'lacks'} {self.feature.name.lower()}"
-
-
-def _comes_in_halves(node: Node) -> bool:
-    for _ in range(_NEARBY):
-        if node.op is not ir.bitcast and node.op not in _MIN_MAX:
-            break
-        node = next((arg for arg in node.args if not arg.is_constant), node.args[0])
-    return node.op in (LANE, CONSTANT)
-
-
-class MayPair(Condition):
-    """A scalar that pairing is likely to join with another."""
-
-    def holds(self, graph: Graph, bound: Bindings) -> bool:
-        node = bound[self.subject]
-        return node.site.is_vector or all(map(_comes_in_halves, node.args))
-
-    def __str__(self) -> str:
-        return f"{describe(self.subject)} may be done on two lanes at once"
 
 
 class KnownQuiet(Condition):
@@ -232,25 +214,10 @@ class TakesModifier(Condition):
         if any(arg.op is ir.fabs and _has_one_arithmetic_user(arg) for arg in operands):
             return True
         further = (last for user in islice(node.users, _NEARBY) for last in islice(user.users, 1))
-        return len(node.users) == 1 and any(map(_ends_unit_clamp, further))
+        return len(node.users) == 1 and any(map(ends_unit_clamp, further))
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} has an absolute operand or a clamped result"
-
-
-def _ends_unit_clamp(node: Node) -> bool:
-    steps = [step for step in (node, *node.args) if step.op in _MIN_MAX and node.op in _MIN_MAX]
-    return {arg.value for step in steps for arg in step.args if arg.op is CONSTANT} == {0, F32.one}
-
-
-class EndsUnitClamp(Condition):
-    """The second half of an f32 clamp to [0, 1], which the instruction before it does for free."""
-
-    def holds(self, graph: Graph, bound: Bindings) -> bool:
-        return _ends_unit_clamp(bound[self.subject])
-
-    def __str__(self) -> str:
-        return f"{describe(self.subject)} ends a clamp to [0, 1]"
 
 
 def _has_one_arithmetic_user(node: Node) -> bool:
@@ -378,19 +345,3 @@ class FromAnotherThread(Condition):
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} comes from another thread"
-
-
-class Gathered(Condition):
-    """A lane that ends up in a vector, so that pairing will find its partner."""
-
-    def holds(self, graph: Graph, bound: Bindings) -> bool:
-        reached = [bound[self.subject]]
-        for node in islice(reached, _NEARBY):
-            users = list(islice(node.users, _NEARBY))
-            if any(user.op is GATHER and len(user.args) > 1 for user in users):
-                return True
-            reached += (user for user in users if user.op in (ir.bitcast, ir.select, *_MIN_MAX))
-        return False
-
-    def __str__(self) -> str:
-        return f"{describe(self.subject)} goes into a vector"

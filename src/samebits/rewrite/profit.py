@@ -20,7 +20,6 @@ _NEVER_IDLE = frozenset(
     (ir.fptrunc, ir.fptosi, ir.fptoui, ir.sqrt, ir.exp2, *ir.TO_INTEGRAL, *ir.fcmp.values())
 )
 _EXTREMA = frozenset((*ir.MINIMA, *ir.MAXIMA))
-_LANE_BY_LANE = frozenset((*ir.TO_INTEGRAL, ir.sitofp, ir.uitofp))
 
 
 def consumers(node: Node, past: Container[Op] = _MOVES) -> Iterator[Node]:
@@ -129,7 +128,7 @@ def ends_unit_clamp(outer: Node) -> bool:
 
 
 class ClampsToUnit(Condition):
-    """The outer one of an f32 minimum and maximum at 0 and 1, which `.sat` does for nothing."""
+    """The outer one of an f32 minimum and maximum at 0 and 1, which an instruction takes in."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
         return ends_unit_clamp(bound[self.subject])
@@ -276,33 +275,6 @@ def _is_real_division(node: Node) -> bool:
     if divisor.op is not CONSTANT:
         return not divisor.is_constant
     return bool(format and int(divisor.value) & format.fraction_mask)
-
-
-class InVector(Condition):
-    """The input did the operation on a vector."""
-
-    def holds(self, graph: Graph, bound: Bindings) -> bool:
-        return bound[self.subject].site.is_vector
-
-    def __str__(self) -> str:
-        return f"{describe(self.subject)} is part of a vector operation"
-
-
-class InOneRegister(Condition):
-    """Two lanes that need no instruction to bring them together."""
-
-    def holds(self, graph: Graph, bound: Bindings) -> bool:
-        node = bound[self.subject]
-        while node.op in (ir.bitcast, ir.fneg, ir.fabs):
-            node = node.args[0]
-        if node.op is not GATHER:
-            return node.op not in _LANE_BY_LANE
-        low, high = node.args
-        adjacent = low.op is LANE and high.op is LANE and low.args == high.args
-        return adjacent and int(low.value) % 2 == 0 and high.value == int(low.value) + 1
-
-    def __str__(self) -> str:
-        return f"the lanes of {describe(self.subject)} share a register"
 
 
 class OneOf(Condition):

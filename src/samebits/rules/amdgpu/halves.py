@@ -27,7 +27,8 @@ from samebits.rewrite.amd_registers import (
 )
 from samebits.rewrite.conditions import Condition, Fits, Flagged, Integral
 from samebits.rewrite.graph import OPAQUE
-from samebits.rewrite.profit import InVector, IsConstant, MadeBy, MayBeApproximate, not_, one_of
+from samebits.rewrite.lane_profit import InVector
+from samebits.rewrite.profit import IsConstant, MadeBy, MayBeApproximate, not_, one_of
 from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import (
     BASES,

@@ -10,8 +10,9 @@ from samebits.formats import BF16
 from samebits.ir.types import BFLOAT, FLOAT, I16, I32
 from samebits.ops import amdgcn_asm, ir
 from samebits.ops.op import Expr, Op, bits
-from samebits.rewrite.amd_profit import Gathered, Has, KnownQuiet, Uniform
+from samebits.rewrite.amd_profit import Has, KnownQuiet, Uniform
 from samebits.rewrite.conditions import ShortPayload, never_nan
+from samebits.rewrite.lane_profit import Gathered
 from samebits.rewrite.profit import Feeds, IsConstant, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import (

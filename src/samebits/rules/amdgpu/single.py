@@ -12,7 +12,8 @@ from samebits.rewrite.amd_profit import TakesDivisionMacro, TakesModifier
 from samebits.rewrite.amd_registers import Lone
 from samebits.rewrite.conditions import Between, Flagged
 from samebits.rewrite.interval_conditions import Unseen
-from samebits.rewrite.profit import Feeds, InVector, MayBeApproximate, not_
+from samebits.rewrite.lane_profit import InVector
+from samebits.rewrite.profit import Feeds, MayBeApproximate, not_
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import BY_LANES, choose, clamp, head_and_tail, varies
 from samebits.rules.generic.quotients import (

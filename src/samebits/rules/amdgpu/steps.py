@@ -8,9 +8,10 @@ from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
 from samebits.ops.routines import fence
-from samebits.rewrite.amd_profit import Gathered, Has, MayPair, Uniform
+from samebits.rewrite.amd_profit import Has, Uniform
 from samebits.rewrite.conditions import Condition
-from samebits.rewrite.profit import InVector, MayBeApproximate, not_, one_of
+from samebits.rewrite.lane_profit import Gathered, InVector, MayPair
+from samebits.rewrite.profit import MayBeApproximate, not_, one_of
 from samebits.targets import Feature
 
 HIGH_HALF = 0xFFFF0000

@@ -4,8 +4,9 @@ from samebits.formats import BF16, F16, F32, FloatClass
 from samebits.ir.types import FLOAT
 from samebits.ops import ir
 from samebits.ops.op import Expr, Op
-from samebits.rewrite.amd_profit import EndsUnitClamp, Gathered, Uniform
+from samebits.rewrite.amd_profit import Uniform
 from samebits.rewrite.conditions import Flagged, Never, never_nan
+from samebits.rewrite.lane_profit import Gathered
 from samebits.rewrite.profit import ClampsToUnit, IsConstant, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
@@ -77,5 +78,5 @@ def clamp_after_narrowing_amd(x: Expr, limit: Expr, *, clamp: Op) -> Rewrite:
     """A clamp moves after the narrowing, where it takes two lanes at a time."""
     rewrite = _clamp_after_narrowing(x, limit, clamp)
     match = rewrite.match
-    pays = Gathered(match), not_(Uniform(match)), not_(EndsUnitClamp(match.args[0]))
+    pays = Gathered(match), not_(Uniform(match)), not_(ClampsToUnit(match.args[0]))
     return rewrite.replace(when=(*rewrite.when, *pays))

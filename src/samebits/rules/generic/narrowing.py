@@ -10,7 +10,8 @@ from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT
 from samebits.ops import ir
 from samebits.ops.op import Expr, Op
-from samebits.rewrite.amd_profit import Gathered, Has, Uniform
+from samebits.rewrite.amd_profit import Has, Uniform
+from samebits.rewrite.lane_profit import Gathered
 from samebits.rewrite.profit import MayBeApproximate, NarrowsFreely, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.targets import Feature

@@ -6,14 +6,8 @@ from samebits.ops import ir, nvvm
 from samebits.ops.op import CONSTANT, Expr, Op, number
 from samebits.rewrite.graph import OPAQUE
 from samebits.rewrite.interval_conditions import NanBitsUnseen
-from samebits.rewrite.profit import (
-    Feeds,
-    InOneRegister,
-    IsConstant,
-    MadeBy,
-    OnlyFeeds,
-    WidenedByLlvm,
-)
+from samebits.rewrite.lane_profit import InOneRegister
+from samebits.rewrite.profit import Feeds, IsConstant, MadeBy, OnlyFeeds, WidenedByLlvm
 from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import flip, round_to_bf16
 from samebits.targets import Feature

@@ -10,9 +10,9 @@ from samebits.ops import ir, nvvm
 from samebits.ops.ir import up
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
-from samebits.rewrite.amd_profit import Gathered, MayPair
 from samebits.rewrite.conditions import Condition, Evaluates, Excepted, Never, Sized
-from samebits.rewrite.profit import InVector, IsConstant, MayBeApproximate, not_
+from samebits.rewrite.lane_profit import Gathered, InVector, MayPair
+from samebits.rewrite.profit import IsConstant, MayBeApproximate, not_
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import MODES, corrected_quotient, down, flip, times
 from samebits.targets import Feature

@@ -4,7 +4,8 @@ from samebits.formats import BF16, F16, Rounding
 from samebits.ir.types import FLOAT
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr
-from samebits.rewrite.profit import InOpenLoop, InVector, OnlyFactorOfMixedFma, not_, one_of
+from samebits.rewrite.lane_profit import InVector
+from samebits.rewrite.profit import InOpenLoop, OnlyFactorOfMixedFma, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 

@@ -8,7 +8,7 @@ from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op
-from samebits.rewrite.amd_profit import Gathered
+from samebits.rewrite.lane_profit import Gathered
 from samebits.rewrite.profit import IsConstant
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.generic.narrowing import narrowed_first

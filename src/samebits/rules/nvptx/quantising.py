@@ -8,9 +8,9 @@ from samebits.ir.types import I8, I16, I32, Type, vector
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op
 from samebits.ops.registry import composite
-from samebits.rewrite.amd_profit import Gathered
 from samebits.rewrite.conditions import never_nan
-from samebits.rewrite.profit import Feeds, InOneRegister, MadeBy, OnlyFeeds
+from samebits.rewrite.lane_profit import Gathered, InOneRegister
+from samebits.rewrite.profit import Feeds, MadeBy, OnlyFeeds
 from samebits.rewrite.rule import IEEE, Phase, Rewrite, rule
 from samebits.rules.generic.integers import TOWARD_INTEGER, clamped_first
 from samebits.rules.nvptx.wide import MODES

@@ -9,7 +9,8 @@ from samebits.ops.ir import up
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
 from samebits.rewrite.conditions import AnyOf, Condition, Evaluates, Excepted, Sized
-from samebits.rewrite.profit import InApproximateRsqrt, InVector, MayBeApproximate
+from samebits.rewrite.lane_profit import InVector
+from samebits.rewrite.profit import InApproximateRsqrt, MayBeApproximate
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import MODES, down, flip, times, toward_one
 from samebits.targets import Feature

@@ -6,7 +6,8 @@ from samebits.ops import ir, nvvm
 from samebits.ops.ir import up
 from samebits.ops.op import Expr, number
 from samebits.rewrite.conditions import Condition, Never
-from samebits.rewrite.profit import InApproximateRsqrt, InVector, MayBeApproximate, not_, one_of
+from samebits.rewrite.lane_profit import InVector
+from samebits.rewrite.profit import InApproximateRsqrt, MayBeApproximate, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import MODES, down, round_to_bf16, toward_one
 from samebits.targets import Feature

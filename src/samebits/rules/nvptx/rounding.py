@@ -5,7 +5,7 @@ from samebits.ir.types import BFLOAT, I8, I16, I32, Type
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op, number
 from samebits.ops.registry import composite
-from samebits.rewrite.profit import InVector
+from samebits.rewrite.lane_profit import InVector
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import flip
 from samebits.targets import Feature

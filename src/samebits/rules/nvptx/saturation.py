@@ -8,7 +8,7 @@ from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, bits, number
 from samebits.rewrite.conditions import AnyOf, Never, ignores_zero_sign
 from samebits.rewrite.interval_conditions import Settles
-from samebits.rewrite.profit import InVector
+from samebits.rewrite.lane_profit import InVector
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import MODES
 from samebits.targets import Feature

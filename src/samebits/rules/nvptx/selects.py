@@ -9,7 +9,8 @@ from samebits.formats import BF16, F16, F32
 from samebits.ir.types import FLOAT, I1, I32
 from samebits.ops import ir, nvvm
 from samebits.ops.op import CONSTANT, Expr, bits, number
-from samebits.rewrite.profit import InOneRegister, MadeBy, not_, one_of
+from samebits.rewrite.lane_profit import InOneRegister
+from samebits.rewrite.profit import MadeBy, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 

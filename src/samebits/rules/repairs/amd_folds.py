@@ -7,7 +7,8 @@ from samebits.ir.types import FLOAT, HALF, I16, I32, vector
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import GATHER, LEAF, Expr, Op, number
 from samebits.ops.routines import fence, from_bits
-from samebits.rewrite.profit import InVector, IsConstant
+from samebits.rewrite.lane_profit import InVector
+from samebits.rewrite.profit import IsConstant
 from samebits.rewrite.risks.folds import (
     crashes_on_constant,
     has_minus_zero_lane,

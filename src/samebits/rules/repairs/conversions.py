@@ -7,7 +7,7 @@ from samebits.ir.types import BFLOAT, FLOAT, I1, I8, I16, I32, I64, Type, floati
 from samebits.ops import ir, routines
 from samebits.ops.op import LEAF, Expr, Op, bits, number
 from samebits.ops.routines import ptx
-from samebits.rewrite.profit import InVector
+from samebits.rewrite.lane_profit import InVector
 from samebits.rewrite.risks.folds import is_wide_integer
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule

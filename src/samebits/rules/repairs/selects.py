@@ -8,7 +8,8 @@ from samebits.ops import ir
 from samebits.ops.op import Expr, Op
 from samebits.ops.routines import fence, from_bits
 from samebits.rewrite.conditions import Flagged
-from samebits.rewrite.profit import InVector, IsConstant, MadeBy, one_of
+from samebits.rewrite.lane_profit import InVector
+from samebits.rewrite.profit import IsConstant, MadeBy, one_of
 from samebits.rewrite.risks.folds import may_be_negated_legacy
 from samebits.rewrite.risks.moves import (
     becomes_wrong_extremum,
