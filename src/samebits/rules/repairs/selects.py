@@ -9,8 +9,9 @@ from samebits.ops.op import Expr, Op
 from samebits.ops.routines import fence, from_bits
 from samebits.rewrite.conditions import Flagged
 from samebits.rewrite.lane_profit import InVector
-from samebits.rewrite.profit import IsConstant, MadeBy, one_of
+from samebits.rewrite.profit import IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.risks.folds import may_be_negated_legacy
+from samebits.rewrite.risks.idle import may_be_constant
 from samebits.rewrite.risks.moves import (
     becomes_wrong_extremum,
     compares_wrongly,
@@ -32,7 +33,9 @@ def _hiding_constant(test: Expr, a: Expr, b: Expr, arms: str, risk: Test) -> Rew
     match = ir.select(test, a, b)
     constants = {"both": (a, b), "first": (a,), "second": (b,)}[arms]
     emit = ir.select(test, *(fence(arm) if arm in constants else arm for arm in (a, b)))
-    return Rewrite(match, emit, when=(*map(IsConstant, constants), at(match, risk)))
+    # An arm that only LLVM finds to be a constant may be the one at fault.
+    variables = (not_(at(arm, may_be_constant)) for arm in (a, b) if arm not in constants)
+    return Rewrite(match, emit, when=(*map(IsConstant, constants), at(match, risk), *variables))
 
 
 @rule(Phase.REPAIR, **_SELECTS)
