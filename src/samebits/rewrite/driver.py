@@ -94,7 +94,7 @@ class Driver:
         graph.unshare(node)
         del bound[rewrite.match]
         history = (*node.history, instance.name)
-        made = []
+        made, shared = [], []
         for part in instance.emitted:
             args = [*map(bound.__getitem__, part.args)]
             keeps_flags = part is rewrite.emit and rewrite.keeps_flags
@@ -103,6 +103,8 @@ class Driver:
             if not new.users and not new.history and new.op.computes:
                 new.history = history
                 made.append(new)
+            elif instance.rule.phase is Phase.REPAIR and new.op.computes:
+                shared.append(new)  # a fault may show in the users that it gains
         result = bound[rewrite.emit]
         # A widening knows more from its operand than the integer steps that it replaces.
         inherits = (
@@ -117,7 +119,7 @@ class Driver:
         self.fired.add(instance.rule)
         if self.remarks:
             self.remarks.fired(node.site, instance.name, instance.rule.summary)
-        return made
+        return shared + made
 
     def _make(self, part: Expr, args: list[Node], at: Node, flags: Flags) -> Node:
         graph, op = self.graph, part.op
