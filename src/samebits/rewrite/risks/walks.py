@@ -116,15 +116,26 @@ def may_fold(graph: Graph, node: Node) -> bool:
     telling = FloatClass.SUBNORMAL | FloatClass.ZERO * (node.op in (ir.fadd, ir.fsub))
     if any(may_be_constant_in(graph, x, telling) for x in operands):
         return True
-    # With a constant, an operation is worked out for each constant arm of a select.
-    arms = (
-        arm
-        for x in operands
-        for form in forms(graph, x)
-        if form.op is ir.select
-        for arm in form.args[1:]
-    )
     has_constant = len(operands) == 1 or any(may_be_constant(graph, x) for x in operands)
     return has_constant and any(
-        arm.type.format and may_be_constant_in(graph, arm, FloatClass.SUBNORMAL) for arm in arms
+        _is_choice_of_constants(graph, x) and may_be(graph, x, FloatClass.SUBNORMAL)
+        for x in operands
     )
+
+
+def _is_choice_of_constants(graph: Graph, node: Node) -> bool:
+    """LLVM works an operation with a constant out for each constant arm of a select."""
+    for _ in range(_FARTHEST):
+        if node.op is ir.select:
+            arms = [arm for arm in node.args[1:] if may_be_constant(graph, arm)]
+            has_subnormal = any(
+                x.type.format and may_be(graph, x, FloatClass.SUBNORMAL) for x in arms
+            )
+            return len(arms) == 2 or has_subnormal
+        variables = [arg for arg in node.args if not may_be_constant(graph, arg)]
+        if not node.op.computes or len(variables) != 1:
+            return False
+        (node,) = variables
+        if node.type.bits == 1:
+            return True
+    return True
