@@ -129,7 +129,7 @@ def is_just_below_one(graph: Graph, node: Node) -> bool:
 
 
 def may_show_infinity(graph: Graph, node: Node) -> bool:
-    """The fraction of an infinity may be used."""
+    """The fraction of an infinity may be used, or the bits of a NaN."""
     floors = [
         floor
         for arg in node.args
@@ -137,7 +137,7 @@ def may_show_infinity(graph: Graph, node: Node) -> bool:
         if difference.op in (ir.fsub, ir.fadd) and not graph.has_flag(difference, "nnan")
         for operand in difference.args
         for floor in forms(graph, operand)
-        if floor.op is ir.floor and may_be(graph, floor, FloatClass.INFINITY)
+        if floor.op is ir.floor and may_be(graph, floor, FloatClass.INFINITY | FloatClass.NAN)
     ]
     return any(not _is_screened(node, floor.args[0]) for floor in floors)
 
