@@ -103,3 +103,13 @@ def test_a_size_stays_positive(step):
       ret double %r
     }}"""
     assert samebits.check(source, target="gfx942", optimize=True, effort="quick").exit_status == 0
+
+
+@pytest.mark.parametrize("flags", ["nnan nsz", "fast"])
+def test_the_size_of_a_loose_root_of_minus_zero_is_plus_zero(flags):
+    source = f"""define half @f(half %a) {{
+      %x = call {flags} half @llvm.sqrt.f16(half %a)
+      %r = call half @llvm.fabs.f16(half %x)
+      ret half %r
+    }}"""
+    assert samebits.run(samebits.compile(source, "gfx942", optimize=True).text, "0x8000").bits == 0

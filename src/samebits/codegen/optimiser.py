@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from samebits.codegen import llvm
 from samebits.codegen.machine import Machine
+from samebits.ir.attributes import FAST_MATH
 from samebits.ir.literals import NAME
 from samebits.ir.module import Function, Module
 from samebits.ops import ir
@@ -18,7 +19,8 @@ _FLOAT = re.compile(r"\b(?:half|bfloat|float|double)\b")
 # LLVM does these before a widening, after which NVIDIA's NaN is no longer all ones.
 _NARROWED = tuple(f"llvm.{op.name}." for op in (*ir.TO_INTEGRAL, *ir.MINIMA, *ir.MAXIMA))
 _KEEPS_PAYLOAD = re.compile(r"= fpext .*(bfloat|double)")
-_LOOSE_ROOT = re.compile(r"(?m)^( +%[^@\n]* call(?: [a-z]+)*?) nsz(?= [^@\n]*@llvm\.sqrt\.)")
+_LOOSE_ROOT = re.compile(r"(?m)^( +%[^@\n]* call(?: [a-z]+)*?) (nsz|fast)(?= [^@\n]*@llvm\.sqrt\.)")
+_WITHOUT_NSZ = {"nsz": "", "fast": "".join(f" {flag}" for flag in FAST_MATH if flag != "nsz")}
 _TYPE = r"(?:<\d+ x \w+>|half|bfloat|float|double)"
 _SIZE = re.compile(rf"= (?:tail )?call [^@]*@llvm\.fabs\.\w+\([^%]*(%{NAME})\)")
 _WIDENING = re.compile(
@@ -61,7 +63,7 @@ def optimise(
 
 def without_loose_roots(printed: str) -> str:
     """The optimiser takes a root with nsz never to be -0, which the back end leaves it."""
-    return _LOOSE_ROOT.sub(r"\1", printed)
+    return _LOOSE_ROOT.sub(lambda root: root[1] + _WITHOUT_NSZ[root[2]], printed)
 
 
 def with_sizes_after_widening(optimised: str) -> str:
