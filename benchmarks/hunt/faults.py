@@ -134,6 +134,12 @@ FAULTS = (
         "%n = fneg float %a; %w = fpext float %n to double; store double %w, ptr %b; %r = fneg double %w",
     ),
     Fault(
+        "extremum_has_any_nan",
+        "gfx942",
+        "float(float)",
+        "%s = call float @llvm.fabs(float %a); %m = call float @llvm.minimum(float %s, float 2.0); %t = call float @llvm.fabs(float %m); %r = fneg float %t",
+    ),
+    Fault(
         "canonical_half_is_hidden",
         "gfx1100",
         "half(half inreg, half inreg)",

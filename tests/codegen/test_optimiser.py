@@ -113,3 +113,15 @@ def test_the_size_of_a_loose_root_of_minus_zero_is_plus_zero(flags):
       ret half %r
     }}"""
     assert samebits.run(samebits.compile(source, "gfx942", optimize=True).text, "0x8000").bits == 0
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx1201"])
+@pytest.mark.parametrize("optimize", [False, True])
+def test_the_nan_of_an_extremum_of_sizes_gets_the_sign_that_is_set(target, optimize):
+    source = """define float @f(float %a) {
+      %s = call float @llvm.fabs.f32(float %a)
+      %m = call float @llvm.maximum.f32(float %s, float 2.0)
+      %r = call float @llvm.copysign.f32(float %m, float -1.0)
+      ret float %r
+    }"""
+    assert samebits.check(source, target=target, optimize=optimize, effort="quick").exit_status == 0

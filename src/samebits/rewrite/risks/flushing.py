@@ -74,6 +74,12 @@ def flushes_too_much(graph: Graph, node: Node) -> bool:
     return rounds_later or mode.output in (Flush.IEEE, Flush.POSITIVE_ZERO)
 
 
+def _may_leave_its_mode(graph: Graph) -> bool:
+    """LLVM overlooks that v_maximum_f32 flushes, and moves it to where a division has that off."""
+    divides = not graph.contents.isdisjoint((ir.fdiv, ir.frem, ir.powi))
+    return divides and graph.target.has(Feature.MAXIMUM)
+
+
 def surely_flushes(graph: Graph, node: Node) -> bool:
     """Whether the instruction flushes its operands, unless LLVM folds it away."""
     op, format = node.op, operand_format(node)
@@ -86,6 +92,8 @@ def surely_flushes(graph: Graph, node: Node) -> bool:
     if graph.target.isa is Isa.AMDGCN:
         # Before gfx9, min and max ignore the mode.
         if op in EXTREMA and (format == BF16 or not graph.target.has(Feature.PACKED_F16)):
+            return False
+        if op in (ir.minimum, ir.maximum) and format == F32 and _may_leave_its_mode(graph):
             return False
     elif op in (ir.minimum, ir.maximum) and not graph.target.has(Feature.MAXIMUM):
         return False

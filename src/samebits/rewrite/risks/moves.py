@@ -97,6 +97,25 @@ def _is_telling_sign(graph: Graph, node: Node) -> bool:
     return any(x.op in telling or may_be_constant(graph, x) for x in parts)
 
 
+def _sets_sign(node: Node) -> bool:
+    masking = (ir.and_, ir.or_, ir.lshr, ir.zext)
+    is_masked = node.op is ir.bitcast and node.args[0].op in masking
+    return is_masked or node.op in (ir.fabs, ir.copysign, ir.and_, ir.or_)
+
+
+def is_taken_to_keep_its_sign(graph: Graph, node: Node) -> bool:
+    """LLVM would give this extremum's NaN the sign of its operands, and drop a user's fabs."""
+    if not may_be(graph, node, FloatClass.NAN) or graph.has_flag(node, "nnan"):
+        return False
+    parts = parts_of(graph, node, (ir.select, *CONVERSIONS, *EXTREMA))
+    if not any(_sets_sign(x) for x in parts):
+        return False
+    is_set = reaches(
+        graph, node, lambda user, _: _sets_sign(user), (*MOVES, *CONVERSIONS, *EXTREMA)
+    )
+    return is_set and all(_is_telling_sign(graph, x) for x in node.args)
+
+
 def _narrows(user: Node, _: Node) -> bool:
     return user.op is ir.fptrunc
 

@@ -3,8 +3,8 @@
 from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment, Format
 from samebits.ir.types import DOUBLE, FLOAT, I16, Type, floating, integer
 from samebits.ops import ir
-from samebits.ops.op import LEAF, Expr, Op, bits
-from samebits.ops.routines import fence, from_bits
+from samebits.ops.op import LEAF, Expr, Op, bits, number
+from samebits.ops.routines import fence, from_bits, veiled
 from samebits.rewrite.conditions import Flagged
 from samebits.rewrite.profit import not_
 from samebits.rewrite.risks.folds import (
@@ -20,6 +20,7 @@ from samebits.rewrite.risks.moves import (
     changes_more_than_sign,
     is_computed_again,
     is_taken_for_positive,
+    is_taken_to_keep_its_sign,
     negates_by_adding,
     takes_sign_past_conversion,
 )
@@ -154,6 +155,21 @@ def negated_nan_is_the_same_nan(x: Expr) -> Rewrite:
     """A shared result hidden from its negation, for which LLVM would compute another NaN."""
     match = ir.fneg(x)
     return Rewrite(match, ir.fneg(hidden(x)), when=(at(match, is_computed_again),))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=FORMATS,
+    over={"op": (ir.minimum, ir.maximum)},
+    on=Feature.AMDGCN,
+    **IN_ANY_MODE,
+)
+def extremum_has_any_nan(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """An extremum hidden from a fabs, which LLVM drops where both operands have one sign."""
+    match = op(a, b)
+    # Not `hidden`: LLVM still tells the sign of that.
+    emit = veiled(op(a, b), number(FLOAT, 1))
+    return Rewrite(match, emit, when=(at(match, is_taken_to_keep_its_sign),))
 
 
 @rule(Phase.REPAIR, formats=(F16,), on=Feature.TRUE16, **IN_ANY_MODE)
