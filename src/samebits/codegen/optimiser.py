@@ -20,7 +20,8 @@ _FLOAT = re.compile(r"\b(?:half|bfloat|float|double)\b")
 _NARROWED = tuple(f"llvm.{op.name}." for op in (*ir.TO_INTEGRAL, *ir.MINIMA, *ir.MAXIMA))
 _KEEPS_PAYLOAD = re.compile(r"= fpext .*(bfloat|double)")
 # LLVM gives their NaN the sign that both operands have.
-_TAKEN_TO_KEEP_SIGNS = ("llvm.minimum.", "llvm.maximum.")
+_EXTREMA = tuple(f"llvm.{op.name}." for op in (*ir.MINIMA, *ir.MAXIMA))
+_PASSING_NANS = ("llvm.minimum.", "llvm.maximum.")
 _SHOW_SIGNS = ("@llvm.fabs.", "@llvm.copysign.", "= bitcast ")
 _LOOSE_ROOT = re.compile(r"(?m)^( +%[^@\n]* call(?: [a-z]+)*?) (nsz|fast)(?= [^@\n]*@llvm\.sqrt\.)")
 _WITHOUT_NSZ = {"nsz": "", "fast": "".join(f" {flag}" for flag in FAST_MATH if flag != "nsz")}
@@ -45,7 +46,7 @@ def optimise(
     if machine.triple.startswith("nvptx") and _KEEPS_PAYLOAD.search(printed):
         also_hidden += _NARROWED
     if any(word in printed for word in _SHOW_SIGNS):
-        also_hidden += _TAKEN_TO_KEEP_SIGNS
+        also_hidden += _EXTREMA if "bfloat" in printed else _PASSING_NANS
     names = {
         declaration["name"]
         for declaration in _DECLARATION.finditer(printed)

@@ -38,6 +38,7 @@ from samebits.rewrite.risks.kinds import (
 from samebits.rewrite.risks.walks import float_forms, may_signal, parts_of, reaches
 from samebits.targets import Feature, Isa
 
+_KEEP_SIGN = (ir.select, ir.widen, ir.high_half, ir.bitcast, *CONVERSIONS, *EXTREMA)
 _ODD_FUNCTIONS = frozenset((*CONVERSIONS, *ir.TO_INTEGRAL, ir.canonicalize))
 
 
@@ -98,22 +99,22 @@ def _is_telling_sign(graph: Graph, node: Node) -> bool:
 
 
 def _sets_sign(node: Node) -> bool:
-    masking = (ir.and_, ir.or_, ir.lshr, ir.zext)
-    is_masked = node.op is ir.bitcast and node.args[0].op in masking
-    return is_masked or node.op in (ir.fabs, ir.copysign, ir.and_, ir.or_)
+    if node.op is ir.bitcast:
+        return node.args[0].op in (ir.and_, ir.or_, ir.lshr, ir.zext)
+    if node.op in (ir.and_, ir.or_):
+        tops = (int(x.value) >> x.type.scalar.bits - 1 for x in node.args if x.op is CONSTANT)
+        return (node.op is ir.or_) in tops
+    return node.op in (ir.fabs, ir.copysign)
 
 
 def is_taken_to_keep_its_sign(graph: Graph, node: Node) -> bool:
     """LLVM would give this extremum's NaN the sign of its operands, and drop a user's fabs."""
     if not may_be(graph, node, FloatClass.NAN) or graph.has_flag(node, "nnan"):
         return False
-    parts = parts_of(graph, node, (ir.select, *CONVERSIONS, *EXTREMA))
-    if not any(_sets_sign(x) for x in parts):
+    if not any(map(_sets_sign, parts_of(graph, node, _KEEP_SIGN))):
         return False
-    is_set = reaches(
-        graph, node, lambda user, _: _sets_sign(user), (*MOVES, *CONVERSIONS, *EXTREMA)
-    )
-    return is_set and all(_is_telling_sign(graph, x) for x in node.args)
+    is_set = reaches(graph, node, lambda user, _: _sets_sign(user), (*MOVES, *_KEEP_SIGN))
+    return is_set and all(x.op is ir.widen or _is_telling_sign(graph, x) for x in node.args)
 
 
 def _narrows(user: Node, _: Node) -> bool:

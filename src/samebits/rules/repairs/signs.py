@@ -15,6 +15,7 @@ from samebits.rewrite.risks.folds import (
     may_be_zero,
     mistakes_sign_source,
 )
+from samebits.rewrite.risks.kinds import EXTREMA
 from samebits.rewrite.risks.moves import (
     becomes_sign_change,
     changes_more_than_sign,
@@ -160,12 +161,15 @@ def negated_nan_is_the_same_nan(x: Expr) -> Rewrite:
 @rule(
     Phase.REPAIR,
     formats=FORMATS,
-    over={"op": (ir.minimum, ir.maximum)},
+    over={"op": EXTREMA},
     on=Feature.AMDGCN,
     **IN_ANY_MODE,
 )
-def extremum_has_any_nan(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+def extremum_has_any_nan(a: Expr, b: Expr, *, op: Op) -> Rewrite | None:
     """An extremum hidden from a fabs, which LLVM drops where both operands have one sign."""
+    # The others do pass the sign on, unless a conversion back to bf16 follows.
+    if op not in (ir.minimum, ir.maximum) and a.format != BF16:
+        return None
     match = op(a, b)
     # Not `hidden`: LLVM still tells the sign of that.
     emit = veiled(op(a, b), number(FLOAT, 1))
