@@ -16,13 +16,14 @@ from samebits.ops import ir
 
 _HIDDEN = "samebits.hidden."
 _FLOAT = re.compile(r"\b(?:half|bfloat|float|double)\b")
-# LLVM does these before a widening, after which NVIDIA's NaN is no longer all ones.
-_NARROWED = tuple(f"llvm.{op.name}." for op in (*ir.TO_INTEGRAL, *ir.MINIMA, *ir.MAXIMA))
 _KEEPS_PAYLOAD = re.compile(r"= fpext .*(bfloat|double)")
 # LLVM gives their NaN the sign that both operands have.
 _EXTREMA = tuple(f"llvm.{op.name}." for op in (*ir.MINIMA, *ir.MAXIMA))
-_PASSING_NANS = ("llvm.minimum.", "llvm.maximum.")
-_SHOW_SIGNS = ("@llvm.fabs.", "@llvm.copysign.", "= bitcast ")
+# LLVM does these before a widening, after which NVIDIA's NaN is no longer all ones.
+_NARROWED = (*(f"llvm.{op.name}." for op in ir.TO_INTEGRAL), *_EXTREMA)
+_SETS_SIGN = re.compile(
+    r"@llvm\.(?:fabs|copysign)\.|= and .*\b(?:32767|2147483647|9223372036854775807)\b"
+)
 _LOOSE_ROOT = re.compile(r"(?m)^( +%[^@\n]* call(?: [a-z]+)*?) (nsz|fast)(?= [^@\n]*@llvm\.sqrt\.)")
 _WITHOUT_NSZ = {"nsz": "", "fast": "".join(f" {flag}" for flag in FAST_MATH if flag != "nsz")}
 _TYPE = r"(?:<\d+ x \w+>|half|bfloat|float|double)"
@@ -45,8 +46,8 @@ def optimise(
     """`also_hidden` begins more names to hide, such as `llvm.exp.`. `only` names single passes."""
     if machine.triple.startswith("nvptx") and _KEEPS_PAYLOAD.search(printed):
         also_hidden += _NARROWED
-    if any(word in printed for word in _SHOW_SIGNS):
-        also_hidden += _EXTREMA if "bfloat" in printed else _PASSING_NANS
+    if _SETS_SIGN.search(printed):
+        also_hidden += _EXTREMA
     names = {
         declaration["name"]
         for declaration in _DECLARATION.finditer(printed)

@@ -109,9 +109,11 @@ def _sets_sign(node: Node) -> bool:
 
 def is_taken_to_keep_its_sign(graph: Graph, node: Node) -> bool:
     """LLVM would give this extremum's NaN the sign of its operands, and drop a user's fabs."""
-    if not may_be(graph, node, FloatClass.NAN) or graph.has_flag(node, "nnan"):
+    if not any(map(_sets_sign, parts_of(graph, node, _KEEP_SIGN))) or graph.has_flag(node, "nnan"):
         return False
-    if not any(map(_sets_sign, parts_of(graph, node, _KEEP_SIGN))):
+    # LLVM quiets all but a bf16 first, and then one number is enough to make a number.
+    one_will_do = node.op in (ir.minimum, ir.maximum) or node.type.format == BF16
+    if not (any if one_will_do else all)(may_be(graph, x, FloatClass.NAN) for x in node.args):
         return False
     is_set = reaches(graph, node, lambda user, _: _sets_sign(user), (*MOVES, *_KEEP_SIGN))
     return is_set and all(x.op is ir.widen or _is_telling_sign(graph, x) for x in node.args)

@@ -165,11 +165,8 @@ def negated_nan_is_the_same_nan(x: Expr) -> Rewrite:
     on=Feature.AMDGCN,
     **IN_ANY_MODE,
 )
-def extremum_has_any_nan(a: Expr, b: Expr, *, op: Op) -> Rewrite | None:
+def extremum_has_any_nan(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     """An extremum hidden from a fabs, which LLVM drops where both operands have one sign."""
-    # The others do pass the sign on, unless a conversion back to bf16 follows.
-    if op not in (ir.minimum, ir.maximum) and a.format != BF16:
-        return None
     match = op(a, b)
     # Not `hidden`: LLVM still tells the sign of that.
     emit = veiled(op(a, b), number(FLOAT, 1))
