@@ -221,9 +221,19 @@ def _kin(graph: Graph, node: Node) -> Collection[Op]:
     return EXTREMA
 
 
+def _may_become_a_shift(graph: Graph, node: Node) -> bool:
+    """LLVM trusts a narrowing to give a quiet NaN, and then finds that it only widens a bf16."""
+    sources = forms(graph, node, past=CONVERSIONS) if node.op is ir.fptrunc else ()
+    return node.type.format == F32 and any(x.type.format == BF16 for x in sources)
+
+
 def may_take_signalling(graph: Graph, node: Node) -> bool:
     """An operand may be a signaling NaN, which LLVM would forget to make quiet."""
-    raw = [] if graph.has_flag(node, "nnan") else [x for x in node.args if may_signal(graph, x)]
+    if graph.has_flag(node, "nnan"):
+        return False
+    if any(_may_become_a_shift(graph, x) for arg in node.args for x in forms(graph, arg)):
+        return True
+    raw = [x for x in node.args if may_signal(graph, x)]
     is_trusted = any(x.op in ARITHMETIC and kept_operands(graph, x) for x in raw)
     return bool(raw) and (is_trusted or _is_joined(graph, node))
 
