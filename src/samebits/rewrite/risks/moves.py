@@ -216,7 +216,6 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_f
     if predicate[1] not in "gl":
         # Two equal arms are one to LLVM, but a flushed subnormal equals zero.
         return graph.environment.mode(operand_format(test)).input in MUST_FLUSH
-    is_max = (predicate[1] == "g") == is_straight
     if predicate in ("ole", "oge", "ult", "ugt") and _takes_either_zero(
         graph, node, if_true, if_false
     ):
@@ -245,11 +244,11 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_f
         if not (takes_zero and surely_flushes(graph, test)) and not is_flushed(graph, node):
             return True
     low, high = FloatClass.NEGATIVE_ZERO, FloatClass.POSITIVE_ZERO
-    loser, winner = (low, high) if is_max else (high, low)
-    return (
-        not graph.has_flag(node, "nsz")
-        and may_be(graph, on_tie, loser)
-        and may_be(graph, other, winner)
+    # Where both arms may be constants, it may turn out to be a min or a max.
+    as_max, as_min = (is_straight, is_crossed) if predicate[1] == "g" else (is_crossed, is_straight)
+    return not graph.has_flag(node, "nsz") and any(
+        may_be(graph, on_tie, loser) and may_be(graph, other, winner)
+        for loser, winner in [(low, high)] * as_max + [(high, low)] * as_min
     )
 
 
