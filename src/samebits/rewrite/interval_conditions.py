@@ -1,6 +1,6 @@
 """Conditions that rest on following a value, or an interval, through its users."""
 
-from samebits.formats import F32
+from samebits.formats import F32, F64
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, Expr, bits
 from samebits.rewrite.analysis import facts
@@ -49,11 +49,14 @@ class Unseen(Condition):
 
 
 class NanBitsUnseen(Condition):
-    """Only arithmetic uses the value, and that may give any NaN for any NaN."""
+    """Only arithmetic uses the value, and that makes its own NaN of any NaN."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
-        users = consumers(bound[self.subject], (ir.fneg, ir.fabs))
-        return all(user.op in ARITHMETIC or user.op in _DROP_NAN_BITS for user in users)
+        # NVIDIA's widenings and its f64 instructions keep a payload.
+        return all(
+            user.op in _DROP_NAN_BITS or (user.op in ARITHMETIC and user.args[0].type.format != F64)
+            for user in consumers(bound[self.subject], (ir.fneg, ir.fabs, ir.fpext))
+        )
 
     def seen(self, result: Expr) -> Expr:
         return ir.select(ir.fcmp["uno"](result, 0.0), bits(result.type, -1), result)
