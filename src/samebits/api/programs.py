@@ -30,6 +30,7 @@ class Language(Enum):
 _LLVM = re.compile(r"^[ \t]*(define|declare|target triple)\b", re.M)
 _PTX = re.compile(r"^[ \t]*\.(version[ \t]+\d|target[ \t]+sm_)", re.M)
 _BLOCK_COMMENT = re.compile(r"^[ \t]*/\*(?s:.*?)(?:\*/|\Z)", re.M)
+_OUR_ROUTINES = "samebits_"
 _SIGNATURE = re.compile(r"([^()]*)\(([^()]*)\)\s*")
 _VECTOR = re.compile(r"<\s*([1-9]\d{0,2})\s*x\s*(\w+)\s*>")
 _STRUCT = re.compile(r"\{([^{}]*)\}")
@@ -99,12 +100,13 @@ def refuse_unknown_intrinsic(source: Source, error: Unsupported) -> None:
 
 
 def choose_function(program: Program, name: str | None) -> Function:
-    """The function of that name, else the only one, else the only kernel."""
+    """The function of that name, else the only kernel, else the only one that we did not add."""
     functions = {key: each for key, each in program.functions.items() if not key.startswith("$")}
     kernels = [function for function in functions.values() if function.is_kernel]
     if name is not None and name.removeprefix("@") in program.functions:
         return program.functions[name.removeprefix("@")]
-    if name is None and len(candidates := kernels or list(functions.values())) == 1:
+    written = [each for key, each in functions.items() if not key.startswith(_OUR_ROUTINES)]
+    if name is None and len(candidates := kernels or written or [*functions.values()]) == 1:
         return candidates[0]
     listed = ", ".join(list(functions)[:12]) + ", ..." * (len(functions) > 12)
     if not functions:

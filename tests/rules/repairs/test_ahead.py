@@ -95,3 +95,10 @@ define double @f(double %x) strictfp {
 }"""
     assembly = samebits.compile(source, "gfx942", optimize=optimize).text
     assert samebits.run(assembly, 6.25, function="f", signature="double(double)").value == 2.5
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx942"])
+def test_a_routine_that_we_add_is_no_second_function_to_choose_from(target):
+    source = "define float @f(float %a, float %b) {\n%r = frem float %a, %b\nret float %r\n}"
+    assembly = samebits.compile(source, target).text
+    assert samebits.run(assembly, "0x40f00000", "0x40000000").bits == 0x3FC00000  # 7.5 % 2
