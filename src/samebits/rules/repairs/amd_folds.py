@@ -6,7 +6,7 @@ from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment, Flush
 from samebits.ir.types import FLOAT, HALF, I16, I32, vector
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import GATHER, LEAF, Expr, Op, number
-from samebits.ops.routines import fence, from_bits
+from samebits.ops.routines import fence, from_bits, veiled
 from samebits.rewrite.lane_profit import InVector
 from samebits.rewrite.profit import IsConstant
 from samebits.rewrite.risks.folds import (
@@ -37,7 +37,6 @@ from samebits.rules.repairs.steps import (
     WITHOUT_16_BIT_REGISTERS,
     flushed,
     hidden,
-    hidden_lane,
 )
 from samebits.targets import Feature
 
@@ -205,7 +204,9 @@ def minus_zero_lane_is_hidden(model: Expr, *, count: int) -> Rewrite:
     """The lanes of a vector hidden, since LLVM packs a constant -0 as +0."""
     lane, type = model.type.scalar, vector(count, model.type.scalar)
     lanes = tuple(Expr(LEAF, lane, value=f"x{index}") for index in range(count))
-    match, emit = Expr(GATHER, type, lanes), Expr(GATHER, type, tuple(map(hidden_lane, lanes)))
+    # Not `hidden`: LLVM still sees its set bits, and a copysign asks for no more.
+    veils = tuple(veiled(lane, number(FLOAT, 1)) for lane in lanes)
+    match, emit = Expr(GATHER, type, lanes), Expr(GATHER, type, veils)
     return Rewrite(match, emit, when=(at(match, has_minus_zero_lane),))
 
 

@@ -4,11 +4,11 @@ from itertools import product
 from typing import Any
 
 from samebits.formats import BF16, F32, DenormalMode, Environment, Flush, Format, Rounding
-from samebits.ir.types import BFLOAT, DOUBLE, FLOAT, I32, I64, integer
+from samebits.ir.types import BFLOAT, DOUBLE, I32, I64, integer
 from samebits.ops import ir
-from samebits.ops.op import Expr, bits, number
+from samebits.ops.op import Expr, bits
 from samebits.ops.registry import composite
-from samebits.ops.routines import fence, from_bits, is_nan, magnitude, veiled
+from samebits.ops.routines import fence, from_bits, is_nan, magnitude
 from samebits.rewrite.risks.kinds import MUST_FLUSH
 from samebits.targets import Feature
 
@@ -62,8 +62,8 @@ def hidden(x: Expr) -> Expr:
 
 @composite(obeys_mode=False, takes_vectors=False)
 def hidden_lane(x: Expr) -> Expr:
-    """Hidden before it joins a vector, with its set bits too: a copysign asks only for one."""
-    return veiled(x, number(FLOAT, 1))
+    """Hidden before it joins a vector."""
+    return hidden(x)
 
 
 def narrowed(x: Expr, to: Format, rounding: Rounding) -> Expr:
