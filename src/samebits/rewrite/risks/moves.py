@@ -62,15 +62,19 @@ def _shows_nan(graph: Graph, node: Node) -> bool:
     return reaches(graph, node, shows, MOVES if is_wide else passes)
 
 
+def _watchers(node: Node) -> list[Node]:
+    """The users that take its bits as they are."""
+    return [user for user in node.users if not user.op.obeys_mode or not user.op.computes]
+
+
 def _has_any_nan(node: Node) -> bool:
     """Whether it is arithmetic, whose NaN has any sign and payload, and no other user sees that."""
-    watching = (u for u in node.users if not u.op.obeys_mode or not u.op.computes)
-    return node.op in ARITHMETIC and len(list(watching)) < 2
+    return node.op in ARITHMETIC and len(_watchers(node)) < 2
 
 
 def _shares_its_nan(graph: Graph, node: Node) -> bool:
     """Two users may see the sign of its NaN, so LLVM must not work it out anew for one."""
-    watching = [u for u in node.users if not u.op.obeys_mode or not u.op.computes]
+    watching = _watchers(node)
     is_shared = len(watching) > 1 or any(u.op in MOVES and len(u.users) > 1 for u in watching)
     return is_shared and may_be(graph, node, FloatClass.NAN)
 
