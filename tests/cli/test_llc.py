@@ -48,6 +48,7 @@ def essence(ptx):
         "-march=nvptx64 -mcpu=sm_80 -nvptx-prec-divf32=1 -nvptx-prec-sqrtf32=0",
         "-march=nvptx64 -mcpu=sm_80 -mattr=+ptx78,+ptx70 -nvptx-prec-sqrtf32=False",
         "-march=nvptx64 -mcpu=sm_80 --",
+        "-march=nvptx64 -mcpu=sm_80 -mattr=PTX75,+ptx80 -mattr=-ptx80 -nvptx-prec-sqrtf32=",
         "@flags",
     ],
 )
@@ -88,6 +89,12 @@ def test_what_is_not_honoured_is_refused_by_name(flags, message, capsys):
     assert main([*flags.split(), "k.ll"]) == 2
     assert message in capsys.readouterr().err
     assert os.listdir() == ["k.ll"]
+
+
+@pytest.mark.parametrize("flag", ["-mcpu", "-mtriple", "-mattr", "-o"])
+def test_a_flag_without_its_value_is_refused(flag, capsys):
+    assert main(["-march=nvptx64", "k.ll", flag]) == 2
+    assert f"{flag} needs a value" in capsys.readouterr().err
 
 
 def test_the_processors_are_listed_without_reading_input(capsys):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, cast
 
 from samebits import __version__
@@ -97,18 +97,29 @@ def _parse(words: list[str]) -> tuple[str, dict[str, str]]:
             name, value = "O", name[1]
         elif name not in FLAGS:
             raise InputError(f"-{name} is not supported; see samebits-llc --help")
+        elif name == "nvptx-prec-sqrtf32":
+            value = value.lower() or "1"
         elif not equals:
-            value = "1" if name == "nvptx-prec-sqrtf32" else next(remaining, "")
-        value = value.lower() if name == "nvptx-prec-sqrtf32" else value
+            value = _value_of(name, remaining)
         values, _ = FLAGS[name]
         if isinstance(values, tuple) and value not in values:
             raise InputError(f"-{name} is one of {', '.join(values)}, not {value!r}")
-        if not value and name == "o":
-            raise InputError("-o needs a file")
         flags[name] = f"{flags[name]},{value}" if name == "mattr" and name in flags else value
     if len(files) > 1:
         raise InputError(f"one input is expected, not {len(files)}")
     return files[0] if files else "-", flags
+
+
+def _value_of(flag: str, following: Iterator[str]) -> str:
+    if (value := next(following, None)) is None:
+        raise InputError(f"-{flag} needs a value")
+    return value
+
+
+def _features(flags: dict[str, str]) -> dict[str, bool]:
+    """Whether each is on. One without a sign is, and the last mention counts."""
+    mentions = filter(None, flags.get("mattr", "").lower().split(","))
+    return {mention.lstrip("+-"): mention[0] != "-" for mention in mentions}
 
 
 def _execute(file: str, flags: dict[str, str]) -> int:
@@ -119,14 +130,17 @@ def _execute(file: str, flags: dict[str, str]) -> int:
     from samebits.codegen.source import read_source
 
     source = read_source(source_named(file))
-    compiled = compile_source(source, _options(flags, source))
+    options = _options(flags, source)
+    compiled = compile_source(source, options)
     filetype = flags.get("filetype", "asm")
     if filetype == "obj":
-        wave64 = WAVE64 in flags.get("mattr", "") or WAVE64 in compiled.ir
+        wave64 = WAVE64 in options.llvm.features or WAVE64 in compiled.ir
         compiled = compiled.replace(binary=assemble_object(compiled.text, wave64=wave64))
     if filetype != "null":
         beside = re.sub(r"\.(ll|bc)$", "", file) + (".o" if filetype == "obj" else ".s")
-        deliver(compiled, file, flags.get("o", "-" if file == "-" else beside), identities([file]))
+        deliver(
+            compiled, file, flags.get("o") or ("-" if file == "-" else beside), identities([file])
+        )
     return 0
 
 
@@ -134,12 +148,13 @@ def _options(flags: dict[str, str], source: Source) -> CompileOptions:
     from samebits.codegen.options import CompileOptions, Contraction, LlvmSettings
 
     processor, versions, features = flags.get("mcpu"), [], []
-    for feature in filter(None, flags.get("mattr", "").split(",")):
-        if version := re.fullmatch(r"\+?ptx(\d+)(\d)", feature):
-            versions.append(f"{version[1]}.{version[2]}")
-        elif feature.startswith("+sm_") and processor in (None, "", feature[1:]):
-            processor = feature[1:]
-        elif re.fullmatch(r"[-+](xnack|sramecc|cumode|tgsplit|wavefrontsize(32|64))", feature):
+    for name, is_on in _features(flags).items():
+        feature = "-+"[is_on] + name
+        if version := re.fullmatch(r"ptx(\d+)(\d)", name):
+            versions += [f"{version[1]}.{version[2]}"] * is_on
+        elif feature.startswith("+sm_") and (processor or name) == name:
+            processor = name
+        elif re.fullmatch(r"xnack|sramecc|cumode|tgsplit|wavefrontsize(32|64)", name):
             features.append(feature)
         else:  # it might take away an instruction that our rules select
             raise InputError(f"-mattr={feature} is not supported")

@@ -9,9 +9,6 @@ from collections.abc import Sequence
 
 from samebits.codegen import llvm
 from samebits.codegen.machine import Machine
-from samebits.ir.attributes import FAST_MATH
-from samebits.ir.literals import NAME
-from samebits.ir.module import Function, Module
 from samebits.ops import ir
 
 _HIDDEN = "samebits.hidden."
@@ -23,13 +20,6 @@ _EXTREMA = tuple(f"llvm.{op.name}." for op in (*ir.MINIMA, *ir.MAXIMA))
 _NARROWED = (*(f"llvm.{op.name}." for op in ir.TO_INTEGRAL), *_EXTREMA)
 _SETS_SIGN = re.compile(
     r"@llvm\.(?:fabs|copysign)\.|= and .*\b(?:32767|2147483647|9223372036854775807)\b"
-)
-_LOOSE_ROOT = re.compile(r"(?m)^( +%[^@\n]* call(?: [a-z]+)*?) (nsz|fast)(?= [^@\n]*@llvm\.sqrt\.)")
-_WITHOUT_NSZ = {"nsz": "", "fast": "".join(f" {flag}" for flag in FAST_MATH if flag != "nsz")}
-_TYPE = r"(?:<\d+ x \w+>|half|bfloat|float|double)"
-_SIZE = re.compile(rf"= (?:tail )?call [^@]*@llvm\.fabs\.\w+\([^%]*(%{NAME})\)")
-_WIDENING = re.compile(
-    rf"%{NAME} = fpext (?:[a-z]+ )*?(?P<narrow>{_TYPE}) (?P<operand>%{NAME}) to (?P<wide>{_TYPE})"
 )
 _DECLARATION = re.compile(
     r"^(?:; Function Attrs: (?P<attributes>.*)\n)?declare [^@\n]*@(?P<name>llvm\.[\w.]+)\(.*",
@@ -66,35 +56,6 @@ def optimise(
                 rf"(?m)^declare [^@\n]*@{re.escape(_HIDDEN + name)}\(.*", "", optimised
             )
     return llvm.call("normalise", _HIDDEN_CALLEE.sub("@", optimised))[0]
-
-
-def without_loose_roots(printed: str) -> str:
-    """The optimiser takes a root with nsz never to be -0, which the back end leaves it."""
-    return _LOOSE_ROOT.sub(lambda root: root[1] + _WITHOUT_NSZ[root[2]], printed)
-
-
-def with_sizes_after_widening(optimised: str) -> str:
-    """The optimiser makes fpext(fabs(x)) of fabs(fpext(x)), which leaves a NaN's sign open."""
-    if "@llvm.fabs." not in optimised or "= fpext " not in optimised:
-        return optimised
-    module = Module(optimised)
-    bodies = {function: _sizes_last(function) for function in module.definitions}
-    return llvm.call("normalise", module.with_bodies(bodies))[0]
-
-
-def _sizes_last(function: Function) -> str:
-    statements, texts = function.statements, {}
-    sizes = {each.name: size[1] for each in statements if (size := _SIZE.search(each.text))}
-    for statement in statements:
-        widening = _WIDENING.match(statement.text)
-        if widening and widening["operand"] in sizes:
-            name, wide = f"%samebits.wide.{statement.start}", widening["wide"]
-            texts[statement] = (
-                f"{name} = fpext {widening['narrow']} {sizes[widening['operand']]} to {wide} "
-                f"{statement.name} = call {wide} @llvm.fabs({wide} {name})"
-                + statement.text[widening.end() :]
-            )
-    return function.edited_body(texts)
 
 
 def _is_target_arithmetic(declaration: re.Match[str]) -> bool:

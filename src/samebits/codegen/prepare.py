@@ -102,7 +102,7 @@ def _load(source: Source, options: CompileOptions) -> Prepared:
         message = f"{foreign[0]} is another vendor's intrinsic, and {target} does not have it"
         raise InputError(message, line=text.places.of_call(foreign[0]))
     if "strictfp" in ir:
-        from samebits.codegen.strict_calls import without_strict_inlining
+        from samebits.codegen.mending.strict_calls import without_strict_inlining
 
         ir = load.normalise(without_strict_inlining(ir), text)
     unknown = tuple(load.unknown_intrinsics(ir))
@@ -113,8 +113,9 @@ def _load(source: Source, options: CompileOptions) -> Prepared:
 
 
 def _optimised(prepared: Prepared, options: CompileOptions, only: tuple[str, ...] = ()) -> str:
-    from samebits.codegen.flush_marks import has_marks, with_marks, without_marks
-    from samebits.codegen.optimiser import optimise, with_sizes_after_widening, without_loose_roots
+    from samebits.codegen.mending.flush_marks import has_marks, with_marks, without_marks
+    from samebits.codegen.mending.signs import with_sizes_after_widening, without_loose_roots
+    from samebits.codegen.optimiser import optimise
 
     # The optimiser would fold these with the host's libm.
     functions = (*UNARY, *BINARY, "powi") if options.reproducible else ()
