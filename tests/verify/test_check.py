@@ -402,3 +402,37 @@ def test_the_division_macro_is_known_on_constants_too():
       ret double %r
     }"""
     assert samebits.check(source, target="gfx900", effort="quick").exit_status == 0
+
+
+@pytest.mark.parametrize(("flag", "kind"), [("contract", Proved | Tested), ("", Refuted)])
+@pytest.mark.parametrize(
+    "body",
+    [
+        '%m = call i32 asm "mul.f32 $0, $1, $2\\3B", "=r,f,f"(float %a, float %b);'
+        "%p = bitcast i32 %m to float; %r = fadd FLAG float %p, %c",
+        "%p = fmul FLAG float %a, %b;"
+        '%r = call float asm "add.f32 $0, $1, $2\\3B", "=f,f,f"(float %p, float %c)',
+    ],
+)
+def test_inline_ptx_fuses_with_an_instruction_that_allows_it(body, flag, kind):
+    source = floats(body.replace("FLAG", flag))
+    for assembly in (OPEN, FUSED):
+        assert isinstance(samebits.check(source, assembly, effort="quick").verdict, kind)
+
+
+@pytest.mark.parametrize(
+    ("flags", "kind"), [("contract", Refuted), ("contract nnan ninf", Licensed)]
+)
+def test_a_rounding_that_clang_marks_contract_must_stay(flags, kind):
+    body = f"%n = fptrunc {flags} float %a to bfloat; %r = fpext {flags} bfloat %n to float"
+    report = samebits.check(floats(body, 1), ptx("mov.b32 %r, %a;", parameters=1), effort="quick")
+    assert isinstance(report.verdict, kind)
+
+
+@pytest.mark.parametrize(("dividend", "kind"), [("%b", Refuted), ("1.0", Licensed)])
+def test_only_a_reciprocal_contracts_with_a_root(dividend, kind):
+    source = floats(
+        f"%s = call contract float @llvm.sqrt(float %a); %r = fdiv contract float {dividend}, %s", 2
+    )
+    assembly = ptx("sqrt.rz.f32 %t, %a;", f"div.rn.f32 %r, {dividend}, %t;", parameters=2)
+    assert isinstance(samebits.check(source, assembly, effort="quick").verdict, kind)

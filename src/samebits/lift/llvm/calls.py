@@ -15,6 +15,7 @@ from samebits.ir.types import Type
 from samebits.ir.values import Global, InlineAsm, Instruction, Local, Verbatim
 from samebits.lift.llvm import memory, pure
 from samebits.lift.llvm.hooks import TargetCall, lift_target_call
+from samebits.lift.llvm.loose_ptx import as_inline_ptx
 from samebits.lift.llvm.pure import Lanes
 from samebits.lift.llvm.scope import Scope, to_slots
 from samebits.lift.program import Call, Trap
@@ -23,7 +24,7 @@ from samebits.semantics.llvm import Operand, Site
 from samebits.semantics.llvm.apply import NEVER_FUSED
 from samebits.semantics.llvm.floating import in_classes
 from samebits.targets import Isa
-from samebits.terms import Term, bv
+from samebits.terms import Term, bv, freedom
 
 _TYPE_SUFFIXES = re.compile(r"(\.((v\d+)?(i\d+|b?f\d+|p\d\w*)|half|bfloat|float|double))+$")
 _CONSTRAINED = "llvm.experimental.constrained."
@@ -192,6 +193,19 @@ def _unconstrained(scope: Scope, site: Site, notes: Sequence[str]) -> Site:
     return replace(site, name=name if name in llvm.MEANINGS else f"llvm.{name}", rounding=in_force)
 
 
+def or_fused_with_asm(scope: Scope, instruction: Instruction, lanes: Lanes) -> Lanes:
+    """`lanes` are the instruction's own result."""
+    if (asm := as_inline_ptx(scope, instruction)) is None:
+        return lanes
+    fused = _target_call(scope, asm, Isa.PTX, "")
+    if instruction.opcode not in ("fadd", "fsub"):
+        return lanes
+    return [
+        lane._replace(bits=freedom.either(lane.bits, other.bits))
+        for lane, other in zip(lanes, fused, strict=True)
+    ]
+
+
 def _target_call(scope: Scope, instruction: Instruction, isa: Isa, name: str) -> Lanes:
     """Where each lane comes from the same lane of the arguments, so does its poison.
 
@@ -231,6 +245,10 @@ def _target_call(scope: Scope, instruction: Instruction, isa: Isa, name: str) ->
     if asm and not asm.side_effects:
         scope.pure_asm[scope.name] = described
     results = lift_target_call(isa, described)
+    if scope.may_fuse_with_asm and any(described.makers) and scope.builder.effects == effects:
+        # An instruction has more results than the asm that it amounts to, as under `nsz`.
+        apart = lift_target_call(isa, replace(described, makers=(None,) * len(arguments)))
+        results = list(map(freedom.either, apart, results))
     site = scope.site(name, instruction)
     if scope.builder.effects > effects:
         return [Operand(bits) for bits in results]

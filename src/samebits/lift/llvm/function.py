@@ -167,7 +167,10 @@ class FunctionLifter:
         scope = self._scope
         widths = scope.widths(instruction.type)  # It refuses a type that has no model.
         if instruction.opcode != "phi":
-            return _WITH_EFFECTS.get(instruction.opcode, pure.compute)(scope, instruction)
+            lanes = _WITH_EFFECTS.get(instruction.opcode, pure.compute)(scope, instruction)
+            if scope.may_fuse_with_asm:
+                return calls.or_fused_with_asm(scope, instruction, lanes)
+            return lanes
         site = scope.site("phi", instruction)
         _, lanes = scope.registers(f"$phi{scope.name}", widths)
         lanes = [llvm.with_flags(site, [], lane.bits, lane.poison) for lane in lanes]

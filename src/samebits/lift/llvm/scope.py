@@ -28,6 +28,7 @@ from samebits.targets import Isa, Target
 from samebits.terms import Nans, Op, Term, bv, freedom
 
 _MENTION = re.compile(rf"@{NAME}")
+_LOOSE_ASM = re.compile(r'\basm\b[a-z ]*"[^"]*(?:mul|add|sub)(?:\.ftz)?(?:\.sat)?\.b?f\d')
 _SATURATING = {"fptosi": "llvm.fptosi.sat", "fptoui": "llvm.fptoui.sat"}
 REGISTER_BITS = 64
 MAX_INITIAL_BYTES = 64 << 20
@@ -184,6 +185,11 @@ class Scope:
         is_flagged = re.search(r"\b(contract|fast)\b", self.function.body or "")
         mode = self.outer.fp_contract
         return mode == "fast" or (mode == "on" and bool(is_flagged or "contract" in self._flags))
+
+    @cached_property
+    def may_fuse_with_asm(self) -> bool:
+        is_open = self.outer.is_reference and self.outer.isa is Isa.PTX and self.may_fuse
+        return is_open and bool(_LOOSE_ASM.search(self.function.body or ""))
 
     @cached_property
     def _statements(self) -> dict[str | None, Statement]:

@@ -61,11 +61,14 @@ def _addends(site: Site, operands: Sequence[Operand], values: Sequence[Term]) ->
 
 def _times_unit(site: Site, factors: Sequence[Operand]) -> Operand | None:
     """The product of two factors, if one of them is 1 or -1."""
-    format = site.format
     for factor, unit in zip(factors, reversed(factors), strict=True):
-        if unit.bits.value in (format.one, format.one | format.sign_mask):
-            return factor if unit.bits.value == format.one else _negated(site, factor)
+        if _is_unit(site, unit):
+            return factor if unit.bits.value == site.format.one else _negated(site, factor)
     return None
+
+
+def _is_unit(site: Site, operand: Operand) -> bool:
+    return operand.bits.value in (site.format.one, site.format.one | site.format.sign_mask)
 
 
 def _negated(site: Site, operand: Operand) -> Operand:
@@ -88,8 +91,11 @@ def is_unbounded(site: Site, operands: Sequence[Operand]) -> bool:
         or ("arcp" in site.flags and site.name == "fdiv")
         or follows("reassoc")
         or follows("arcp", "fdiv")
-        or (site.name == "fdiv" and follows("contract", "llvm.sqrt"))
-        or (site.name == "fpext" and follows("contract", "fptrunc"))
+        or (
+            site.name == "fdiv" and _is_unit(site, operands[0]) and follows("contract", "llvm.sqrt")
+        )
+        # clang marks every cast `contract`. A pair may go only if the narrowing cannot overflow.
+        or (site.name == "fpext" and "ninf" in site.flags and follows("contract", "fptrunc"))
         # (x + 1) * y as fma(x, y, y), which LLVM does only where there are no infinities.
         or (site.name == "fmul" and follows("contract", "fadd", "fsub") and follows("ninf"))
     )
