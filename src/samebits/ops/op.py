@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from samebits.formats import Format
 from samebits.ir.types import Type
-from samebits.records import Struct, cached_property
+from samebits.records import Struct
 
 
 class Form(Enum):
@@ -52,12 +52,11 @@ class Op(Struct):
     foreign: bool = False
     """LLVM 22 does not know it, so it must never be left in the output."""
 
+    def __post_init__(self) -> None:
+        self.computes = self.form is not Form.STRUCTURE
+
     def __repr__(self) -> str:
         return self.name
-
-    @cached_property
-    def computes(self) -> bool:
-        return self.form is not Form.STRUCTURE
 
     def __call__(self, *operands: "Expr | float", to: Type | None = None) -> "Expr":
         """A number takes the type of its neighbours. A scalar `to` follows the operands' lanes."""

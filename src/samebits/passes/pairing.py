@@ -34,7 +34,7 @@ def pair_lanes(graph: Graph, packed: Packed) -> None:
         both = graph.add(low.op, vector(2, low.type), operands, site, low.flags & high.flags)
         graph.join_regions(low.site, high.site)
         if low.type.format and not both.users:
-            graph.unshare(both)
+            both.is_shared = False
             both.replaces = graph.beside(both.type, [low, high])
         wholes[low, high] = both
         if low in gainful:

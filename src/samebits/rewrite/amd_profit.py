@@ -41,19 +41,17 @@ def _is_per_thread(template: str) -> bool:
 
 def _varying_sites(graph: Graph) -> set[int]:
     """The statements of a kernel whose values hang on the thread, as far as data flow shows."""
-    readers: dict[str, list[Node]] = defaultdict(list)
+    readers: dict[int | str, list[Node]] = defaultdict(list)
     for node in graph.opaque:
-        for name in node.site.statement.uses():
+        for name in node.site.statement.names:
             readers[name].append(node)
-    pending = [node for node in graph.opaque if _is_per_thread(node.site.statement.template)]
-    seen = set(pending)
-    while pending:
-        node = pending.pop()
-        named = readers.get(str(node.value), ()) if node.op is OPAQUE else ()
-        for user in (*node.users, *named) if named else node.users:
+    reached = [node for node in graph.opaque if _is_per_thread(node.site.statement.template)]
+    seen = set(reached)
+    for node in reached:
+        for user in (*node.users, *readers[node.value]) if node.op is OPAQUE else node.users:
             if user not in seen:
                 seen.add(user)
-                pending.append(user)
+                reached.append(user)
     return {node.site.index for node in seen}
 
 
@@ -172,7 +170,9 @@ class MixesByLanes(Condition):
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
         node = bound[self.subject]
-        if node.op not in (ir.fma, ir.fmul) or not graph.target.has(Feature.FMA_MIX):
+        if F16 not in graph.contents or node.op not in (ir.fma, ir.fmul):
+            return False
+        if not graph.target.has(Feature.FMA_MIX):
             return False
         narrows = all(user.op is ir.fptrunc and user.type.format == F16 for user in node.users)
         # LLVM narrows in the fma where it was given scalars, or has no packed f32.
@@ -210,11 +210,14 @@ class TakesModifier(Condition):
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
         node = bound[self.subject]
-        operands = (arg.args[0] if arg.op is ir.fneg else arg for arg in node.args)
-        if any(arg.op is ir.fabs and _has_one_arithmetic_user(arg) for arg in operands):
-            return True
-        further = (last for user in islice(node.users, _NEARBY) for last in islice(user.users, 1))
-        return len(node.users) == 1 and any(map(ends_unit_clamp, further))
+        for arg in node.args if ir.fabs in graph.contents else ():
+            operand = arg.args[0] if arg.op is ir.fneg else arg
+            if operand.op is ir.fabs and _has_one_arithmetic_user(operand):
+                return True
+        if len(node.users) != 1:
+            return False
+        (user,) = node.users
+        return bool(user.users) and ends_unit_clamp(next(iter(user.users)))
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} has an absolute operand or a clamped result"
@@ -258,15 +261,16 @@ class Trivial(Condition):
 
 def _is_shared(node: Node) -> bool:
     """Many lanes read it. Some may have turned to its guarded copy already."""
+    if len(node.users) < _LANES_FOR_ONE_GUARD:
+        return amdgcn.with_plain_nan in map(_OP, node.users)
     ops = [*map(_OP, islice(node.users, 2 * _NEARBY))]
-    is_many = len(ops) >= _LANES_FOR_ONE_GUARD and max(map(ops.count, ops)) >= _LANES_FOR_ONE_GUARD
-    return is_many or amdgcn.with_plain_nan in ops
+    return max(map(ops.count, ops)) >= _LANES_FOR_ONE_GUARD or amdgcn.with_plain_nan in ops
 
 
 class Shared(Condition):
     def holds(self, graph: Graph, bound: Bindings) -> bool:
         node = bound[self.subject]
-        return not node.is_constant and _is_shared(node)
+        return _is_shared(node) and not node.is_constant
 
     def __str__(self) -> str:
         return f"many lanes share {describe(self.subject)}"

@@ -16,6 +16,7 @@ _REGROUPED = (ir.fadd, ir.fsub, ir.fmul)
 _NEVER_REGROUPED = frozenset(
     (CONSTANT, ir.fpext, ir.widen, ir.fabs, nvvm.ex2_approx, nvvm.ex2_approx_ftz)
 )
+_FLOWING = frozenset((*transfer.ARITHMETIC, *transfer.BIT_MOVES, LANE, GATHER))
 _EXACT_BITS = 53
 """A Python float holds the bounds of such an integer."""
 _IEEE = DenormalMode()
@@ -26,11 +27,13 @@ def facts(graph: Graph, root: Node) -> Facts:
     pending = [root]
     while root.facts is None:
         node = pending[-1]
-        sources = _sources(node)
-        given = [source.facts for source in sources if source.facts]
-        if len(given) < len(sources):
-            pending += [source for source in sources if not source.facts]
-        else:
+        given = []
+        for source in _sources(node):
+            if source.facts:
+                given.append(source.facts)
+            elif source.type.format:
+                pending.append(source)
+        if pending[-1] is node:
             pending.pop().facts = node.facts or _derive(graph, node, given)
     return root.facts
 
@@ -38,9 +41,7 @@ def facts(graph: Graph, root: Node) -> Facts:
 def _sources(node: Node) -> list[Node]:
     if node.replaces:
         return [node.replaces]
-    op = node.op
-    flows = op in transfer.ARITHMETIC or op in transfer.BIT_MOVES or op in (LANE, GATHER)
-    return [arg for arg in node.args if arg.type.format] if flows else []
+    return node.args if node.op in _FLOWING else []
 
 
 def _derive(graph: Graph, node: Node, given: list[Facts]) -> Facts:

@@ -1,7 +1,6 @@
 """Which rule instances can match at a node, worked out once for all nodes with its outline."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from samebits.ops.op import LEAF, Expr, Op
 from samebits.rewrite.conditions import Condition
@@ -13,11 +12,8 @@ _WORTH_A_LOOK = 3
 """How many patterns must reach a level for the outline there to be taken."""
 
 
-class Attempt(NamedTuple):
-    name: str
-    matcher: Matcher
-    when: list[tuple[Condition, bool]]
-    instance: RuleInstance
+Attempt = tuple[str, Matcher, list[tuple[Condition, bool]], RuleInstance]
+"""An instance after its name, its matcher and its `when`. A plain tuple unpacks fastest."""
 
 
 class Candidates:
@@ -43,7 +39,7 @@ class Candidates:
             pattern = instance.rewrite.match
             if may_match(pattern, op, operands):
                 matcher = matcher_for(pattern, op, operands)
-                left.append((Attempt(instance.name, matcher, instance.when, instance), pattern))
+                left.append(((instance.name, matcher, instance.when, instance), pattern))
         choice = self._by_outline[operands] = _Choice(left, operands)
         return choice
 

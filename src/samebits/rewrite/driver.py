@@ -6,7 +6,7 @@ from functools import partial
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Expr
 from samebits.ops.spelling import NO_FLAGS, Flags
-from samebits.rewrite.candidates import Candidates, RuleIndex
+from samebits.rewrite.candidates import Attempt, RuleIndex
 from samebits.rewrite.conditions import describe
 from samebits.rewrite.folding import fold
 from samebits.rewrite.graph import Contents, Graph, Node
@@ -33,17 +33,17 @@ class Driver:
         pending = graph.nodes()[::step] if index else []
         while pending:
             node = pending.pop()
-            if (candidates := index.get(node.kind)) and not node.dead:
-                if made := self._rewrite(node, candidates):
+            if node.kind in index and not node.dead and (attempts := index[node.kind].at(node)):
+                if made := self._rewrite(node, attempts):
                     pending += made[::step]
                 if contents is not graph.contents:
                     contents = graph.contents
                     index = index_for(contents)
 
-    def _rewrite(self, node: Node, candidates: Candidates) -> list[Node] | None:
+    def _rewrite(self, node: Node, attempts: list[Attempt]) -> list[Node] | None:
         """Fire the first rule that may, at its first match that may."""
         graph = self.graph
-        for name, matcher, when, instance in candidates.at(node):
+        for name, matcher, when, instance in attempts:
             for bound in () if name in node.history else matcher(graph, node):
                 # Where `when` fails the rule was not meant, so there is nothing to explain.
                 for condition, is_final in when:  # noqa: B007
@@ -91,7 +91,7 @@ class Driver:
     def _fire(self, instance: RuleInstance, node: Node, bound: dict[Expr, Node]) -> list[Node]:
         """Replace `node`, and give the new nodes, operands first."""
         graph, rewrite = self.graph, instance.rewrite
-        graph.unshare(node)
+        node.is_shared = False
         del bound[rewrite.match]
         history = (*node.history, instance.name)
         made, shared = [], []
@@ -112,7 +112,7 @@ class Driver:
         )
         if made and made[-1] is result and inherits:
             # It inherits facts that may rest on flags, so nothing else may come to share it.
-            graph.unshare(result)
+            result.is_shared = False
             result.replaces = node
         graph.replace(node, result)
         graph.release([*bound.values()])

@@ -6,8 +6,9 @@ exact: a node that loses its last user is dead at once.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from itertools import chain, islice
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 OPAQUE = Op("opaque", Form.STRUCTURE)
 Contents = frozenset[Format | Op]
 _FEW_OPERANDS = 32
+_FEW_USERS = 8
 _ARGS = attrgetter("args")
 
 
@@ -40,11 +42,7 @@ class Kind:
         self.type = type
 
 
-_KINDS: dict[tuple[Op, Type], Kind] = {}
-
-
-def kind_of(op: Op, type: Type) -> Kind:
-    return _KINDS.get((op, type)) or _KINDS.setdefault((op, type), Kind(op, type))
+kind_of = cache(Kind)
 
 
 class Site:
@@ -75,6 +73,7 @@ class Node:
         "facts",
         "flags",
         "history",
+        "is_shared",
         "kind",
         "op",
         "outlook",
@@ -98,6 +97,8 @@ class Node:
         self.value = value
         self.users: dict[Node, int] = {}
         self.dead = False
+        self.is_shared = True
+        """`Graph.add` gives it again for an equal operation. A change of its operands ends that."""
         self.history: tuple[str, ...] = ()
         """The rules that made it. None of them applies to it again, so every phase ends."""
         self.facts: Facts | None = None
@@ -153,8 +154,8 @@ class Graph:
         self.has_matrix_instructions = False
         self.is_kernel = False
         self.is_for_size = False
-        self._kinds: dict[tuple[Op, Type], Kind] = {}
-        self._shared: dict[tuple[object, ...], Node] = {}
+        self._kinds: set[Kind] = set()
+        self._in_crowds: dict[tuple[object, ...], list[Node]] = {}
         self._constants: dict[tuple[Type, int | str], Node] = {}
         self._order: list[Node] | None = None
         self._positions: dict[Node, dict[Node, list[int]]] = {}
@@ -173,44 +174,65 @@ class Graph:
         flags: Flags = NO_FLAGS,
         value: int | str = 0,
     ) -> Node:
-        """The node for this operation; equal ones in a block are one node."""
-        args = [*args]
-        if op is ir.bitcast:
+        return self.make(kind_of(op, type), [*args], site, flags, value)
+
+    def make(
+        self, kind: Kind, args: list[Node], site: Site, flags: Flags, value: int | str = 0
+    ) -> Node:
+        """The node for this operation, which keeps `args`. Equal ones in a block are one node."""
+        if kind.op is ir.bitcast:
             source = args[0].args[0] if args[0].op is ir.bitcast else args[0]
-            if source.type is type:
+            if source.type is kind.type:
                 return source
-            if source.op is CONSTANT and source.type.lanes == type.lanes:
-                return self.constant(type, int(source.value))
+            if source.op is CONSTANT and source.type.lanes == kind.type.lanes:
+                return self.constant(kind.type, int(source.value))
             args = [source]
-        kind = self._kinds.get((op, type)) or self._first_of_kind(op, type)
-        key = (kind, flags, value, site.block, *args)
-        node = self._shared.get(key)
-        if node is None or node.dead or node.args != args:
-            node = self._shared[key] = Node(kind, args, site, flags, value)
-            self._made.append(node)
-        elif op.computes:
-            self.join_regions(site, node.site)
+        # An equal node is a user of the first operand. Past the first few, those are in a table.
+        rivals: Collection[Node] = args[0].users if args else ()
+        crowd = None
+        if rivals or not args:
+            if len(rivals) >= _FEW_USERS or not args:
+                crowd = self._in_crowds.setdefault((kind, flags, value, site.block, *args), [])
+                rivals = [*islice(rivals, _FEW_USERS), *crowd]
+            for node in rivals:
+                is_alike = node.kind is kind and node.value == value and node.args == args
+                if is_alike and self._shares(node, site, flags):
+                    return node
+        node = Node(kind, args, site, flags, value)
+        self._made.append(node)
+        if crowd is not None:
+            crowd[:] = [node]
+        if kind not in self._kinds:
+            self._note(kind)
         return node
 
-    def _first_of_kind(self, op: Op, type: Type) -> Kind:
-        if op not in self.contents or (type.format and type.format not in self.contents):
-            self.contents |= {op, type.format or op}
-        kind = self._kinds[op, type] = kind_of(op, type)
-        return kind
+    def _shares(self, node: Node, site: Site, flags: Flags) -> bool:
+        """Let a node with the same operation and operands serve `site` too, if it can."""
+        serves = node.is_shared and not node.dead and node.flags == flags
+        if not serves or node.site.block is not site.block:
+            return False
+        if node.op.computes:
+            self.join_regions(site, node.site)
+        return True
+
+    def _note(self, kind: Kind) -> None:
+        self._kinds.add(kind)
+        op, format = kind.op, kind.type.format
+        if op not in self.contents or (format and format not in self.contents):
+            self.contents |= {op, format or op}
 
     def join_regions(self, one: Site, other: Site) -> None:
         if one.region != other.region:
             self.regions.join(one.region, other.region)
 
-    def constant(self, type: Type, bits: int) -> Node:
-        return self._constants.get((type, bits)) or self._new_constant(CONSTANT, type, bits)
-
-    def undefined(self, type: Type, *, poison: bool) -> Node:
-        word = "poison" if poison else "undef"
-        return self._constants.get((type, word)) or self._new_constant(UNDEFINED, type, word)
-
-    def _new_constant(self, op: Op, type: Type, value: int | str) -> Node:
-        node = self._constants[type, value] = self.add(op, type, (), _NOWHERE, value=value)
+    def constant(self, type: Type, value: int | str) -> Node:
+        """`value` is its bits, or `poison` or `undef`."""
+        node = self._constants.get((type, value))
+        if node is None:
+            kind = kind_of(UNDEFINED if isinstance(value, str) else CONSTANT, type)
+            node = self._constants[type, value] = Node(kind, [], _NOWHERE, NO_FLAGS, value)
+            self._made.append(node)
+            self._note(kind)
         return node
 
     def parameter(self, name: str, type: Type) -> Node:
@@ -229,7 +251,8 @@ class Graph:
     def give_type(self, opaque: Node, type: Type) -> None:
         """Its statement is never parsed, so its first user tells its type."""
         opaque.type = type
-        opaque.kind = self._kinds.get((OPAQUE, type)) or self._first_of_kind(OPAQUE, type)
+        opaque.kind = kind_of(OPAQUE, type)
+        self._note(opaque.kind)
 
     def add_use(self, user: Node, node: Node) -> None:
         self._order = None
@@ -242,12 +265,12 @@ class Graph:
             return whole.args[index]
         if whole.op is CONSTANT:
             return self.constant(whole.type.scalar, int(whole.value))
-        return self.add(LANE, whole.type.scalar, (whole,), whole.site, NO_FLAGS, index)
+        return self.make(kind_of(LANE, whole.type.scalar), [whole], whole.site, NO_FLAGS, index)
 
     def gather(self, lanes: Sequence[Node], site: Site) -> Node:
         first = lanes[0]
         type = vector(len(lanes), first.type)
-        if first.op is CONSTANT and all(lane is first for lane in lanes):
+        if first.op is CONSTANT and lanes.count(first) == len(lanes):
             return self.constant(type, int(first.value))
         if first.op is LANE and first.args[0].type is type:
             whole = first.args[0]
@@ -256,7 +279,7 @@ class Graph:
                     break
             else:
                 return whole
-        return self.add(GATHER, type, lanes, site)
+        return self.make(kind_of(GATHER, type), [*lanes], site, NO_FLAGS)
 
     def beside(self, type: Type, lanes: list[Node]) -> Node:
         """A vector of these lanes that is no use of them, and serves only to ask for its facts."""
@@ -264,18 +287,13 @@ class Graph:
         node.args = lanes
         return node
 
-    def unshare(self, node: Node) -> None:
-        """Keep `add` from giving this node again."""
-        key = (node.kind, node.flags, node.value, node.site.block, *node.args)
-        if self._shared.get(key) is node:
-            del self._shared[key]
-
     def replace(self, old: Node, new: Node, *, touches: bool = True) -> None:
         if old is new:
             return
         self._order = None
         users, old.users = old.users, {}
         for user, count in users.items():
+            user.is_shared = False
             if len(user.args) > _FEW_OPERANDS:
                 self._replace_among_many(user, old, new)
             elif count == 1:
@@ -287,7 +305,7 @@ class Graph:
         if touches:
             self.touched.add(old.site)
         self.release([old])
-        if new.op is GATHER or new.op is CONSTANT:
+        if new.type.is_vector and (new.op is GATHER or new.op is CONSTANT):
             for lane in [user for user in users if user.op is LANE]:
                 self.replace(lane, self.lane(new, int(lane.value)), touches=False)
 
@@ -310,6 +328,7 @@ class Graph:
     def exchange_operands(self, node: Node) -> None:
         """Of a commutative operation."""
         self._order = None
+        node.is_shared = False
         node.args[:2] = node.args[1::-1]
 
     def release(self, pending: list[Node]) -> None:

@@ -22,14 +22,12 @@ _Step = tuple[Expr, int, int, slice | None, int]
 
 
 def outline(node: Node) -> Outline:
-    match node.args:
-        case [a, b]:
-            return a.kind, b.kind
-        case [a]:
-            return (a.kind,)
-        case [a, b, c, *_]:
-            return a.kind, b.kind, c.kind
-    return ()
+    args, count = node.args, len(node.args)
+    if count == 2:
+        return args[0].kind, args[1].kind
+    if count == 1:
+        return (args[0].kind,)
+    return (args[0].kind, args[1].kind, args[2].kind) if count else ()
 
 
 def may_match(pattern: Expr, op: Op, operands: Outline) -> bool:

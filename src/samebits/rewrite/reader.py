@@ -9,13 +9,12 @@ from collections.abc import Sequence
 from samebits.ir.attributes import excluded_classes, implied_flags
 from samebits.ir.body import reverse_postorder
 from samebits.ir.module import Function
-from samebits.ir.values import Constant
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT
 from samebits.patterns import regex
 from samebits.rewrite.facts import unknown
 from samebits.rewrite.folding import fold
-from samebits.rewrite.graph import Graph, Node, Site
+from samebits.rewrite.graph import Graph, Node, Site, kind_of
 from samebits.rewrite.insertions import with_lane
 from samebits.rewrite.shapes import OPCODES, Input, Role, Shape, shape_of
 from samebits.targets import Target
@@ -66,15 +65,16 @@ class _Reader:
             if type.format:
                 leaf.facts = unknown(type.format).without(excluded_classes(attributes))
         reachable = dict.fromkeys(reverse_postorder(self.function.blocks))
-        sites = reading.sites
+        sites, lifted = reading.sites, reading.lifted
         for block in reachable | dict.fromkeys(self.function.blocks):
             opcodes = OPCODES if block in reachable else ()
-            for statement in block.statements:
-                site = Site(len(sites), block, statement)
+            for index, statement in enumerate(block.statements, len(sites)):
+                site = Site(index, block, statement)
                 sites.append(site)
                 name = statement.name
-                if name and statement.opcode in opcodes and self._lift(site):
-                    reading.lifted[name] = site
+                shape = name and statement.opcode in opcodes and shape_of(statement.template)
+                if name and shape and self._lift(site, shape):
+                    lifted[name] = site
                 elif name or not statement.is_debug:
                     self.leaves[name or ""] = graph.add_opaque(site)
         for node in graph.opaque:
@@ -97,33 +97,33 @@ class _Reader:
                 self.graph.add_use(user, site.whole)
                 self.reading.used_names.setdefault(user, []).append(name)
 
-    def _lift(self, site: Site) -> bool:
-        shape = shape_of(site.statement.template)
-        if shape is None or (shape.attributes and self._is_strict(shape)):
+    def _lift(self, site: Site, shape: Shape) -> bool:
+        if shape.attributes and self._is_strict(shape):
             return False
         names, lifted = site.statement.names, self.reading.lifted
         operands: _Operands = []
-        sources = []
+        regions: list[int] = []
         for input in shape.inputs:
-            name = "" if input.lanes else names[input.position]
-            if source := lifted.get(name):
-                sources.append(source)
+            key = input if input.lanes else names[input.position]
+            if key in lifted:
+                source = lifted[key]
                 operands.append(source.lanes)
-            elif given := self.lanes.get(name or input) or self._first_use(name or input, input):
+                if source.region not in regions:
+                    regions.append(source.region)
+            elif given := self.lanes.get(key) or self._first_use(key, input):
                 operands.append(given)
             else:
                 return False
-        if sources:
-            site.region = sources[0].region
+        if regions:
+            site.region = regions.pop()
         site.type, site.is_vector = shape.type, shape.type.is_vector
         lanes = _BY_ROLE[shape.role](self, shape, operands, site)
         if lanes is None:
             site.region = site.index
             return False
         site.lanes = lanes
-        for source in sources:
-            if source.region != site.region:
-                self.graph.join_regions(site, source)
+        while regions:
+            self.graph.regions.join(regions.pop(), site.region)
         return True
 
     def _is_strict(self, call: Shape) -> bool:
@@ -133,19 +133,15 @@ class _Reader:
         """The lanes of a constant, or of a value that no operation made; None if it is to come."""
         graph = self.graph
         if isinstance(key, Input):
-            self.lanes[key] = [
-                graph.constant(lane.type, lane.bits)
-                if isinstance(lane, Constant)
-                else graph.undefined(lane.type, poison=lane.poison)
-                for lane in input.lanes
-            ]
+            self.lanes[key] = [graph.constant(input.type.scalar, lane) for lane in input.lanes]
         elif leaf := self.leaves.get(key):
             graph.give_type(leaf, input.type)
-            self.lanes[key] = [graph.lane(leaf, i) for i in range(input.type.count)] or [leaf]
+            indices = range(input.type.count)
+            self.lanes[key] = [graph.lane(leaf, i) for i in indices] if indices else [leaf]
         return self.lanes.get(key)
 
     def _shuffle(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
-        width, poison = len(operands[0]), self.graph.undefined(shape.type.scalar, poison=True)
+        width, poison = len(operands[0]), self.graph.constant(shape.type.scalar, "poison")
         return [poison if n is None else operands[n >= width][n % width] for n in shape.picks]
 
     def _extract(self, shape: Shape, operands: _Operands, site: Site) -> list[Node] | None:
@@ -165,14 +161,15 @@ class _Reader:
         graph, type = self.graph, shape.type
         if shape.has_shared_operand:
             operands = [each if len(each) > 1 else [each[0]] * type.lanes for each in operands]
-        lanes = []
+        kind, lanes = kind_of(shape.op, type.scalar), []
         for args in zip(*operands):  # noqa: B905  (the keyword costs as much as the loop)
             lanes.append(
                 (args[0].op is CONSTANT and self._folded(shape, args))
-                or graph.add(shape.op, type.scalar, args, site, shape.flags)
+                or graph.make(kind, [*args], site, shape.flags)
             )
         if type.is_vector:
-            graph.natural_pairs += zip(lanes[::2], lanes[1::2])  # noqa: B905
+            halves = iter(lanes)
+            graph.natural_pairs += zip(halves, halves)  # noqa: B905
         if shape.op.foreign:
             self.graph.touched.add(site)
         return lanes

@@ -34,15 +34,18 @@ _MOVES = {
 }
 OPCODES = BINARY | CASTS | {"fneg", "freeze", "icmp", "fcmp", "select", "call", *_MOVES}
 
-Lane = Constant | Undefined
-
 
 class Input(Struct):
     """An operand: the statement's name at `position`, or else constant `lanes`."""
 
     type: Type
     position: int = 0
-    lanes: tuple[Lane, ...] = ()
+    lanes: tuple[int | str, ...] = ()
+    """The bits of each, or `poison` or `undef`."""
+
+
+_constant_input = lru_cache(maxsize=1024)(Input)
+"""Equal constants are one input, so a function makes their nodes once."""
 
 
 class Shape(Struct):
@@ -83,10 +86,16 @@ def _input(value: Value) -> Input | None:
     if isinstance(value, Local):
         return Input(type, int(value.name[1:]))
     if isinstance(value, Undefined):
-        return Input(type, lanes=(Undefined(type.scalar, value.poison),) * type.lanes)
+        return _constant_input(type, 0, (_lane(value),) * type.lanes)
     elements = value.elements if isinstance(value, Aggregate) else (value,)
-    lanes = tuple(lane for lane in elements if isinstance(lane, Lane))
-    return Input(type, lanes=lanes) if len(lanes) == len(elements) == type.lanes else None
+    lanes = tuple(_lane(lane) for lane in elements if isinstance(lane, Constant | Undefined))
+    return _constant_input(type, 0, lanes) if len(lanes) == len(elements) == type.lanes else None
+
+
+def _lane(value: Constant | Undefined) -> int | str:
+    if isinstance(value, Constant):
+        return value.bits
+    return "poison" if value.poison else "undef"
 
 
 def _as_move(shape: Shape) -> Shape | None:
@@ -94,7 +103,7 @@ def _as_move(shape: Shape) -> Shape | None:
     *sources, index = shape.inputs
     if index.lanes:
         shape.inputs = tuple(sources)
-        shape.picks = tuple(n.bits if isinstance(n, Constant) else None for n in index.lanes)
+        shape.picks = tuple(n if isinstance(n, int) else None for n in index.lanes)
     return shape if shape.picks or shape.role is not Role.SHUFFLE else None
 
 

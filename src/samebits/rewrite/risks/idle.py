@@ -6,7 +6,6 @@ Every risk looks at values through this module, so that none has to foresee a fo
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import repeat
-from typing import NamedTuple
 
 from samebits.formats import FloatClass
 from samebits.ops import ir, routines
@@ -35,13 +34,17 @@ _BELOW_ZERO = FloatClass.NEGATIVE & ~FloatClass.NEGATIVE_ZERO
 _Kept = Sequence[tuple[Node, int]]
 
 
-class Outlook(NamedTuple):
-    kept: _Kept = ()
-    """The operands that it may turn out to be."""
-    is_constant: bool = False
+class Outlook:
+    """`kept` has the operands that a value may turn out to be."""
+
+    __slots__ = ("is_constant", "kept")
+
+    def __init__(self, kept: _Kept, is_constant: bool) -> None:
+        self.kept = kept
+        self.is_constant = is_constant
 
 
-_STAYS, _CONSTANT = Outlook(), Outlook(is_constant=True)
+_STAYS, _CONSTANT = Outlook((), is_constant=False), Outlook((), is_constant=True)
 
 
 def may_be_constant(graph: Graph, node: Node) -> bool:
@@ -55,7 +58,7 @@ def may_be_constant_in(graph: Graph, node: Node, classes: int) -> bool:
 
 def may_be_number(graph: Graph, node: Node, number: float) -> bool:
     """Whether it may turn out to be this constant."""
-    if not may_be_constant(graph, node):
+    if not (node.outlook or _outlook(graph, node)).is_constant:
         return False
     known = facts(graph, node)
     return known.low <= number <= known.high
@@ -70,10 +73,12 @@ def forms(graph: Graph, node: Node, *, past: Sequence[Op] = ()) -> dict[Node, in
     found, pending = {node: Sign.SAME}, [node]
     while pending and len(found) < _MOST_FORMS:
         value = pending.pop()
-        passed = [(value.args[0], Sign.SAME)] if value.op in past else []
+        steps = kept_operands(graph, value)
+        if value.op in past:
+            steps = [*steps, (value.args[0], Sign.SAME)]
         if graph.twins and (twin := graph.twins.get(value.replaces or value)):
-            passed.append((twin, Sign.SAME))
-        for operand, step in (*kept_operands(graph, value), *passed):
+            steps = [*steps, (twin, Sign.SAME)]
+        for operand, step in steps:
             operand, sign = operand.current(), _composed(found[value], step)
             if sign & ~found.get(operand, 0):
                 found[operand] = found.get(operand, sign) | sign
@@ -107,32 +112,33 @@ def _outlook(graph: Graph, root: Node) -> Outlook:
     pending = [root]
     while root.outlook is None:
         node = pending[-1]
-        constants = []
+        constants = 0
         for arg in () if node.op is OPAQUE else node.args:
             if arg.outlook is None:
                 pending.append(arg)
-            else:
-                constants.append(arg.outlook.is_constant)
+            elif arg.outlook.is_constant:
+                constants += 1
         if pending[-1] is node:
-            pending.pop().outlook = node.outlook or _derive(graph, node, constants)
+            outlook = node.outlook or _SETTLED.get(node.op)
+            pending.pop().outlook = outlook or _derive(graph, node, constants)
     return root.outlook
 
 
-def _derive(graph: Graph, node: Node, constants: list[bool]) -> Outlook:
-    """`constants` tells of each operand whether it may be one."""
-    op = node.op
-    if op in _SETTLED:
-        return _SETTLED[op]
-    has_constant = True in constants
-    if op in _NEED_CONSTANT and not has_constant and not _may_cancel(graph, node):
+def _derive(graph: Graph, node: Node, constants: int) -> Outlook:
+    """`constants` counts the operands that may be one."""
+    op, args = node.op, node.args
+    if op in _MOVES:
+        sign = Sign.OPPOSITE if op is ir.fneg else Sign.SAME
+        kept = [(arg, sign) for arg in args] if op is GATHER else [(args[0], sign)]
+        return Outlook(kept, constants == len(args))
+    if not constants and op in _NEED_CONSTANT and not _may_cancel(graph, node):
         return _STAYS
-    keeps = _KEEPS.get(op)
-    kept = list(keeps(graph, node)) if keeps else ()
+    kept = [*_KEEPS[op](graph, node)] if op in _KEEPS else []
     is_constant = (
-        False not in constants
-        or (kept and op is not GATHER and any(may_be_constant(graph, x) for x, _ in kept))
-        or (has_constant and _is_absorbed(graph, node))
-        or (op in _MAY_CANCEL and _cancels(graph, node, constants))
+        constants == len(args)
+        or (bool(kept) and any(may_be_constant(graph, x) for x, _ in kept))
+        or (constants > 0 and _is_absorbed(graph, node))
+        or (op in _MAY_CANCEL and _cancels(graph, node, constants > 0))
     )
     return Outlook(kept, is_constant) if kept or is_constant else _STAYS
 
@@ -153,21 +159,23 @@ def _is_absorbed(graph: Graph, node: Node) -> bool:
         return any(x.op is CONSTANT and x.value in (0, (1 << x.type.bits) - 1) for x in node.args)
     if node.op not in ARITHMETIC:
         return False
-    absorbing = FloatClass.INFINITY if node.op in EXTREMA else 0
-    if node.op in (ir.fmul, ir.fdiv) and not may_be(graph, node, FloatClass.NAN):
-        absorbing = FloatClass.ZERO
-    floats = (x for x in node.args if x.type.format)
-    return any(may_be_constant_in(graph, x, FloatClass.NAN | absorbing) for x in floats)
+    classes = 0
+    for x in node.args:
+        if x.type.format and may_be_constant(graph, x):
+            classes |= facts(graph, x).classes
+    if node.op in (ir.fmul, ir.fdiv) and classes & FloatClass.ZERO:
+        return bool(classes & FloatClass.NAN) or not may_be(graph, node, FloatClass.NAN)
+    return bool(classes & (_NO_NUMBER if node.op in EXTREMA else FloatClass.NAN))
 
 
-def _cancels(graph: Graph, node: Node, constants: list[bool]) -> bool:
+def _cancels(graph: Graph, node: Node, has_constant: bool) -> bool:
     op = node.op
     if op in COMPARES:
-        return _may_be_decided(graph, node, any(constants))
+        return _may_be_decided(graph, node, has_constant)
     if op is ir.is_fpclass and node.args[1].op is CONSTANT:
         tested = int(node.args[1].value)
         return not (may_be(graph, node.args[0], tested) and may_be(graph, node.args[0], ~tested))
-    if op in _INTEGER_ORDERS and any(constants):
+    if op in _INTEGER_ORDERS and has_constant:
         return _holds_alike_for_all(graph, node)
     if op in (ir.fadd, ir.fsub, ir.fdiv):
         # x + x is no constant.
@@ -209,10 +217,6 @@ def _may_be_decided(graph: Graph, test: Node, has_constant: bool) -> bool:
     return len(outcomes | ({predicate[0] == "u"} if may_be_nan else set())) < 2
 
 
-def _moved(graph: Graph, node: Node) -> Iterable[tuple[Node, int]]:
-    return zip(node.args, repeat(Sign.OPPOSITE if node.op is ir.fneg else Sign.SAME))
-
-
 def _signed(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     x, *sign = node.args
     if sign:
@@ -240,38 +244,38 @@ def _may_be_same(graph: Graph, one: Node, other: Node) -> bool:
 
 
 def _adds_nothing(graph: Graph, node: Node, x: Node, zero: Node, neutral: int) -> bool:
+    if not may_be_constant_in(graph, zero, FloatClass.ZERO):
+        return False
     is_any = graph.has_flag(node, "nsz") or not may_be(graph, x, FloatClass.NEGATIVE_ZERO)
-    return may_be_constant_in(graph, zero, FloatClass.ZERO if is_any else neutral)
+    return is_any or may_be(graph, zero, neutral)
 
 
 def _summed(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     left, right = node.args
     is_sum = node.op is ir.fadd
     neutral = FloatClass.NEGATIVE_ZERO if is_sum else FloatClass.POSITIVE_ZERO
-    if may_be_constant(graph, right) and _adds_nothing(graph, node, left, right, neutral):
+    if _adds_nothing(graph, node, left, right, neutral):
         yield left, Sign.SAME
-    if may_be_constant(graph, left) and _adds_nothing(
-        graph, node, right, left, FloatClass.NEGATIVE_ZERO
-    ):
+    if _adds_nothing(graph, node, right, left, FloatClass.NEGATIVE_ZERO):
         yield right, Sign.SAME if is_sum else Sign.OPPOSITE
 
 
 def _scaled(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
     for x, factor in _with_other(node):
-        for one, sign in ((1, Sign.SAME), (-1, Sign.OPPOSITE)):
-            if may_be_number(graph, factor, one):
-                yield x, sign
+        if may_be_number(graph, factor, 1):
+            yield x, Sign.SAME
+        if may_be_number(graph, factor, -1):
+            yield x, Sign.OPPOSITE
 
 
 def _fused(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
-    *factors, addend = node.args
+    left, right, addend = node.args
     if may_be_number(graph, addend, 0):
         yield from _scaled(graph, node)
-    is_finite = graph.has_flag(node, "nnan") or not any(
-        may_be(graph, x, _NO_NUMBER) for x in factors
-    )
-    if is_finite and any(may_be_number(graph, x, 0) for x in factors):
-        yield addend, Sign.SAME
+    if may_be_number(graph, left, 0) or may_be_number(graph, right, 0):
+        is_finite = not (may_be(graph, left, _NO_NUMBER) or may_be(graph, right, _NO_NUMBER))
+        if is_finite or graph.has_flag(node, "nnan"):
+            yield addend, Sign.SAME
 
 
 def _limited(graph: Graph, node: Node) -> Iterator[tuple[Node, int]]:
@@ -347,9 +351,9 @@ _WITH_INTEGER = (
     ir.ldexp,
     ir.powi,
 )
+_MOVES = frozenset((ir.fneg, ir.bitcast, ir.canonicalize, routines.freeze, LANE, GATHER))
 _NEED_CONSTANT = frozenset((ir.fadd, ir.fsub, ir.fmul, ir.fdiv, ir.fma, *_WITH_INTEGER))
 _KEEPS: dict[Op, Callable[[Graph, Node], Iterable[tuple[Node, int]]]] = {
-    **dict.fromkeys((ir.fneg, ir.bitcast, ir.canonicalize, routines.freeze, LANE, GATHER), _moved),
     **dict.fromkeys((ir.fabs, ir.copysign), _signed),
     **dict.fromkeys((ir.fadd, ir.fsub), _summed),
     **dict.fromkeys((ir.fmul, ir.fdiv), _scaled),

@@ -1,6 +1,7 @@
 """Searches of the graph that the risks share."""
 
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 
 from samebits.formats import FloatClass
 from samebits.ops import ir
@@ -12,6 +13,7 @@ from samebits.rewrite.risks.kinds import ARITHMETIC, CONVERSIONS, may_be
 
 _FARTHEST = 64
 """How many values a search looks at, which keeps compile time linear."""
+_FORMAT = attrgetter("type.format")
 Test = Callable[[Graph, Node], bool]
 
 
@@ -87,9 +89,11 @@ def parts_of(graph: Graph, node: Node, through: tuple[Op, ...]) -> set[Node]:
     found: set[Node] = set()
     pending = [node]
     while pending and len(found) < _FARTHEST:
-        new = set(float_forms(graph, pending.pop())) - found
-        found |= new
-        pending += (arg for x in new if x.op in through for arg in x.args if arg.type.format)
+        for form in forms(graph, pending.pop()):
+            if form.type.format and form not in found:
+                found.add(form)
+                if form.op in through:
+                    pending += filter(_FORMAT, form.args)
     return found
 
 
