@@ -9,8 +9,12 @@ from samebits.errors import InputError
 from samebits.ir.literals import GAP, NAME, NAME_LETTERS, STRING, canonical_name
 from samebits.patterns import regex
 
-_TERMINATORS = ("ret", "br", "switch", "indirectbr", "unreachable", "resume", "invoke", "callbr")
-_UNNAMED = "|".join((*_TERMINATORS, "store", "fence", "call", rf"(?:must|no)?tail\b{GAP}call"))
+_TERMINATORS = frozenset(
+    ("ret", "br", "switch", "indirectbr", "unreachable", "resume", "invoke", "callbr")
+)
+_UNNAMED = "|".join(
+    (*sorted(_TERMINATORS), "store", "fence", "call", rf"(?:must|no)?tail\b{GAP}call")
+)
 _ENDS = rf"(?![{NAME_LETTERS}])"
 _STARTER = rf"(?:{_UNNAMED}|\#dbg_\w+){_ENDS}"
 _SIGNS = rf'[^{NAME_LETTERS}%@!\#"();]*+'
@@ -27,6 +31,7 @@ _LOCAL = regex(rf"(%{NAME}|{STRING}|;[^\n]*)")
 _CALLEE = regex(rf'(?:[^@";]++|{STRING}|;[^\n]*+)*+(@{NAME}){GAP}\(')
 _PLAIN_NAME = regex(rf"(%[{NAME_LETTERS}]++)")
 _PRINTED_START = regex(rf"\n  (?=%[{NAME_LETTERS}]++ = |store |br |tail call void )")
+_PRINTED_LABEL = regex(rf"\n\n([{NAME_LETTERS}]++):(?: ++;[^\n]*+)?\Z")
 _LOCATION = regex(r',\s*!dbg\s+(!\d+)(?=[^"]*$)')
 _LINE_END = "\n  "
 HOLE = "\0"
@@ -105,14 +110,27 @@ def split_body(body: str, line: int, next_number: int) -> list[Block]:
     splitter = _Splitter(next_number)
     start = 0
     for printed in _printed_lines(body):
-        end = start + len(printed) + len(_LINE_END)
-        if splitter.open and (statement := _sole_statement(printed, line, start)):
-            splitter.open.statements.append(statement)
+        text = printed + _LINE_END
+        # Most lines that LLVM prints are one statement, which their template shows without a scan.
+        label = "\n" in printed and _PRINTED_LABEL.search(printed)
+        code, _, location = (printed[: label.start()] if label else printed).partition(", !dbg ")
+        pieces = _PLAIN_NAME.split(code)
+        template = HOLE.join(pieces[::2])
+        is_plain = "\n" not in code and (not location or location[1:].isdecimal())
+        opcode = is_plain and _sole_opcode(template)
+        if opcode and splitter.open and (label or opcode not in _TERMINATORS):
+            name, own = None if pieces[0] else pieces[1], text[: label.start(1)] if label else text
+            splitter.open.statements.append(
+                Statement(name, opcode, line, start, own, pieces[1::2], template, location)
+            )
             line += 1
+            if label:
+                splitter.start_block(f"%{label[1]}")
+                line += 2
         else:
-            splitter.scan(body[start:end], line, start)
-            line += body.count("\n", start, end)
-        start = end
+            splitter.scan(body[start : start + len(text)], line, start)
+            line += text.count("\n")
+        start += len(text)
     return splitter.blocks
 
 
@@ -124,22 +142,9 @@ def _printed_lines(body: str) -> list[str]:
     return lines
 
 
-def _sole_statement(printed: str, line: int, start: int) -> Statement | None:
-    """Most lines that LLVM prints are one statement, which their template shows without a scan."""
-    code, _, location = printed.partition(", !dbg ")
-    if "\n" in printed or (location and not location[1:].isdecimal()):
-        return None
-    pieces = _PLAIN_NAME.split(code)
-    template = HOLE.join(pieces[::2])
-    if not (opcode := _sole_opcode(template)):
-        return None
-    name, text = None if pieces[0] else pieces[1], printed + _LINE_END
-    return Statement(name, opcode, line, start, text, pieces[1::2], template, location)
-
-
 @lru_cache(maxsize=4096)
 def _sole_opcode(template: str) -> str | None:
-    """If the line is one statement, which ends no block and has no comment or quoted name."""
+    """If the line is one statement, which has no comment or quoted name."""
     code = "".join(template.split('"')[::2])
     has_odd_string = template.count('"') % 2 or code.count(HOLE) < template.count(HOLE)
     if has_odd_string or ";" in code or "%" in code or "!dbg" in code:
@@ -147,7 +152,7 @@ def _sole_opcode(template: str) -> str | None:
     marks = _marks(template.replace(HOLE, "%x"))
     if len(marks) != 1 or marks[0].start(1) or marks[0]["label"]:
         return None
-    return None if _opcode(marks[0]) in _TERMINATORS else _opcode(marks[0])
+    return _opcode(marks[0])
 
 
 def _marks(text: str) -> list[re.Match[str]]:
@@ -181,7 +186,7 @@ class _Splitter:
             raise InputError("expected an instruction or a label", line=line)
         for mark, (start, end) in zip(marks, pairwise([*starts, len(text)]), strict=True):
             if mark["label"]:
-                self._start_block(canonical_name(f"%{mark['label']}"))
+                self.start_block(canonical_name(f"%{mark['label']}"))
             else:
                 name = mark["name"] and canonical_name(mark["name"])
                 own = text[start:end]
@@ -189,12 +194,12 @@ class _Splitter:
             line += text.count("\n", start, end)
 
     def _add(self, statement: Statement) -> None:
-        block = self.open or self._start_block(f"%{self._next_number()}")
+        block = self.open or self.start_block(f"%{self._next_number()}")
         block.statements.append(statement)
         if statement.opcode in _TERMINATORS:
             self.open = None
 
-    def _start_block(self, label: str) -> Block:
+    def start_block(self, label: str) -> Block:
         self.open = Block(label)
         self.blocks.append(self.open)
         return self.open

@@ -39,8 +39,12 @@ def forward_floats(text: str) -> str:
 def _may_forward(text: str) -> bool:
     if _IDLE_PHI.search(text) or ("= insertvalue" in text and "= extractvalue" in text):
         return True
+    loaded = [place for _, place in _LOAD.findall(text)]
+    stored = {place for *_, place in _STORE.findall(text)} if loaded else set()
+    if len(set(loaded) - stored) == len(loaded):
+        return False
     places: set[str] = set()
-    for access in _ACCESS.finditer(text) if _LOAD.search(text) else ():
+    for access in _ACCESS.finditer(text):
         if access["load"] in places:
             return True
         if access["load"]:

@@ -17,6 +17,8 @@ _TO_INTEGER = (ir.fptosi, ir.fptoui, ir.fptosi_sat, ir.fptoui_sat)
 
 def widen_conversions(graph: Graph, body: str) -> None:
     """Only where LLVM has a fault: beyond 64 bits, and where it would round twice or not at all."""
+    if graph.contents.isdisjoint((*_EXTENSIONS, *_TO_INTEGER)):
+        return
     is_concerned = _ODD_WIDTH.search(body) or lacks_16_bit_registers(graph.target)
     for node in graph.nodes() if is_concerned else ():
         if node.op in _EXTENSIONS:

@@ -4,13 +4,14 @@ Both lanes compute what they did before; only their place in the block may chang
 """
 
 from collections import defaultdict, deque
-from collections.abc import Container, Iterator
+from collections.abc import Container
+from functools import cache
 from itertools import islice
 
 from samebits.ir.types import BFLOAT, HALF, I1, Type, vector
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Op
-from samebits.rewrite.graph import OPAQUE, Graph, Node
+from samebits.rewrite.graph import OPAQUE, Graph, Kind, Node, kind_of
 from samebits.rewrite.profit import ends_unit_clamp
 from samebits.rewrite.regions import Regions
 from samebits.targets import Feature, Target
@@ -28,11 +29,15 @@ def pair_lanes(graph: Graph, packed: Packed) -> None:
     for low, high in _in_possible_order(graph, nodes, plan.pairs):
         site = high.site if high.site.index > low.site.index else low.site
         operands = []
-        for index, one in enumerate(low.args):
-            lanes, is_shared = (one, high.args[index]), index in low.op.scalar_operands
-            operands.append(one if is_shared else wholes.get(lanes) or graph.gather(lanes, site))
-        both = graph.add(low.op, vector(2, low.type), operands, site, low.flags & high.flags)
-        graph.join_regions(low.site, high.site)
+        for lanes in zip(low.args, high.args):  # noqa: B905  (the keyword is slow)
+            if len(operands) in low.op.scalar_operands:
+                operands.append(lanes[0])
+            else:
+                operands.append(wholes.get(lanes) or graph.gather(lanes, site))
+        flags = low.flags and low.flags & high.flags
+        both = graph.make(_paired(low.kind), operands, site, flags)
+        if low.site is not high.site:
+            graph.join_regions(low.site, high.site)
         if low.type.format and not both.users:
             both.is_shared = False
             both.replaces = graph.beside(both.type, [low, high])
@@ -40,10 +45,16 @@ def pair_lanes(graph: Graph, packed: Packed) -> None:
         if low in gainful:
             graph.touched |= {low.site, high.site}
     # Users first, so that a lane which only other pairs read is dead before its turn.
-    for pair, both in reversed(wholes.items()):
-        for index, lane in enumerate(pair):
-            if lane.users:
-                graph.replace(lane, graph.lane(both, index), touches=False)
+    for (low, high), both in reversed(wholes.items()):
+        if low.users:
+            graph.replace(low, graph.lane(both, 0), touches=False)
+        if high.users:
+            graph.replace(high, graph.lane(both, 1), touches=False)
+
+
+@cache
+def _paired(kind: Kind) -> Kind:
+    return kind_of(kind.op, vector(2, kind.type))
 
 
 class _Plan:
@@ -67,9 +78,9 @@ class _Plan:
 
     def _propose(self, low: Node, high: Node) -> None:
         op = low.op
-        if low in self.pairs or high in self.pairs or low.kind is not high.kind or low is high:
+        if low.kind is not high.kind or low is high or low.dead or high.dead or not op.computes:
             return
-        if not op.computes or low.dead or high.dead or low.site.block is not high.site.block:
+        if low in self.pairs or high in self.pairs or low.site.block is not high.site.block:
             return
         if low.type.is_vector or (op.constraints and op.takes_vectors):
             return
@@ -79,11 +90,12 @@ class _Plan:
                 return
             if one is not other and index in op.scalar_operands:
                 return
-        if self._is_ptx and self._is_folded_by_ptxas(low):
+        if self._is_ptx and (
+            self._is_folded_by_ptxas(low) or self._widens_two_registers(low, high)
+        ):
             return
-        if not (self._widens_two_registers(low, high) and self._graph.target.has(Feature.PTX)):
-            self.pairs[low] = self.pairs[high] = low, high
-            self._new.append((low, high))
+        self.pairs[low] = self.pairs[high] = pair = low, high
+        self._new.append(pair)
 
     def _is_folded_by_ptxas(self, node: Node) -> bool:
         """On a scalar it is part of the instruction before it or after it."""
@@ -121,10 +133,13 @@ class _Plan:
             node = pending.pop()
             if node in self.pairs or not node.op.computes:
                 continue
-            places = [self._register_half(arg) for arg in node.args]
-            half = next((half for _, half in places if half is not None), None)
+            half, registers = None, []
+            for arg in node.args:
+                register, own_half = self._register_half(arg)
+                registers.append(register)
+                half = own_half if half is None else half
             if half is not None:
-                key = node.op, node.type, node.site.block, *(register for register, _ in places)
+                key = node.kind, node.site.block, *registers
                 if other := waiting.pop((key, 1 - half), None):
                     self._propose(*((other, node) if half else (node, other)))
                     # They were met before it had a partner.
@@ -219,10 +234,10 @@ def _needs_packing(low: Node, high: Node, pairs: dict[Node, Pair], packed: Packe
     return not (low.op.computes or high.op.computes)
 
 
-def _in_possible_order(graph: Graph, nodes: list[Node], pairs: dict[Node, Pair]) -> Iterator[Pair]:
+def _in_possible_order(graph: Graph, nodes: list[Node], pairs: dict[Node, Pair]) -> list[Pair]:
     """The pairs, operands first, but for those in which one lane has to wait for the other."""
     if not pairs:
-        return iter(())
+        return []
     users: dict[Node, list[Node]] = {node: [] for node in (*nodes, *graph.opaque)}
     missing: dict[Node, int] = {}
     previous: list[Node] = []
@@ -263,4 +278,4 @@ def _in_possible_order(graph: Graph, nodes: list[Node], pairs: dict[Node, Pair])
                 missing[user] -= 1
                 if not missing[user]:
                     ready.append(user)
-    return iter(order)
+    return order

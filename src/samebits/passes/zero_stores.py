@@ -16,7 +16,7 @@ from samebits.rewrite.graph import Graph
 from samebits.rewrite.risks.idle import may_be_constant_in
 
 _STORE = regex(rf"store\s+(?P<value>(?:<(?P<lanes>\d+) x )?(?:half|bfloat)>?\s+{OPERAND})(?=\s*,)")
-_MINUS_ZERO = regex(r"0x[HR]?80{3,15}\b|-0\.0+(?:e\+00)?\b")
+_MINUS_ZERO = regex(r"0x[HR]?80{3,15}\b"), regex(r"-0\.0+(?:e\+00)?\b")
 
 
 def may_store_minus_zero(graph: Graph, body: str) -> bool:
@@ -24,7 +24,7 @@ def may_store_minus_zero(graph: Graph, body: str) -> bool:
     stores = [node for node in graph.opaque if node.site.statement.opcode == "store"]
     if not any(_is_odd(node.site.statement) for node in stores):
         return False
-    return bool(_MINUS_ZERO.search(body)) or any(
+    return any(spelling.search(body) for spelling in _MINUS_ZERO) or any(
         may_be_constant_in(graph, lane, FloatClass.NEGATIVE_ZERO)
         for node in stores
         for value in node.args

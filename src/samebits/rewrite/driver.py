@@ -9,7 +9,7 @@ from samebits.ops.spelling import NO_FLAGS, Flags
 from samebits.rewrite.candidates import Attempt, RuleIndex
 from samebits.rewrite.conditions import describe
 from samebits.rewrite.folding import fold
-from samebits.rewrite.graph import Contents, Graph, Node
+from samebits.rewrite.graph import Contents, Graph, Node, Site, kind_of
 from samebits.rewrite.remarks import Remarks
 from samebits.rewrite.rule import VALUE_FLAGS, Phase, Rule, RuleInstance
 from samebits.targets import TARGETS, Isa, Target
@@ -50,23 +50,15 @@ class Driver:
                     if not condition.holds(graph, bound):
                         break
                 else:
-                    if self._permits(instance, bound):
+                    obstacle = self._obstacle(instance, bound)
+                    if obstacle is None:
                         return self._fire(instance, node, bound)
+                    if self.remarks:
+                        _explain(self.remarks, instance, node.site, obstacle())
                     continue
                 if is_final:
                     break
         return None
-
-    def _permits(self, instance: RuleInstance, bound: dict[Expr, Node]) -> bool:
-        rewrite = instance.rewrite
-        obstacle = self._obstacle(instance, bound)
-        if obstacle and self.remarks:
-            site = bound[rewrite.match].site
-            if rewrite.single_use:
-                self.remarks.stopped(site, instance.name, f"not fused: {obstacle()}")
-            else:
-                self.remarks.passed_over(site, instance.name, f"not applied: {obstacle()}")
-        return obstacle is None
 
     def _obstacle(self, instance: RuleInstance, bound: dict[Expr, Node]) -> _Reason | None:
         graph, rewrite = self.graph, instance.rewrite
@@ -94,16 +86,21 @@ class Driver:
         node.is_shared = False
         del bound[rewrite.match]
         history = (*node.history, instance.name)
-        made, shared = [], []
+        made, shared, emitted = [], [], []
         for part in instance.emitted:
-            args = [*map(bound.__getitem__, part.args)]
+            if part.op is CONSTANT:
+                bound[part] = graph.constant(part.type, part.value)
+                continue
             keeps_flags = part is rewrite.emit and rewrite.keeps_flags
             flags = _kept_flags(node, part) if keeps_flags else NO_FLAGS
-            new = bound[part] = self._make(part, args, node, flags)
-            if not new.users and not new.history and new.op.computes:
+            new = bound[part] = self._make(part, bound, node.site, flags)
+            emitted.append(new)
+            if not new.op.computes:
+                continue
+            if not new.users and not new.history:
                 new.history = history
                 made.append(new)
-            elif instance.rule.phase is Phase.REPAIR and new.op.computes:
+            elif instance.rule.phase is Phase.REPAIR:
                 shared.append(new)  # a fault may show in the users that it gains
         result = bound[rewrite.emit]
         # A widening knows more from its operand than the integer steps that it replaces.
@@ -115,26 +112,34 @@ class Driver:
             result.is_shared = False
             result.replaces = node
         graph.replace(node, result)
-        graph.release([*bound.values()])
+        graph.release(emitted)
         self.fired.add(instance.rule)
         if self.remarks:
             self.remarks.fired(node.site, instance.name, instance.rule.summary)
         return shared + made
 
-    def _make(self, part: Expr, args: list[Node], at: Node, flags: Flags) -> Node:
+    def _make(self, part: Expr, bound: dict[Expr, Node], site: Site, flags: Flags) -> Node:
         graph, op = self.graph, part.op
-        if op is CONSTANT:
-            return graph.constant(part.type, int(part.value))
+        args = []
+        for arg in part.args:
+            args.append(bound[arg])
         if op is LANE:
             return graph.lane(args[0], int(part.value))
         if op is GATHER:
-            return graph.gather(args, at.site)
+            return graph.gather(args, site)
         may_fold = not args or args[0].op is CONSTANT
         if may_fold and all(a.op is CONSTANT and a.type.lanes == part.type.lanes for a in args):
             operands = [(arg.type, int(arg.value)) for arg in args]
             if (bits := fold(op, part.type, operands, graph.environment)) is not None:
                 return graph.constant(part.type, bits)
-        return graph.add(op, part.type, args, at.site, flags)
+        return graph.make(kind_of(op, part.type), args, site, flags)
+
+
+def _explain(remarks: Remarks, instance: RuleInstance, site: Site, obstacle: str) -> None:
+    if instance.rewrite.single_use:
+        remarks.stopped(site, instance.name, f"not fused: {obstacle}")
+    else:
+        remarks.passed_over(site, instance.name, f"not applied: {obstacle}")
 
 
 def _lack(rule: Rule, target: Target) -> str:

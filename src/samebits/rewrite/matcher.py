@@ -51,6 +51,11 @@ def matcher_for(pattern: Expr, op: Op, operands: Outline) -> Matcher:
                 {pattern: node, a: node.args[0], b: node.args[1]},
                 {pattern: node, b: node.args[0], a: node.args[1]},
             )
+        case [(a, b, c), _]:
+            return lambda _, node: (
+                {pattern: node, a: node.args[0], b: node.args[1], c: node.args[2]},
+                {pattern: node, b: node.args[0], a: node.args[1], c: node.args[2]},
+            )
         case [_, *_]:
             return partial(_in_orders, pattern, orders)
     return partial(_matches, pattern)

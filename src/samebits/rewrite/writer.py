@@ -26,12 +26,6 @@ def write(reading: Reading, speller: Speller, stays_paired: _Test, keeps_contrac
     return _Writer(reading, speller, stays_paired, keeps_contract).write()
 
 
-class _Operands(dict[Node, Operand]):
-    def __missing__(self, opaque: Node) -> Operand:
-        operand = self[opaque] = Operand(opaque.type, str(opaque.value))
-        return operand
-
-
 class _Writer:
     def __init__(
         self, reading: Reading, speller: Speller, stays_paired: _Test, keeps_contract: _Test
@@ -41,49 +35,52 @@ class _Writer:
         self.stays_paired = stays_paired
         self.keeps_contract = keeps_contract
         self.stale = stale_sites(reading)
-        self.operands = _Operands()
+        leaves = reading.leaves.values() if self.stale else ()
+        self.operands = {n: Operand(n.type, str(n.value)) for n in leaves if n.users}
         self.new_names: dict[str, str] = {}
 
     def write(self) -> str:
         before = self._spell_stale_regions() if self.stale else {}
-        texts = {}
+        texts, stale, is_unchanged = {}, self.stale, self.new_names.keys().isdisjoint
         for site in self.reading.sites:
             statement = site.statement
-            if statement.name in self.stale:
+            if statement.name in stale:
                 texts[statement] = before.get(site.index, "")
-            elif (text := self._text(statement)) is not statement.text or site.index in before:
+                continue
+            text = statement.text
+            if "contract" in text or "fast" in text:
+                text = self._without_contract(statement)
+            if not is_unchanged(statement.names):
+                text = renamed(text, self.new_names)
+            if text is not statement.text or site.index in before:
                 texts[statement] = before.get(site.index, "") + text
         return self.reading.function.edited_body(texts)
 
-    def _text(self, statement: Statement) -> str:
-        text = statement.text
-        if "contract" in text or "fast" in text:
-            lifted = self.reading.lifted.get(statement.name or "")
-            if not (lifted and all(map(self.keeps_contract, lifted.lanes))):
-                text = without_flags(text, _CONTRACT)
-        is_renamed = not self.new_names.keys().isdisjoint(statement.names)
-        return renamed(text, self.new_names) if is_renamed else text
+    def _without_contract(self, statement: Statement) -> str:
+        lifted = self.reading.lifted.get(statement.name or "")
+        is_kept = lifted and all(map(self.keeps_contract, lifted.lanes))
+        return statement.text if is_kept else without_flags(statement.text, _CONTRACT)
 
     def _spell_stale_regions(self) -> dict[int, str]:
         """The new text to go before each statement."""
         sites, speller = self.reading.sites, self.speller
         exports = self._exports()
-        nodes: dict[int, list[Node]] = defaultdict(list)
+        due: dict[int, list[Node | str]] = defaultdict(list)
         for node, place in self._places({node for node, _ in exports.values()}).items():
-            nodes[place if place > 0 else 0].append(node)
-        names: dict[int, list[str]] = defaultdict(list)
+            due[place if place > 0 else 0].append(node)
         for name, (_, place) in exports.items():
-            names[place].append(name)
+            due[place].append(name)
         before, block = {}, None
-        for place in sorted(nodes.keys() | names.keys()):
+        for place in sorted(due):
             if sites[place].block is not block:
                 block = sites[place].block
                 speller.start_block()
-            for node in nodes.get(place, ()):
-                self.operands[node] = self._spell(node)
-            for name in names.get(place, ()):
-                speller.location = self.stale[name].statement.location
-                self.new_names[name] = speller.name(self.operands[exports[name][0]])
+            for each in due[place]:
+                if isinstance(each, Node):
+                    self.operands[each] = self._spell(each)
+                else:
+                    speller.location = self.stale[each].statement.location
+                    self.new_names[each] = speller.name(self.operands[exports[each][0]])
             if speller.lines:
                 before[place] = "\n  ".join(speller.lines) + "\n  "
                 speller.lines.clear()
@@ -118,7 +115,7 @@ class _Writer:
         for node in reversed(nodes):
             block, place = node.site.block, node.site.index
             for arg in node.args:
-                ready = places.get(arg, arg.site.index + 1)
+                ready = places[arg] if arg.op is not OPAQUE else arg.site.index + 1
                 if ready > place and arg.site.block is block:
                     place = ready
             places[node] = place
@@ -131,7 +128,9 @@ class _Writer:
 
     def _spell(self, node: Node) -> Operand:
         op, flags = node.op, node.flags
-        operands = [*map(self.operands.__getitem__, node.args)]
+        operands = []
+        for arg in node.args:
+            operands.append(self.operands[arg])
         if not op.computes:
             return spelling.structure(op, node.type, operands, node.value)
         self.speller.location = node.site.statement.location

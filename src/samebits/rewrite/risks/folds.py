@@ -310,14 +310,13 @@ def crashes_on_constant(graph: Graph, node: Node) -> bool:
 
 def has_minus_zero_lane(graph: Graph, node: Node) -> bool:
     """LLVM would pack a constant -0 and a variable as if the constant were +0."""
-    for pair in zip(node.args[::2], node.args[1::2], strict=False):
-        is_mixed = any(x.op is not CONSTANT for x in pair) and all(
-            x.op is not UNDEFINED for x in pair
-        )
+    for low, high in zip(node.args[::2], node.args[1::2], strict=False):
+        if (low.op is CONSTANT and high.op is CONSTANT) or UNDEFINED in (low.op, high.op):
+            continue
         # What LLVM knows of integers may decide any select.
-        arms = (arm for x in pair for arm in origins_of(x, (ir.select,)))
-        if is_mixed and any(may_be_constant_in(graph, x, FloatClass.NEGATIVE_ZERO) for x in arms):
-            return True
+        for arm in (*origins_of(low, (ir.select,)), *origins_of(high, (ir.select,))):
+            if may_be_constant_in(graph, arm, FloatClass.NEGATIVE_ZERO):
+                return True
     return False
 
 
