@@ -157,3 +157,33 @@ def test_diff_counts_a_function_that_a_kernel_calls(folder, capsys, tool):
     }""")
     assert main(["compile", "calls.ll", "--target", "sm_80", "--diff"]) == 0
     assert re.search(r"@twice: LLVM \d+, samebits \d+ SASS", capsys.readouterr().out)
+
+
+def test_diff_names_the_rules_of_a_function_that_ptx_renames(folder, capsys):
+    (folder / "k.ll").write_text(
+        "define internal half @third.1(half %x) { %r = fdiv half %x, 3.0 ret half %r }"
+    )
+    assert main(["compile", "k.ll", "--target", "sm_80", "--diff"]) == 0
+    assert re.search(r"^rules: divide\S+ x1", capsys.readouterr().out, re.MULTILINE)
+
+
+@pytest.mark.parametrize(("read", "elf_type"), [("@outside", 1), ("%p", 2)], ids=["rel", "exec"])
+def test_a_cubin_that_uses_an_outside_variable_is_relocatable(read, elf_type, folder, tool):
+    tool("ptxas")
+    (folder / "k.ll").write_text(f"""
+    @outside = external addrspace(1) global [4 x i32]
+    define ptx_kernel void @k(ptr addrspace(1) %p, ptr %q) {{
+      %x = load i32, ptr addrspace(1) {read} store i32 %x, ptr %q ret void
+    }}""")
+    assert main(["compile", "k.ll", "--target", "sm_80", "--emit", "binary", "-o", "k.cubin"]) == 0
+    assert (folder / "k.cubin").read_bytes()[16] == elf_type
+
+
+def test_an_assembler_of_the_wrong_version_is_named(folder, monkeypatch, capsys):
+    old = folder / "ptxas"
+    old.write_text("#!/bin/sh\necho 'ptxas fatal : Unsupported .version 8.6' >&2; exit 1\n")
+    old.chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder))
+    (folder / "k.ll").write_text("define void @f() { ret void }")
+    assert main(["compile", "k.ll", "--target", "sm_100", "--emit", "binary", "-o", "k.cubin"]) == 2
+    assert f"{old} may be of the wrong version" in capsys.readouterr().err

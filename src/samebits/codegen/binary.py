@@ -3,11 +3,12 @@
 import re
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from samebits.codegen.machine import WAVE64
-from samebits.codegen.tools import find_tool
+from samebits.codegen.tools import LLVM_REMEDY, find_tool
 from samebits.errors import InputError
 
 _PTX_TARGET = re.compile(r"^\s*\.target\s+(\w+)", re.MULTILINE)
@@ -17,6 +18,12 @@ _PTX_ENTRY = re.compile(r"^[.\w ]*\.entry\s", re.MULTILINE)
 _PTX_OUTSIDE_FUNCTION = re.compile(
     r"^\.extern\s+\.func\s+(?:\([^)]*\)\s*)?(?!(?:vprintf|malloc|free|__assertfail)\b)[\w$]",
     re.MULTILINE,
+)
+_PTX_OUTSIDE_VARIABLE = re.compile(
+    r"^\.extern\s+\.(?:global|const)\b[^;\[]*\s([\w$]+)", re.MULTILINE
+)
+_WRONG_VERSION = re.compile(
+    r"option 'gpu-name'|Unsupported \.version|not a recognized processor|unknown directive"
 )
 
 
@@ -36,7 +43,7 @@ def assemble_object(assembly: str, *, wave64: bool = False) -> bytes:
     """What the assembler alone makes of it. Only a kernel says its wave size by itself."""
     if not is_ptx(assembly):
         command = _amdgcn_assembler(assembly, wave64)
-    elif _PTX_ENTRY.search(assembly) and not _PTX_OUTSIDE_FUNCTION.search(assembly):
+    elif _PTX_ENTRY.search(assembly) and not _needs_linking(assembly):
         command = _ptxas(assembly)
     else:
         return relocatable_cubin(assembly)
@@ -52,6 +59,13 @@ def disassemble_cubin(cubin: bytes) -> str:
     return _filter([find_tool("nvdisasm"), "--print-code", "input"], cubin).decode()
 
 
+def _needs_linking(ptx: str) -> bool:
+    """Of an outside variable, ptxas would make the program's own. clang declares unused ones."""
+    outside = _PTX_OUTSIDE_VARIABLE.findall(ptx)
+    mentions = Counter(re.findall(r"[\w$]+", ptx) if outside else ())
+    return any(mentions[name] > 1 for name in outside) or bool(_PTX_OUTSIDE_FUNCTION.search(ptx))
+
+
 def _filter(command: Sequence[str], content: bytes) -> bytes:
     """Run a tool on the file `input`; it writes the file `output`, or to standard output."""
     with tempfile.TemporaryDirectory() as folder:
@@ -59,8 +73,17 @@ def _filter(command: Sequence[str], content: bytes) -> bytes:
         done = subprocess.run(command, cwd=folder, capture_output=True)
         if done.returncode:
             complaint = "\n".join(done.stderr.decode(errors="replace").splitlines()[:6])
-            raise InputError(f"{Path(command[0]).name} refused the assembly:\n{complaint}")
+            name = Path(command[0]).name
+            if _WRONG_VERSION.search(complaint):
+                complaint += f"\n{command[0]} may be of the wrong version: {_versions_for(name)}"
+            raise InputError(f"{name} refused the assembly:\n{complaint}")
         return Path(folder, "output").read_bytes() if "output" in command else done.stdout
+
+
+def _versions_for(tool: str) -> str:
+    if tool == "ptxas":
+        return "put one on PATH that knows this processor and PTX; before sm_75, CUDA 12's"
+    return LLVM_REMEDY
 
 
 def _ptxas(ptx: str) -> list[str]:

@@ -1,6 +1,7 @@
 """`compile --diff`: each function as LLVM alone compiles it, beside ours."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import zip_longest
@@ -48,18 +49,27 @@ def _functions(theirs: str, ours: Compiled) -> Iterator[str]:
     try:
         their_counts, our_counts = _counts(theirs), _counts(ours.text)
     except (MissingTool, InputError) as error:
-        unit = f"PTX instructions, which say little of the SASS ({error.message.splitlines()[0]})"
+        cause = " ".join(error.message.splitlines()[:2])
+        unit = f"PTX instructions, which say little of the SASS ({cause})"
         their_counts, our_counts = (
             {name: len(code) for name, code in functions.items()}
             for functions in (their_code, our_code)
         )
+    rules: dict[str, Counter[str]] = defaultdict(Counter)
+    for remark in (each for each in ours.remarks if each.fired):
+        rules[_as_symbol(remark.function)][remark.rule] += 1
     for name, code in our_code.items():
-        fired = Counter(r.rule for r in ours.remarks if r.fired and r.function == name)
+        fired = rules[_as_symbol(name)]
         counts = f"LLVM {their_counts.get(name, '-')}, samebits {our_counts.get(name, '-')}"
         yield f"\n@{name}: {counts} {unit}"
         yield "rules: " + (", ".join(f"{rule} x{n}" for rule, n in fired.most_common()) or "none")
         yield f"\n{'LLVM':{COLUMN}}   samebits"
         yield from _side_by_side(_tidy(their_code.get(name, [])), _tidy(code))
+
+
+def _as_symbol(name: str) -> str:
+    """LLVM respells what PTX does not allow in a name, and drops the mark of a literal one."""
+    return re.sub(r"[^\w$]", "_$_", name.removeprefix("\x01"), flags=re.ASCII)
 
 
 def _counts(assembly: str) -> dict[str, int]:

@@ -11,7 +11,7 @@ _REMEDIES = {
     "ptxas": "install the CUDA toolkit, or run `pip install nvidia-cuda-nvcc`",
     "nvdisasm": "install the CUDA toolkit, or run `pip install nvidia-cuda-nvdisasm`",
 }
-_LLVM_REMEDY = "install LLVM 22 (on Debian, `apt install llvm-22 lld-22 clang-22`)"
+LLVM_REMEDY = "install LLVM 22 (on Debian, `apt install llvm-22 lld-22 clang-22`)"
 
 
 def package_folders(name: str) -> list[Path]:
@@ -43,4 +43,4 @@ def find_tool(name: str, *other_names: str) -> str:
     for candidate in (name, *other_names):
         if found := shutil.which(candidate, path=os.pathsep.join(folders)):
             return os.path.abspath(found)
-    raise MissingTool(f"{name} was not found: {_REMEDIES.get(name, _LLVM_REMEDY)}")
+    raise MissingTool(f"{name} was not found: {_REMEDIES.get(name, LLVM_REMEDY)}")
