@@ -347,10 +347,15 @@ FAULTS = (
     _call("f16_maximum_in_f32", "sm_75", _HH, "maximum", _F32),
     _call("maximum_without_ftz", "sm_80", _HH, "maximum", _F32),
     Fault(
-        "bf16_without_ftz nearest_bf16_in_hardware", "sm_80", _BB, "%r = fadd bfloat %a, %b", _F32
+        "bf16_without_ftz nearest_bf16_in_hardware",
+        "sm_80",
+        _B,
+        "%r = call bfloat @llvm.ceil(bfloat %a)",
+        _F32,
     ),
+    Fault("bf16_by_its_fma", "sm_80", _BB, "%r = fadd bfloat %a, %b", _F32),
     Fault(
-        "bf16_fma_stays_whole",
+        "bf16_by_its_fma",
         "sm_80",
         _BB,
         "%r = call bfloat @llvm.fma(bfloat %a, bfloat 1.0, bfloat %b)",

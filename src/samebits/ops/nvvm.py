@@ -98,6 +98,12 @@ def saturating_sum(a: Expr, b: Expr) -> Expr:
     return _in_registers(f"add.rn.sat.{_ptx_type(a)}", a, b)
 
 
+@composite(obeys_mode=False)
+def fma_bf16(a: Expr, b: Expr, c: Expr) -> Expr:
+    """LLVM can make no f32 add or multiply of it, whatever its operands are."""
+    return _in_registers(f"fma.rn.{_ptx_type(a)}", a, b, c)
+
+
 SIGN_INSTRUCTIONS = {
     (op, format): _sign_instruction(op.name[1:], takes_vectors=format is F16)
     for op in (ir.fneg, ir.fabs)

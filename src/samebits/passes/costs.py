@@ -14,7 +14,12 @@ _INTEGER = (ir.add, ir.smin, ir.smax, ir.umin, ir.umax)
 _AMD_INTEGER = (ir.sub, ir.mul, ir.shl, ir.lshr, ir.ashr)
 _SATURATING = (ir.sadd_sat, ir.uadd_sat, ir.ssub_sat, ir.usub_sat)
 _FMA_RELU = (nvvm.fma_relu(flushes=False), nvvm.fma_relu(flushes=True))
-_PTX_ASM = (nvvm.saturating_sum, *nvvm.SIGN_INSTRUCTIONS.values(), *nvvm.compare_flag.values())
+_PTX_ASM = (
+    nvvm.saturating_sum,
+    nvvm.fma_bf16,
+    *nvvm.SIGN_INSTRUCTIONS.values(),
+    *nvvm.compare_flag.values(),
+)
 
 _PACKED: tuple[tuple[tuple[Feature, ...], tuple[Op, ...], tuple[Type, ...]], ...] = (
     ((), (ir.and_, ir.or_, ir.xor), (I16,)),

@@ -1,16 +1,13 @@
 """Conditions that rest on following a value, or an interval, through its users."""
 
-from samebits.formats import F32, F64
+from samebits.formats import F32
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, Expr, bits
 from samebits.rewrite.analysis import facts
 from samebits.rewrite.conditions import Bindings, Condition, describe
 from samebits.rewrite.graph import Graph
 from samebits.rewrite.intervals import Interval, Supposition
-from samebits.rewrite.profit import consumers
-from samebits.rewrite.transfer import ARITHMETIC
-
-_DROP_NAN_BITS = frozenset((*ir.fcmp.values(), ir.fptosi, ir.fptoui))
+from samebits.rewrite.risks.moves import shows_nan
 
 
 class Unseen(Condition):
@@ -52,11 +49,7 @@ class NanBitsUnseen(Condition):
     """Only arithmetic uses the value, and that makes its own NaN of any NaN."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
-        # NVIDIA's widenings and its f64 instructions keep a payload.
-        return all(
-            user.op in _DROP_NAN_BITS or (user.op in ARITHMETIC and user.args[0].type.format != F64)
-            for user in consumers(bound[self.subject], (ir.fneg, ir.fabs, ir.fpext))
-        )
+        return not shows_nan(graph, bound[self.subject])
 
     def seen(self, result: Expr) -> Expr:
         return ir.select(ir.fcmp["uno"](result, 0.0), bits(result.type, -1), result)

@@ -15,10 +15,6 @@ _NEARBY = 32
 """How many users of a value are looked at, so that time stays linear."""
 _MANY = 8
 _MOVES = (LANE, GATHER, ir.fneg, ir.bitcast)
-_MAY_BE_IDLE = frozenset((*_MOVES, ir.select, *ir.MINIMA, *ir.MAXIMA))
-_NEVER_IDLE = frozenset(
-    (ir.fptrunc, ir.fptosi, ir.fptoui, ir.sqrt, ir.exp2, *ir.TO_INTEGRAL, *ir.fcmp.values())
-)
 _EXTREMA = frozenset((*ir.MINIMA, *ir.MAXIMA))
 
 
@@ -190,6 +186,23 @@ class OnlyFeeds(Condition):
         return f"{describe(self.subject)} goes only to {' or '.join(op.name for op in self.ops)}"
 
 
+class InMixedSum(Condition):
+    """A widening that the scalar sum after it takes in."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        return graph.target.has(Feature.MIXED_PRECISION) and is_in_scalar_sum(bound[self.subject])
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} is part of a sum"
+
+
+def is_in_scalar_sum(wide: Node) -> bool:
+    if wide.op is not ir.fpext or len(wide.users) != 1:
+        return False
+    (user,) = wide.users
+    return user.op in (ir.fadd, ir.fsub) and not user.site.is_vector
+
+
 class OnlyFactorOfMixedFma(Condition):
     """A widened variable that goes only to fmas whose factors are both widened or constant."""
 
@@ -243,38 +256,6 @@ def _is_widened(node: Node, type: Type) -> bool:
     if node.op is CONSTANT and wide and narrow:
         return of_constant(wide, int(node.value)).fits(narrow)
     return node.op is ir.fpext and node.args[0].type is type
-
-
-class MayReachSum(Condition):
-    """Once later compilers have dropped what does nothing, an add may be among the users."""
-
-    def holds(self, graph: Graph, bound: Bindings) -> bool:
-        users = [*islice(consumers(bound[self.subject], _MAY_BE_IDLE), _NEARBY)]
-        return len(users) == _NEARBY or not all(_stops_product(graph, user) for user in users)
-
-    def __str__(self) -> str:
-        return f"{describe(self.subject)} may go to an add"
-
-
-def _stops_product(graph: Graph, user: Node) -> bool:
-    if user.op is OPAQUE:
-        # A store and a later load of one place may become a move.
-        statement = user.site.statement
-        return statement.opcode == "ret" or (
-            not statement.name and user.site.index > graph.last_load
-        )
-    if user.op in (ir.fmul, ir.fma):
-        return not any(factor.is_constant for factor in user.args[:2])
-    if user.op.name.endswith(ir.fdiv.name):
-        return _is_real_division(user)
-    return user.op in _NEVER_IDLE or user.op.name.startswith("nvvm.")
-
-
-def _is_real_division(node: Node) -> bool:
-    divisor, format = node.args[1], node.type.format
-    if divisor.op is not CONSTANT:
-        return not divisor.is_constant
-    return bool(format and int(divisor.value) & format.fraction_mask)
 
 
 class OneOf(Condition):

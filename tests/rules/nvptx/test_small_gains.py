@@ -21,6 +21,12 @@ SILU = """%w = fpext $T %a to $F
 SIGMOID = (
     "%w = fpext $T %a to $F; %d = fadd $F %w, 1.0; %q = fdiv $F 1.0, %d; %r = fptrunc $F %q to $T"
 )
+SOFTSIGN = """%s = call $T @llvm.fabs.$S($T %b)
+%e = fpext $T %s to $F
+%w = fpext $T %a to $F
+%d = fadd $F %e, 1.0
+%q = fdiv $F %w, %d
+%r = fptrunc $F %q to $T"""
 BY_BYTES = "%t = icmp eq $I %c, zeroinitializer; %r = select $B %t, $T %x, $T %b"
 WIDEN_X = "%r = fpext bfloat %x to float"
 COPYSIGN = "%r = call $T @llvm.copysign.$S($T %a, $T %b)"
@@ -37,7 +43,30 @@ def quantiser(element, rounding, top="127.0"):
     return lanewise(body, element, 2, result="I")
 
 
+def widened_over(element, divisor):
+    return lanewise(f"%w = fpext $T %a to $F; %r = fdiv $F %w, {divisor}", element, result="F")
+
+
+def pixel_over(divisor):
+    return function("float", ["i8"], f"%w = uitofp i8 %a to float; %r = fdiv float %w, {divisor}")
+
+
 CASES = {
+    "divide_widened_by_constant": (widened_over("bfloat", "-12.0"), widened_over("half", "4.0")),
+    "divide_byte_by_constant": (pixel_over("127.5"), pixel_over("4097.0")),
+    "divide_f32_by_six": (
+        lanewise("%r = fdiv $T %a, 6.0", "float"),
+        lanewise("%r = fdiv afn $T %a, 6.0", "float"),
+    ),
+    "divide_by_one_plus": (
+        lanewise(SOFTSIGN, "bfloat"),
+        lanewise(SOFTSIGN.replace("fpext $T %s", "fpext $T %b"), "bfloat"),
+    ),
+    "saturating_byte_of_widened": (quantiser("half", "trunc"), quantiser("half", "trunc", "126.0")),
+    "sign_without_flushing": (
+        lanewise("%n = fneg $T %a; %r = fmul $T %n, %b", "float", attributes=FLUSH_F32),
+        lanewise("%r = fneg $T %a", "float", attributes=FLUSH_F32),
+    ),
     "libdevice_round": (
         lanewise(ROUNDF, "float"),
         lanewise(ROUNDF, "float", attributes=FLUSH_F32),

@@ -30,6 +30,13 @@ NEAR_MISSES = [
         "%r = call float @llvm.minnum(float %l, float 1.0)",
         "flush-f32",
     ),
+    ("sm_90", F, "%r = fadd float %a, 0.0", "flush-f32"),
+    (
+        "sm_90",
+        "bfloat(float)",
+        "%m = call float @llvm.maxnum(float %a, float 0.0); %r = fptrunc float %m to bfloat",
+        "flush-f32",
+    ),
     ("gfx942", FF, "%r = fmul float %a, %b", "flush"),
     ("gfx90a", FF, "%s = fadd float %a, 1.0; %r = fmul float %s, %b", "flush"),
     ("gfx90a", FF, "%s = fadd ninf float %a, 1.0; %r = fmul float %s, %b"),

@@ -113,11 +113,12 @@ def is_flushed(graph: Graph, node: Node) -> bool:
             return True
         if origin.op is ir.canonicalize:
             return graph.environment.mode(format).input in MUST_FLUSH
-        is_computed = format != BF16 and origin.op in (*SUMS_AND_PRODUCTS, ir.fdiv)
-        flushes = (
-            is_computed and surely_flushes(graph, origin) and flushing_of(graph, origin, format)[1]
+        is_computed = origin.op in (*SUMS_AND_PRODUCTS, ir.fdiv) or (
+            origin.op in EXTREMA and graph.target.isa is Isa.PTX
         )
-        return flushes and not may_fold(graph, origin)
+        if format == BF16 or not is_computed or not surely_flushes(graph, origin):
+            return False
+        return flushing_of(graph, origin, format)[1] and not may_fold(graph, origin)
 
     return all(map(is_so, origins_of(node, (*SIGN_MOVES, ir.select))))
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from samebits.formats import BF16, F32, F64, FloatClass, Flush
-from samebits.ops import ir, routines
+from samebits.ops import ir, nvvm, routines
 from samebits.ops.op import CONSTANT, Form
 from samebits.rewrite.analysis import facts
 from samebits.rewrite.graph import Graph, Node
@@ -42,14 +42,14 @@ _KEEP_SIGN = (ir.select, ir.widen, ir.high_half, ir.bitcast, *CONVERSIONS, *EXTR
 _ODD_FUNCTIONS = frozenset((*CONVERSIONS, *ir.TO_INTEGRAL, ir.canonicalize))
 
 
-def _shows_nan(graph: Graph, node: Node) -> bool:
+def shows_nan(graph: Graph, node: Node) -> bool:
     """Whether the sign or the payload of a NaN may be seen."""
 
     def passes(user: Node) -> bool:
         # NVIDIA's f64 instructions and its widenings keep a payload; all others drop it.
         is_arithmetic = user.op in ARITHMETIC or user.op is ir.canonicalize
         reads_f64 = is_arithmetic and operand_format(user) == F64
-        return user.op in MOVES or user.op is ir.fpext or reads_f64
+        return user.op in MOVES or user.op in (ir.fpext, nvvm.exact_fpext) or reads_f64
 
     def shows(user: Node, value: Node) -> bool:
         if user.op is ir.copysign and user.args[1] is value:
@@ -147,7 +147,7 @@ def changes_more_than_sign(graph: Graph, node: Node) -> bool:
     if (
         graph.has_flag(node, "nnan")
         or not may_be(graph, x, FloatClass.NAN)
-        or not _shows_nan(graph, node)
+        or not shows_nan(graph, node)
     ):
         return False
     is_free = node.op is ir.fneg or (node.op is ir.fabs and format != F64)
@@ -166,7 +166,7 @@ def negates_by_adding(graph: Graph, node: Node) -> bool:
     is_free = (
         node.op is ir.fneg and node.args[0].op in SUMS_AND_PRODUCTS and _has_any_nan(node.args[0])
     )
-    return node.site.is_vector and not is_free and _shows_nan(graph, node)
+    return node.site.is_vector and not is_free and shows_nan(graph, node)
 
 
 def becomes_sign_change(graph: Graph, node: Node) -> bool:

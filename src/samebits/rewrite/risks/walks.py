@@ -10,6 +10,7 @@ from samebits.rewrite.conditions import Bindings, Condition
 from samebits.rewrite.graph import Graph, Node
 from samebits.rewrite.risks.idle import forms, kept_operands, may_be_constant, may_be_constant_in
 from samebits.rewrite.risks.kinds import ARITHMETIC, CONVERSIONS, may_be
+from samebits.targets import Isa
 
 _FARTHEST = 64
 """How many values a search looks at, which keeps compile time linear."""
@@ -117,7 +118,8 @@ def may_fold(graph: Graph, node: Node) -> bool:
     if node.op in CONVERSIONS:
         return any(form.op in CONVERSIONS for form in forms(graph, operands[0]))
     # AMD takes 0 - x for a negation, and a subnormal constant is folded as if it were kept.
-    telling = FloatClass.SUBNORMAL | FloatClass.ZERO * (node.op in (ir.fadd, ir.fsub))
+    may_negate = node.op in (ir.fadd, ir.fsub) and graph.target.isa is Isa.AMDGCN
+    telling = FloatClass.SUBNORMAL | FloatClass.ZERO * may_negate
     if any(may_be_constant_in(graph, x, telling) for x in operands):
         return True
     has_constant = len(operands) == 1 or any(may_be_constant(graph, x) for x in operands)

@@ -7,7 +7,7 @@ from samebits.ops.op import CONSTANT, Expr, Op, number
 from samebits.rewrite.graph import OPAQUE
 from samebits.rewrite.interval_conditions import NanBitsUnseen
 from samebits.rewrite.lane_profit import InOneRegister
-from samebits.rewrite.profit import Feeds, IsConstant, MadeBy, OnlyFeeds, WidenedByLlvm
+from samebits.rewrite.profit import Feeds, InMixedSum, IsConstant, MadeBy, OnlyFeeds, WidenedByLlvm
 from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import flip, round_to_bf16
 from samebits.targets import Feature
@@ -53,6 +53,7 @@ def sign_after_widening(x: Expr, *, op: Op) -> Rewrite:
         match=wide,
         emit=op(ir.fpext(x, to=FLOAT)),
         when=(OnlyFeeds(signed, (ir.fpext,)), NanBitsUnseen(wide)),
+        unless=(InMixedSum(wide),),
     )
 
 

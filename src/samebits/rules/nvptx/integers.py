@@ -6,7 +6,7 @@ from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op, number
 from samebits.rewrite.interval_conditions import NanBitsUnseen
 from samebits.rewrite.profit import CastFromInteger, Compares, Feeds, IsConstant, not_
-from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, Phase, Rewrite, rule
 from samebits.targets import Feature
 
 _EQUALITIES = (ir.icmp["eq"], ir.icmp["ne"])
@@ -54,6 +54,13 @@ def sign_of_cast(x: Expr, *, op: Op) -> Rewrite:
     """A change of sign that ptxas folds into its user, where LLVM would mask the integer."""
     match, emit = op(x), nvvm.SIGN_INSTRUCTIONS[op, F16](x)
     return Rewrite(match, emit, needs=(NanBitsUnseen(match),), when=(CastFromInteger(x),))
+
+
+@rule(Phase.LOWER, over={"op": (ir.fneg, ir.fabs)}, only_in=(FLUSH_F32, FLUSH_ALL), on=Feature.PTX)
+def sign_without_flushing(x: Expr, *, op: Op) -> Rewrite:
+    """The same where LLVM would add `.ftz`, with which ptxas folds it into fewer users."""
+    match, emit = op(x), nvvm.SIGN_INSTRUCTIONS[op, F32](x)
+    return Rewrite(match, emit, needs=(NanBitsUnseen(match),), unless=(IsConstant(x),))
 
 
 @rule(Phase.LOWER, formats=(BF16,), over={"op": (ir.fneg, ir.fabs)}, on=Feature.PTX)

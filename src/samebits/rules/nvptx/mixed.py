@@ -64,7 +64,10 @@ def mixed_fma_of_widened(a: Expr, b: Expr, c: Expr, *, negated: str) -> Rewrite:
     wide_a, wide_b = ir.fpext(a, to=FLOAT), ir.fpext(b, to=FLOAT)
     factor, addend = "a" in negated, "c" in negated
     total = ir.fma(ir.fneg(wide_a) if factor else wide_a, wide_b, ir.fneg(c) if addend else c)
-    if negated:
+    if factor and a.format == BF16:
+        # ptxas folds no negation of a bf16 here, and on its own it takes two lanes at a time.
+        a, factor = ir.fneg(a), False
+    if factor or addend:
         emit = nvvm.negating_mixed_fma(a.format, factor=factor, addend=addend)(a, b, c)
     else:
         emit = _instruction(a, b, c, Rounding.NEAREST_EVEN, False)

@@ -19,15 +19,21 @@ from samebits.targets import Feature
 _CLAMPS = {"maxnum": (ir.maxnum, ir.minnum), "maximumnum": (ir.maximumnum, ir.minimumnum)}
 _ROUNDINGS = (Rounding.NEAREST_EVEN, Rounding.DOWN, Rounding.UP)
 """A conversion truncates by itself."""
+_NVVM_ROUND = nvvm.named("round.f")
 _CONVERT = {True: ir.fptosi, False: ir.fptoui}
 _SIGNED: dict[str, tuple[object, ...]] = {"signed": (True, False)}
 
 
 @rule(
-    Phase.SIMPLIFY, formats=(F16, BF16, F32), over={"op": (ir.rint, ir.nearbyint)}, on=Feature.PTX
+    Phase.SIMPLIFY,
+    formats=(F16, BF16, F32),
+    over={"op": (ir.rint, ir.nearbyint, _NVVM_ROUND)},
+    on=Feature.PTX,
 )
-def nearest_toward_integer(x: Expr, *, op: Op) -> Rewrite:
+def nearest_toward_integer(x: Expr, *, op: Op) -> Rewrite | None:
     """The other spellings of `roundeven`, on the way to a conversion."""
+    if op is _NVVM_ROUND and x.format != F32:
+        return None
     whole = op(x)
     return Rewrite(whole, ir.roundeven(x), when=(OnlyFeeds(whole, TOWARD_INTEGER),))
 
@@ -86,13 +92,20 @@ def saturating_byte(
     return Rewrite(byte, _to_byte(rounding, signed=signed)(x), needs=needs, when=(Gathered(byte),))
 
 
-@rule(Phase.SELECT, formats=(F16, BF16), over={"spelling": tuple(_CLAMPS)}, on=Feature.BF16_MATH)
-def saturating_byte_of_widened(x: Expr, *, spelling: str) -> Rewrite:
-    """A 16-bit value clamped to an unsigned byte, by widening it for the same instruction."""
+@rule(
+    Phase.SELECT,
+    formats=(F16, BF16),
+    over=_SIGNED | {"spelling": tuple(_CLAMPS)},
+    on=Feature.CVT_PACKED,
+    only_with=(ir.fptosi, ir.fptoui),
+)
+def saturating_byte_of_widened(x: Expr, *, signed: bool, spelling: str) -> Rewrite:
+    """A 16-bit value clamped to a byte, by widening it for the same instruction."""
     at_least, at_most = _CLAMPS[spelling]
-    byte = ir.fptoui(at_most(at_least(x, 0.0), 255.0), to=I8)
-    emit = _to_byte(Rounding.TOWARD_ZERO, signed=False)(ir.up(x))
-    return Rewrite(byte, emit, when=(Gathered(byte),))
+    clamped = at_most(x, 127.0) if signed else at_most(at_least(x, 0.0), 255.0)
+    byte = _CONVERT[signed](clamped, to=I8)
+    emit = _to_byte(Rounding.TOWARD_ZERO, signed=signed)(ir.up(x))
+    return Rewrite(byte, emit, needs=(never_nan(x),) * signed, when=(Gathered(byte),))
 
 
 @rule(

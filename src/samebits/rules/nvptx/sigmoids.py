@@ -1,4 +1,4 @@
-"""SiLU and sigmoid of a 16-bit value, whose few inputs allow what no rule on division could."""
+"""Sigmoids of a 16-bit value, whose few inputs allow what no rule on division could."""
 
 import math
 from typing import Any
@@ -7,11 +7,12 @@ from samebits.formats import BF16, F16, F32
 from samebits.ir.types import FLOAT
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, bits, number
+from samebits.rewrite.conditions import Between
 from samebits.rewrite.interval_conditions import Unseen
 from samebits.rewrite.profit import MayBeApproximate
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rewrite.transfer import TINY
-from samebits.rules.nvptx.wide import plainly_normal
+from samebits.rules.nvptx.wide import corrected_quotient, plainly_normal
 from samebits.targets import Feature
 
 _NEGATIONS = ("factor", "fneg", "fsub")
@@ -100,6 +101,24 @@ def narrow_sigmoid(e: Expr) -> Rewrite:
     return Rewrite(
         match=ir.fptrunc(quotient, to=e.type),
         emit=ir.fptrunc(emit, to=e.type),
+        single_use=(quotient,),
+        unless=(MayBeApproximate(quotient),),
+    )
+
+
+@rule(Phase.SELECT, formats=(BF16,), on=Feature.PTX)
+def divide_by_one_plus(x: Expr, e: Expr) -> Rewrite:
+    """x / (1 + e) between bf16, as clang widens a GELU or a softsign, with no branch."""
+    wide, total = ir.fpext(x, to=FLOAT), ir.fadd(ir.fpext(e, to=FLOAT), 1.0)
+    quotient = ir.fdiv(wide, total)
+    # The remainder of a tiny x would underflow, and so would the reciprocal of a huge divisor.
+    scale = ir.select(ir.fcmp["olt"](ir.fabs(wide), 2.0**-64), number(FLOAT, 2.0**40), 0.125)
+    divisor = ir.fmul(total, scale)
+    emit = corrected_quotient(ir.fmul(wide, scale), divisor, nvvm.rcp_approx(divisor))
+    return Rewrite(
+        match=ir.fptrunc(quotient, to=x.type),
+        emit=ir.fptrunc(emit, to=x.type),
+        needs=(Between(e, 0.0, math.inf),),
         single_use=(quotient,),
         unless=(MayBeApproximate(quotient),),
     )

@@ -7,8 +7,8 @@ an fma with a constant. It leaves a scalar multiply alone.
 from samebits.ir.types import I32
 from samebits.ops import ir
 from samebits.ops.op import Expr, Op, number
-from samebits.rewrite.profit import MayReachSum
 from samebits.rewrite.risks.flushing import awaits_denormal_repair
+from samebits.rewrite.risks.fusing import may_reach_sum
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import EVERY_MODE, Phase, Rewrite, rule
 from samebits.targets import Feature
@@ -32,7 +32,7 @@ def unfusable_f32_product(a: Expr, b: Expr, n: Expr, *, op: Op) -> Rewrite:
     return Rewrite(
         product,
         _SCALAR[op](*operands),
-        when=(MayReachSum(product),),
+        when=(at(product, may_reach_sum),),
         unless=(at(product, awaits_denormal_repair),),
         keeps_flags=True,
     )

@@ -159,6 +159,28 @@ def compare_bf16_without_ftz(a: Expr, b: Expr, *, op: Op, mode: Environment) -> 
     return _kept(op, (a, b), _without_ftz(op, as_read(a, mode), as_read(b, mode)))
 
 
+@rule(
+    Phase.REPAIR,
+    formats=(BF16,),
+    over={"op": SUMS_AND_PRODUCTS},
+    on=(Feature.PTX, Feature.BF16_FMA),
+    without=(Feature.BF16_MATH,),
+    **_UNDER_FTZ,
+)
+def bf16_by_its_fma(a: Expr, b: Expr, c: Expr, *, op: Op, mode: Environment) -> Rewrite:
+    """The bf16 fma instruction, where LLVM would add or multiply in f32, which flushes."""
+    x, y, z = (as_read(operand, mode) for operand in (a, b, c))
+    operands: dict[Op, tuple[Expr | float, ...]] = {
+        ir.fadd: (x, 1.0, y),
+        ir.fsub: (y, -1.0, x),
+        ir.fmul: (x, y, -0.0),
+        ir.fma: (x, y, z),
+    }
+    match = op(*operands_of(op, a, b, c))
+    risk = loses_a_step if op is ir.fma else flushes_too_much
+    return Rewrite(match, nvvm.fma_bf16(*operands[op]), when=(at(match, risk),))
+
+
 @rule(Phase.REPAIR, formats=(BF16,), over={"op": SENSITIVE}, on=Feature.PTX, **_UNDER_FTZ)
 def bf16_without_ftz(a: Expr, b: Expr, c: Expr, *, op: Op, mode: Environment) -> Rewrite | None:
     """bf16 arithmetic by f32 instructions that keep subnormals."""
@@ -167,19 +189,6 @@ def bf16_without_ftz(a: Expr, b: Expr, c: Expr, *, op: Op, mode: Environment) ->
     operands = operands_of(op, a, b, c)
     wide = _without_ftz(op, *(ir.widen(as_read(x, mode)) for x in operands))
     return _kept(op, operands, wide if op in COMPARES else nearest_bf16(wide))
-
-
-@rule(
-    Phase.REPAIR,
-    formats=(BF16,),
-    on=(Feature.PTX, Feature.BF16_FMA),
-    without=(Feature.BF16_MATH,),
-    **_UNDER_FTZ,
-)
-def bf16_fma_stays_whole(a: Expr, b: Expr, c: Expr, *, mode: Environment) -> Rewrite:
-    """A bf16 fma as its instruction, where LLVM would make an f32 add or multiply of it."""
-    match, emit = ir.fma(a, b, c), ptx("fma.rn.bf16")(*(as_read(x, mode) for x in (a, b, c)))
-    return Rewrite(match, emit, when=(at(match, loses_a_step),))
 
 
 @rule(Phase.REPAIR, on=(Feature.PTX, Feature.CVT_PACKED))
