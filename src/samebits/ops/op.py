@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from fractions import Fraction
+from functools import lru_cache
 
 from samebits.formats import Format
 from samebits.ir.types import Type
@@ -131,7 +132,13 @@ def number(type: Type, value: float | Fraction) -> Expr:
     """The constant with this value, which the type must hold exactly."""
     if type.format is None:
         return bits(type, int(value))
-    pattern = type.format.encode(value)
-    if type.format.to_float(pattern) != value:
-        raise ValueError(f"{type} cannot hold {value}")
-    return bits(type, pattern)
+    return bits(type, _exact_bits(type.format, value) if value else type.format.encode(value))
+
+
+@lru_cache(maxsize=1024)
+def _exact_bits(format: Format, value: float | Fraction) -> int:
+    """Not for a zero: to a cache, its two signs are equal."""
+    pattern = format.encode(value)
+    if format.to_float(pattern) != value:
+        raise ValueError(f"{format.llvm} cannot hold {value}")
+    return pattern

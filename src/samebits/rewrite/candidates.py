@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from samebits.ops.op import LEAF, Expr, Op
 from samebits.rewrite.conditions import Condition
 from samebits.rewrite.graph import Kind, Node
-from samebits.rewrite.matcher import Matcher, Outline, matcher_for, may_match, outline
+from samebits.rewrite.matcher import Matcher, Outline, matcher_for, orders_for, outline
 from samebits.rewrite.rule import RuleInstance
 
 _WORTH_A_LOOK = 3
@@ -37,8 +37,8 @@ class Candidates:
         op, left = self._op, []
         for instance in self._instances:
             pattern = instance.rewrite.match
-            if may_match(pattern, op, operands):
-                matcher = matcher_for(pattern, op, operands)
+            if orders := orders_for(pattern, op, operands):
+                matcher = matcher_for(pattern, orders, operands)
                 left.append(((instance.name, matcher, instance.when, instance), pattern))
         choice = self._by_outline[operands] = _Choice(left, operands)
         return choice
@@ -59,7 +59,7 @@ class _Choice:
 
     def refine(self, op: Op, operands: Outline) -> "_Choice":
         assert self.deeper is not None
-        left = [(a, p) for a, p in self._below if p.op is LEAF or may_match(p, op, operands)]
+        left = [(a, p) for a, p in self._below if p.op is LEAF or orders_for(p, op, operands)]
         choice = self.deeper[operands] = _Choice(left, operands)
         return choice
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 
+from samebits.formats import Environment
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, LANE, LEAF, Expr, Op
 from samebits.rewrite.folding import fold
@@ -13,6 +14,7 @@ WIDENINGS = (ir.fpext, ir.widen)
 
 Outline = tuple[Kind, ...]
 """The kinds of a node's leading operands."""
+Order = tuple[Expr, ...]
 Matcher = Callable[[Graph, Node], Iterable[dict[Expr, Node]]]
 """Gives each binding of a pattern's parts to nodes. Flags only add freedom, so they are ignored."""
 
@@ -30,18 +32,21 @@ def outline(node: Node) -> Outline:
     return (args[0].kind, args[1].kind, args[2].kind) if count else ()
 
 
-def may_match(pattern: Expr, op: Op, operands: Outline) -> bool:
-    """A first test of a node with this operation and outline."""
-    return bool(_orders(pattern, op, operands))
+def orders_for(pattern: Expr, op: Op, operands: Outline) -> list[Order]:
+    """The pattern's operands, in each order that may fit a node with this operation and outline."""
+    args = pattern.args
+    orders = [args] if pattern.op is op else []
+    if pattern.op.mirror is op:
+        orders.append((args[1], args[0], *args[2:]))
+    return [order for order in orders if all(map(_may_be, order, operands))]
 
 
-def matcher_for(pattern: Expr, op: Op, operands: Outline) -> Matcher:
-    """For the nodes that pass that test. For one operation on leaves, nothing is left to test."""
+def matcher_for(pattern: Expr, orders: list[Order], operands: Outline) -> Matcher:
+    """For the nodes with that outline. For one operation on leaves, nothing is left to test."""
     leaves = pattern.args
     is_flat = all(leaf.op is LEAF for leaf in leaves) and len(set(leaves)) == len(leaves)
     is_whole_test = is_flat and pattern.op is not LANE and 0 < len(operands) == len(leaves[:3])
-    orders = _orders(pattern, op, operands) if is_whole_test else []
-    match orders:
+    match orders if is_whole_test else []:
         case [(a,)]:
             return lambda _, node: ({pattern: node, a: node.args[0]},)
         case [(a, b)]:
@@ -62,21 +67,12 @@ def matcher_for(pattern: Expr, op: Op, operands: Outline) -> Matcher:
 
 
 def _in_orders(
-    pattern: Expr, orders: list[tuple[Expr, ...]], graph: Graph, node: Node
+    pattern: Expr, orders: list[Order], graph: Graph, node: Node
 ) -> Iterator[dict[Expr, Node]]:
     for order in orders:
         bound = dict(zip(order, node.args))  # noqa: B905
         bound[pattern] = node
         yield bound
-
-
-def _orders(pattern: Expr, op: Op, operands: Outline) -> list[tuple[Expr, ...]]:
-    """The pattern's operands, in each order that may fit."""
-    args = pattern.args
-    orders = [args] if pattern.op is op else []
-    if pattern.op.mirror is op:
-        orders.append((args[1], args[0], *args[2:]))
-    return [order for order in orders if all(map(_may_be, order, operands))]
 
 
 def _may_be(part: Expr, operand: Kind) -> bool:
@@ -130,9 +126,13 @@ def _flattened(pattern: Expr) -> tuple[list[Expr], list[_Step]]:
 
 def _narrowed(graph: Graph, part: Expr, bits: int) -> Node | None:
     """The constant that `part` would widen to these bits."""
-    if part.op not in WIDENINGS:
-        return None
-    type = part.args[0].type
-    narrow = part.args[0].format.convert(bits, part.format)
-    restored = fold(part.op, part.type, [(type, narrow)], graph.environment)
-    return graph.constant(type, narrow) if restored == bits else None
+    narrow = _narrow_bits(part, bits, graph.environment) if part.op in WIDENINGS else None
+    return None if narrow is None else graph.constant(part.args[0].type, narrow)
+
+
+@lru_cache(maxsize=1024)
+def _narrow_bits(widening: Expr, bits: int, environment: Environment) -> int | None:
+    source = widening.args[0]
+    narrow = source.format.convert(bits, widening.format)
+    restored = fold(widening.op, widening.type, [(source.type, narrow)], environment)
+    return narrow if restored == bits else None

@@ -29,6 +29,8 @@ VALUE_FLAGS = frozenset({"nnan", "ninf", "nsz"})
 class Phase(Enum):
     """In the order that they run; lanes are paired just before the last."""
 
+    __hash__ = object.__hash__  # Enum's own is slow, and phases are in the keys of hot caches
+
     RESOLVE = auto()  # only for reproducible code: settle every freedom one way
     SIMPLIFY = auto()  # operands first, to bring many spellings to one
     SELECT = auto()  # users first, as in all later phases, so the largest pattern wins
@@ -68,8 +70,8 @@ class Rule(Struct):
     without: Sequence[Feature] = ()
     only_in: Container[Environment] | None = None
     """The functions that can have a fault, by their modes. Elsewhere the rule is not even built."""
-    only_with: Sequence[Op] = ()
-    """For a rule with many variants: it is built only for a function that has one of these."""
+    only_with: Sequence[Op | Format] = ()
+    """It is built and tried only for a function that has one of these."""
     any_output_mode: bool = False
     """Only input modes count: the replacement keeps its result, or flushes as the match did."""
     fuses: bool = False

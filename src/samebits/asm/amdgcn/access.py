@@ -4,13 +4,12 @@ A set of registers is an integer, with a bit for each scalar register and for ea
 register, so that overlap is a single AND.
 """
 
-import re
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from samebits.asm.amdgcn import syntax
 from samebits.asm.amdgcn.processor import Processor
 from samebits.asm.amdgcn.syntax import Instruction, Operand, Register
+from samebits.patterns import regex
 
 _FILE_START = {"v": 128, "a": 128 + 2048}
 _HALVES = {"l": 1, "h": 2}
@@ -21,15 +20,14 @@ VCC = 3 << syntax.VCC
 EXEC = 3 << syntax.EXEC
 M0 = 1 << syntax.M0
 
-_TRANSCENDENTAL = re.compile(r"v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos)_")
-_TWO_RESULTS = re.compile(r"v_(\w+_co_|addc_|subb|div_scale_|mad_[iu]64_|swap_|permlane\d+_swap)")
-_OLD_CARRY = re.compile(r"v_(add|sub|subrev)_[iu]32")
-_ACCUMULATING = re.compile(
-    r"v_(dual_)?((pk_)?f?mac_|dot\d+(c|acc)_|writelane|smfmac|swap|\w+_swap)"
-)
+_TRANSCENDENTAL = regex(r"v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos)_")
+_TWO_RESULTS = regex(r"v_(\w+_co_|addc_|subb|div_scale_|mad_[iu]64_|swap_|permlane\d+_swap)")
+_OLD_CARRY = regex(r"v_(add|sub|subrev)_[iu]32")
+_ACCUMULATING = regex(r"v_(dual_)?((pk_)?f?mac_|dot\d+(c|acc)_|writelane|smfmac|swap|\w+_swap)")
+_DPP_CONTROL = regex(r"\b(row_|wave_|quad_perm|dpp8)")
 _VECTOR_MEMORY = ("global_", "flat_", "scratch_", "buffer_", "tbuffer_", "image_")
 _NO_SCALAR_RESULT = ("s_cmp", "s_bitcmp", "s_setreg", "s_setpc", "s_wait", "s_store", "s_cbranch")
-_DS_RESULT = re.compile(r"read|load|rtn|permute|swizzle|append|consume")
+_DS_RESULT = regex(r"read|load|rtn|permute|swizzle|append|consume")
 
 
 class Unit(Enum):
@@ -40,17 +38,21 @@ class Unit(Enum):
     LDS = auto()
 
 
-@dataclass(slots=True)
-class Access:
-    instruction: Instruction
-    unit: Unit
-    reads: int
-    writes: int
-    transcendental: bool
+_VALU = (Unit.VECTOR, Unit.MATRIX)
 
-    @property
-    def is_valu(self) -> bool:
-        return self.unit is Unit.VECTOR or self.unit is Unit.MATRIX
+
+class Access:
+    __slots__ = ("instruction", "is_valu", "reads", "transcendental", "unit", "writes")
+
+    def __init__(
+        self, instruction: Instruction, unit: Unit, reads: int, writes: int, transcendental: bool
+    ) -> None:
+        self.instruction = instruction
+        self.unit = unit
+        self.reads = reads
+        self.writes = writes
+        self.transcendental = transcendental
+        self.is_valu = unit in _VALU
 
     def operand(self, position: int) -> int:
         return registers(self.instruction.operands[position : position + 1])
@@ -116,6 +118,5 @@ def _vector_access(instruction: Instruction, processor: Processor) -> Access:
 
 
 def is_dpp(instruction: Instruction) -> bool:
-    return instruction.encoding.endswith("dpp") or any(
-        name.startswith(("row_", "wave_", "quad_perm", "dpp8")) for name in instruction.modifiers
-    )
+    names = " ".join(instruction.modifiers)
+    return instruction.encoding.endswith("dpp") or bool(names and _DPP_CONTROL.search(names))

@@ -5,18 +5,18 @@ in flight. Every path counts. Where the hardware's rule is finer than this, noth
 """
 
 import heapq
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from samebits.asm.amdgcn.access import VECTORS, Access, Unit
 from samebits.asm.amdgcn.syntax import RETURN_LINK, Function, Instruction
+from samebits.patterns import regex
 
 # For each load in flight, by its position and queue: the fewest later entries of that queue.
 InFlight = dict[tuple[int, str], int]
 
 _SCALAR_LOADS = ("s_load_", "s_buffer_load_")
-_NAMED_COUNT = re.compile(r"([a-z]+cnt)(?:_sat)?\((\d{1,4})\)")
+_NAMED_COUNT = regex(r"([a-z]+cnt)(?:_sat)?\((\d{1,4})\)")
 _GFX12_FIELD = 6
 _LONGEST_QUEUE = 64
 

@@ -2,14 +2,14 @@
 
 import re
 
-_HEADING = re.compile(r"[0-9a-f]{8,16} <(.+)>:\s*")
-_BANNER = re.compile(
-    r".*\sfile format elf64-amdgpu\s*|Disassembly of section (\S+):\s*|\s*\.\.\.\s*"
-)
-_ADDRESS = re.compile(r"// ([0-9A-F]{12}): ")
-_BRANCH = re.compile(r"\s*(s_branch|s_cbranch_\w+) (\d{1,5}|L\d+)\b")
-_OWN_LABEL = re.compile(r"L\d+")
-_DISASSEMBLY = re.compile(r"^[0-9a-f]{16} <.+>:\s*$", re.M)
+from samebits.patterns import regex
+
+_HEADING = regex(r"[0-9a-f]{8,16} <(.+)>:\s*")
+_BANNER = regex(r".*\sfile format elf64-amdgpu\s*|Disassembly of section (\S+):\s*|\s*\.\.\.\s*")
+_ADDRESS = regex(r"// ([0-9A-F]{12}): ")
+_BRANCH = regex(r"\s*(s_branch|s_cbranch_\w+) (\d{1,5}|L\d+)\b")
+_OWN_LABEL = regex(r"L\d+")
+_DISASSEMBLY = regex(r"^[0-9a-f]{16} <.+>:\s*$", re.M)
 
 
 def is_disassembly(text: str) -> bool:

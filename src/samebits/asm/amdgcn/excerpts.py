@@ -4,12 +4,13 @@ Every short path through inline assembly is whole in the excerpt, and the excerp
 the original lacks: where code is left out, the program ends.
 """
 
-import re
 from typing import NamedTuple
 
-_INLINE = re.compile(r";;#ASMSTART(?s:.*?);;#ASMEND")
-_INSTRUCTION = re.compile(r"[ \t]+[a-z]")
-_BRANCH = re.compile(r"[ \t]+s_(?:c?branch|set_?pc)")
+from samebits.patterns import regex
+
+_INLINE = regex(r";;#ASMSTART(?s:.*?);;#ASMEND")
+_INSTRUCTION = regex(r"[ \t]+[a-z]")
+_BRANCH = regex(r"[ \t]+s_(?:c?branch|set_?pc)")
 _BLOCK_LABEL = ".LBB"
 
 

@@ -21,13 +21,14 @@ from samebits.asm.amdgcn.access import (
 )
 from samebits.asm.amdgcn.processor import Processor
 from samebits.asm.amdgcn.syntax import Instruction, Register
+from samebits.patterns import regex
 
 Need = tuple[int, str]
 
 LONGEST_WAIT = 5
 LONGEST_MATRIX_WAIT = 20
 
-_SHAPE = re.compile(r"_(\d+)x\d+x(\d+)(_\d+b)?_?(\w+)")
+_SHAPE = regex(r"_(\d+)x\d+x(\d+)(_\d+b)?_?(\w+)")
 _LANE_ACCESS = ("v_readlane", "v_writelane")
 _LANE_READ = ("v_readlane", "v_readfirstlane")
 

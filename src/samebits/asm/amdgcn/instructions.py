@@ -10,22 +10,23 @@ from types import MappingProxyType
 from samebits.asm.amdgcn import syntax
 from samebits.asm.amdgcn.syntax import Instruction, Modifier, Operand, Register, Symbol
 from samebits.errors import InputError
+from samebits.patterns import regex
 
 MAX_LINE_LENGTH = 4096
 
-_MNEMONIC = re.compile(r"([a-z][a-z0-9_]*?)(?:_(e32|e64_dpp|e64|sdwa|dpp))?")
-_REGISTER = re.compile(
+_MNEMONIC = regex(r"([a-z][a-z0-9_]*?)(?:_(e32|e64_dpp|e64|sdwa|dpp))?")
+_REGISTER = regex(
     r"(v|s|a|acc|ttmp)(?:(\d{1,6})|\[(\d{1,6})(?::(\d{1,6}))?\])(?:\.([lh]))?", re.ASCII
 )
-_INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]{1,32}|0[bB][01]{1,128}|\d{1,40})", re.ASCII)
-_REAL = re.compile(r"[-+]?(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?", re.ASCII)
-_WRAPPED = re.compile(r"(neg|abs|sext|lit|lit64)\((.*)\)")
-_KEYED = re.compile(r"([a-z_][a-z0-9_]*):(.+)")
-_SPACED_OPERATOR = re.compile(r"\s*([+*&:]|<<|>>)\s*|\s+([-|])\s+")
+_INTEGER = regex(r"[-+]?(?:0[xX][0-9a-fA-F]{1,32}|0[bB][01]{1,128}|\d{1,40})", re.ASCII)
+_REAL = regex(r"[-+]?(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?", re.ASCII)
+_WRAPPED = regex(r"(neg|abs|sext|lit|lit64)\((.*)\)")
+_KEYED = regex(r"([a-z_][a-z0-9_]*):(.+)")
+_SPACED_OPERATOR = regex(r"\s*([+*&:]|<<|>>)\s*|\s+([-|])\s+")
 _PLAIN_WORD = r"-?\|?\w[\w.]*+(?::\w+|:?\[[\d:,]+\])?\|?"
-_PLAIN_WORDS = re.compile(rf"{_PLAIN_WORD}(?:, {_PLAIN_WORD})*+(?: {_PLAIN_WORD})*+")
+_PLAIN_WORDS = regex(rf"{_PLAIN_WORD}(?:, {_PLAIN_WORD})*+(?: {_PLAIN_WORD})*+")
 """Operands and then modifiers, spaced as LLVM prints them."""
-_PIECE = re.compile(r"[\[(]|[\])]|,|\s+|[^\[\](),\s]+")
+_PIECE = regex(r"[\[(]|[\])]|,|\s+|[^\[\](),\s]+")
 
 _REGISTER_COUNTS = {"v": 1024, "a": 256, "acc": 256, "s": 106, "ttmp": 16}
 _PAIRS = {

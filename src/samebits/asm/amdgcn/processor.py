@@ -3,16 +3,15 @@
 The name is the ISA version itself: gfx942 is major 9, minor 4, stepping 2.
 """
 
-import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from samebits.errors import InputError
+from samebits.patterns import regex
 
-_NAME = re.compile(r"gfx(\d{1,2})([0-9a-f])([0-9a-f])|gfx(\d{1,2})(?:-(\d))?-generic")
+_NAME = regex(r"gfx(\d{1,2})([0-9a-f])([0-9a-f])|gfx(\d{1,2})(?:-(\d))?-generic")
 
 
-@dataclass(frozen=True, slots=True)
-class Processor:
+class Processor(NamedTuple):
     name: str
     major: int
     minor: int

@@ -13,20 +13,21 @@ from samebits.asm.amdgcn.instructions import parse_instruction, parse_integer
 from samebits.asm.amdgcn.processor import Processor
 from samebits.asm.amdgcn.syntax import Data, Function, Instruction, Module, Register
 from samebits.errors import InputError, Unsupported
+from samebits.patterns import regex
 
 MAX_DATA_BYTES = 1 << 28
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
-_COMMENT = re.compile(rf"({_STRING})|;.*|//.*|^\s*#.*")
-_BLOCK_COMMENT = re.compile(rf"{_STRING}|;.*|//.*|(/\*(?s:.*?)(?:\*/|\Z))")
-_LABEL = re.compile(rf"([\w.$]+|{_STRING})[ \t]*:(?!:)\s*")
-_ASSIGNMENT = re.compile(r"([\w.$]+)\s*=\s*(.+)")
-_FUNCTION_TYPE = re.compile(r'^[ \t]*\.type[ \t]+"?([^\s,"]+)"?[ \t]*,[ \t]*@function', re.M)
-_BRANCH_TARGET = re.compile(r"\bs_c?branch\w*[ \t]+([\w.$]+)")
-_POINTER = re.compile(rf"([A-Za-z_.$][\w.$]*|{_STRING})([-+]\d{{1,12}})?")
-_FAR_LABEL = re.compile(r"\(([\w.$]+)-\.Lpost_getpc\d+\)(?:&4294967295|>>32)$")
-_SCRATCH_SIZE = re.compile(r"; ScratchSize: (\d{1,9})")
-_ESCAPE = re.compile(rb"\\([0-7]{1,3}|.)", re.S)
+_COMMENT = regex(rf"({_STRING})|;.*|//.*|^\s*#.*")
+_BLOCK_COMMENT = regex(rf"{_STRING}|;.*|//.*|(/\*(?s:.*?)(?:\*/|\Z))")
+_LABEL = regex(rf"([\w.$]+|{_STRING})[ \t]*:(?!:)\s*")
+_ASSIGNMENT = regex(r"([\w.$]+)\s*=\s*(.+)")
+_FUNCTION_TYPE = regex(r'^[ \t]*\.type[ \t]+"?([^\s,"]+)"?[ \t]*,[ \t]*@function', re.M)
+_BRANCH_TARGET = regex(r"\bs_c?branch\w*[ \t]+([\w.$]+)")
+_POINTER = regex(rf"([A-Za-z_.$][\w.$]*|{_STRING})([-+]\d{{1,12}})?")
+_FAR_LABEL = regex(r"\(([\w.$]+)-\.Lpost_getpc\d+\)(?:&4294967295|>>32)$")
+_SCRATCH_SIZE = regex(r"; ScratchSize: (\d{1,9})")
+_ESCAPE = regex(rb"\\([0-7]{1,3}|.)", re.S)
 
 _ESCAPES = {b"n": b"\n", b"t": b"\t", b"r": b"\r", b"b": b"\b", b"f": b"\f"}
 _WIDTHS = {".byte": 1, ".short": 2, ".2byte": 2, ".long": 4, ".int": 4, ".4byte": 4, ".quad": 8}

@@ -6,7 +6,6 @@ finds only reads of loads that have not arrived: to wait for its own loads is th
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from samebits.asm.amdgcn import hazards
 from samebits.asm.amdgcn.access import EXEC, VECTORS, Access, Unit, access
@@ -16,16 +15,17 @@ from samebits.asm.amdgcn.processor import Processor
 from samebits.asm.amdgcn.reader import parse
 from samebits.asm.amdgcn.syntax import Function, Instruction, Module
 from samebits.errors import InputError
+from samebits.records import Record
 
 _LONGEST_NOP = 8
+_WAITING_SCALARS = ("s_setreg", "s_getreg", "s_movrel")
 _DRAIN_VALU = "s_waitcnt_depctr 0xfff"
 # On gfx11.0 a transcendental's result is not safe until this many instructions have issued.
 _VALUS_AFTER_TRANSCENDENTAL = 6
 _TRANSCENDENTALS_AFTER_TRANSCENDENTAL = 2
 
 
-@dataclass(frozen=True, slots=True)
-class MissingWait:
+class MissingWait(Record):
     function: str
     instruction: Instruction
     after: Instruction
@@ -120,16 +120,14 @@ class _Audit:
         horizon = hazards.LONGEST_MATRIX_WAIT if has_matrix else hazards.LONGEST_WAIT
         states = [_wait_states(item.instruction) for item in self.accesses]
         for position, second in enumerate(self.accesses):
-            if second.unit is Unit.SCALAR and not second.instruction.opcode.startswith(
-                ("s_setreg", "s_getreg", "s_movrel")
-            ):
+            is_scalar = second.unit is Unit.SCALAR
+            if is_scalar and not second.instruction.opcode.startswith(_WAITING_SCALARS):
                 continue
             touched = second.reads | second.writes | EXEC
             missing, cause, culprit = 0, "", second
             for earlier, distance in self._within(position, horizon, states).items():
                 first = self.accesses[earlier]
-                related = first.writes & touched or first.reads & second.writes
-                if related or second.unit is Unit.SCALAR:
+                if is_scalar or first.writes & touched or first.reads & second.writes:
                     for wait, why in hazards.needed(first, second, self.processor):
                         if wait - distance > missing:
                             missing, cause, culprit = wait - distance, why, first

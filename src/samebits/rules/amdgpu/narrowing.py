@@ -47,7 +47,12 @@ def narrow_widened_value(x: Expr) -> Rewrite:
     return Rewrite(ir.fptrunc(ir.fpext(x, to=FLOAT), to=x.type), x)
 
 
-@rule(Phase.SIMPLIFY, over={"place": _OPERAND_PLACES}, **_IN_SOFTWARE)
+@rule(
+    Phase.SIMPLIFY,
+    over={"place": _OPERAND_PLACES},
+    only_with=(BF16, ir.fcmp["uno"], ir.icmp["eq"]),  # a rounding, or its test in integers
+    **_IN_SOFTWARE,
+)
 def guard_shared_operand(shared: Expr, a: Expr, b: Expr, *, place: tuple[Op, int]) -> Rewrite:
     """One guard for NaN on an f32 that many lanes share, to save one on each of their roundings."""
     op, index = place
