@@ -70,8 +70,10 @@ class Rule(Struct):
     without: Sequence[Feature] = ()
     only_in: Container[Environment] | None = None
     """The functions that can have a fault, by their modes. Elsewhere the rule is not even built."""
-    only_with: Sequence[Op | Format] = ()
-    """It is built and tried only for a function that has one of these."""
+    only_with: Sequence[Op] = ()
+    """For a rule with many variants: it is built only for a function that has one of these."""
+    only_near: Sequence[Op | Format] = ()
+    """What its `when` searches for. A function with none of these is spared the search."""
     any_output_mode: bool = False
     """Only input modes count: the replacement keeps its result, or flushes as the match did."""
     fuses: bool = False
@@ -92,6 +94,9 @@ class Rule(Struct):
 
     def concerns(self, environment: Environment) -> bool:
         return self.only_in is None or environment in self.only_in
+
+    def may_apply(self, contents: Contents) -> bool:
+        return not self.only_near or not contents.isdisjoint(self.only_near)
 
     def may_match(self, format: Format, contents: Contents) -> bool:
         """Whether its instances for `format` are worth building for such a function."""

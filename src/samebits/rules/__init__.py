@@ -79,7 +79,9 @@ def _rules_of_phase(isa: Isa, phase: Phase) -> list[Rule]:
 @cache
 def _deciding_contents(isa: Isa, phase: Phase) -> Contents:
     rules = _rules_of_phase(isa, phase)
-    return frozenset([*FORMATS, *(op for rule in rules for op in rule.only_with)])
+    return frozenset(
+        [*FORMATS, *(op for rule in rules for op in (*rule.only_with, *rule.only_near))]
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -92,7 +94,7 @@ def _index(
 ) -> RuleIndex:
     index: dict[Kind, list[RuleInstance]] = defaultdict(list)
     for rule in _rules_of_phase(target.isa, phase):
-        if not rule.concerns(environment):
+        if not (rule.concerns(environment) and rule.may_apply(contents)):
             continue
         if rule.is_available(target) or (with_unavailable and _is_too_new(rule, target)):
             for format in (f for f in rule.formats if rule.may_match(f, contents)):

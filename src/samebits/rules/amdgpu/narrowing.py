@@ -50,7 +50,7 @@ def narrow_widened_value(x: Expr) -> Rewrite:
 @rule(
     Phase.SIMPLIFY,
     over={"place": _OPERAND_PLACES},
-    only_with=(BF16, ir.fcmp["uno"], ir.icmp["eq"]),  # a rounding, or its test in integers
+    only_near=(BF16, ir.fcmp["uno"], ir.icmp["eq"]),  # a rounding, or its test in integers
     **_IN_SOFTWARE,
 )
 def guard_shared_operand(shared: Expr, a: Expr, b: Expr, *, place: tuple[Op, int]) -> Rewrite:

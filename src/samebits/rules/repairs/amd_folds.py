@@ -114,7 +114,7 @@ def _minus_zero(model: Expr) -> Expr:
     return ir.fneg(fence(ir.zero(model.type)))
 
 
-@rule(Phase.REPAIR, on=Feature.FMA_MIX, only_with=(F16,), **IN_ANY_MODE)
+@rule(Phase.REPAIR, on=Feature.FMA_MIX, only_near=(F16,), **IN_ANY_MODE)
 def product_adds_minus_zero(a: Expr, b: Expr) -> Rewrite:
     """A product that is narrowed to f16 as an fma with -0, since LLVM's v_fma_mix adds +0."""
     product = ir.fmul(a, b)
