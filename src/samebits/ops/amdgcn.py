@@ -18,6 +18,10 @@ perm = intrinsic("amdgcn.perm")
 div_fixup = intrinsic("amdgcn.div.fixup.{0}")
 div_fmas = intrinsic("amdgcn.div.fmas.{0}")
 ubfe = intrinsic("amdgcn.ubfe.{0}")
+readfirstlane = Op(
+    "amdgcn.readfirstlane", Form.CALL, "llvm.amdgcn.readfirstlane.{0}", obeys_mode=False
+)
+"""Only for constants. It is not registered, so the input's own calls stay where they are."""
 
 
 @composite()

@@ -120,6 +120,9 @@ blend_constants = asm(
 saturating_mad_i16 = asm(
     "v_pk_mad_i16", "v_pk_mad_i16 $0, $1, $2, $3 clamp", "=v,v,s,v", result=I16, obeys_mode=False
 )
+saturating_mul_u16 = asm(
+    "v_pk_mad_u16", "v_pk_mad_u16 $0, $1, $2, 0 clamp", "=v,v,s", result=I16, obeys_mode=False
+)
 
 # Adding -0 changes no product, a zero of either sign included. The factor is a constant.
 scale_word = asm(

@@ -11,6 +11,7 @@ from itertools import islice
 from samebits.ir.types import BFLOAT, HALF, I1, Type, vector
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Op
+from samebits.passes.costs import packed_operations
 from samebits.rewrite.graph import OPAQUE, Graph, Kind, Node, kind_of
 from samebits.rewrite.profit import ends_unit_clamp
 from samebits.rewrite.regions import Regions
@@ -42,7 +43,8 @@ def pair_lanes(graph: Graph, packed: Packed) -> None:
             both.is_shared = False
             both.replaces = graph.beside(both.type, [low, high])
         wholes[low, high] = both
-        if low in gainful:
+        # A pair that only a rule can shorten leaves the text alone until that rule fires.
+        if low in gainful and (low.op, low.type) in packed_operations(graph.target):
             graph.touched |= {low.site, high.site}
     # Users first, so that a lane which only other pairs read is dead before its turn.
     for (low, high), both in reversed(wholes.items()):

@@ -138,6 +138,8 @@ class _Rewriter:
         """The functions that have given up their flushing mode."""
         self.storing_zeros: set[str] = set()
         self.idle_lines: set[int] | None = None
+        self._contracting: set[Node] = set()
+        """The lanes that may keep `contract`, as judged before pairing took their users."""
 
     def body(self, function: Function) -> str:
         options = self.options
@@ -158,7 +160,7 @@ class _Rewriter:
         if not options.only_fusion:
             self._apply_rules(graph, notes)
         stays_paired = partial(_stays_paired, graph, packed_operations(self.target))
-        keeps_flag = partial(keeps_contract, graph, may_fuse=self.may_fuse)
+        keeps_flag = partial(self._keeps_contract, graph)
         body = write(reading, self.speller, stays_paired, keeps_flag)
         if self.idle_lines is not None:
             lifted, stale = reading.lifted.values(), stale_sites(reading).values()
@@ -172,6 +174,11 @@ class _Rewriter:
         graph.dissolve()
         return with_thread_ranges(function, without_fill(body, unfilled)) if edits_ptx else body
 
+    def _keeps_contract(self, graph: Graph, node: Node) -> bool:
+        if node.dead:
+            return node in self._contracting
+        return keeps_contract(graph, node, may_fuse=self.may_fuse)
+
     def _apply_rules(self, graph: Graph, notes: Remarks | None) -> None:
         driver = Driver(graph, notes, may_fuse=self.may_fuse)
         for phase in Phase:
@@ -180,6 +187,8 @@ class _Rewriter:
             index_for = partial(rule_index, self.target, graph.environment, phase)
             if phase is Phase.PACK:
                 by_rule = {(kind.op, kind.type.scalar) for kind in index_for(graph.contents)}
+                loose = (node for node in graph.nodes() if "afn" in node.flags)
+                self._contracting = {n for n in loose if self._keeps_contract(graph, n)}
                 pair_lanes(graph, packed_operations(self.target) | by_rule)
             driver.run(phase, partial(index_for, with_unavailable=notes is not None))
         self.fired |= driver.fired

@@ -1,4 +1,4 @@
-"""Take apart the intrinsics that the graph cannot hold, where a repair may have to see them.
+"""Take apart the intrinsics that the graph cannot hold, where a repair or a fusion needs that.
 
 `modf` and `frexp` have two results, and a reduction is many operations. Each becomes lane-wise
 calls on the line where it stood, so every line keeps its number.
@@ -12,10 +12,11 @@ from samebits.formats import Environment
 from samebits.ir.attributes import FAST_MATH, fast_math_flags
 from samebits.ir.body import Statement, reverse_postorder
 from samebits.ir.module import Function, Module
-from samebits.ir.types import I32, Type, mangled
+from samebits.ir.types import I32, Type, mangled, vector
 from samebits.ir.values import Instruction
 from samebits.ops import ir, routines
 from samebits.ops.op import Op
+from samebits.passes.costs import packed_operations
 from samebits.patterns import regex
 from samebits.targets import Isa, Target
 
@@ -54,8 +55,13 @@ def unbundle(text: str, target: Target, prefix: str, *, always: bool = False) ->
 
 def _unbundled_body(function: Function, target: Target, prefix: str, always: bool) -> str:
     texts = {}
+    products = {s.name for s in function.statements if s.opcode == "fmul"}
+    sums = (s for s in function.statements if s.opcode == "fadd")
+    products |= {s.name for s in sums if not products.isdisjoint(s.uses())}
     for statement in (s for block in reverse_postorder(function.blocks) for s in block.statements):
-        if new := _replacement(function, statement, target, f"{prefix}{statement.start}.", always):
+        is_dot = "reduce.fadd" in statement.text and not products.isdisjoint(statement.uses())
+        own = f"{prefix}{statement.start}."
+        if new := _replacement(function, statement, target, own, always or is_dot):
             texts[statement] = statement.in_its_lines(new)
     return function.edited_body(texts)
 
@@ -80,7 +86,8 @@ def _replacement(
     if name in _FIELDS:
         result = writer.fields(_FIELDS[name], arguments[0])
     else:
-        result = writer.reduction(_REDUCTIONS[name], arguments)
+        op = _REDUCTIONS[name]
+        result = writer.reduction(op, arguments, (op, parsed.type) in packed_operations(target))
     writer.lines.append(f"{statement.name} = {result}{writer.attachment}")
     return " ".join(writer.lines)
 
@@ -104,6 +111,7 @@ class _Writer:
     def __init__(self, parsed: Instruction, prefix: str) -> None:
         self.parsed = parsed
         self.prefix = prefix
+        self.flags = fast_math_flags(parsed.words)
         self.lines: list[str] = []
         location = parsed.metadata.get("!dbg")
         self.attachment = f", !dbg {location}" if location else ""
@@ -126,17 +134,24 @@ class _Writer:
         first = self.define(both, f"insertvalue {both} poison, {values[0]}, 0")
         return f"insertvalue {first}, {values[1]}, 1"
 
-    def reduction(self, op: Op, arguments: list[str]) -> str:
+    def reduction(self, op: Op, arguments: list[str], is_packed: bool) -> str:
         type, (*start, whole) = self.parsed.type, arguments
-        present = fast_math_flags(self.parsed.words) - {"contract"}
-        flags = "".join(f" {flag}" for flag in FAST_MATH if flag in present)
-        count = self.parsed.operands[-1].type.count
-        lanes = (self.define(type, f"extractelement {whole}, i32 {n}") for n in range(count))
-        total, *rest = (*start, *lanes)
-        for lane in rest:
+        given = self.parsed.operands[-1].type
+        if is_packed and "reassoc" in self.flags and given.count > 2 and given.count % 2 == 0:
+            masks = (f"<2 x i32> <i32 {n}, i32 {n + 1}>" for n in range(0, given.count, 2))
+            shuffles = (f"shufflevector {whole}, {given} poison, {mask}" for mask in masks)
+            two = vector(2, type)
+            given, whole = two, self._fold(op, two, [self.define(two, each) for each in shuffles])
+        lanes = (self.define(type, f"extractelement {whole}, i32 {n}") for n in range(given.count))
+        return f"bitcast {self._fold(op, type, [*start, *lanes])} to {type}"
+
+    def _fold(self, op: Op, type: Type, values: list[str]) -> str:
+        flags = "".join(f" {flag}" for flag in FAST_MATH if flag in self.flags)
+        total, *rest = values
+        for value in rest:
             if op in (ir.fadd, ir.fmul):
-                step = f"{op.text}{flags} {total}, {lane.removeprefix(type.text)}"
+                step = f"{op.text}{flags} {total}, {value.removeprefix(type.text)}"
             else:
-                step = f"call{flags} {type} @{op.text.format(mangled(type))}({total}, {lane})"
+                step = f"call{flags} {type} @{op.text.format(mangled(type))}({total}, {value})"
             total = self.define(type, step)
-        return f"bitcast {total} to {type}"
+        return total

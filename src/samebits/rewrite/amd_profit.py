@@ -8,13 +8,13 @@ from weakref import WeakKeyDictionary
 
 from samebits.formats import BF16, F16, F32
 from samebits.ops import amdgcn, ir
-from samebits.ops.op import CONSTANT, GATHER
+from samebits.ops.op import CONSTANT, GATHER, LANE
 from samebits.patterns import regex
 from samebits.rewrite.conditions import Bindings, Condition, describe
 from samebits.rewrite.contract_flags import keeps_contract
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.hazards import is_full_division
-from samebits.rewrite.profit import ends_unit_clamp
+from samebits.rewrite.profit import consumers, ends_unit_clamp
 from samebits.targets import Feature
 
 _PER_THREAD = regex(r"workitem\.id|mbcnt|atomic|cmpxchg|alloca|call(?!.*@llvm\.)")
@@ -26,12 +26,14 @@ _MADE_IN_F32 = frozenset({*_ARITHMETIC, *ir.TO_INTEGRAL, ir.fdiv, ir.fptrunc, ir
 _PASS_PAYLOADS = frozenset(
     {*_ARITHMETIC, *_MIN_MAX, ir.fdiv, ir.fneg, ir.fabs, ir.select, ir.exp2, amdgcn.exp2}
 )
+_SCALED_BY_LLVM = frozenset({ir.sqrt, ir.exp, ir.exp2, ir.exp10, ir.log, ir.log2, ir.log10})
 _LANES_FOR_ONE_GUARD = 4
 _NEARBY = 8
 """How far a condition looks, so that its time does not grow with the function."""
 _OP = attrgetter("op")
 _MIXABLE = (ir.fadd, ir.fsub, ir.fmul, ir.fma, ir.fneg)
 _varying: WeakKeyDictionary[Graph, set[int]] = WeakKeyDictionary()
+_with_tokens: WeakKeyDictionary[Graph, bool] = WeakKeyDictionary()
 
 
 @lru_cache(maxsize=1024)
@@ -55,18 +57,21 @@ def _varying_sites(graph: Graph) -> set[int]:
     return {node.site.index for node in seen}
 
 
+def _is_uniform(graph: Graph, node: Node) -> bool:
+    if not graph.is_kernel:
+        return False
+    if graph not in _varying:
+        _varying[graph] = _varying_sites(graph)
+    while node.op is GATHER:
+        node = node.args[0]
+    return node.site.index not in _varying[graph]
+
+
 class Uniform(Condition):
     """All threads compute the same, so LLVM may use the scalar unit, which our asm cannot."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
-        if not graph.is_kernel:
-            return False
-        if graph not in _varying:
-            _varying[graph] = _varying_sites(graph)
-        node = bound[self.subject]
-        while node.op is GATHER:
-            node = node.args[0]
-        return node.site.index not in _varying[graph]
+        return _is_uniform(graph, bound[self.subject])
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is the same in every thread"
@@ -83,6 +88,25 @@ class InScalarRegister(Condition):
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} lies in a scalar register"
+
+
+def _has_tokens(graph: Graph) -> bool:
+    """Beside convergence tokens, LLVM refuses a call that reads a lane and has none."""
+    if graph not in _with_tokens:
+        _with_tokens[graph] = any("convergence." in n.site.statement.text for n in graph.opaque)
+    return _with_tokens[graph]
+
+
+class TakesCopy(Condition):
+    """Before gfx10 an instruction reads one scalar register, and its fma has another already."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        users = [*islice(consumers(bound[self.subject]), _NEARBY)]
+        factors = (x for user in users if user.op.text == ir.fma.text for x in user.args[:2])
+        return any(_is_uniform(graph, x) for x in factors) and not _has_tokens(graph)
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} would be copied to a vector register"
 
 
 class Has(Condition):
@@ -165,6 +189,26 @@ class WideningGoesAway(Condition):
         return f"{describe(self.subject)} is the last use of a widened f16"
 
 
+class TakesConversion(Condition):
+    """A widened f16 that no mix reads for nothing, and whose range saves LLVM no scaling."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        users = [*islice(consumers(bound[self.subject]), _NEARBY)]
+        if any(user.op in _SCALED_BY_LLVM for user in users):
+            return False
+        return not all(_reads_f16(graph, user) for user in users)
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} takes an instruction"
+
+
+def _reads_f16(graph: Graph, node: Node) -> bool:
+    """LLVM makes a mixed instruction of it."""
+    if node.op.text == ir.fmul.text or (node.op is ir.fdiv and not is_full_division(node)):
+        return any(user.op is ir.fptrunc for user in islice(consumers(node), _NEARBY))
+    return node.op.text == ir.fma.text or is_cheaper_by_lanes(graph, node)
+
+
 class MixesByLanes(Condition):
     """Two f32 fmas or products that gain as mixed instructions, which convert for nothing."""
 
@@ -182,6 +226,23 @@ class MixesByLanes(Condition):
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is cheaper one lane at a time"
+
+
+class GathersFmas(Condition):
+    """Two fmas that are no pair, each of which can narrow its own result."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        lanes = (x.args[0] if x.op is LANE else x for x in node.args)
+        are_scalar = all(x.op.text == ir.fma.text and not _is_packed(graph, x) for x in lanes)
+        return node.op is GATHER and are_scalar and graph.target.has(Feature.FMA_MIX)
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} comes from two separate fmas"
+
+
+def _is_packed(graph: Graph, node: Node) -> bool:
+    return node.type.is_vector and node.op.takes_vectors and graph.target.has(Feature.PACKED_F32)
 
 
 def is_cheaper_by_lanes(graph: Graph, node: Node) -> bool:
@@ -203,6 +264,17 @@ class CheaperByLanes(Condition):
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} takes in the end of an approximate division"
+
+
+class InUnitClamp(Condition):
+    """Either half of a clamp to [0, 1], for which LLVM needs one instruction at most."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        return any(map(ends_unit_clamp, (node, *islice(node.users, 1))))
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} is part of a clamp to [0, 1]"
 
 
 class TakesModifier(Condition):
@@ -257,6 +329,19 @@ class Trivial(Condition):
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is trivial"
+
+
+class BecomesExtremum(Condition):
+    """A select of the two values that it compares, whose flags let LLVM make one instruction."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        node = bound[self.subject]
+        test, *arms = node.args
+        is_loose = graph.has_flag(test, "nnan") or graph.has_flag(node, "nnan")
+        return is_loose and node.type.format == F16 and set(arms) == set(test.args)
+
+    def __str__(self) -> str:
+        return f"{describe(self.subject)} becomes a min or max"
 
 
 def _is_shared(node: Node) -> bool:

@@ -94,6 +94,29 @@ class Apart(Condition):
         return f"the lanes of {describe(self.subject)} have a register each"
 
 
+def _is_at_hand(graph: Graph, node: Node) -> bool:
+    """Two lanes in one register, or from steps that a later rule makes write them there."""
+    if node.op is ir.bitcast and node.args[0].type.count == 2:
+        node = node.args[0]
+    if node.op is GATHER:
+        low, high = node.args
+        return node.is_constant or low is high or _share_a_register(low, high)
+    in_place = node.op in (ir.fptrunc, ir.select) or graph.target.has(Feature.TRUE16)
+    return in_place or not _goes_lane_by_lane(graph, node.op)
+
+
+class FewPackings(Condition):
+    """A select on a compare, of whose operands at most one is yet to be packed."""
+
+    def holds(self, graph: Graph, bound: Bindings) -> bool:
+        test, *arms = bound[self.subject].args
+        apart = sum(not _is_at_hand(graph, operand) for operand in {*test.args, *arms})
+        return apart <= (not graph.target.has(Feature.TRUE16))
+
+    def __str__(self) -> str:
+        return f"the operands of {describe(self.subject)} need little packing"
+
+
 def _pair_users(node: Node) -> Iterator[Node]:
     for user in node.users:
         yield from user.users if user.op is LANE else (user,)
@@ -124,7 +147,7 @@ class WantedPacked(Condition):
             # LLVM merges such a store with its neighbours, in other pairs.
             return node.type.bits < 32
         if node.type.format != F16:
-            return user.op not in (ir.zext, ir.sext)
+            return user.op not in (ir.zext, ir.sext, ir.widen, ir.fpext)
         # LLVM folds a sign into its pack, and would quiet our result for a min or max.
         spoils = user.op in (ir.fneg, ir.fabs, ir.canonicalize, *ir.MINIMA, *ir.MAXIMA)
         return not spoils and not _goes_lane_by_lane(graph, user.op)
@@ -174,11 +197,13 @@ class Lone(Condition):
 class AmongManyLanes(Condition):
     """The function moves vectors so wide that other pairs fill the waits of a packed chain."""
 
+    least: int = 2
+
     def holds(self, graph: Graph, bound: Bindings) -> bool:
         if graph not in _widest:
             values = (value for node in graph.opaque for value in (node, *node.args))
             _widest[graph] = max(value.type.count for value in values)
-        least = 4 if graph.target.has(Feature.FORWARDING_HAZARDS) else 2
+        least = 4 if graph.target.has(Feature.FORWARDING_HAZARDS) else self.least
         return _widest[graph] >= least
 
     def __str__(self) -> str:

@@ -147,6 +147,5 @@ def test_a_sum_is_no_fma_without_contraction_or_when_the_conversion_stays():
 )
 def test_bytes_are_converted_in_their_words(body, shape, target):
     text = kernel(body, "half", **shape)
-    gains = target != "gfx1100" or "result" not in shape
-    assert (ours(text, target).instructions < plain(text, target).instructions) == gains
+    assert ours(text, target).instructions < plain(text, target).instructions
     assert_right(lanewise(body, "half", 4, **shape), target)

@@ -10,6 +10,10 @@ from support.rewriting import FLUSH_F32, assert_right, fired, lanewise
 
 UP = "%x = fpext $T %a to $F; %y = fpext $T %b to $F;"
 DOWN = "%r = fptrunc $F %z to $T"
+SLOPE = (
+    "%t = fcmp ogt $T %a, zeroinitializer; %k = select $B %t, $T splat (bfloat 1.0), $T {};"
+    "%r = fmul $T %k, %a"
+)
 
 
 def wide(name, operands, result="%z", flags=""):
@@ -67,6 +71,57 @@ CASES = {
     "power_bf16": ("bfloat", "gfx950", calling("exp10"), calling("exp10", flags="afn")),
     "logarithm_of_widened": ("half", "gfx942", UP + wide("log10", "%x") + DOWN, None),
     "logarithm_of_widened_bf16": ("bfloat", "gfx950", calling("log2"), None),
+    "divide_constant_by_f16": (
+        "half",
+        "gfx942",
+        "%r = fdiv $T splat (half 3.0), %a",
+        "%r = fdiv $T splat (half 0xH3CDE), %a",
+    ),
+    "widen_high_half_by_mixing": (
+        "half",
+        "gfx1201",
+        UP + wide("floor", "%x", "%s") + "%z = fadd $F %s, %x;" + DOWN,
+        UP + wide("log2", "%x", flags="afn") + DOWN,
+    ),
+    "widen_before_magnitude": (
+        "bfloat",
+        "gfx1100",
+        calling("fabs", result="%m") + "%x = fpext $T %m to $F; %z = fmul $F %x, %x;" + DOWN,
+        calling("floor", result="%t")
+        + calling("fabs", "%t", "%m")
+        + "%x = fpext $T %m to $F; %z = fmul $F %x, %x;"
+        + DOWN,
+    ),
+    "widen_shared_choices": (
+        "bfloat",
+        "gfx942",
+        SLOPE.format("splat (bfloat 0.5)"),
+        SLOPE.format("%b"),
+    ),
+    "cap_by_integers": (
+        "bfloat",
+        "gfx1201",
+        "%r = call $T @llvm.maximum.$S($T %a, $T splat (bfloat -3.0))",
+        "%r = call $T @llvm.maximum.$S($T %a, $T splat (bfloat 3.0))",
+    ),
+    "select_by_difference": (
+        "half",
+        "gfx1100",
+        "%t = fcmp olt $T %a, %b; %r = select $B %t, $T %c, $T %b",
+        "%t = fcmp ole $T %a, %b; %r = select $B %t, $T %c, $T %b",
+    ),
+    "select_by_strict_bound": (
+        "half",
+        "gfx942",
+        "%t = fcmp oge $T %a, zeroinitializer; %r = select $B %t, $T %c, $T %b",
+        "%t = fcmp oge $T %a, splat (half 0xHFC00); %r = select $B %t, $T %c, $T %b",
+    ),
+    "select_by_magnitude": (
+        "bfloat",
+        "gfx950",
+        "%t = fcmp une $T %a, zeroinitializer; %r = select $B %t, $T %c, $T %b",
+        "%t = fcmp one $T %a, zeroinitializer; %r = select $B %t, $T %c, $T %b",
+    ),
     "root_by_newton": ("float", "gfx942", calling("sqrt"), calling("sqrt", flags="afn")),
     "exp_flushed_unseen": (
         "float",
@@ -256,7 +311,7 @@ def test_a_byte_is_rounded_by_one_add(element, target):
     rules = {"clamp_before_nearest", "nearest_byte_by_adding"}
     assert rules <= fired(quantiser(element, "rint"), target)
     assert_right(quantiser(element, "rint"), target)
-    assert not rules & fired(quantiser(element, "floor"), target)
+    assert rules & fired(quantiser(element, "floor"), target) == {"clamp_before_nearest"}
     assert not rules & fired(quantiser(element, "rint", "126.5"), target)
 
 

@@ -133,6 +133,8 @@ def _read_lane(call: TargetCall, value: Term, source: Term) -> Term:
 
 
 def _read_first_lane(call: TargetCall, value: Term) -> Term:
+    if value.value is not None:
+        return value
     return _shuffle(call, value, bv.trunc(bv.ctz(_ballot(call, bv.TRUE)), 32))[0]
 
 

@@ -278,6 +278,17 @@ def is_wide_integer(graph: Graph, node: Node) -> bool:
     return node.op is not CONSTANT and max(map(abs, bounds), default=0) > 1 << F32.precision
 
 
+def may_spoil_neighbour(graph: Graph, node: Node) -> bool:
+    """This byte may not fit, and ends up as a lane. An `or` passes its poison on by right."""
+
+    def keeps_lanes(user: Node, _: Node) -> bool:
+        return user.op in (GATHER, OPAQUE)
+
+    known = facts(graph, node.args[0])
+    may_overflow = known.low <= -1 or known.high >= 1 << node.type.bits
+    return may_overflow and reaches(graph, node, keeps_lanes, lambda user: user.op is not ir.or_)
+
+
 def may_skip_scaling(graph: Graph, node: Node) -> bool:
     """This exp2 of a widened f16 may give a subnormal that is used."""
     x = node.args[0]

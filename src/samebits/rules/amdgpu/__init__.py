@@ -7,6 +7,7 @@ MODULES: tuple[str, ...] = (
     "functions",
     "single",
     "extrema",
+    "selects",
     "bfloat",
     "narrowing",
     "mixed",

@@ -6,11 +6,11 @@ f32 has more than twice the digits of bf16, so only an fma suffers from being ro
 from typing import Any
 
 from samebits.formats import BF16, Environment
-from samebits.ir.types import BFLOAT, FLOAT, I8, I16, Type
+from samebits.ir.types import BFLOAT, FLOAT, I1, I8, I16, Type
 from samebits.ops import amdgcn, ir
 from samebits.ops.ir import up
 from samebits.ops.op import CONSTANT, LANE, LEAF, Expr, Op
-from samebits.rewrite.amd_profit import Has, Trivial
+from samebits.rewrite.amd_profit import Has, Trivial, Uniform
 from samebits.rewrite.conditions import Condition, Evaluates
 from samebits.rewrite.graph import OPAQUE
 from samebits.rewrite.profit import Feeds, IsConstant, MadeBy, MayBeApproximate, not_, one_of
@@ -38,6 +38,13 @@ def narrow_widened_bf16(a: Expr, b: Expr, *, op: Op, by: Op) -> Rewrite:
     operands = (a, b) if op is ir.fdiv else (a,)
     wide = op(*(by(operand, to=FLOAT) for operand in operands))
     return Rewrite(down(wide), op(*operands), single_use=(wide,), unless=(MayBeApproximate(wide),))
+
+
+@rule(Phase.SELECT, **_BFLOAT)
+def widen_before_magnitude(x: Expr) -> Rewrite:
+    """The magnitude of a loaded bf16 is taken in f32, where it is free and known to be quiet."""
+    match, emit = ir.fpext(ir.fabs(x), to=FLOAT), ir.fabs(ir.fpext(x, to=FLOAT))
+    return Rewrite(match, emit, when=(_is_loaded(x), varies(match)))
 
 
 @rule(Phase.SELECT, **_BFLOAT)
@@ -111,6 +118,14 @@ def short_integer_through_f32(*, op: Op, source: Type) -> Rewrite:
 def change_sign_after_widening(x: Expr, *, op: Op) -> Rewrite:
     """An f32 instruction changes the sign of its operand for nothing."""
     return Rewrite(ir.widen(op(x)), op(ir.widen(x)))
+
+
+@rule(Phase.LOWER, leaves={"test": I1}, **_BFLOAT)
+def widen_shared_choices(test: Expr, a: Expr, b: Expr) -> Rewrite:
+    """Two values that all threads share are widened once, before each thread picks one."""
+    chosen = ir.select(test, a, b)
+    emit = ir.select(test, ir.widen(a), ir.widen(b))
+    return Rewrite(ir.widen(chosen), emit, single_use=(chosen,), when=(Uniform(a), Uniform(b)))
 
 
 @rule(Phase.SELECT, over={"predicate": tuple(ir.fcmp)}, **_BFLOAT)

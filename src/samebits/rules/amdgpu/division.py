@@ -30,6 +30,7 @@ from samebits.rules.amdgpu.steps import (
     scalar_fma,
     where_it_converts,
 )
+from samebits.rules.generic.quotients import clear_of_ties
 from samebits.targets import Feature
 
 _HALF: dict[str, Any] = {"formats": (F16,), "modes": (IEEE, FLUSH_F32)}
@@ -75,6 +76,21 @@ def scale_in_place(x: Expr) -> Rewrite:
     """Two such multiplies that write the halves of one register."""
     factor = Expr(LEAF, FLOAT, value="factor")
     return Rewrite(scaled(x, factor), amdgcn_asm.scale_pair(x, factor))
+
+
+@rule(Phase.SELECT, on=Feature.FMA_MIX, **_HALF)
+def divide_constant_by_f16(c: Expr, x: Expr) -> Rewrite:
+    """c / x as c times the approximate reciprocal."""
+    quotient = ir.fdiv(c, x)
+    # Four times x is a v_fma_mix_f32, and undoing that a v_fma_mixlo_f16 with nothing to round.
+    quarter = ir.fmul(amdgcn.rcp(ir.fma(up(x), 3.0, up(x))), up(c))
+    return Rewrite(
+        match=quotient,
+        emit=ir.fptrunc(scalar_fma(quarter, 4.0, minus_zero(FLOAT)), to=HALF),
+        needs=clear_of_ties(c),
+        when=(IsConstant(c), not_(IsOne(c)), not_(Trivial(quotient))),
+        unless=(MayBeApproximate(quotient),),
+    )
 
 
 def _tiny_reciprocal(b: Expr) -> Expr:

@@ -6,29 +6,32 @@ whether it is a NaN, then shows in the larger alone.
 
 from typing import Any
 
-from samebits.formats import BF16, F16, FloatClass
-from samebits.ir.types import BFLOAT, FLOAT, HALF, I32
+from samebits.formats import BF16, F16, F32, FloatClass
+from samebits.ir.types import BFLOAT, FLOAT, HALF
 from samebits.ops import amdgcn_asm, ir
 from samebits.ops.ir import up
 from samebits.ops.op import Expr, Op, bits
 from samebits.rewrite.amd_profit import (
+    BecomesExtremum,
     FromAnotherThread,
     Has,
     InF32,
+    InUnitClamp,
     KnownQuiet,
     Trivial,
     Uniform,
 )
-from samebits.rewrite.amd_registers import Apart, Lone, MustWait, Packed, WantedPacked
+from samebits.rewrite.amd_registers import FewPackings, MustWait, Packed
 from samebits.rewrite.conditions import Condition, Flagged, Never, never_nan
-from samebits.rewrite.profit import Feeds, IsConstant, MadeBy, not_, one_of
+from samebits.rewrite.profit import Feeds, IsConstant, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import blend, down, has_partner, varies
 from samebits.targets import Feature
 
 _ALL = (*ir.MINIMA, *ir.MAXIMA)
 _PASS_NAN = (ir.minimum, ir.maximum)
-_DEFINITE = (*_PASS_NAN, ir.minimumnum, ir.maximumnum)
+_DROP_NAN = (ir.minimumnum, ir.maximumnum)
+_DEFINITE = (*_PASS_NAN, *_DROP_NAN)
 _PAIRS: dict[str, Any] = {"lanes": (2,), "on": (Feature.AMDGCN, Feature.PACKED_I16)}
 
 
@@ -54,6 +57,15 @@ def number_wins_in_clamp(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     limited = op(*operands)
     when = IsConstant(c), Feeds(limited, _ALL), not_(Flagged(limited, "nnan")), varies(limited)
     return Rewrite(limited, ir.ORDERING_ZEROS[op](*operands), when=when, keeps_flags=True)
+
+
+@rule(Phase.SIMPLIFY, formats=(F16, F32), on=(Feature.AMDGCN, Feature.F16_MATH))
+def negative_part(x: Expr) -> Rewrite:
+    """x < 0 ? x : 0 as a minimum, and an add that makes +0 of its -0."""
+    test = ir.fcmp["olt"](x, 0.0)
+    chosen = ir.select(test, x, 0.0)
+    when = KnownQuiet(x), varies(chosen), not_(Flagged(chosen, "nsz"))
+    return Rewrite(chosen, ir.fadd(ir.minimumnum(x, 0.0), 0.0), single_use=(test,), when=when)
 
 
 @rule(Phase.SELECT, formats=(BF16,), over={"op": _ALL}, on=Feature.AMDGCN)
@@ -123,6 +135,33 @@ def limit_of_number_by_integers(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     )
 
 
+@rule(
+    Phase.PACK,
+    formats=(F16, BF16),
+    over={"op": _PASS_NAN, "spelling": ("call", "select")},
+    **_PAIRS,
+)
+def cap_by_integers(x: Expr, c: Expr, *, op: Op, spelling: str) -> Rewrite:
+    """A bound on the numbers of its own sign, with the NaNs rotated out of its way."""
+    is_upper = op is ir.minimum
+    if spelling == "call":
+        capped = op(x, c)
+        is_dear = Has(x, Feature.MAXIMUM, False) if x.format == F16 else not_(InF32(capped))
+        pays = is_dear, _is_open(capped), not_(never_nan(capped))
+    else:
+        capped = ir.select(ir.fcmp["ogt" if is_upper else "olt"](x, c), c, x)
+        pays = varies(capped), not_(BecomesExtremum(capped)), FewPackings(capped)
+    turn = x.format.fraction_mask
+    turned = (ir.smin if is_upper else ir.umin)(*(ir.add(ir.bits_of(v), turn) for v in (x, c)))
+    other_sign = FloatClass.NEGATIVE if is_upper else FloatClass.POSITIVE
+    return Rewrite(
+        match=capped,
+        emit=ir.bitcast(ir.add(turned, -turn), to=x.type.scalar),
+        needs=(Never(c, FloatClass.NAN | other_sign),),
+        when=(IsConstant(c), *pays),
+    )
+
+
 @rule(Phase.PACK, formats=(F16,), over={"op": _PASS_NAN}, without=(Feature.MAXIMUM,), **_PAIRS)
 def other_than_the_loser(x: Expr, c: Expr, *, op: Op) -> Rewrite:
     """v_pk_min_f16 drops a quiet NaN, so what it drops is the maximum."""
@@ -169,6 +208,13 @@ def limit_f16_by_integers(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     )
 
 
+@rule(Phase.PACK, formats=(BF16,), over={"op": _DROP_NAN}, on=Feature.AMDGCN)
+def limit_lone_bf16(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """A bf16 min or max that found no partner is done in f32 after all."""
+    limited = op(a, b)
+    return Rewrite(limited, ir.high_half(ir.bits_of(op(up(a), up(b)))), when=(_is_open(limited),))
+
+
 def _without_quieting(op: Op, a: Expr, b: Expr, constant: bool) -> Rewrite:
     limited = op(a, b)
     pick = amdgcn_asm.packed_pick(op.name[:3], of_constant=constant)
@@ -182,6 +228,7 @@ def _without_quieting(op: Op, a: Expr, b: Expr, constant: bool) -> Rewrite:
             Packed(b, is_strict=True),
             _is_open(limited),
             not_(Flagged(limited, "nnan")),
+            not_(InUnitClamp(limited)),
             not_(Feeds(limited, (*_DEFINITE, ir.canonicalize))),
         ),
     )
@@ -201,7 +248,7 @@ def limit_without_quieting(a: Expr, b: Expr, *, op: Op, constant: bool) -> Rewri
 @rule(
     Phase.PACK,
     formats=(F16,),
-    over={"op": (ir.minimumnum, ir.maximumnum), "constant": (True, False)},
+    over={"op": _DROP_NAN, "constant": (True, False)},
     without=(Feature.IEEE_MODE_BIT,),
     **_PAIRS,
 )
@@ -223,38 +270,4 @@ def reduce_without_quieting(own: Expr, fetched: Expr, *, op: Op) -> Rewrite:
             not_(IsConstant(own)),
         ),
         unless=(MustWait(own),),
-    )
-
-
-@rule(
-    Phase.PACK,
-    formats=(F16, BF16),
-    over={"predicate": ("ogt", "olt", "ule", "uge"), "masks": (True, False)},
-    without=(Feature.TRUE16,),
-    **_PAIRS,
-)
-def select_by_sign(x: Expr, a: Expr, b: Expr, *, predicate: str, masks: bool) -> Rewrite:
-    """A select on the sign of x, as in a leaky ReLU, by a mask made from its bits."""
-    test = ir.fcmp[predicate](x, 0.0)
-    inside, outside = a, ir.zero(x.type) if masks else b
-    chosen = ir.select(test, *((inside, outside) if predicate[0] == "o" else (outside, inside)))
-    # The numbers on one side of zero are one run of bit patterns; move it to start at 0.
-    first = 1 if predicate in ("ogt", "ule") else 0x8001
-    offset = ir.sub(ir.bits_of(x), first)
-    last = bits(offset.type, x.format.sign_mask | x.format.max_finite)
-    is_inside = ir.ashr(ir.usub_sat(last, offset), 15)
-    # Whole words are frozen, so poison in the side not taken stays out of the result.
-    words = (ir.reinterpret(lanes, I32) for lanes in (is_inside, inside, outside))
-    at_hand = [Packed(x), not_(Apart(x))]
-    for side in (inside, outside):
-        # A narrowing can write its half of a register.
-        at_hand += Packed(side), one_of(not_(Apart(side)), MadeBy(side, (ir.fptrunc,)))
-    if x.format == F16:
-        # With these flags, LLVM may make a minimum or maximum of it.
-        at_hand.append(one_of(not_(Flagged(test, "nnan")), not_(Feeds(x, (ir.select,)))))
-    return Rewrite(
-        match=chosen,
-        emit=ir.reinterpret(blend(*words), x.type),
-        single_use=(test,),
-        when=(*at_hand, WantedPacked(chosen), varies(chosen), not_(Lone(chosen))),
     )

@@ -13,7 +13,7 @@ from samebits.ir.types import FLOAT, HALF, I16, I32, Type, vector
 from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.op import GATHER, LEAF, Expr, Op, bits, number
 from samebits.ops.routines import fence
-from samebits.rewrite.amd_profit import CheaperByLanes, Has, MixesByLanes
+from samebits.rewrite.amd_profit import CheaperByLanes, GathersFmas, Has, MixesByLanes
 from samebits.rewrite.amd_registers import (
     AmongManyLanes,
     Apart,
@@ -227,6 +227,7 @@ def _is_plain_narrowing(x: Expr) -> tuple[Condition, ...]:
         not_(is_cheaper),
         is_exact,
         not_(Fits(x, F16)),
+        not_(GathersFmas(x)),
         not_(one_of(MixesByLanes(x), CheaperByLanes(x))),
     )
 

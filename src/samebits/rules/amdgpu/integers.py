@@ -6,7 +6,7 @@ from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.op import LEAF, Expr, Op, bits
 from samebits.ops.routines import freeze
 from samebits.rewrite.amd_profit import Has, Uniform
-from samebits.rewrite.amd_registers import MustWait, Packed, WantedPacked
+from samebits.rewrite.amd_registers import AmongManyLanes, MustWait, Packed, WantedPacked
 from samebits.rewrite.conditions import Between
 from samebits.rewrite.profit import MadeBy
 from samebits.rewrite.rule import Phase, Rewrite, rule
@@ -19,6 +19,8 @@ _PLACES = {
     "place": tuple((count, first) for count in (4, 8, 16) for first in range(0, count, 2)),
 }
 _NEAREST = (ir.roundeven, ir.rint)
+_NOT_TOWARD_ZERO = (*_NEAREST, ir.floor, ir.ceil)
+_BYTE_KINDS = {"kind": ("signed", "unsigned", "repaired")}
 _TWO_HALVES = vector(2, HALF)
 
 
@@ -95,21 +97,25 @@ def convert_median_without_trunc(
 @rule(
     Phase.SIMPLIFY,
     formats=(F16, BF16, F32),
-    over={"nearest": _NEAREST, "clamp": (*ir.ORDERING_ZEROS, *ir.ORDERING_ZEROS.values())},
+    over={"nearest": _NOT_TOWARD_ZERO, "clamp": (*ir.ORDERING_ZEROS, *ir.ORDERING_ZEROS.values())},
     on=(Feature.AMDGCN, Feature.PACKED_F16),
-    only_with=_NEAREST,
+    only_with=_NOT_TOWARD_ZERO,
 )
 def clamp_before_nearest(x: Expr, limit: Expr, *, nearest: Op, clamp: Op) -> Rewrite:
     """A clamp at a whole number moves ahead of a rounding, so that it stands by its conversion."""
     return clamped_first(nearest, clamp, x, limit)
 
 
-@rule(Phase.PACK, lanes=(2,), formats=(F16, F32), over={"signed": (True, False)}, on=Feature.SDWA)
-def to_bytes_in_place(x: Expr, *, signed: bool) -> Rewrite:
+def _to_bytes(x: Expr, kind: str) -> Expr:
+    if kind == "repaired":
+        return ir.trunc(ir.fptoui(x, to=I16 if x.format == F16 else I32), to=I8)
+    return (ir.fptosi if kind == "signed" else ir.fptoui)(x, to=I8)
+
+
+@rule(Phase.PACK, lanes=(2,), formats=(F16, F32), over=_BYTE_KINDS, on=Feature.SDWA)
+def to_bytes_in_place(x: Expr, *, kind: str) -> Rewrite:
     """Two conversions to a byte, the second writing its result beside the first's."""
-    whole = I16 if x.format == F16 else I32
-    # A repair has cut the unsigned byte from a wider integer.
-    both = ir.fptosi(x, to=I8) if signed else ir.trunc(ir.fptoui(x, to=whole), to=I8)
+    both, signed = _to_bytes(x, kind), kind == "signed"
     if x.format == F16:
         word = Expr(amdgcn_asm.f16_to_bytes(signed=signed), I16, (x,))
     else:
@@ -139,7 +145,7 @@ def byte_from_widened(x: Expr, *, nearest: Op | None, convert: Op) -> Rewrite:
     Phase.PACK,
     leaves={"words": I32},
     lanes=(2,),
-    over={"op": (ir.trunc, ir.fptosi)},
+    over={"op": (ir.trunc, ir.fptosi, ir.fptoui)},
     on=Feature.PERM,
 )
 def pack_low_bytes(x: Expr, words: Expr, *, op: Op) -> Rewrite:
@@ -149,3 +155,12 @@ def pack_low_bytes(x: Expr, words: Expr, *, op: Op) -> Rewrite:
     from_floats = (MadeBy(words, (ir.bitcast, ir.fptoui)),) * (op is ir.trunc)
     when = *from_floats, WantedPacked(both), varies(both)
     return Rewrite(both, ir.reinterpret(joined, both.type), when=when)
+
+
+@rule(Phase.PACK, formats=(F16,), lanes=(2,), over=_BYTE_KINDS, on=Feature.PERM)
+def bytes_from_halves(x: Expr, *, kind: str) -> Rewrite:
+    """Two conversions into the halves of a word, so that one v_perm_b32 picks four bytes."""
+    both, halves = _to_bytes(x, kind), (ir.fptosi if kind == "signed" else ir.fptoui)(x, to=I16)
+    four = ir.reinterpret(ir.reinterpret(halves, I32), vector(4, I8))
+    when = WantedPacked(both), AmongManyLanes(both, 4), varies(both)
+    return Rewrite(both, ir.pair(four[0], four[2]), when=when)

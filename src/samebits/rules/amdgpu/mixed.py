@@ -4,21 +4,24 @@ from collections.abc import Callable
 
 from samebits.formats import BF16, F16
 from samebits.ir.types import FLOAT, I1
-from samebits.ops import amdgcn_asm, ir
+from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.ir import up
-from samebits.ops.op import LANE, Expr, Op
+from samebits.ops.op import LANE, Expr, Op, number
+from samebits.ops.routines import fence
 from samebits.rewrite.amd_profit import (
     CheaperByLanes,
     InScalarRegister,
     MixesByLanes,
     Shared,
+    TakesConversion,
+    TakesCopy,
     Uniform,
     WideningGoesAway,
 )
-from samebits.rewrite.amd_registers import Lone, MustWait, Packed
+from samebits.rewrite.amd_registers import Apart, Lone, MustWait, Packed
 from samebits.rewrite.profit import IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import BY_LANES
+from samebits.rules.amdgpu.steps import BY_LANES, minus_zero, scalar_fma, varies
 from samebits.targets import Feature
 
 _SHAPES: dict[str, Callable[[Expr, Expr], Expr]] = {
@@ -99,3 +102,27 @@ def mixed_sum_or_product(x: Expr, y: Expr, wide: Expr, *, shape: str, other: str
         ),
         unless=(Uniform(result), *([] if is_narrow else [MustWait(wide)])),
     )
+
+
+@rule(
+    Phase.PACK,
+    formats=(F16,),
+    lanes=(2,),
+    modes=(IEEE, FLUSH_F32),
+    on=Feature.FMA_MIX,
+    without=(Feature.SDWA, Feature.TRUE16),
+)
+def widen_high_half_by_mixing(x: Expr) -> Rewrite:
+    """Where no conversion can read a high half, v_fma_mix_f32 saves the shift."""
+    both, high = up(x), up(x[1])
+    same = scalar_fma(high, fence(number(FLOAT, 1)), minus_zero(FLOAT))
+    at_hand = Packed(x, is_strict=True), not_(one_of(Apart(x), IsConstant(x)))
+    when = TakesConversion(both), *at_hand, varies(both)
+    return Rewrite(both, ir.pair(up(x[0]), same), when=when)
+
+
+@rule(Phase.PACK, on=Feature.FMA_MIX, without=(Feature.WAVE32,))
+def late_minus_zero(x: Expr) -> Rewrite:
+    """A hidden -0 that LLVM finds once it has selected the fma, so that it takes no register."""
+    match = minus_zero(x.type)
+    return Rewrite(match, ir.fneg(amdgcn.readfirstlane(ir.zero(x.type))), when=(TakesCopy(match),))

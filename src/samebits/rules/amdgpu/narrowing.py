@@ -14,8 +14,8 @@ from samebits.ops.registry import composite
 from samebits.rewrite.amd_profit import Has, OnlySharedNans, Shared
 from samebits.rewrite.amd_registers import AmongManyLanes, Lone, Packed, WantedPacked
 from samebits.rewrite.conditions import Fits, ShortPayload
-from samebits.rewrite.profit import Feeds, not_, one_of
-from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rewrite.profit import Feeds, MadeBy, not_, one_of
+from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import HIGH_HALF, as_float, down, to_even, varies
 from samebits.targets import Feature
 
@@ -82,7 +82,7 @@ def narrow_unguarded(x: Expr) -> Rewrite:
     return Rewrite(narrowed, ir.high_half(to_even(x)), needs=needs, when=(varies(narrowed),))
 
 
-@rule(Phase.LOWER, **_IN_SOFTWARE)
+@rule(Phase.LOWER, modes=(IEEE, FLUSH_F32), **_IN_SOFTWARE)
 def narrow_guarded(x: Expr) -> Rewrite:
     """Any other NaN is put back by v_div_fixup_f32, as if x had been divided by one."""
     narrowed = down(x)
@@ -168,7 +168,8 @@ def widen_pair(x: Expr) -> Rewrite:
     """One shift and one mask widen both halves of a register."""
     word = ir.reinterpret(x, I32)
     both = ir.pair(as_float(ir.shl(word, 16)), as_float(ir.and_(word, HIGH_HALF)))
-    return Rewrite(ir.widen(x), both, when=(Packed(x, is_strict=True),))
+    when = Packed(x, is_strict=True), not_(MadeBy(x, (ir.select,)))
+    return Rewrite(ir.widen(x), both, when=when)
 
 
 @rule(Phase.PACK, leaves={"words": I32}, lanes=(2,), on=Feature.PERM)

@@ -8,12 +8,15 @@ from samebits.ir.types import I32
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, Op, bits, number
 from samebits.ops.registry import composite
+from samebits.ops.routines import fence
 from samebits.rewrite.amd_profit import TakesDivisionMacro, TakesModifier
 from samebits.rewrite.amd_registers import Lone
 from samebits.rewrite.conditions import Between, Flagged
 from samebits.rewrite.interval_conditions import Unseen
 from samebits.rewrite.lane_profit import InVector
 from samebits.rewrite.profit import Feeds, MayBeApproximate, not_
+from samebits.rewrite.risks.flushing import flushes_too_little
+from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import BY_LANES, choose, clamp, head_and_tail, varies
 from samebits.rules.generic.quotients import (
@@ -172,3 +175,11 @@ def divide_in_pairs(a: Expr, b: Expr) -> Rewrite:
 def negate_after_quieting(x: Expr) -> Rewrite:
     """A negation is free only next to its user."""
     return Rewrite(ir.canonicalize(ir.fneg(x)), ir.fneg(ir.canonicalize(x)))
+
+
+@rule(Phase.REPAIR, modes=(FLUSH_F32,), only_in=(FLUSH_F32,), on=Feature.AMDGCN)
+def flush_by_adding_zero(x: Expr) -> Rewrite:
+    """With its zero hidden, the first step of a sum stays and so flushes its own operand."""
+    total = ir.fadd(x, 0.0)
+    emit = ir.fadd(x, fence(ir.zero(x.type)))
+    return Rewrite(total, emit, when=(at(total, flushes_too_little),))

@@ -8,18 +8,14 @@ from samebits.ops import ir, nvvm
 from samebits.ops.ir import up
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
-from samebits.rewrite.conditions import AnyOf, Condition, Evaluates, Excepted, Sized
+from samebits.rewrite.conditions import AnyOf, Condition, Evaluates, Sized
 from samebits.rewrite.lane_profit import InVector
 from samebits.rewrite.profit import InApproximateRsqrt, MayBeApproximate
 from samebits.rewrite.rule import Phase, Rewrite, rule
+from samebits.rules.generic.quotients import clear_of_ties, is_coarse
 from samebits.rules.nvptx.wide import MODES, down, flip, times, toward_one
 from samebits.targets import Feature
 
-_NEAR_TIE_FRACTIONS = frozenset(
-    {0x0DE, 0x147, 0x184, 0x1D5, 0x1DF, 0x214, 0x226, 0x228, 0x23F, 0x252, 0x267}
-    | {0x28E, 0x2B0, 0x2EA, 0x2F3, 0x2FA, 0x319, 0x32A, 0x34F, 0x351, 0x357, 0x369}
-)
-"""The f16 dividends, by fraction, with a quotient so near a tie that the error may cross it."""
 _SIGN_AND_TOP_BIT = 0xC000
 _SEED = 0x7EF0
 _SCALE = 0xDF84
@@ -98,12 +94,6 @@ def packed_nudge(error: Expr) -> Rewrite:
     return Rewrite(_nudged(error), ir.reinterpret(nudged, error.type))
 
 
-def _leaves_no_tie(c: Expr, places: int) -> Condition:
-    """Only a subnormal quotient can be a tie, and only if c has a bit below these places."""
-    shifted = ir.fmul(c, 2.0**places)
-    return Evaluates(ir.fcmp["oeq"](shifted, ir.floor(shifted)), f"c is a multiple of 2^-{places}")
-
-
 @rule(Phase.SELECT, formats=(F16,), modes=MODES, on=Feature.PTX)
 def divide_constant_f16(c: Expr, x: Expr) -> Rewrite:
     """c / x as c times the approximate reciprocal."""
@@ -111,7 +101,7 @@ def divide_constant_f16(c: Expr, x: Expr) -> Rewrite:
     return Rewrite(
         match=quotient,
         emit=ir.fptrunc(ir.fmul(up(c), nvvm.rcp_approx(up(x))), to=HALF),
-        needs=(Excepted(c, F16.fraction_mask, _NEAR_TIE_FRACTIONS), _leaves_no_tie(c, 9)),
+        needs=clear_of_ties(c),
         unless=(MayBeApproximate(quotient),),
     )
 
@@ -143,7 +133,7 @@ def divide_constant_bf16_by_quarter(c: Expr, x: Expr, *, mode: Environment) -> R
     reciprocal = nvvm.rcp_approx(up(ir.fmul(x, 0.25)))
     emit = down(times(reciprocal, ir.fmul(up(c), 0.25), mode), BFLOAT, mode)
     in_range = AnyOf(_is_at_least(c, 16), Sized(x, 2.0**-124, math.inf))
-    return _constant_over(c, x, emit, in_range, _leaves_no_tie(c, 6))
+    return _constant_over(c, x, emit, in_range, is_coarse(c, 6))
 
 
 @rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
@@ -157,4 +147,4 @@ def divide_large_constant_bf16(c: Expr, x: Expr, *, mode: Environment) -> Rewrit
 def divide_constant_bf16(c: Expr, x: Expr, *, mode: Environment) -> Rewrite:
     """c / x through the scaled reciprocal, with c in the factor that takes the scaling back."""
     emit = _times_scaled_reciprocal(ir.fmul(toward_one(x), c), x, mode)
-    return _constant_over(c, x, emit, Sized(c, 0.0, 4.0), _leaves_no_tie(c, 6))
+    return _constant_over(c, x, emit, Sized(c, 0.0, 4.0), is_coarse(c, 6))

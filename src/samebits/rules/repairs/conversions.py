@@ -8,7 +8,7 @@ from samebits.ops import ir, routines
 from samebits.ops.op import LEAF, Expr, Op, bits, number
 from samebits.ops.routines import ptx
 from samebits.rewrite.lane_profit import InVector
-from samebits.rewrite.risks.folds import is_wide_integer
+from samebits.rewrite.risks.folds import is_wide_integer, may_spoil_neighbour
 from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.repairs.steps import (
@@ -51,7 +51,8 @@ def byte_lane_through_word(x: Expr, *, op: Op) -> Rewrite:
     """A vector's byte cut from a word, or one that does not fit would spoil its neighbour."""
     match = op(x, to=I8)
     word = op(x, to=I16 if x.format == F16 else I32)
-    return Rewrite(match, ir.trunc(word, to=I8), when=(InVector(match),))
+    when = InVector(match), at(match, may_spoil_neighbour)
+    return Rewrite(match, ir.trunc(word, to=I8), when=when)
 
 
 def _rounded_to_odd(n: Expr, op: Op) -> Expr:
