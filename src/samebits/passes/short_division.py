@@ -5,10 +5,11 @@ It does so where it knows that both operands are that short, so the dividend is 
 
 import re
 from contextlib import suppress
+from itertools import takewhile
 
 from samebits.errors import Unsupported
 from samebits.formats import F32
-from samebits.ir.body import Statement
+from samebits.ir.body import Statement, reverse_postorder
 from samebits.ir.literals import OPERAND
 from samebits.ir.module import Function, Module
 from samebits.ir.types import I32, Type
@@ -21,6 +22,8 @@ _DIVISION = re.compile(
     rf"(?P<a>{OPERAND}), (?P<b>{OPERAND})"
 )
 _KEEP_LENGTH = ("add", "sub", "mul", "or", "xor", "zext", "sext", "trunc", "select", "freeze")
+_CANCELLING = ("add", "sub", "xor")
+_INTEGER_WRITE = re.compile(r"^store (?:atomic |volatile )*(?:<\d+ x )?i\d|@llvm\.mem")
 _THREADS = {f"@llvm.amdgcn.workitem.id.{axis}" for axis in "xyz"}
 _FENCE = "@llvm.arithmetic.fence.f32"
 
@@ -40,6 +43,9 @@ class _Lengths:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.definitions = {statement.name: statement for statement in function.statements}
+        in_order = (s for block in reverse_postorder(function.blocks) for s in block.statements)
+        self.before_stores = set(takewhile(lambda s: not _INTEGER_WRITE.search(s.text), in_order))
+        """A later load may turn out to be what was stored."""
         self.assumes = "@llvm.assume" in (function.body or "")
 
     def guards(self, prefix: str) -> dict[Statement, str]:
@@ -76,16 +82,27 @@ class _Lengths:
             return not any(word.startswith("range") for word in attributes)
         if made.opcode in ("load", "call"):
             statement = self.definitions[value.name]
-            is_free = made.opcode == "load" or self._is_any_group(statement.callee)
+            is_fresh = made.opcode == "load" and statement in self.before_stores
+            is_free = is_fresh or self._is_any_group(statement.callee)
             return is_free and "range" not in statement.text
         if made.opcode not in _KEEP_LENGTH or made.opcode == "select" or not depth:
             return False  # LLVM learns the range of a select's arm from its condition.
+        if made.opcode in _CANCELLING and set.intersection(*map(self._parts, made.operands)):
+            return False
         # Of a wider value, only the bits that are cut off may be the unknown ones.
         depth = 0 if made.opcode == "trunc" else depth - 1
         others = [operand for operand in made.operands if not self._is_long(operand, depth)]
         return len(others) < len(made.operands) and not any(
             self._may_fix_high_bits(made.opcode, other) for other in others
         )
+
+    def _parts(self, value: Value, depth: int = _DEEPEST) -> set[str]:
+        """The names that it is computed from, and its own."""
+        if not isinstance(value, Local):
+            return set()
+        made = self._definition(value) if depth else None
+        operands = made.operands if made and made.opcode != "load" else ()
+        return {value.name}.union(*(self._parts(operand, depth - 1) for operand in operands))
 
     def _may_fix_high_bits(self, opcode: str, operand: Value) -> bool:
         if opcode == "or":

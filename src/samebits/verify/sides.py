@@ -60,24 +60,8 @@ def sides(
     Raises Unsupported for what has no model.
     """
     function, moves = source[1], moves or {}
-    inputs, arguments, buffers, spaces = _arguments(function, poison_inputs, fixed or {}, moves)
-    loaded: dict[int, str] = {}  # The pointers that lie in memory, by their address.
-    while True:
-        world = World(changing_variables(ir or source[0]))
-        starts = {name: at + moves.get(name, 0) for name, at in buffers.items()}
-        world.is_laid_out = len(loaded) == _MOST_LOADED_POINTERS
-        world.has_null = 0 in starts.values()
-        bases = {at: name for name, at in reversed(starts.items()) if at}
-        bases |= {world.address_of(name): f"@{name}" for name in world.changing}
-        for address, name in loaded.items():
-            world.hold_pointer(address, starts[name])
-        try:
-            first = summarize(*source, arguments, world, open_turns)
-            break
-        except LoadedPointer as pointer:
-            name = loaded[pointer.address] = describe(pointer.address, bases)
-            buffers[name] = argument_address(len(buffers) + 1, Space.GLOBAL)
-            spaces[name] = Space.GLOBAL
+    inputs, arguments, pointers = _arguments(function, poison_inputs, fixed or {}, moves)
+    first, world = _explored(source, arguments, pointers, ir or source[0], open_turns)
     if _shape(function, extension) != _shape(target[1], extension):
         message = f"{target[1].name} does not have the signature of {function.name}"
         raise InputError(message, file=target[0].file, line=target[1].line)
@@ -88,52 +72,94 @@ def sides(
         for ours, theirs in zip(first.results, second.results, strict=True)
     ]
 
+    bases = pointers.bases(world)
     formats = {each.bits: each.format for each in inputs if each.format}
-    scalars = function.signature.result
-    places = [*_lane_names("result", scalars)]
-    kinds = [scalar.format for scalar in scalars]
-    outputs = [list(first.results), list(second.results)]
-    for address, width in _written(first, second):
-        for lanes, summary in zip(outputs, (first, second), strict=True):
-            lanes.append(summary.final(address, width))
-        places.append(describe(address, bases))
-        kinds.append(format_of(outputs[0][-1].bits, formats))
+    ours, theirs = _results(function, (first, second), bases, formats)
     if world.cells:
-        formats |= formats_by_use([lane.bits for lane in outputs[0]])
+        formats |= formats_by_use([lane.bits for lane in ours])
     for address, cell in sorted(world.cells.items()):
         inputs.append(Named(describe(address, bases), cell, format=formats.get(cell)))
     inputs += [Named(name, value) for name, value in world.specials.items()]
 
     unexplored = first.unexplored | second.unexplored
-    source_side, target_side = (
-        Behaviour(
-            [Named(n, *lane, kind) for n, lane, kind in zip(places, lanes, kinds, strict=True)],
-            summary.undefined | excluded,
-            list(_steps(summary, formats)),
-        )
-        for lanes, summary, excluded in zip(
-            outputs, (first, second), (unexplored, bv.FALSE), strict=True
-        )
-    )
-    assumptions = (
-        *source[0].assumptions,
-        *target[0].assumptions,
-        *[PLACED][: len(buffers)],
-        *[_SMALL_LAUNCH][: len(world.specials)],
-    )
-    assumptions = tuple(dict.fromkeys(assumptions))
+    assumptions = [*source[0].assumptions, *target[0].assumptions]
+    assumptions += [PLACED] * bool(pointers.buffers) + [_SMALL_LAUNCH] * bool(world.specials)
     return Sides(
         tuple(inputs),
-        source_side,
-        target_side,
+        Behaviour(ours, first.undefined | unexplored, list(_steps(first, formats))),
+        Behaviour(theirs, second.undefined, list(_steps(second, formats))),
         unexplored,
-        assumptions,
+        tuple(dict.fromkeys(assumptions)),
         (first, second),
-        buffers,
-        spaces,
-        starts,
+        pointers.buffers,
+        pointers.spaces,
+        pointers.starts,
         bases,
     )
+
+
+class _Pointers:
+    """Those that may be followed, by name. The fields are those of `Sides`."""
+
+    def __init__(self, moves: Mapping[str, int]) -> None:
+        self.buffers: dict[str, int] = {}
+        self.spaces: dict[str, Space] = {}
+        self.starts: dict[str, int] = {}
+        self._moves = moves
+
+    def add(self, name: str, space: Space) -> int:
+        """Give it a buffer of its own. The result is its value, in its own space."""
+        address, move = argument_address(len(self.buffers) + 1, space), self._moves.get(name, 0)
+        self.buffers[name], self.spaces[name] = flat_address(space, address), space
+        self.starts[name] = self.buffers[name] + move
+        return address + move
+
+    def bases(self, world: World) -> dict[int, str]:
+        buffers = {at: name for name, at in reversed(self.starts.items()) if at}
+        return buffers | {world.address_of(name): f"@{name}" for name in world.changing}
+
+
+def _explored(
+    source: tuple[Program, Function],
+    arguments: list[Lane],
+    pointers: _Pointers,
+    ir: Program,
+    open_turns: int,
+) -> tuple[Summary, World]:
+    """Each time that the source follows a pointer from memory, add that and start again."""
+    loaded: dict[int, int] = {}  # Their values, by where they lie.
+    while True:
+        world = World(changing_variables(ir))
+        world.is_laid_out = len(loaded) == _MOST_LOADED_POINTERS
+        world.has_null = 0 in pointers.starts.values()
+        bases = pointers.bases(world)
+        for address, value in loaded.items():
+            world.hold_pointer(address, value)
+        try:
+            return summarize(*source, arguments, world, open_turns), world
+        except LoadedPointer as pointer:
+            loaded[pointer.address] = pointers.add(describe(pointer.address, bases), Space.GLOBAL)
+
+
+def _results(
+    function: Function,
+    summaries: tuple[Summary, Summary],
+    bases: Mapping[int, str],
+    formats: Mapping[Term, Format],
+) -> list[list[Named]]:
+    """Of each side."""
+    scalars = function.signature.result
+    names, kinds = _lane_names("result", scalars), [scalar.format for scalar in scalars]
+    outputs = [list(summary.results) for summary in summaries]
+    for address, width in _written(*summaries):
+        for lanes, summary in zip(outputs, summaries, strict=True):
+            lanes.append(summary.final(address, width))
+        names.append(describe(address, bases))
+        kinds.append(format_of(outputs[0][-1].bits, formats))
+    return [
+        [Named(name, *lane, kind) for name, lane, kind in zip(names, lanes, kinds, strict=True)]
+        for lanes in outputs
+    ]
 
 
 def _shape(function: Function, extension: str | None) -> tuple[list[int], list[int]]:
@@ -147,20 +173,16 @@ def _lane_names(name: str, lanes: Sequence[Scalar]) -> list[str]:
 
 def _arguments(
     function: Function, poison_inputs: bool, fixed: Mapping[str, int], moves: Mapping[str, int]
-) -> tuple[list[Named], list[Lane], dict[str, int], dict[str, Space]]:
+) -> tuple[list[Named], list[Lane], _Pointers]:
     """A pointer is any address, unless the function might follow it."""
     effects = (step.effect for block in function.blocks for step in block.steps)
     uses_memory = any(isinstance(effect, Load | Store | Atomic | Call) for effect in effects)
-    inputs, arguments = [], []
-    buffers: dict[str, int] = {}
-    spaces = {}
+    inputs, arguments, pointers = [], [], _Pointers(moves)
     for parameter in function.signature.parameters:
         names = _lane_names(f"%{parameter.name}", parameter.lanes)
         for name, scalar in zip(names, parameter.lanes, strict=True):
             if scalar.pointer and uses_memory:
-                address = argument_address(len(buffers) + 1, scalar.pointer)
-                buffers[name], spaces[name] = flat_address(scalar.pointer, address), scalar.pointer
-                arguments.append(Lane(bv.const(address + moves.get(name, 0), scalar.width)))
+                arguments.append(Lane(bv.const(pointers.add(name, scalar.pointer), scalar.width)))
                 continue
             poison = bv.var(f"{name} is poison", 1) if poison_inputs else bv.FALSE
             bits = (
@@ -168,7 +190,7 @@ def _arguments(
             )
             arguments.append(Lane(bits, poison))
             inputs.append(Named(name, *arguments[-1], scalar.format))
-    return inputs, arguments, buffers, spaces
+    return inputs, arguments, pointers
 
 
 def _written(first: Summary, second: Summary) -> Iterator[tuple[int, int]]:

@@ -6,6 +6,7 @@ import pytest
 import samebits
 from benchmarks.hunt.compilers import through_llc, through_us
 from benchmarks.hunt.faults import Fault
+from support.llvm_ir import function
 
 DIVIDENDS = np.array([15184244, 0xDFFFFF, 0xFFFFFF, 7], np.uint32)
 DIVISORS = np.array([3, 0xE00000, 1, 2], np.uint32)
@@ -22,6 +23,8 @@ FLIPPED = (
     "%m = or i32 %a, -16777216; %x = xor i32 %m, -1; %n = or i32 %b, -16777216; "
     "%y = xor i32 %n, -1; %r = udiv i32 %x, %y"
 )
+SHORT = "%m = and i32 %a, 16777215; %y = and i32 %b, 16777215; {}; %r = udiv i32 %x, %y"
+CANCELLED = SHORT.format("%s = add i32 %m, %b; %x = sub i32 %s, %b")
 NEGATIVE = "%x = or i32 %a, -8388608; %y = or i32 %b, -8388608; %r = sdiv i32 %x, %y"
 WIDE_BY_THREE = (
     "%m = and i32 %a, 16777215; %x = zext i32 %m to i64; "
@@ -41,6 +44,7 @@ def _results(compiler, body):
         (MASKED.format(0xFFFFFF, "urem"), np.remainder),
         (NARROW, np.floor_divide),
         (ASSUMED, np.floor_divide),
+        (CANCELLED, np.floor_divide),
         (WIDE_BY_THREE, lambda dividends, _: dividends // 3),
     ],
 )
@@ -62,3 +66,11 @@ def test_high_bits_that_are_set_make_a_value_short_too(body):
 def test_shorter_and_longer_dividends_are_left_alone(body):
     source = Fault("", "gfx942", "i32(i32, i32)", body).program.text
     assert "fence" not in samebits.compile(source, "gfx942", emit="llvm").text
+
+
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_a_load_is_hidden_only_where_it_may_be_what_was_stored(is_stored):
+    body = SHORT.format("store i32 %m, ptr %c; " * is_stored + "%x = load i32, ptr %c")
+    compiled = samebits.compile(function("i32", ["i32", "i32", "ptr"], body), "gfx942")
+    assert "v_trunc_f32" not in compiled.text
+    assert ("arithmetic.fence" in compiled.ir) == is_stored

@@ -220,39 +220,54 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_f
     if predicate[1] not in "gl":
         # Two equal arms are one to LLVM, but a flushed subnormal equals zero.
         return graph.environment.mode(operand_format(test)).input in MUST_FLUSH
-    if predicate in ("ole", "oge", "ult", "ugt") and _takes_either_zero(
-        graph, node, if_true, if_false
-    ):
+    breaks_ties = predicate in ("ole", "oge", "ult", "ugt")
+    if breaks_ties and _takes_either_zero(graph, node, if_true, if_false):
         return True
     if _drops_largest_bound(graph, node, if_true, if_false):
         return True
-    on_nan = if_true if predicate[0] == "u" else if_false
+    on_nan, on_number = (if_true, if_false) if predicate[0] == "u" else (if_false, if_true)
     has_no_nan = graph.has_flag(test, "nnan") or graph.has_flag(node, "nnan")
     if not has_no_nan and all(may_be(graph, x, FloatClass.NAN) for x in float_forms(graph, on_nan)):
-        return False
-    on_number = if_false if on_nan is if_true else if_true
-    # The select's nnan does not cover the arm that it leaves, but LLVM no longer quiets that.
-    signals = (
-        has_no_nan and not graph.has_flag(test, "nnan") and graph.target.has(Feature.IEEE_MODE_BIT)
-    )
-    if signals and any(may_signal(graph, x) for x in parts_of(graph, on_number, EXTREMA)):
-        return True
+        return False  # no min or max keeps a NaN of just one operand
     on_tie, other = (if_true, if_false) if predicate[2] == "e" else (if_false, if_true)
-    if (
-        any(flushing_of(graph, node, operand_format(node)))
-        or graph.environment.mode(operand_format(node)).input is not Flush.IEEE
-    ):
-        takes_zero = on_tie.op is CONSTANT and not may_be(graph, on_tie, ~FloatClass.ZERO)
-        # Before gfx9, min and max ignore the mode.
-        takes_zero &= graph.target.isa is Isa.PTX or graph.target.has(Feature.PACKED_F16)
-        if not (takes_zero and surely_flushes(graph, test)) and not is_flushed(graph, node):
-            return True
-    low, high = FloatClass.NEGATIVE_ZERO, FloatClass.POSITIVE_ZERO
     # Where both arms may be constants, it may turn out to be a min or a max.
     as_max, as_min = (is_straight, is_crossed) if predicate[1] == "g" else (is_crossed, is_straight)
-    return not graph.has_flag(node, "nsz") and any(
-        may_be(graph, on_tie, loser) and may_be(graph, other, winner)
-        for loser, winner in [(low, high)] * as_max + [(high, low)] * as_min
+    return (
+        _keeps_signaling_nan(graph, node, test, on_number)
+        or _flushes_otherwise(graph, node, test, on_tie)
+        or (as_max and _orders_zeros(graph, node, lower=on_tie, higher=other))
+        or (as_min and _orders_zeros(graph, node, lower=other, higher=on_tie))
+    )
+
+
+def _keeps_signaling_nan(graph: Graph, node: Node, test: Node, arm: Node) -> bool:
+    """The select's nnan does not cover the arm that it leaves, but LLVM no longer quiets that."""
+    is_uncovered = graph.has_flag(node, "nnan") and not graph.has_flag(test, "nnan")
+    if not (is_uncovered and graph.target.has(Feature.IEEE_MODE_BIT)):
+        return False
+    return any(may_signal(graph, x) for x in parts_of(graph, arm, EXTREMA))
+
+
+def _flushes_otherwise(graph: Graph, node: Node, test: Node, on_tie: Node) -> bool:
+    """A select moves a subnormal as it is, and a min or max need not."""
+    format = operand_format(node)
+    if (
+        not any(flushing_of(graph, node, format))
+        and graph.environment.mode(format).input is Flush.IEEE
+    ):
+        return False
+    takes_zero = on_tie.op is CONSTANT and not may_be(graph, on_tie, ~FloatClass.ZERO)
+    # Before gfx9, min and max ignore the mode.
+    takes_zero &= graph.target.isa is Isa.PTX or graph.target.has(Feature.PACKED_F16)
+    return not (takes_zero and surely_flushes(graph, test)) and not is_flushed(graph, node)
+
+
+def _orders_zeros(graph: Graph, node: Node, *, lower: Node, higher: Node) -> bool:
+    """To the compare -0 and +0 are a tie, and to a min or max they are not."""
+    return (
+        not graph.has_flag(node, "nsz")
+        and may_be(graph, lower, FloatClass.NEGATIVE_ZERO)
+        and may_be(graph, higher, FloatClass.POSITIVE_ZERO)
     )
 
 
