@@ -1,6 +1,7 @@
 """Triton's own instruction counts and compile times, beside Triton's with the plug-in."""
 
 import argparse
+import gc
 import subprocess
 import sys
 import tempfile
@@ -47,6 +48,12 @@ def both_ways(work):
     return theirs, work()
 
 
+def own_seconds(build) -> float:
+    """Triton leaves a compile's context to the collector, whose time would fall to the next one."""
+    gc.collect(1)
+    return seconds(build, runs=1)
+
+
 def check(theirs, ours) -> samebits.Report:
     """What Triton's code generator made of our IR, against the IR before our passes."""
     return samebits.check(theirs.asm["llir"], assembly(ours), fp_contract="fast", effort="quick")
@@ -58,7 +65,7 @@ def print_counts_and_times(target: str) -> None:
     rows = []
     for name in TRITON_KERNELS:
         build = partial(compile_kernel, name, target)
-        rounds = [both_ways(partial(seconds, build, runs=1)) for _ in range(ROUNDS)]
+        rounds = [both_ways(partial(own_seconds, build)) for _ in range(ROUNDS)]
         times = map(min, *rounds)
         rows.append((*map(instructions, both_ways(build)), *(time * 1000 for time in times)))
         print("| {} | {} | {} | {:.0f} | {:.0f} |".format(name, *rows[-1]), flush=True)

@@ -40,13 +40,15 @@ class _Annotated:
         cls._nameable = [frozenset(cls.__match_args__[n:]) for n in range(len(cls._fields) + 1)]
 
     def __init__(self, *ordered: Any, **named: Any) -> None:
-        values = self.__dict__
-        values |= self._defaults
-        values.update(zip(self._fields, ordered))  # noqa: B905  (the keyword costs a third more)
-        values |= named
-        is_complete = len(ordered) <= len(values) == len(self._fields)
-        if not is_complete or (named and not named.keys() <= self._nameable[len(ordered)]):
-            raise TypeError(self._misuse(named))
+        values, names, given = self.__dict__, self.__match_args__, len(ordered)
+        if named or given != len(names):
+            values |= self._defaults | named
+            is_known = given <= len(names) and named.keys() <= self._nameable[given]
+            if not (is_known and values.keys() >= self._nameable[given]):
+                raise TypeError(self._misuse(named))
+        while given:  # twice as fast as an update from `zip`
+            given -= 1
+            values[names[given]] = ordered[given]
         self.__post_init__()
 
     def __post_init__(self) -> None:

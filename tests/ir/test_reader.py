@@ -161,3 +161,21 @@ def test_printed_lines_are_split_as_any_other_layout_is():
         ("%0", '%"4 4"', "fdiv", 5, ['%"4 4"', "%2", "%1"], "!9"),
     ]
     assert statements(body)[-2] == ("%6", "%7", "fneg", 10, ["%7", "%5"], "")
+
+
+@pytest.mark.parametrize("label", ["next:", "next:     ; preds = %0", "7:", '"a b":', "a: b:"])
+@pytest.mark.parametrize("end", ["br label %x", "br label %x, !dbg !3", "br\n    label %x"])
+def test_a_printed_label_is_read_as_in_any_layout(label, end):
+    body = f"\n  %a = fneg float %v\n  {end}\n\n{label}\n  %b = fneg float %a\n  ret void\n"
+
+    def statements(text):
+        return [
+            (block.label, s.opcode, s.line, s.names, s.template, s.location, s.text.rstrip())
+            for block in split_body(text, 1, 0)
+            for s in block.statements
+            if text[s.start :].startswith(s.text)
+        ]
+
+    scanned = body.replace("\n  %", "\n \t%").replace("\n  br", "\n \tbr")
+    assert len(statements(body)) == 4
+    assert statements(body) == statements(scanned)

@@ -1,6 +1,7 @@
 """Parse one instruction or constant. It checks the shape only; validity is LLVM's to judge."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from samebits.errors import InputError, Unsupported
 from samebits.ir import types
@@ -275,6 +276,7 @@ class Parser(Tokens):
         """`fence` and `unreachable` have no operands."""
 
 
+@lru_cache(maxsize=1024)
 def _scalar(token: str, type: Type) -> Value:
     try:
         if type.kind is Kind.FLOAT and type.format:

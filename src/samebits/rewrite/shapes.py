@@ -64,6 +64,8 @@ class Shape(Struct):
 @lru_cache(maxsize=4096)
 def shape_of(template: str) -> Shape | None:
     """That of a named statement with one of OPCODES, if the graph can hold its operation."""
+    if "(ptr " in template or " asm sideeffect " in template:
+        return None  # an access of memory, which is long to parse
     *between, rest = template.split(HOLE)
     named = (f"{text}%{position} " for position, text in enumerate(between))
     try:

@@ -97,11 +97,10 @@ def _index(
         if not (rule.concerns(environment) and rule.may_apply(contents)):
             continue
         if rule.is_available(target) or (with_unavailable and _is_too_new(rule, target)):
-            for format in (f for f in rule.formats if rule.may_match(f, contents)):
-                for instance in _usable_instances(rule, target, environment, format):
-                    root = instance.rewrite.match
-                    for op in dict.fromkeys((root.op, root.op.mirror or root.op)):
-                        index[kind_of(op, root.type)].append(instance)
+            for format in rule.formats:
+                if rule.may_match(format, contents):
+                    for kind, instances in _by_kind(rule, target, environment, format).items():
+                        index[kind] += instances
     return {kind: _candidates(kind.op, tuple(instances)) for kind, instances in index.items()}
 
 
@@ -110,13 +109,19 @@ _candidates = lru_cache(maxsize=4096)(Candidates)
 
 
 @lru_cache(maxsize=8192)
-def _usable_instances(
+def _by_kind(
     rule: Rule, target: Target, environment: Environment, format: Format
-) -> list[RuleInstance]:
+) -> dict[Kind, list[RuleInstance]]:
+    """The usable instances, under each kind of node at which they may match."""
     width = max(rule.lanes) if rule.phase is Phase.PACK else 1
     modes = [IEEE] if environment == IEEE and IEEE in rule.modes else rule.modes
-    built = rule.instances_for(target, format, width, modes) if width in rule.lanes else ()
-    return [instance for instance in built if instance.holds_in(environment)]
+    found: dict[Kind, list[RuleInstance]] = defaultdict(list)
+    for instance in rule.instances_for(target, format, width, modes) if width in rule.lanes else ():
+        if instance.holds_in(environment):
+            root = instance.rewrite.match
+            for op in {root.op, root.op.mirror or root.op}:
+                found[kind_of(op, root.type)].append(instance)
+    return found
 
 
 def _is_too_new(rule: Rule, target: Target) -> bool:
