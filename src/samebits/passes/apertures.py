@@ -5,12 +5,10 @@ them as if the function were a kernel. Every line keeps its number.
 """
 
 import re
+from collections.abc import Callable
 
-from samebits.errors import InputError
-from samebits.ir.body import Statement
-from samebits.ir.literals import STRING
+from samebits.ir.expressions import with_hoisted
 from samebits.ir.module import Function, Module
-from samebits.ir.parser import BINARY, CASTS
 
 _IMPLICIT = "@llvm.amdgcn.implicitarg.ptr"
 _OFFSETS = {"5": 192, "private": 192, "3": 196, "shared": 196}
@@ -29,8 +27,6 @@ _TEST = re.compile(
     rf"{_CALL}is\.(?P<space>shared|private)\(ptr(?: \w+)* (?P<value>.*)\){_END}\Z", re.S
 )
 _CONSTANT_CAST = re.compile(r"addrspacecast \(ptr addrspace\([35]\) ")
-_OPENER = rf"\b(?P<opcode>{'|'.join((*BINARY, *CASTS, 'getelementptr'))})(?: [a-z]+)* \("
-_BRACKET = re.compile(rf"{_OPENER}|[(<\[{{]|(?P<closer>[)>\]}}])|{STRING}|;.*")
 _OLD_CODE_OBJECT = re.compile(r'!"amdhsa_code_object_version", i32 [1-4]00')
 
 
@@ -38,50 +34,21 @@ def with_own_flat_casts(text: str, prefix: str) -> str:
     """`prefix` starts no local name of the text."""
     if _OLD_CODE_OBJECT.search(text):
         return text
-    module = Module(text)
-    edited = module.with_bodies(
-        {f: _body(f, f"{prefix}flat.") for f in module.definitions if not f.is_kernel}
-    )
-    is_new = edited != text and _IMPLICIT not in module.functions
+    if _CONSTANT_CAST.search(text):
+        text = _edited(text, lambda f: with_hoisted(f, _CONSTANT_CAST.match, f"{prefix}constant."))
+    edited = _edited(text, lambda function: _body(function, f"{prefix}flat."))
+    is_new = edited != text and _IMPLICIT not in Module(text).functions
     return edited + f"\ndeclare ptr addrspace(4) {_IMPLICIT}()\n" * is_new
 
 
+def _edited(text: str, body: Callable[[Function], str]) -> str:
+    module = Module(text)
+    return module.with_bodies({f: body(f) for f in module.definitions if not f.is_kernel})
+
+
 def _body(function: Function, prefix: str) -> str:
-    hoisted: list[str] = []
-    texts = {}
-    for statement in function.statements:
-        text = statement.text
-        if _CONSTANT_CAST.search(text) and not statement.is_debug:
-            text = _without_constant_casts(statement, hoisted, prefix)
-        texts[statement] = _repaired(text, f"{prefix}at{statement.start}")
-    first = function.statements[0]
-    steps = (_repaired(step, f"{prefix}first{index}") for index, step in enumerate(hoisted))
-    texts[first] = " ".join([*steps, texts[first]])
+    texts = {each: _repaired(each.text, f"{prefix}{each.start}") for each in function.statements}
     return function.edited_body(texts)
-
-
-def _without_constant_casts(statement: Statement, hoisted: list[str], prefix: str) -> str:
-    """Each, and each constant expression around it, becomes an instruction in `hoisted`."""
-    text, position = statement.text, 0
-    brackets: list[re.Match[str]] = []
-    while mark := _BRACKET.search(text, position):
-        position = mark.end()
-        if not mark["closer"]:
-            brackets += [mark] * (mark[0][0] not in '";')
-            continue
-        opener = brackets.pop()
-        inside = text[opener.end() : mark.start()]
-        is_cast = _CONSTANT_CAST.match(text, opener.start())
-        if opener["opcode"] and (is_cast or prefix in inside):
-            if opener["opcode"] in BINARY:
-                inside = re.sub(r", i\d+ (?=[^,]*$|\w+ \()", ", ", inside, count=1)
-            name = f"{prefix}{len(hoisted)}"
-            hoisted.append(f"{name} = {opener[0][:-1]}{inside}")
-            text, position = text[: opener.start()] + name + text[mark.end() :], opener.start()
-        elif prefix in inside and opener[0] != "(" and statement.opcode != "phi":
-            message = "a constant vector or aggregate cannot hold a flat pointer to shared memory"
-            raise InputError(f"{message} before gfx9", line=statement.line)
-    return text
 
 
 def _repaired(text: str, name: str) -> str:

@@ -32,9 +32,19 @@ def test_an_equality_on_a_hash(target, hashed, use):
     assert found == ["tested", "refuted"]
 
 
-def test_a_rounding_that_a_narrowing_absorbs():
-    body = LOAD.format("float") + (
-        "%m = call float @llvm.nvvm.mul.CONSTANT.f(float %p, float 0x3FF3C0CA40000000)\n"
-        "%n = fptrunc float %m to bfloat\n%r = fpext bfloat %n to float\nstore float %r, G %yi"
+OTHER_OUTPUT = (
+    "%zi = getelementptr <8 x float>, G %z, i32 %i\nstore <8 x float> zeroinitializer, G %zi\n"
+)
+
+
+@pytest.mark.parametrize("before", ["", OTHER_OUTPUT], ids=["alone", "after another output"])
+def test_a_rounding_that_a_narrowing_absorbs(before):
+    body = (
+        before
+        + LOAD.format("float")
+        + (
+            "%m = call float @llvm.nvvm.mul.CONSTANT.f(float %p, float 0x3FF3C0CA40000000)\n"
+            "%n = fptrunc float %m to bfloat\n%r = fpext bfloat %n to float\nstore float %r, G %yi"
+        )
     )
-    assert verdicts("sm_90", body, "rn", "rp") == ["tested", "refuted"]
+    assert verdicts("sm_90", body, "rn", "rp", "G %x, G %y, G %z") == ["tested", "refuted"]

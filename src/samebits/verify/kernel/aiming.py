@@ -20,7 +20,7 @@ from samebits.verify.refinement import decide
 from samebits.verify.search import Search
 from samebits.verify.verdicts import Refuted
 
-_MOST_ELEMENTS = 8
+_MOST_ELEMENTS = 32
 _MOST_TURNED = 8
 
 Aim = dict[Given, int]
@@ -61,8 +61,10 @@ class Aimer:
                     yield buffers.index(region), offset, int(access.threads[0])
 
     def _differences(self, elements: list[tuple[int, int, int]]) -> Iterator[Aim]:
-        lanes = [lane for number, offset, _ in elements if (lane := self._lane(number, offset))]
         paths = [f.decisions(t) for f in self._formulas for t in {t for *_, t in elements}]
+        lanes: list[list[Named]] = []
+        with suppress(TooLarge):  # The earlier ones are still worth the search.
+            lanes.extend(filter(None, (self._lane(number, at) for number, at, _ in elements)))
         strays = bv.any_of(bv.ne(term, bits) for path in paths for term, bits in path.items())
         sides = [
             [lane[side]._replace(bits=self._free(lane[side].bits)) for lane in lanes]
