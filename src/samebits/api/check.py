@@ -15,9 +15,9 @@ from samebits.codegen.source import Source, SourceLike, read_source
 from samebits.errors import InputError, SamebitsError
 from samebits.ir.module import Module
 from samebits.machine import gpu as cards
-from samebits.machine.arguments import Argument
+from samebits.machine.arguments import Argument, KernelLaunch, Sizes
 from samebits.targets import TARGETS, Isa, Target, find_target
-from samebits.verify.check.checker import Checker, KernelLaunch, Sizes
+from samebits.verify.check.checker import Checker
 from samebits.verify.check.subjects import Assembly, Reference
 from samebits.verify.search import Effort, Search, deadline_after
 from samebits.verify.verdicts import Report, Verdict

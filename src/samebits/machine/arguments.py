@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -281,3 +281,15 @@ def _within(value: int, width: int, written: object) -> int:
     if not -(1 << (width - 1)) <= value < 1 << width:
         raise InputError(f"{written} does not fit in {width} bits")
     return value & ((1 << width) - 1)
+
+
+Sizes = int | Sequence[int] | None
+
+
+class KernelLaunch(NamedTuple):
+    """What the user gave; the rest is inferred."""
+
+    grid: Sizes = None
+    block: Sizes = None
+    shared: int = 0
+    arguments: Sequence[Argument] = ()

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from samebits import errors
 from samebits.ir.literals import bare_name
 from samebits.machine import gpu
-from samebits.machine.arguments import Argument
+from samebits.machine.arguments import KernelLaunch
 from samebits.semantics.llvm import Rewrites
 from samebits.terms import rarely_collecting
 from samebits.verify.aliases import may_alias
@@ -23,17 +22,6 @@ from samebits.verify.verdicts import (
     Verdict,
     combined,
 )
-
-Sizes = int | Sequence[int] | None
-
-
-class KernelLaunch(NamedTuple):
-    """What the user gave; the rest is inferred."""
-
-    grid: Sizes = None
-    block: Sizes = None
-    shared: int = 0
-    arguments: Sequence[Argument] = ()
 
 
 @dataclass(frozen=True)
@@ -73,7 +61,7 @@ class Checker:
             yield check_on_card(self.card, *self.reference.lifted(name, Rewrites.ANY), first.text)
 
     def _kernel(self, name: str) -> Iterator[Verdict]:
-        from samebits.verify.kernel import Licence, check_kernel
+        from samebits.verify.kernel import Demands, Licence, check_kernel
 
         reference = self.reference
         programs = [each.lifted(name, reference)[0] for each in self.compiled]
@@ -81,19 +69,15 @@ class Checker:
         flags = () if programs[1:] else reference.licences(name)
         licence = Licence(flags, reference.lifted(name, Rewrites.ANY)[0]) if flags else None
         signature, text = reference.signature(name), self.compiled[-1].text
+        demands = Demands(
+            licence,
+            may_alias(reference.reached_from(name)),
+            nans_alike=len(programs) > 1,
+            audit=None if programs[1:] else self.compiled[0].audit(name, reference),
+            card=gpu.Runner(self.card, text, name, signature) if self.card else None,
+        )
         for target in targets:
-            yield check_kernel(
-                source,
-                target,
-                name,
-                self.search,
-                **self.launch._asdict(),
-                licence=licence,
-                audit=None if programs[1:] else self.compiled[0].audit(name, reference),
-                nans_alike=len(programs) > 1,
-                may_alias=may_alias(reference.reached_from(name)),
-                on_card=gpu.Runner(self.card, text, name, signature) if self.card else None,
-            )
+            yield check_kernel(source, target, name, self.search, self.launch, demands)
 
     def _with_waits(self, name: str, verdict: Verdict) -> Verdict:
         """The model has no timing, so a missing wait state shows in no counterexample."""

@@ -1,5 +1,5 @@
 """Checking a kernel's assembly against its IR, by running both."""
 
-from samebits.verify.kernel.check import Licence, check_kernel
+from samebits.verify.kernel.check import Demands, Licence, check_kernel
 
-__all__ = ["Licence", "check_kernel"]
+__all__ = ["Demands", "Licence", "check_kernel"]

@@ -59,6 +59,11 @@ class Trial:
     planted: Mapping[Given, int] = field(default_factory=dict)  # Scalars and elements, as bits.
 
     @property
+    def is_unusual(self) -> int:
+        """In every other trial, approximations err and the assembly makes its other choices."""
+        return self.seed % 2
+
+    @property
     def is_aside(self) -> bool:
         """Whether it tries odd arguments, which may well make the kernel run on and on."""
         return bool(self.planted or self.fills_variables or self.indices)
