@@ -383,3 +383,23 @@ def test_a_bf16_quotient_is_scaled_in_f32_only_without_a_partner(lanes, rule):
     text = on_lanes("%r = fdiv $T %a, %b", "bfloat", lanes)
     assert fired(text, "sm_80") & {"divide_lone_bf16", "divide_bf16"} == {rule}
     assert_right(text, "sm_80")
+
+
+@pytest.mark.parametrize("element", ["half", "bfloat"])
+@pytest.mark.parametrize("attributes", ["", FLUSH_F32])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "%r = call afn $T @llvm.sqrt.$S($T %a)",
+        f"%r = fdiv afn $T {ONE}, %a",
+        "%r = fdiv afn $T %a, %b",
+    ],
+)
+def test_an_approximation_never_costs_more_than_llcs(body, attributes, element):
+    source = on_lanes(body, element, attributes=attributes)
+    assert count(source, "sm_90").instructions <= baseline_count(source, "sm_90").instructions
+
+
+def test_flushing_f32_leaves_the_bf16_reciprocal_packed():
+    source = on_lanes(f"%r = fdiv $T {ONE}, %a", "bfloat", attributes=FLUSH_F32)
+    assert "packed_seed" in fired(source, "sm_80")

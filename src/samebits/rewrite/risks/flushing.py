@@ -27,6 +27,11 @@ def has_ftz(graph: Graph) -> bool:
     return graph.target.isa is Isa.PTX and graph.environment.f32.output is Flush.PRESERVE_SIGN
 
 
+def is_bare_approximation(graph: Graph, node: Node) -> bool:
+    """`afn` lets it be the instruction that flushes, and with `.ftz` LLVM adds no scaling."""
+    return node.op in (ir.fdiv, ir.sqrt) and "afn" in node.flags and has_ftz(graph)
+
+
 def _has_own_instruction(graph: Graph, op: Op, format: Format) -> bool:
     """On NVIDIA, for a 16-bit format. The other operations go through f32."""
     if op in EXTREMA:
@@ -58,6 +63,8 @@ def flushes_too_much(graph: Graph, node: Node) -> bool:
     inputs, outputs = flushing_of(graph, node, format)
     if format == BF16 and node.op in COMPARES and has_ftz(graph):
         return True  # ptxas refuses setp.ftz.bf16
+    if format == BF16 and is_bare_approximation(graph, node):
+        return False
     # frexp takes several steps, which must all read a subnormal alike.
     is_open = mode.input is Flush.DYNAMIC and node.op not in routines.FREXP
     if inputs and mode.input is not Flush.PRESERVE_SIGN and not is_open:

@@ -266,7 +266,7 @@ def must_be_quieted(graph: Graph, node: Node) -> bool:
     def trusts(user: Node, _: Node) -> bool:
         if user.op in (ir.minnum, ir.maxnum):
             return not graph.has_flag(user, "nnan") and _is_joined(graph, user, _kin(graph, user))
-        return user.op in (ir.minimumnum, ir.maximumnum, ir.canonicalize)
+        return user.op in (ir.minimumnum, ir.maximumnum, ir.canonicalize) or _picks_compared(user)
 
     return may_signal(graph, node.args[0]) and reaches(graph, node, trusts, MOVES)
 

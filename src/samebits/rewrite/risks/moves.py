@@ -123,8 +123,18 @@ def is_taken_to_keep_its_sign(graph: Graph, node: Node) -> bool:
     return is_set and all(x.op is ir.widen or _is_telling_sign(graph, x) for x in node.args)
 
 
-def _narrows(user: Node, _: Node) -> bool:
-    return user.op is ir.fptrunc
+def flushes_once_narrowed(graph: Graph, node: Node) -> bool:
+    """LLVM would narrow before this copysign, and then flush the narrow value."""
+    if graph.target.isa is Isa.PTX:
+        flushes = has_ftz(graph)
+    else:
+        flushes = graph.environment.general.input is not Flush.IEEE
+    return flushes and reaches(graph, node, lambda user, _: user.op is ir.fptrunc)
+
+
+def _loses_subnormal(graph: Graph, node: Node) -> bool:
+    """It would show if this change of sign flushed."""
+    return not is_flushed(graph, node.args[0]) and shows_subnormals(graph, node)
 
 
 def changes_more_than_sign(graph: Graph, node: Node) -> bool:
@@ -134,15 +144,15 @@ def changes_more_than_sign(graph: Graph, node: Node) -> bool:
         sign = node.args[1]
         if not _is_telling_sign(graph, sign) and not relation(graph, x, sign):
             return False
-    if node.op is ir.copysign and has_ftz(graph) and reaches(graph, node, _narrows):
-        return True  # LLVM narrows first, and then changes the sign of an f16
+    if node.op is ir.copysign and flushes_once_narrowed(graph, node):
+        return True
     # Without an instruction of its own, a 16-bit fabs is done in f32.
     flushes = (
         format != F64
         and has_ftz(graph)
         and (format != BF16 or not graph.target.has(Feature.BF16_FMA))
     )
-    if flushes and not is_flushed(graph, x) and shows_subnormals(graph, node):
+    if flushes and _loses_subnormal(graph, node):
         return True
     if (
         graph.has_flag(node, "nnan")
@@ -163,10 +173,13 @@ def negates_by_adding(graph: Graph, node: Node) -> bool:
         return False
     if node.op is ir.copysign and not _is_telling_sign(graph, node.args[1]):
         return False
-    is_free = (
-        node.op is ir.fneg and node.args[0].op in SUMS_AND_PRODUCTS and _has_any_nan(node.args[0])
-    )
-    return node.site.is_vector and not is_free and shows_nan(graph, node)
+    if not node.site.is_vector:
+        return False
+    if any(flushing_of(graph, node, F32)) and _loses_subnormal(graph, node):
+        return True
+    x = node.args[0]
+    is_free = node.op is ir.fneg and x.op in SUMS_AND_PRODUCTS and _has_any_nan(x)
+    return not is_free and shows_nan(graph, node)
 
 
 def becomes_sign_change(graph: Graph, node: Node) -> bool:

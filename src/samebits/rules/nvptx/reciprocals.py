@@ -11,6 +11,8 @@ from samebits.ops.registry import composite
 from samebits.rewrite.conditions import AnyOf, Condition, Evaluates, Sized
 from samebits.rewrite.lane_profit import InVector
 from samebits.rewrite.profit import InApproximateRsqrt, MayBeApproximate
+from samebits.rewrite.risks.flushing import is_bare_approximation
+from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.generic.quotients import clear_of_ties, is_coarse
 from samebits.rules.nvptx.wide import MODES, down, flip, times, toward_one
@@ -45,6 +47,11 @@ def _negative_scale(x: Expr) -> Expr:
     return flip(x, bits(x.type, _SIGN_AND_TOP_BIT), bits(x.type, _SCALE))
 
 
+def _scaled(x: Expr) -> Expr:
+    """Spelled so that no repair changes it, for `packed_seed` has to find it."""
+    return nvvm.fma_bf16(x, _negative_scale(x), -0.0)
+
+
 @composite(obeys_mode=False)
 def _seed(x: Expr) -> Expr:
     """1 / x to within 6%, from the bits alone."""
@@ -62,7 +69,7 @@ def _nudged(error: Expr) -> Expr:
 def reciprocal_by_newton(x: Expr, *, c: int) -> Rewrite:
     """±1 / x in bf16 alone, two lanes at a time: a seed and two Newton steps."""
     quotient, scale = ir.fdiv(number(BFLOAT, c), x), _negative_scale(x)
-    scaled = ir.fmul(x, scale)
+    scaled = _scaled(x)
     seed = _seed(scaled)
     # For an infinite x this product is -inf, and the clamp makes the right 0 of it.
     size = nvvm.fma_relu(flushes=False)(seed, ir.fma(scaled, seed, -(2 - 2**-7)), 0.0)
@@ -72,7 +79,7 @@ def reciprocal_by_newton(x: Expr, *, c: int) -> Rewrite:
         match=quotient,
         emit=ir.fma(rough, _nudged(ir.fma(x, negated, 1.0)), rough),
         when=(InVector(quotient),),
-        unless=(InApproximateRsqrt(x),),
+        unless=(InApproximateRsqrt(x), at(quotient, is_bare_approximation)),
     )
 
 
@@ -81,9 +88,8 @@ def packed_seed(x: Expr) -> Rewrite:
     """Two seeds in one subtraction: a negative low lane always borrows, which is paid ahead."""
     # Through a word, a poison lane gets some value, and then it borrows like any other.
     settled = ir.reinterpret(ir.reinterpret(x, I32), x.type)
-    matched, scaled = (ir.fmul(each, _negative_scale(each)) for each in (x, settled))
-    both = ir.sub(bits(I32, _SEED * 0x10001 + 0x10000), ir.reinterpret(scaled, I32))
-    return Rewrite(_seed(matched), ir.reinterpret(both, x.type))
+    both = ir.sub(bits(I32, _SEED * 0x10001 + 0x10000), ir.reinterpret(_scaled(settled), I32))
+    return Rewrite(_seed(_scaled(x)), ir.reinterpret(both, x.type))
 
 
 @rule(Phase.PACK, formats=(BF16,), lanes=(2,), on=Feature.LOP3)
@@ -114,8 +120,8 @@ def _times_scaled_reciprocal(factor: Expr, x: Expr, mode: Environment) -> Expr:
 @rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
 def reciprocal_bf16(x: Expr, *, mode: Environment) -> Rewrite:
     """1 / x as the approximate reciprocal, scaled clear of the subnormals that it flushes."""
-    emit = _times_scaled_reciprocal(toward_one(x), x, mode)
-    return Rewrite(ir.fdiv(number(BFLOAT, 1), x), emit, unless=(InApproximateRsqrt(x),))
+    match, emit = ir.fdiv(number(BFLOAT, 1), x), _times_scaled_reciprocal(toward_one(x), x, mode)
+    return Rewrite(match, emit, unless=(InApproximateRsqrt(x), at(match, is_bare_approximation)))
 
 
 def _constant_over(c: Expr, x: Expr, emit: Expr, *needs: Condition | AnyOf) -> Rewrite:

@@ -8,6 +8,8 @@ from samebits.ops.op import Expr, number
 from samebits.rewrite.conditions import Condition, Never
 from samebits.rewrite.lane_profit import InVector
 from samebits.rewrite.profit import InApproximateRsqrt, MayBeApproximate, not_, one_of
+from samebits.rewrite.risks.flushing import is_bare_approximation
+from samebits.rewrite.risks.walks import at
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import MODES, down, round_to_bf16, toward_one
 from samebits.targets import Feature
@@ -26,10 +28,14 @@ def _reciprocal_root(x: Expr, mode: Environment) -> Expr:
     return down(nvvm.rcp_approx(round_to_bf16(nvvm.sqrt_approx(up(x)))), BFLOAT, mode)
 
 
+def _left_to_llvm(root: Expr) -> tuple[Condition, ...]:
+    return InApproximateRsqrt(root), at(root, is_bare_approximation)
+
+
 def _one_over_root(x: Expr, emit: Expr, *needs: Condition) -> Rewrite:
     root = ir.sqrt(x)
     match = ir.fdiv(number(BFLOAT, 1), root)
-    return Rewrite(match, emit, needs, single_use=(root,), unless=(InApproximateRsqrt(root),))
+    return Rewrite(match, emit, needs, single_use=(root,), unless=_left_to_llvm(root))
 
 
 @rule(Phase.SELECT, formats=(BF16,), modes=MODES, on=Feature.BF16_FMA)
@@ -63,7 +69,7 @@ def sqrt_bf16(x: Expr, *, mode: Environment) -> Rewrite:
         emit=ir.fmul(_root(ir.fmul(x, scale), mode), _inverse_root(scale)),
         # On one lane, the scaling costs more than that of LLVM's approximation.
         when=(one_of(InVector(match), not_(MayBeApproximate(match))),),
-        unless=(InApproximateRsqrt(match),),
+        unless=_left_to_llvm(match),
     )
 
 
@@ -73,4 +79,4 @@ def sqrt_f16(x: Expr) -> Rewrite:
     # Just under a power of four the root is just under a tie; no root is that close above one.
     root = nvvm.sqrt_approx(ir.fmul(up(x), 1 - 2.0**-22))
     match = ir.sqrt(x)
-    return Rewrite(match, ir.fptrunc(root, to=HALF), unless=(InApproximateRsqrt(match),))
+    return Rewrite(match, ir.fptrunc(root, to=HALF), unless=_left_to_llvm(match))

@@ -19,6 +19,7 @@ from samebits.rewrite.risks.kinds import EXTREMA
 from samebits.rewrite.risks.moves import (
     becomes_sign_change,
     changes_more_than_sign,
+    flushes_once_narrowed,
     is_computed_again,
     is_taken_for_positive,
     is_taken_to_keep_its_sign,
@@ -85,15 +86,14 @@ def sign_by_bits(x: Expr, sign: Expr, *, change: str) -> Rewrite:
     return Rewrite(match, emit, when=(at(match, changes_more_than_sign),))
 
 
-@rule(
-    Phase.REPAIR,
-    formats=(F16, BF16),
-    over={"change": _CHANGES},
-    **WITHOUT_16_BIT_REGISTERS,
-)
-def sign_in_a_word(x: Expr, sign: Expr, *, change: str) -> Rewrite:
+@rule(Phase.REPAIR, formats=FORMATS, over={"change": _CHANGES}, **WITHOUT_16_BIT_REGISTERS)
+def sign_in_a_word(x: Expr, sign: Expr, *, change: str) -> Rewrite | None:
     """A change of sign by masks, since LLVM does it in f32 where it has no 16-bit registers."""
-    return Rewrite(*_by_masks(x, sign, change))
+    match, emit = _by_masks(x, sign, change)
+    if x.format.bits == 16:
+        return Rewrite(match, emit)
+    when = (at(match, flushes_once_narrowed),)
+    return Rewrite(match, emit, when=when) if change == "copysign" else None
 
 
 @rule(
