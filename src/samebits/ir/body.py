@@ -115,9 +115,8 @@ def split_body(body: str, line: int, next_number: int) -> list[Block]:
         label = "\n" in printed and _PRINTED_LABEL.search(printed)
         code, _, location = (printed[: label.start()] if label else printed).partition(", !dbg ")
         pieces = _PLAIN_NAME.split(code)
-        template = HOLE.join(pieces[::2])
         is_plain = "\n" not in code and (not location or location[1:].isdecimal())
-        opcode = is_plain and _sole_opcode(template)
+        opcode, template = _sole_statement(HOLE.join(pieces[::2])) if is_plain else ("", "")
         if opcode and splitter.open and (label or opcode not in _TERMINATORS):
             name, own = None if pieces[0] else pieces[1], text[: label.start(1)] if label else text
             splitter.open.statements.append(
@@ -143,16 +142,16 @@ def _printed_lines(body: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _sole_opcode(template: str) -> str | None:
-    """If the line is one statement, which has no comment or quoted name."""
+def _sole_statement(template: str) -> tuple[str, str]:
+    """Its opcode, if the line is one statement with no comment or quoted name; and the one copy
+    of its template."""
     code = "".join(template.split('"')[::2])
     has_odd_string = template.count('"') % 2 or code.count(HOLE) < template.count(HOLE)
     if has_odd_string or ";" in code or "%" in code or "!dbg" in code:
-        return None
+        return "", template
     marks = _marks(template.replace(HOLE, "%x"))
-    if len(marks) != 1 or marks[0].start(1) or marks[0]["label"]:
-        return None
-    return _opcode(marks[0])
+    is_sole = len(marks) == 1 and not marks[0].start(1) and not marks[0]["label"]
+    return _opcode(marks[0]) if is_sole else "", template
 
 
 def _marks(text: str) -> list[re.Match[str]]:
@@ -258,6 +257,8 @@ def splice(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
     pieces: list[str] = []
     position = 0
     for start, end, new in sorted(edits):
-        pieces += (text[position:start], new)
+        if start != position:
+            pieces.append(text[position:start])
+        pieces.append(new)
         position = end
     return "".join(pieces) + text[position:]

@@ -312,9 +312,9 @@ def _parameters(parser: Parser) -> Iterator[Parameter]:
         if parser.accept(",") or parser.accept("..."):
             continue
         type, words = parser.type(), []
-        while parser.peek() not in (",", ")") and not parser.peek().startswith("%"):
+        while (first := parser.peek()[:1]) not in (",", ")", "%"):
             words.append(parser.attribute())
-        name = canonical_name(parser.take()) if parser.peek().startswith("%") else f"%{number}"
+        name = canonical_name(parser.take()) if first == "%" else f"%{number}"
         number += name[1:].isdecimal()
         yield Parameter(type, name, tuple(words))
 

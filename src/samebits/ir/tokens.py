@@ -13,6 +13,7 @@ _TOKEN = regex(
     rf";[^\n]*|([%@!#$]{NAME}|c?{STRING}|[-+]s?nan\(\w+\)|[-+\w$.]+|\S)",
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
+_NESTING = dict.fromkeys(_CLOSERS, 1) | dict.fromkeys(_CLOSERS.values(), -1)
 _OTHER_TYPES = ("void", "label", "metadata", "token", "fp128", "x86_fp80", "ppc_fp128", "x86_amx")
 _SIMPLE_TYPES = {
     type.text: type
@@ -74,7 +75,7 @@ class Tokens:
         start, depth = self.position, 0
         while True:
             token = self.take()
-            depth += (token in _CLOSERS) - (token in _CLOSERS.values())
+            depth += _NESTING.get(token, 0)
             if depth <= 0:
                 inner = " ".join(self.items[start + 1 : self.position - 1])
                 return f"{self.items[start]}{inner}{token}"
@@ -82,11 +83,12 @@ class Tokens:
     def attribute(self) -> str:
         """Take one keyword with its argument: `align 4`, `range(i32 0 , 8)`, `"a"="b"`."""
         word = self.take()
-        if self.peek() == "(":
+        following = self.items[self.position]
+        if following == "(":
             return word + self.group()
         if word in _WORDS_WITH_NUMBER:
             return f"{word} {self.number()}"
-        return f"{word}={self.take()}" if self.accept("=") else word
+        return word + self.take() + self.take() if following == "=" else word
 
     def at_type(self) -> bool:
         token = self.peek()

@@ -61,7 +61,7 @@ class Numbering:
     def _describe(self, node: Node) -> tuple[object, list[Node]]:
         """A shape and its inputs. With no shape, it counts as its one input."""
         if node.op is not OPAQUE:
-            return (node.op, node.type, node.value), node.args
+            return (node.kind, node.value), node.args
         statement = node.site.statement
         if statement.opcode not in _REPEATABLE:
             return node, []

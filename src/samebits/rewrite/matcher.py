@@ -7,7 +7,7 @@ from samebits.formats import Environment
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, LANE, LEAF, Expr, Op
 from samebits.rewrite.folding import fold
-from samebits.rewrite.graph import Graph, Kind, Node
+from samebits.rewrite.graph import Graph, Kind, Node, kind_of
 
 WIDENINGS = (ir.fpext, ir.widen)
 """In a pattern, these also match a constant that the narrow type holds."""
@@ -19,8 +19,9 @@ Matcher = Callable[[Graph, Node], Iterable[dict[Expr, Node]]]
 """Gives each binding of a pattern's parts to nodes. Flags only add freedom, so they are ignored."""
 
 _ROOT = slice(0, 1)
-_Step = tuple[Expr, int, int, slice | None, int]
-"""A part, its place, the place where it is met first, its operands' places, and the next step."""
+_Step = tuple[Expr, int, int, slice | None, Kind, Kind | None, int]
+"""A part, its place, the place where it is met first, its operands' places, the kinds that it
+matches as it is and with two operands exchanged, and the next step."""
 
 
 def outline(node: Node) -> Outline:
@@ -87,18 +88,18 @@ def _matches(pattern: Expr, graph: Graph, root: Node) -> Iterator[dict[Expr, Nod
     attempts = [(0, _ROOT, [root])]
     while attempts:
         start, places, nodes[places] = attempts.pop()
-        for part, place, first, operands, following in steps[start:]:
+        for part, place, first, operands, kind, mirrored, following in steps[start:]:
             node = nodes[place]
-            if part.type is not node.type or node is not nodes[first]:
-                break
             if operands is None:
+                if part.type is not node.type or node is not nodes[first]:
+                    break
                 continue
-            op, args = part.op, node.args
-            if op.mirror is node.op:
+            args = node.args
+            if node.kind is mirrored:
                 attempts.append((following, operands, [args[1], args[0], *args[2:]]))
-            if op is node.op and part.value == node.value and len(args) == len(part.args):
+            if node.kind is kind and part.value == node.value and len(args) == len(part.args):
                 nodes[operands] = args
-            elif node.op is CONSTANT and (narrow := _narrowed(graph, part, int(node.value))):
+            elif node.op is CONSTANT and (narrow := _narrowed(graph, part, node)):
                 nodes[operands] = [narrow]
             else:
                 break
@@ -120,13 +121,16 @@ def _flattened(pattern: Expr) -> tuple[list[Expr], list[_Step]]:
             parts += part.args
             pending += range(start, len(parts))
             operands = slice(start, len(parts))
-        steps.append((part, place, met[part], operands, len(steps) + 1))
+        kinds = kind_of(part.op, part.type), part.op.mirror and kind_of(part.op.mirror, part.type)
+        steps.append((part, place, met[part], operands, *kinds, len(steps) + 1))
     return parts, steps
 
 
-def _narrowed(graph: Graph, part: Expr, bits: int) -> Node | None:
-    """The constant that `part` would widen to these bits."""
-    narrow = _narrow_bits(part, bits, graph.environment) if part.op in WIDENINGS else None
+def _narrowed(graph: Graph, part: Expr, constant: Node) -> Node | None:
+    """The constant that `part` would widen to this one."""
+    if part.op not in WIDENINGS or part.type is not constant.type:
+        return None
+    narrow = _narrow_bits(part, int(constant.value), graph.environment)
     return None if narrow is None else graph.constant(part.args[0].type, narrow)
 
 

@@ -161,15 +161,16 @@ class _Reader:
         graph, type = self.graph, shape.type
         if shape.has_shared_operand:
             operands = [each if len(each) > 1 else [each[0]] * type.lanes for each in operands]
-        kind, lanes = kind_of(shape.op, type.scalar), []
-        for args in zip(*operands):  # noqa: B905  (the keyword costs as much as the loop)
-            lanes.append(
-                (args[0].op is CONSTANT and self._folded(shape, args))
-                or graph.make(kind, [*args], site, shape.flags)
-            )
-        if type.is_vector:
-            halves = iter(lanes)
-            graph.natural_pairs += zip(halves, halves)  # noqa: B905
+        kind, flags = kind_of(shape.op, type.scalar), shape.flags
+        lanes = []
+        for index in range(type.lanes):
+            args = []
+            for operand in operands:
+                args.append(operand[index])
+            folded = args[0].op is CONSTANT and self._folded(shape, args)
+            lanes.append(folded or graph.make(kind, args, site, flags))
+            if index % 2:
+                graph.natural_pairs.append((lanes[-2], lanes[-1]))
         if shape.op.foreign:
             self.graph.touched.add(site)
         return lanes
