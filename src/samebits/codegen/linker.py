@@ -57,11 +57,14 @@ def link(
     machine: Machine,
     places: Places,
     *,
-    redirects: bool,
+    uses_vendors: bool,
 ) -> tuple[str | None, list[str]]:
-    """The linked module, or None if it takes nothing from any library; and warnings."""
+    """The linked module, or None if it takes nothing from any library; and warnings.
+
+    Unless it `uses_vendors`, the vendor's math library is not looked for.
+    """
     library = LIBRARIES[target.isa]
-    calls = calls_needing_library(printed, target) if redirects else []
+    calls = calls_needing_library(printed, target) if uses_vendors else []
     shims = shims_among(_undefined(printed)) if target.isa is Isa.PTX else ""
     if not (paths or calls or shims or f"@{library.prefix}" in printed):
         return None, []
@@ -73,7 +76,7 @@ def link(
     if shims := shims and shims_among(wanted - _defined(part)):
         files += (shims,)
         part = _part(files, wanted, target, machine, flushes)
-    if _missing(wanted, part, library.prefix) and (found := library.find()):
+    if uses_vendors and _missing(wanted, part, library.prefix) and (found := library.find()):
         part = _part((*files, _File.at(found)), wanted, target, machine, flushes)
     missing = _missing(wanted, part, library.prefix)
 

@@ -175,7 +175,7 @@ def _link(prepared: Prepared, options: CompileOptions) -> Prepared:
         prepared.target,
         prepared.machine,
         prepared.text.places,
-        redirects=not options.reproducible,
+        uses_vendors=not options.reproducible,
     )
     prepared = prepared.replace(warnings=tuple(warnings))
     if linked is None:

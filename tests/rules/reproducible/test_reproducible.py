@@ -182,6 +182,30 @@ def test_a_nan_that_was_given_keeps_its_sign():
     assert results(text, "sm_90", "float", np.uint32([0xFFC00001])).tolist() == [0xBF800000]
 
 
+def test_two_kernels_that_differ_are_named_by_their_targets():
+    text = """define ptx_kernel void @k(ptr %p, float %s) {
+      %x = load float, ptr %p %r = fdiv afn float %x, %s store float %r, ptr %p ret void
+    }"""
+    verdict = samebits.check(text, target=["sm_90", "gfx942"], block=1, effort="quick").verdict
+    assert verdict.reason.startswith("sm_90 (source) and gfx942 (target) give different bits")
+
+
+def calling(name):
+    return lanewise(f"%r = call $T @{name}($T %a)", "float", arity=1)
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx942"])
+@pytest.mark.parametrize("name", ["__nv_expf", "__ocml_sin_f32", "sinf", "_Z3expf"])
+def test_a_math_library_is_refused_even_where_it_is_installed(name, target):
+    with pytest.raises(samebits.InputError, match=f"line 2: not reproducible.*{name}"):
+        samebits.compile(f"{calling(name)}declare float @{name}(float)", target, reproducible=True)
+
+
+def test_a_function_of_the_users_may_have_a_name_from_c():
+    text = calling("sinf") + "define float @sinf(float %x) { ret float %x }"
+    assert "sinf" in samebits.compile(text, "sm_90", reproducible=True).text
+
+
 def test_without_the_mode_targets_differ():
     text = lanewise("%r = call $T @llvm.fmuladd.$S($T %a, $T %b, $T %c)", "bfloat")
     assert samebits.check(text, target=["sm_90", "gfx942"], effort="quick").exit_status == 1

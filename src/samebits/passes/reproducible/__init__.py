@@ -45,7 +45,7 @@ def settle(text: str, resolving: RuleIndex, *, for_optimiser: bool) -> str:
         refuse_modes(function)
         for statement, parsed in statements.items():
             if not has_rule(parsed):
-                refuse_vendor_result(parsed, statement.line)
+                refuse_vendor_result(module, parsed, statement.line)
 
     seen = seen_computations(code)
     prefix = "%settled" + "_" * max(map(len, re.findall(r"settled(_*\.)", text)), default=0)

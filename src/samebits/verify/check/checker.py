@@ -12,7 +12,7 @@ from samebits.terms import rarely_collecting
 from samebits.verify.aliases import may_alias
 from samebits.verify.check.function import FunctionCheck
 from samebits.verify.check.subjects import Assembly, Reference
-from samebits.verify.check.targets import compare_targets
+from samebits.verify.check.targets import compare_targets, disagreement
 from samebits.verify.search import OutOfTime, Search
 from samebits.verify.verdicts import (
     OUT_OF_TIME,
@@ -76,8 +76,12 @@ class Checker:
             audit=None if programs[1:] else self.compiled[0].audit(name, reference),
             card=gpu.Runner(self.card, text, name, signature) if self.card else None,
         )
-        for target in targets:
-            yield check_kernel(source, target, name, self.search, self.launch, demands)
+        for target, assembly in zip(targets, self.compiled[-len(targets) :], strict=True):
+            verdict = check_kernel(source, target, name, self.search, self.launch, demands)
+            if programs[1:] and isinstance(verdict, Refuted):
+                reason = f"{disagreement(self.compiled[0], assembly)}: {verdict.reason}"
+                verdict = replace(verdict, reason=reason)
+            yield verdict
 
     def _with_waits(self, name: str, verdict: Verdict) -> Verdict:
         """The model has no timing, so a missing wait state shows in no counterexample."""

@@ -66,5 +66,8 @@ def _refutation(found: Counterexample, both: Sides, first: Assembly, second: Ass
     starts = [0, *(end + 1 for end in ends[:-1])]
     ours, theirs, our_steps, their_steps = (values[a:b] for a, b in zip(starts, ends, strict=True))
     example = Counterexample(found.inputs, ours, theirs, our_steps, their_steps, found.notes)
-    reason = f"{first.target} (source) and {second.target} (target) give different bits"
-    return explain(Refuted(example, reason), both, (first.file, second.file))
+    return explain(Refuted(example, disagreement(first, second)), both, (first.file, second.file))
+
+
+def disagreement(first: Assembly, second: Assembly) -> str:
+    return f"{first.target} (source) and {second.target} (target) give different bits"
