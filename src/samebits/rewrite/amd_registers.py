@@ -203,8 +203,7 @@ class AmongManyLanes(Condition):
         if graph not in _widest:
             values = (value for node in graph.opaque for value in (node, *node.args))
             _widest[graph] = max(value.type.count for value in values)
-        least = 4 if graph.target.has(Feature.FORWARDING_HAZARDS) else self.least
-        return _widest[graph] >= least
+        return _widest[graph] >= max(self.least, 4 * graph.target.has(Feature.FORWARDING_HAZARDS))
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is one of many lanes"

@@ -92,7 +92,7 @@ class Driver:
                 bound[part] = graph.constant(part.type, part.value)
                 continue
             keeps_flags = part is rewrite.emit and rewrite.keeps_flags
-            flags = _kept_flags(node, part) if keeps_flags else NO_FLAGS
+            flags = _kept_flags(node, part) - rewrite.drops_flags if keeps_flags else NO_FLAGS
             new = bound[part] = self._make(part, bound, node.site, flags)
             emitted.append(new)
             if not new.op.computes:

@@ -14,6 +14,7 @@ from samebits.formats import DenormalMode, Environment, FloatClass, Format, clas
 from samebits.ir.types import Type
 from samebits.ops import ir
 from samebits.ops.op import Op
+from samebits.ops.routines import freeze
 
 Constant = tuple[Type, int]
 
@@ -112,6 +113,7 @@ _ON_BITS: dict[Op, Callable[..., int | None]] = {
     ir.trunc: lambda width, a: a,
     ir.zext: lambda width, a: a,
     ir.bitcast: lambda width, a: a,
+    freeze: lambda width, a: a,
     ir.sext: _signed,
     ir.select: lambda width, condition, a, b: a if condition else b,
     ir.fneg: lambda width, a: a ^ 1 << width - 1,

@@ -52,6 +52,8 @@ class Rewrite(Record):
     """Profit, like `single_use` and `when`: the proof holds without."""
     keeps_flags: bool = False
     """The emitted operation takes over the nnan, ninf and nsz of the matched one."""
+    drops_flags: frozenset[str] = frozenset()
+    """But not these."""
 
 
 class Rule(Struct):

@@ -129,3 +129,31 @@ def test_a_byte_needs_no_rounding(source, is_exact):
     text = f"define bfloat @f({source} %n) {{\n%r = sitofp {source} %n to bfloat\nret bfloat %r\n}}"
     assert ("narrow_exact_value" in fired(text, "gfx942")) == is_exact
     assert_right(text, "gfx942")
+
+
+def limited(calls, nan):
+    """Triton's rounding of a product, after LLVM has folded these calls into its select."""
+    body, value = PRODUCT + rounded("q", "%p"), "%q.8"
+    for name, bound in calls:
+        body += f"%{name} = call bfloat @llvm.{name}.bf16(bfloat {value}, bfloat {bound});"
+        value = f"%{name}"
+    body += f"%r = select i1 %q.9, bfloat {nan}, bfloat {value}"
+    return lanewise(body, "bfloat", arity=2)
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx950"])
+@pytest.mark.parametrize(
+    ("rules", "calls", "nan"),
+    [
+        (
+            {"open_coded_rounding_with_clamp", "clamp_before_narrowing"},
+            [("maxnum", "0.0"), ("minnum", "6.0")],
+            "0.0",
+        ),
+        ({"open_coded_rounding_with_nan_kept"}, [("maximum", "0.0")], "0xR7FFF"),
+    ],
+)
+def test_tritons_rounding_is_found_under_its_limits(rules, calls, nan, target):
+    assert rules <= fired(limited(calls, nan), target)
+    assert_right(limited(calls, nan), target)
+    assert not rules & fired(limited(calls, "6.0"), target)

@@ -100,3 +100,9 @@ def test_a_flushing_narrowing_to_bf16_needs_no_repair():
     body, shape = "%r = fptrunc $F %a to $T", {"inputs": "F", "attributes": FLUSH_F32}
     assert_no_dearer(kernel(body, "bfloat", **shape), "gfx942")
     assert_right(lanewise(body, "bfloat", **shape), "gfx942")
+
+
+def test_a_root_that_loses_its_nsz_stays_approximate():
+    text = kernel(calling("sqrt", result="%s", flags="fast") + calling("fabs", "%s"), "float", 1)
+    assert "root_forgets_nsz" in fired(text, "gfx942")
+    assert not any(word in "".join(ours(text, "gfx942").opcodes) for word in ("fma", "cmp"))

@@ -98,6 +98,12 @@ CASES = {
         SLOPE.format("splat (bfloat 0.5)"),
         SLOPE.format("%b"),
     ),
+    "change_sign_by_pairs": (
+        "half",
+        "gfx942",
+        "%r = fneg $T %a",
+        "%n = fneg $T %a; %r = fmul $T %n, %b",
+    ),
     "cap_by_integers": (
         "bfloat",
         "gfx1201",
@@ -338,3 +344,34 @@ def test_an_approximate_division_keeps_its_shortcuts_among_pairs(body):
     text = kernel(body, "half")
     assert "v_div_scale_f32" not in ours(text, "gfx942").opcodes
     assert ours(text, "gfx942").instructions <= plain(text, "gfx942").instructions
+
+
+def median(type, suffix, value, bounds):
+    operands = ", ".join(f"{type} {x}" for x in (value, *bounds))
+    return f"call {type} @llvm.amdgcn.fmed3.{suffix}({operands})"
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
+def test_two_medians_are_packed(target):
+    def text(*bounds):
+        body = "".join(
+            f"%x{n} = extractelement $T %a, i32 {n};"
+            f"%m{n} = {median('half', 'f16', f'%x{n}', bounds)};"
+            for n in range(2)
+        )
+        body += "%v = insertelement $T %a, half %m0, i32 0;"
+        return lanewise(body + "%r = insertelement $T %v, half %m1, i32 1", "half", 2)
+
+    assert "median_by_pairs" in fired(text("-1.0", "6.0"), target)
+    assert_right(text("-1.0", "6.0"), target)
+    assert "median_by_pairs" not in fired(text("6.0", "-1.0"), target)
+
+
+def test_a_median_moves_before_the_rounding_to_a_byte():
+    def text(*bounds):
+        body = calling("rint", result="%w") + f"%m = {median('float', 'f32', '%w', bounds)};"
+        return lanewise(body + "%r = fptosi $T %m to $I", "float", result="I")
+
+    assert "median_before_nearest" in fired(text("-128.0", "127.0"), "gfx942")
+    assert_right(text("-128.0", "127.0"), "gfx942")
+    assert "median_before_nearest" not in fired(text("-128.0", "126.5"), "gfx942")

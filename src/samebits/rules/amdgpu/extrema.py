@@ -8,7 +8,7 @@ from typing import Any
 
 from samebits.formats import BF16, F16, F32, FloatClass
 from samebits.ir.types import BFLOAT, FLOAT, HALF
-from samebits.ops import amdgcn_asm, ir
+from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.ir import up
 from samebits.ops.op import Expr, Op, bits
 from samebits.rewrite.amd_profit import (
@@ -21,8 +21,8 @@ from samebits.rewrite.amd_profit import (
     Trivial,
     Uniform,
 )
-from samebits.rewrite.amd_registers import FewPackings, MustWait, Packed
-from samebits.rewrite.conditions import Condition, Flagged, Never, never_nan
+from samebits.rewrite.amd_registers import Apart, FewPackings, MustWait, Packed, WantedPacked
+from samebits.rewrite.conditions import Condition, Evaluates, Flagged, Never, never_nan
 from samebits.rewrite.profit import Feeds, IsConstant, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import blend, down, has_partner, varies
@@ -85,9 +85,27 @@ def limit_bf16_in_f32(a: Expr, b: Expr, *, op: Op) -> Rewrite:
     )
 
 
+@rule(
+    Phase.LOWER,
+    leaves={"c": BFLOAT, "d": BFLOAT},
+    over={"ops": (_DROP_NAN, _DROP_NAN[::-1])},
+    on=Feature.AMDGCN,
+)
+def clamp_before_narrowing(x: Expr, c: Expr, d: Expr, *, ops: tuple[Op, Op]) -> Rewrite:
+    """Rounding keeps order, so one rounding after a clamp does for all three."""
+    inner, outer = ops
+    narrowed = down(x)
+    first = inner(up(narrowed), up(c))
+    second = outer(up(down(first)), up(d))
+    match, emit = down(second), down(outer(inner(x, up(c)), up(d)))
+    # Between two f32 operations, the first rounding is the cheaper one in software.
+    pays = one_of(Has(x, Feature.CVT_PACKED), not_(Feeds(match, (ir.widen,))))
+    return Rewrite(match, emit, single_use=(narrowed, first, second), when=(pays,))
+
+
 @rule(Phase.LOWER, leaves={"c": BFLOAT}, over={"op": _DEFINITE}, on=Feature.AMDGCN)
 def limit_before_narrowing(x: Expr, c: Expr, *, op: Op) -> Rewrite:
-    """Rounding keeps order, so one rounding after a min or max does for both."""
+    """The same for one min or max."""
     narrowed = down(x)
     widened = up(narrowed)
     limited = op(widened, up(c))
@@ -255,6 +273,19 @@ def limit_without_quieting(a: Expr, b: Expr, *, op: Op, constant: bool) -> Rewri
 def number_wins_without_quieting(a: Expr, b: Expr, *, op: Op, constant: bool) -> Rewrite:
     """From gfx12 on, the instruction drops a signaling NaN as well."""
     return _without_quieting(op, a, b, constant)
+
+
+@rule(Phase.PACK, formats=(F16,), only_with=(amdgcn.fmed3,), **_PAIRS)
+def median_by_pairs(x: Expr, low: Expr, high: Expr) -> Rewrite:
+    """v_med3_f16 has no packed form, but between constants it is a max and then a min."""
+    median = amdgcn.fmed3(x, low, high)
+    upper, lower = (amdgcn_asm.packed_pick(which, of_constant=True) for which in ("min", "max"))
+    return Rewrite(
+        match=median,
+        emit=upper(lower(x, low), high),
+        needs=(Evaluates(ir.fcmp["olt"](low, high), "the bounds are constants, in order"),),
+        when=(Packed(x, is_strict=True), not_(Apart(x)), WantedPacked(median), varies(median)),
+    )
 
 
 @rule(Phase.SELECT, over={"op": (ir.minnum, ir.maxnum)}, modes=(IEEE, FLUSH_F32), on=Feature.OP_SEL)

@@ -28,7 +28,7 @@ from samebits.rewrite.amd_registers import (
 from samebits.rewrite.conditions import Condition, Fits, Flagged, Integral
 from samebits.rewrite.graph import OPAQUE
 from samebits.rewrite.lane_profit import InVector
-from samebits.rewrite.profit import IsConstant, MadeBy, MayBeApproximate, not_, one_of
+from samebits.rewrite.profit import IsConstant, MadeBy, MayBeApproximate, OnlyFeeds, not_, one_of
 from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import (
     BASES,
@@ -161,6 +161,22 @@ def change_sign_while_packing(x: Expr, *, op: Op) -> Rewrite:
     """v_pack_b32_f16 changes the signs of two scalars for nothing."""
     result = op(x)
     return Rewrite(result, BY_LANES[op](x), when=(not_(InVector(result)), Apart(x)))
+
+
+@rule(
+    Phase.PACK,
+    formats=(F16, BF16),
+    lanes=(2,),
+    over={"op": (ir.fneg, ir.fabs)},
+    on=(Feature.AMDGCN, Feature.PACKED_F16),
+)
+def change_sign_by_pairs(x: Expr, *, op: Op) -> Rewrite:
+    """One mask for two lanes: LLVM changes the signs of a wide vector one lane at a time."""
+    result, word, sign = op(x), ir.bits_of(x), x.format.sign_mask
+    changed = ir.xor(word, sign) if op is ir.fneg else ir.and_(word, sign - 1)
+    is_stored = InVector(result), OnlyFeeds(result, (OPAQUE, ir.xor)), AmongManyLanes(result, 8)
+    when = *is_stored, Packed(x), not_(Apart(x)), varies(result)
+    return Rewrite(result, ir.bitcast(changed, to=x.type.scalar), when=when)
 
 
 @rule(Phase.PACK, formats=(F16,), lanes=(2,), on=(Feature.AMDGCN, Feature.PACKED_F16))

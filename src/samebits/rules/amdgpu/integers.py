@@ -7,7 +7,7 @@ from samebits.ops.op import LEAF, Expr, Op, bits
 from samebits.ops.routines import freeze
 from samebits.rewrite.amd_profit import Has, Uniform
 from samebits.rewrite.amd_registers import AmongManyLanes, MustWait, Packed, WantedPacked
-from samebits.rewrite.conditions import Between
+from samebits.rewrite.conditions import Between, Integral
 from samebits.rewrite.profit import MadeBy
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.amdgpu.steps import down, varies
@@ -91,6 +91,26 @@ def convert_median_without_trunc(
         match=convert(clamped, to=to),
         emit=convert(amdgcn.fmed3(ir.canonicalize(x), low, high), to=to),
         single_use=(whole, clamped),
+    )
+
+
+@rule(
+    Phase.SIMPLIFY,
+    over={"nearest": _NEAREST, "convert": (ir.fptosi, ir.fptoui)},
+    on=(Feature.AMDGCN, Feature.PACKED_F16),
+    only_with=(amdgcn.fmed3,),
+)
+def median_before_nearest(x: Expr, low: Expr, high: Expr, *, nearest: Op, convert: Op) -> Rewrite:
+    """Triton's clamp at whole numbers moves ahead of a rounding to a byte."""
+    whole = nearest(x)
+    clamped = amdgcn.fmed3(whole, low, high)
+    byte = convert(clamped, to=I8)
+    return Rewrite(
+        match=byte,
+        emit=convert(nearest(amdgcn.fmed3(ir.canonicalize(x), low, high)), to=I8),
+        needs=(Integral(low), Integral(high)),
+        single_use=(whole, clamped),
+        when=(varies(byte),),
     )
 
 

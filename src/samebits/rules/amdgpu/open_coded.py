@@ -10,8 +10,9 @@ from samebits.formats import BF16
 from samebits.ir.types import BFLOAT, FLOAT, I16, I32
 from samebits.ops import amdgcn_asm, ir
 from samebits.ops.op import Expr, Op, bits
+from samebits.ops.routines import freeze
 from samebits.rewrite.amd_profit import Has, KnownQuiet, Uniform
-from samebits.rewrite.conditions import ShortPayload, never_nan
+from samebits.rewrite.conditions import Evaluates, ShortPayload, never_nan
 from samebits.rewrite.lane_profit import Gathered
 from samebits.rewrite.profit import Feeds, IsConstant, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
@@ -114,6 +115,37 @@ def open_coded_rounding_with_limit(x: Expr, c: Expr, *, op: Op) -> Rewrite:
         needs=(never_nan(c),),
         when=(varies(limited),),
     )
+
+
+@rule(
+    Phase.SIMPLIFY,
+    leaves={"low": BFLOAT, "high": BFLOAT},
+    over={"settled": (False, True)},
+    on=Feature.AMDGCN,
+    only_with=(ir.lshr,),
+)
+def open_coded_rounding_with_clamp(x: Expr, low: Expr, high: Expr, *, settled: bool) -> Rewrite:
+    """The same, where LLVM has folded in both halves of a clamp."""
+    upper, lower = (ir.minimumnum, ir.maximumnum) if settled else (ir.minnum, ir.maxnum)
+    clamped = _if_nan(x, low, upper(lower(_unguarded(x), low), high))
+    # This is `high`, spelled so that a NaN gives `low` even if `high` is poison.
+    bound = ir.maximumnum(freeze(high), low)
+    return Rewrite(
+        match=clamped,
+        emit=ir.minimumnum(ir.maximumnum(down(x), low), bound),
+        needs=(Evaluates(ir.fcmp["olt"](low, high), "the bounds are constants, in order"),),
+        when=(varies(clamped),),
+    )
+
+
+@rule(
+    Phase.SIMPLIFY, leaves={"c": BFLOAT}, over={"op": (ir.minimum, ir.maximum)}, on=Feature.AMDGCN
+)
+def open_coded_rounding_with_nan_kept(x: Expr, c: Expr, *, op: Op) -> Rewrite:
+    """The same, for a min or max that passes the NaN on."""
+    limited = _if_nan(x, bits(BFLOAT, 0x7FFF), op(_unguarded(x), c))
+    emit = with_fixed_nan(op(down(x), freeze(c)))
+    return Rewrite(limited, emit, needs=(never_nan(c),), when=(varies(limited),))
 
 
 @rule(Phase.SIMPLIFY, over={"op": _DROP_NAN}, **_NARROW)

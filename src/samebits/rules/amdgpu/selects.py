@@ -12,16 +12,10 @@ from samebits.rewrite.amd_registers import FewPackings, Lone, WantedPacked
 from samebits.rewrite.conditions import Condition, Never
 from samebits.rewrite.profit import IsConstant, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import blend, clamp, varies
+from samebits.rules.amdgpu.steps import clamp, varies
 from samebits.targets import Feature
 
 _PAIRS: dict[str, Any] = {"lanes": (2,), "on": (Feature.AMDGCN, Feature.PACKED_I16)}
-_MASKS = {"masks": (True, False)}
-"""The variant in which the other arm is zero."""
-
-
-def _arms(a: Expr, b: Expr, masks: bool) -> tuple[Expr, Expr]:
-    return a, ir.zero(a.type) if masks else b
 
 
 def _by_mask(
@@ -30,9 +24,11 @@ def _by_mask(
     """The first arm where the mask is set, which `is_inverse` means where the test fails."""
     chosen = ir.select(test, *(arms[::-1] if is_inverse else arms))
     # Whole words are frozen, so poison in the side not taken stays out of the result.
-    words = (ir.reinterpret(lanes, I32) for lanes in (mask, *arms))
+    where, first, second = (ir.reinterpret(lanes, I32) for lanes in (mask, *arms))
+    # Unlike `blend`, this is one instruction also where either arm is zero.
+    word = ir.or_(ir.and_(where, first), ir.and_(ir.xor(where, -1), second))
     pays = WantedPacked(chosen), FewPackings(chosen), varies(chosen), not_(BecomesExtremum(chosen))
-    emit = ir.reinterpret(blend(*words), chosen.type)
+    emit = ir.reinterpret(word, chosen.type)
     return Rewrite(chosen, emit, single_use=(test,), when=(*when, *pays))
 
 
@@ -44,13 +40,11 @@ def _where_positive(x: Expr) -> Expr:
     return _unless_zero(ir.bits_of(clamp(x)))
 
 
-@rule(Phase.PACK, formats=(F16,), over={"predicate": ("ogt", "ule")} | _MASKS, **_PAIRS)
-def select_by_difference(
-    x: Expr, y: Expr, a: Expr, b: Expr, *, predicate: str, masks: bool
-) -> Rewrite:
+@rule(Phase.PACK, formats=(F16,), over={"predicate": ("ogt", "ule")}, **_PAIRS)
+def select_by_difference(x: Expr, y: Expr, a: Expr, b: Expr, *, predicate: str) -> Rewrite:
     """x > y just where x - y, clamped to [0, 1], has a bit set."""
     test, mask = ir.fcmp[predicate](x, y), _where_positive(ir.fsub(x, y))
-    return _by_mask(test, mask, _arms(a, b, masks), is_inverse=predicate == "ule")
+    return _by_mask(test, mask, (a, b), is_inverse=predicate == "ule")
 
 
 def _next_below(c: Expr) -> Expr:
@@ -76,21 +70,21 @@ def select_by_strict_bound(x: Expr, c: Expr, a: Expr, b: Expr, *, predicate: str
     return rewrite.replace(needs=(Never(c, FloatClass.NAN | FloatClass.INFINITY),))
 
 
-@rule(Phase.PACK, formats=(F16, BF16), over={"predicate": ("une", "oeq")} | _MASKS, **_PAIRS)
-def select_by_magnitude(x: Expr, a: Expr, b: Expr, *, predicate: str, masks: bool) -> Rewrite:
+@rule(Phase.PACK, formats=(F16, BF16), over={"predicate": ("une", "oeq")}, **_PAIRS)
+def select_by_magnitude(x: Expr, a: Expr, b: Expr, *, predicate: str) -> Rewrite:
     """x != 0 just where its magnitude has a bit set."""
     test, mask = ir.fcmp[predicate](x, 0.0), _unless_zero(magnitude(x))
-    return _by_mask(test, mask, _arms(a, b, masks), is_inverse=predicate == "oeq")
+    return _by_mask(test, mask, (a, b), is_inverse=predicate == "oeq")
 
 
 @rule(
     Phase.PACK,
     formats=(F16, BF16),
-    over={"predicate": ("ogt", "olt", "ule", "uge")} | _MASKS,
+    over={"predicate": ("ogt", "olt", "ule", "uge")},
     without=(Feature.TRUE16,),
     **_PAIRS,
 )
-def select_by_sign(x: Expr, a: Expr, b: Expr, *, predicate: str, masks: bool) -> Rewrite:
+def select_by_sign(x: Expr, a: Expr, b: Expr, *, predicate: str) -> Rewrite:
     """A select on the sign of x, as in a leaky ReLU, by a mask made from its bits."""
     # The numbers on one side of zero are one run of bit patterns; move it to start at 0.
     first = 1 if predicate in ("ogt", "ule") else 0x8001
@@ -98,4 +92,4 @@ def select_by_sign(x: Expr, a: Expr, b: Expr, *, predicate: str, masks: bool) ->
     last = bits(offset.type, x.format.sign_mask | x.format.max_finite)
     mask, test = ir.ashr(ir.usub_sat(last, offset), 15), ir.fcmp[predicate](x, 0.0)
     is_inverse = predicate[0] == "u"
-    return _by_mask(test, mask, _arms(a, b, masks), not_(Lone(test)), is_inverse=is_inverse)
+    return _by_mask(test, mask, (a, b), not_(Lone(test)), is_inverse=is_inverse)

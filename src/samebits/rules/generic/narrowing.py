@@ -12,7 +12,7 @@ from samebits.ops import ir
 from samebits.ops.op import Expr, Op
 from samebits.rewrite.amd_profit import Has, Uniform
 from samebits.rewrite.lane_profit import Gathered
-from samebits.rewrite.profit import MayBeApproximate, NarrowsFreely, not_, one_of
+from samebits.rewrite.profit import MadeBy, MayBeApproximate, NarrowsFreely, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -64,6 +64,10 @@ def _extremum_in_16_bits(like: Expr, op: Op, a: Expr, b: Expr) -> Rewrite:
         *[Gathered(match)] * (like.format == BF16),
         not_(Uniform(match)),
     )
+    if like.format == BF16:
+        # Nor do they, after arithmetic that is narrowed in hardware.
+        is_computed = one_of(MadeBy(a, _BINARY), MadeBy(b, _BINARY))
+        on_amd += (one_of(Has(match, Feature.CVT_PACKED, False), not_(is_computed)),)
     pays = (one_of(Has(match, Feature.F16_MIN_MAX), condition) for condition in on_amd)
     return rewrite.replace(when=(*rewrite.when, *pays))
 

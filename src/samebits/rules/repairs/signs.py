@@ -196,7 +196,7 @@ def root_forgets_nsz(x: Expr) -> Rewrite:
     """sqrt without its nsz, for which LLVM takes the root of -0 to be +0 and leaves it -0."""
     match = ir.sqrt(x)
     when = Flagged(match, "nsz"), at(match, is_taken_for_positive)
-    return Rewrite(match, ir.sqrt(x), when=when)
+    return Rewrite(match, ir.sqrt(x), when=when, keeps_flags=True, drops_flags=frozenset({"nsz"}))
 
 
 @rule(Phase.REPAIR, formats=FORMATS, over={"op": (ir.fadd, ir.fsub)}, **IN_ANY_MODE)
