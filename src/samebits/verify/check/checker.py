@@ -72,7 +72,7 @@ class Checker:
         demands = Demands(
             licence,
             may_alias(reference.reached_from(name)),
-            nans_alike=len(programs) > 1,
+            are_peers=len(programs) > 1,
             audit=None if programs[1:] else self.compiled[0].audit(name, reference),
             card=gpu.Runner(self.card, text, name, signature) if self.card else None,
         )

@@ -45,7 +45,9 @@ class Demands(NamedTuple):
 
     licence: Licence | None
     may_alias: Collection[int]  # The places of the arguments that are also tried as one buffer.
-    nans_alike: bool  # Any NaN matches any other, as it must between two assemblies.
+    are_peers: (
+        bool  # Both are assembly, and must agree whatever either chooses, NaN payloads aside.
+    )
     audit: Audit | None  # The IR's fences and orderings must be kept.
     card: Runner | None  # A GPU's buffers are held to the IR too.
 
@@ -227,7 +229,7 @@ class _Check:
     def _compare(self, runs: _Runs) -> Refuted | None:
         trial, inputs, source, target, world = runs
         comparison = Comparison(
-            inputs, source, target, world, self._inputs.types, nans_alike=self._demands.nans_alike
+            inputs, source, target, world, self._inputs.types, nans_alike=self._demands.are_peers
         )
         agrees = comparison.agrees_plainly()
         if not (agrees and self._has_orderly_run):
@@ -270,9 +272,12 @@ class _Check:
 
     def _search(self, comparison: Comparison, trial: Trial, is_thorough: bool) -> Difference | None:
         is_ordinary = trial.style is Style.ORDINARY
-        found = comparison.difference(
-            self._unbounded, is_ordinary=is_ordinary, is_thorough=is_thorough
-        )
+        if self._demands.are_peers:
+            found = comparison.plain_difference()
+        else:
+            found = comparison.difference(
+                self._unbounded, is_ordinary=is_ordinary, is_thorough=is_thorough
+            )
         self._tally.licensed += comparison.licensed
         self._tally.reordered += comparison.reordered
         return found

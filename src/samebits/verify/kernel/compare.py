@@ -215,6 +215,14 @@ class Comparison:
         element = wrong or self._suspects()[0]
         return Difference(element, source, target, wrong is not None, self._unmatched)
 
+    def plain_difference(self) -> Difference | None:
+        """What `agrees_plainly` left, for a source that may not choose to suit the target."""
+        self.reordered = sum(buffer.match_sums(self._source) for buffer in self._buffers)
+        if not self._unmatched:
+            return None
+        histories = History(self._source), History(self._target)
+        return Difference(self._suspects()[0], *histories, is_wrong=True, count=self._unmatched)
+
     @cached_property
     def _hardware(self) -> Hardware:
         return Hardware(self._world, self._target.events if self._is_modelled else ())
