@@ -227,3 +227,13 @@ def test_fast_math_licenses_what_an_asm_then_narrows():
 def test_asm_does_not_fuse_with_an_instruction(body):
     source = f"define half @f(half %a, half %b, half %c) {{\n{body}\nret half %r\n}}"
     assert samebits.check(source, target="sm_90", effort="quick").exit_status == 0
+
+
+@pytest.mark.parametrize(("factor", "is_read"), [(0x10001, True), (0x10003, False)])
+def test_a_half_that_a_multiply_copies_is_in_both_lanes(factor, is_read):
+    half = asm("i16", "{ cvt.rn.f16.f32 $0, $1; }", "float %a")
+    total = asm("i32", "{ add.f16x2 $0, $1, $2; }", "i32 %both", "i32 %b")
+    body = f"%h = {half}; %w = zext i16 %h to i32; %both = mul i32 %w, {factor}; %r = {total}"
+    text = function("i32", ["float", "i32"], body)
+    assert (" mul " not in as_ir(text)) == is_read
+    assert samebits.check(text, samebits.compile(as_ir(text), "sm_90").text).exit_status == 0

@@ -237,11 +237,12 @@ define half @f(half %a, half %b, half %c) !dbg !3 {
 """  # noqa: E501
 
 
-def test_debug_info_is_kept_and_is_no_use():
-    output = rewritten(DEBUG, "sm_90")
+@pytest.mark.parametrize(("target", "result"), [("sm_90", "%r"), ("gfx942", "%sb.1")])
+def test_debug_info_is_kept_and_is_no_use(target, result):
+    output = rewritten(DEBUG, target)
     assert "@llvm.fma.f16(half %a, half %b, half %c), !dbg !8" in output.text
     assert "#dbg_value(half poison" in output.text
-    assert "#dbg_value(half %sb.1" in output.text
+    assert f"#dbg_value(half {result}" in output.text
     assert output.remarks[0].source == ("kernel.py", 12)
     assert "fma.rn.f16" in samebits.compile(DEBUG, "sm_90").text
 

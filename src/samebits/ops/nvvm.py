@@ -107,7 +107,7 @@ def fma_bf16(a: Expr, b: Expr, c: Expr) -> Expr:
 SIGN_INSTRUCTIONS = {
     (op, format): _sign_instruction(op.name[1:], takes_vectors=format is F16)
     for op in (ir.fneg, ir.fabs)
-    for format in (F16, F32)
+    for format in (F16, BF16, F32)
 }
 """`neg` and `abs`, which give any NaN for a NaN, and which ptxas folds into their users."""
 
@@ -190,6 +190,8 @@ compare_flag = {predicate: _flag(predicate) for predicate in PREDICATES}
 """1.0 where the predicate holds between 16-bit floats, and else 0.0."""
 
 
+ON_EITHER_WIDTH = (saturating_sum, fma_bf16, *SIGN_INSTRUCTIONS.values(), *compare_flag.values())
+"""The floating-point instructions that are spelled for one lane or for two."""
 magnitudes_reach = asm(
     "set.geu.f16x2",
     "{{ .reg .b32 size; abs.f16x2 size, $1; set.geu.u32.f16x2 $0, size, $2; }}",

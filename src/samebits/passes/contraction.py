@@ -11,6 +11,7 @@ from typing import NamedTuple
 from samebits.formats import BF16, F16, Environment, Format
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT
+from samebits.ops.spelling import Flags
 from samebits.passes.numbering import ArrayNumbering, Numbering
 from samebits.passes.options import Options
 from samebits.rewrite.graph import Graph, Node
@@ -33,6 +34,24 @@ class Use(NamedTuple):
     side: int = 0
     negated: bool = False
 
+    @property
+    def addend(self) -> int:
+        """Which operand of the sum it is."""
+        return 2 if self.sum is self.multiply else 1 - self.side
+
+    @property
+    def negates_factor(self) -> bool:
+        return self.negated != (self.sum.op is ir.fsub and self.side == 1)
+
+    @property
+    def negates_addend(self) -> bool:
+        return self.sum.op is ir.fsub and self.side == 0
+
+    @property
+    def flags(self) -> Flags:
+        """The sum's nnan covers the product too: a NaN there is a NaN in the sum."""
+        return self.sum.flags & (self.multiply.flags | {"nnan"})
+
 
 class Product:
     def __init__(self) -> None:
@@ -43,11 +62,12 @@ class Product:
         """The multiplies that go to a maximum, a minimum or a compare."""
 
 
-def contract(reading: Reading, options: Options, remarks: Remarks | None) -> None:
+def contract(reading: Reading, options: Options, remarks: Remarks | None) -> dict[Node, Use]:
+    """Give the sums that became fmas."""
     graph = reading.graph
     multiplies = [node for node in graph.nodes() if node.op in (ir.fmul, ir.fmuladd)]
     if not multiplies:
-        return
+        return {}
     _drop_idle_lanes(graph, multiplies, options)
     numbering = Numbering(reading)
     products: dict[object, Product] = defaultdict(Product)
@@ -80,6 +100,7 @@ def contract(reading: Reading, options: Options, remarks: Remarks | None) -> Non
             _split(graph, node)
     if crowded_out:
         _sink_addends(graph, crowded_out, remarks)
+    return fused
 
 
 def _drop_idle_lanes(graph: Graph, multiplies: list[Node], options: Options) -> None:
@@ -183,15 +204,13 @@ def _fuse(graph: Graph, use: Use) -> None:
 
     # An earlier fusion may have replaced a factor after the multiply died.
     left, right = (factor.current() for factor in use.multiply.args[:2])
-    addend = total.args[2 if total is use.multiply else 1 - use.side]
-    subtracts = total.op is ir.fsub
-    if use.negated != (subtracts and use.side == 1):
+    addend = total.args[use.addend]
+    if use.negates_factor:
         left = negate(left)
-    if subtracts and use.side == 0:
+    if use.negates_addend:
         addend = negate(addend)
-    # The sum's nnan covers the product too: a NaN there is a NaN in the sum.
-    flags = total.flags & (use.multiply.flags | {"nnan"})
-    graph.replace(total, graph.add(ir.fma, total.type, [left, right, addend], total.site, flags))
+    fma = graph.add(ir.fma, total.type, [left, right, addend], total.site, use.flags)
+    graph.replace(total, fma)
 
 
 def _split(graph: Graph, node: Node) -> None:

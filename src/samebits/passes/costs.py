@@ -14,12 +14,6 @@ _INTEGER = (ir.add, ir.smin, ir.smax, ir.umin, ir.umax)
 _AMD_INTEGER = (ir.sub, ir.mul, ir.shl, ir.lshr, ir.ashr)
 _SATURATING = (ir.sadd_sat, ir.uadd_sat, ir.ssub_sat, ir.usub_sat)
 _FMA_RELU = (nvvm.fma_relu(flushes=False), nvvm.fma_relu(flushes=True))
-_PTX_ASM = (
-    nvvm.saturating_sum,
-    nvvm.fma_bf16,
-    *nvvm.SIGN_INSTRUCTIONS.values(),
-    *nvvm.compare_flag.values(),
-)
 
 _PACKED: tuple[tuple[tuple[Feature, ...], tuple[Op, ...], tuple[Type, ...]], ...] = (
     ((), (ir.and_, ir.or_, ir.xor), (I16,)),
@@ -31,7 +25,7 @@ _PACKED: tuple[tuple[tuple[Feature, ...], tuple[Op, ...], tuple[Type, ...]], ...
     ((Feature.BF16_FMA,), _ARITHMETIC, (BFLOAT,)),
     ((Feature.CVT_PACKED,), (ir.fptrunc,), (HALF, BFLOAT)),
     ((Feature.F16_MIN_MAX,), ir.MINIMA + ir.MAXIMA, (HALF, BFLOAT)),
-    ((Feature.PTX, Feature.PACKED_F16), _PTX_ASM, (HALF, BFLOAT)),
+    ((Feature.PTX, Feature.PACKED_F16), nvvm.ON_EITHER_WIDTH, (HALF, BFLOAT)),
     ((Feature.FMA_RELU,), _FMA_RELU, (HALF, BFLOAT)),
     ((Feature.AMDGCN, Feature.PACKED_F16), (*_MIN_MAX_NUMBER, ir.canonicalize), (HALF,)),
     ((Feature.AMDGCN, Feature.MAXIMUM), (ir.minimum, ir.maximum), (HALF,)),

@@ -23,7 +23,7 @@ from samebits.rewrite.folding import fold
 
 _CONTRACT = frozenset({"contract"})
 _CONVERSIONS = (ir.fpext, ir.fptrunc, ir.sitofp, ir.uitofp)
-_PACKING = regex(r"= (?:trunc|zext|lshr|shl|or|and)\b[a-z ]* i(?:16|32) ")
+_PACKING = regex(r"= (?:trunc|zext|lshr|shl|or|and|mul)\b[a-z ]* i(?:16|32) ")
 _ASM_BETWEEN_HALVES = regex(r' asm "[^"]*(?:\.approx|cvt)\.')
 """The f32 instructions with which the headers compute a 16-bit function."""
 _PROMISE = regex(rf'"({"|".join(FLAG_ATTRIBUTES)})"\s*=\s*"true"')
@@ -153,6 +153,8 @@ class _Reader:
             ("and", _HIGH_HALF): (zero, high),
             ("and", 0xFFFF): (low, zero),
         }
+        if _is_zero(high):
+            moves["mul", 0x10001] = low, low
         if (opcode, amount) in moves:
             return joined(*moves[opcode, amount])
         other_low, other_high = half_of(others[0], 0), half_of(others[0], 1)

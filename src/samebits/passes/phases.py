@@ -13,6 +13,7 @@ from samebits.ops.spelling import Speller
 from samebits.passes.contraction import contract
 from samebits.passes.costs import packed_operations
 from samebits.passes.forwarding import forward_floats
+from samebits.passes.fusing_in_place import FusionsInPlace
 from samebits.passes.integer_widths import widen_conversions
 from samebits.passes.kernel_mode import stop_flushing, with_ieee_modes
 from samebits.passes.loosening import loosen
@@ -153,7 +154,10 @@ class _Rewriter:
             loosen(graph)
         if not options.only_fusion:
             veil(reading, notes, is_optimised=options.is_optimised)
-        contract(reading, options, notes)
+        # A trial of inline PTX asks which lines stay as they were.
+        may_stay = edits_ptx and not graph.touched and self.idle_lines is None
+        fused = contract(reading, options, notes)
+        in_place = FusionsInPlace(reading, fused) if may_stay and fused else None
         widen_conversions(graph, function.body or "")
         if not (options.reproducible or options.only_fusion):
             stop_flushing(graph)
@@ -161,7 +165,8 @@ class _Rewriter:
             self._apply_rules(graph, notes)
         stays_paired = partial(_stays_paired, graph, packed_operations(self.target))
         keeps_flag = partial(self._keeps_contract, graph)
-        body = write(reading, self.speller, stays_paired, keeps_flag)
+        edits = in_place.edits(self.speller) if in_place else {}
+        body = write(reading, self.speller, stays_paired, keeps_flag, edits)
         if self.idle_lines is not None:
             lifted, stale = reading.lifted.values(), stale_sites(reading).values()
             self.idle_lines |= _lines(lifted) - _lines(stale)

@@ -9,14 +9,15 @@ from samebits.formats import Environment
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE
 from samebits.rewrite.graph import OPAQUE, Graph, Node
+from samebits.rewrite.risks.fusing import may_be_clamp
+from samebits.rewrite.risks.idle import kept_operands
+from samebits.rewrite.risks.kinds import EXTREMA
 from samebits.targets import Isa
 
 _MOST_NODES = 32
 _SUMS = (ir.fadd, ir.fsub)
 _END_IN_PRODUCT = frozenset((ir.fdiv, ir.exp, ir.exp10, ir.log, ir.log10))
-_MAY_BE_IDLE = frozenset(
-    (LANE, GATHER, ir.fneg, ir.fpext, ir.fptrunc, ir.select, *ir.MINIMA, *ir.MAXIMA)
-)
+_MAY_BE_IDLE = frozenset((LANE, GATHER, ir.fneg, ir.fpext, ir.fptrunc, ir.select, *EXTREMA))
 _NEVER_PRODUCTS = frozenset((CONSTANT, ir.fabs, ir.copysign, ir.sitofp, ir.uitofp, *ir.TO_INTEGRAL))
 _APPROXIMATIONS = ("nvvm.ex2", "nvvm.lg2", "nvvm.sqrt", "nvvm.rsqrt", "amdgcn.exp2")
 
@@ -30,13 +31,14 @@ def keeps_contract(graph: Graph, node: Node, *, may_fuse: bool) -> bool:
         return False
     if node.op in _SUMS:
         return not _may_take_product(graph, node)
-    return node.op is ir.fmul or _ends_in_own_product(graph, node)
+    return node.op.text == ir.fmul.text or _ends_in_own_product(graph, node)
 
 
 def _ends_in_own_product(graph: Graph, node: Node) -> bool:
     """An approximation whose last multiply its only user may take in."""
-    ops = _END_IN_PRODUCT if graph.target.isa is Isa.AMDGCN else (ir.fdiv,)
-    return node.op in ops and "afn" in node.flags and sum(node.users.values()) == 1
+    is_amd = graph.target.isa is Isa.AMDGCN
+    ends_so = node.op in _END_IN_PRODUCT if is_amd else node.op.text == ir.fdiv.text
+    return ends_so and "afn" in node.flags and sum(node.users.values()) == 1
 
 
 def _is_root(node: Node) -> bool:
@@ -48,19 +50,41 @@ def _is_root(node: Node) -> bool:
 def _may_take_product(graph: Graph, total: Node) -> bool:
     """An approximation that it alone uses does not count."""
     pending = list(total.args)
+    loads = set()
     for _ in range(_MOST_NODES):
         if not pending:
             return False
         node = pending.pop()
+        if node.op is OPAQUE and node.site.statement.opcode == "load":
+            # It may become a product that was stored there.
+            if node.site.index > graph.first_store and node not in loads:
+                if len(graph.opaque) > _MOST_NODES:
+                    return True
+                loads.add(node)
+                pending += _stored_before(graph, node)
+            continue
         if node in total.args and _ends_in_own_product(graph, node):
             continue
         if node.op is ir.fpext and node in total.args and not _fuses_across_widening(graph):
+            continue
+        if node.op in EXTREMA and not (may_be_clamp(node) or kept_operands(graph, node)):
             continue
         if node.op in _MAY_BE_IDLE:
             pending += (arg for arg in node.args if arg.type.format)
         elif not _is_no_product(graph, node):
             return True
     return True
+
+
+def _stored_before(graph: Graph, load: Node) -> list[Node]:
+    """The values that may have gone to memory; through a phi, from anywhere."""
+    return [
+        value
+        for each in graph.opaque
+        if each.site.statement.opcode == "phi"
+        or not (each.value or each.site.index > load.site.index)
+        for value in each.args
+    ]
 
 
 def _fuses_across_widening(graph: Graph) -> bool:
@@ -79,7 +103,5 @@ def _is_no_product(graph: Graph, node: Node) -> bool:
         left, right = node.args
         return left is not right and not (left.is_constant or right.is_constant)
     if node.op is OPAQUE:
-        # A load may become the product that was stored there.
-        is_fresh = node.site.statement.opcode == "load" and node.site.index < graph.first_store
-        return is_fresh or node.site.index < 0
+        return node.site.index < 0
     return node.op in _NEVER_PRODUCTS or node.op.name.startswith(_APPROXIMATIONS)

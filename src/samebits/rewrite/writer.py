@@ -5,7 +5,7 @@ the opaque statements, which keep their order.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from samebits.ir.body import Statement, renamed
 from samebits.ir.flags import without_flags
@@ -21,9 +21,16 @@ _CONTRACT = frozenset({"contract"})
 _Test = Callable[[Node], bool]
 
 
-def write(reading: Reading, speller: Speller, stays_paired: _Test, keeps_contract: _Test) -> str:
+def write(
+    reading: Reading,
+    speller: Speller,
+    stays_paired: _Test,
+    keeps_contract: _Test,
+    edits: Mapping[Statement, str],
+) -> str:
     """The new body, with `contract` stripped so that nothing after us may fuse a product."""
-    return _Writer(reading, speller, stays_paired, keeps_contract).write()
+    texts = _Writer(reading, speller, stays_paired, keeps_contract).texts()
+    return reading.function.edited_body({**texts, **edits})
 
 
 class _Writer:
@@ -39,7 +46,7 @@ class _Writer:
         self.operands = {n: Operand(n.type, str(n.value)) for n in leaves if n.users}
         self.new_names: dict[str, str] = {}
 
-    def write(self) -> str:
+    def texts(self) -> dict[Statement, str]:
         before = self._spell_stale_regions() if self.stale else {}
         texts, stale, is_unchanged = {}, self.stale, self.new_names.keys().isdisjoint
         for site in self.reading.sites:
@@ -54,7 +61,7 @@ class _Writer:
                 text = renamed(text, self.new_names)
             if text is not statement.text or site.index in before:
                 texts[statement] = before.get(site.index, "") + text
-        return self.reading.function.edited_body(texts)
+        return texts
 
     def _without_contract(self, statement: Statement) -> str:
         lifted = self.reading.lifted.get(statement.name or "")

@@ -325,6 +325,27 @@ def test_an_approximate_sum_keeps_contract_unless_it_could_take_in_a_product(fla
     assert ("add.f32" in samebits.compile(text, "sm_90").text) == kept
 
 
+@pytest.mark.parametrize(("stored", "kept"), [("fadd", True), ("fmul", False)])
+def test_a_loaded_term_may_be_a_product_only_if_one_was_stored(stored, kept):
+    text = f"""define float @f(ptr %p, ptr %q, float %a, float %b) {{
+      %s = {stored} float %a, %b
+      store float %s, ptr %p
+      %x = load float, ptr %q
+      %d = fdiv fast float %a, %b
+      %r = fsub fast float %x, %d
+      ret float %r\n}}"""
+    assert ("sub.f32" in samebits.compile(text, "sm_90").text) == kept
+
+
+@pytest.mark.parametrize(("limit", "packed"), [("%c", True), ("zeroinitializer", False)])
+def test_a_product_stays_packed_behind_a_maximum_that_ptxas_cannot_drop(limit, packed):
+    body = (
+        f"%p = fmul $T %a, %b; %m = call $T @llvm.maxnum.$S($T %p, $T {limit}); %r = fadd $T %m, %b"
+    )
+    ptx = samebits.compile(lanewise(body, "float", 2), "sm_100").text
+    assert ("mul.rn.f32x2" in ptx) == packed
+
+
 @pytest.mark.parametrize(("user", "whole"), [("fpext $T %n to $F", True), ("fneg $T %n", False)])
 def test_a_pair_that_is_read_by_lanes_is_narrowed_whole(user, whole):
     body = f"%n = fptrunc $F %a to $T; %r = {user}"

@@ -27,6 +27,11 @@ SOFTSIGN = """%s = call $T @llvm.fabs.$S($T %b)
 %d = fadd $F %e, 1.0
 %q = fdiv $F %w, %d
 %r = fptrunc $F %q to $T"""
+CAST_TIMES = """%i = bitcast $T %a to i16
+%j = add i16 %i, 1
+%x = bitcast i16 %j to $T
+%n = fmul $T %x, {}
+%r = fmul $T %n, %b"""
 BY_BYTES = "%t = icmp eq $I %c, zeroinitializer; %r = select $B %t, $T %x, $T %b"
 WIDEN_X = "%r = fpext bfloat %x to float"
 COPYSIGN = "%r = call $T @llvm.copysign.$S($T %a, $T %b)"
@@ -52,6 +57,14 @@ def pixel_over(divisor):
 
 
 CASES = {
+    "negate_cast": (
+        lanewise(CAST_TIMES.format(-1.0), "half"),
+        lanewise(CAST_TIMES.format(-2.0), "half"),
+    ),
+    "sign_of_cast_bf16": (
+        lanewise(CAST_TIMES.format(-1.0), "bfloat"),
+        lanewise(CAST_TIMES.format(-1.0).replace("fmul $T %n, %b", "freeze $T %n"), "bfloat"),
+    ),
     "divide_widened_by_constant": (widened_over("bfloat", "-12.0"), widened_over("half", "4.0")),
     "divide_byte_by_constant": (pixel_over("127.5"), pixel_over("4097.0")),
     "divide_f32_by_six": (

@@ -121,7 +121,7 @@ def is_flushed(graph: Graph, node: Node) -> bool:
         if origin.op is ir.canonicalize:
             return graph.environment.mode(format).input in MUST_FLUSH
         is_computed = origin.op in (*SUMS_AND_PRODUCTS, ir.fdiv) or (
-            origin.op in EXTREMA and graph.target.isa is Isa.PTX
+            origin.op in (*EXTREMA, ir.sqrt) and graph.target.isa is Isa.PTX
         )
         if format == BF16 or not is_computed or not surely_flushes(graph, origin):
             return False

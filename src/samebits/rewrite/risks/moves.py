@@ -38,6 +38,7 @@ from samebits.rewrite.risks.kinds import (
 from samebits.rewrite.risks.walks import float_forms, may_signal, parts_of, reaches
 from samebits.targets import Feature, Isa
 
+_KEEP_BITS = (*MOVES, ir.widen)
 _KEEP_SIGN = (ir.select, ir.widen, ir.high_half, ir.bitcast, *CONVERSIONS, *EXTREMA)
 _ODD_FUNCTIONS = frozenset((*CONVERSIONS, *ir.TO_INTEGRAL, ir.canonicalize))
 
@@ -49,14 +50,14 @@ def shows_nan(graph: Graph, node: Node) -> bool:
         # NVIDIA's f64 instructions and its widenings keep a payload; all others drop it.
         is_arithmetic = user.op in ARITHMETIC or user.op is ir.canonicalize
         reads_f64 = is_arithmetic and operand_format(user) == F64
-        return user.op in MOVES or user.op in (ir.fpext, nvvm.exact_fpext) or reads_f64
+        return user.op in _KEEP_BITS or user.op in (ir.fpext, nvvm.exact_fpext) or reads_f64
 
     def shows(user: Node, value: Node) -> bool:
         if user.op is ir.copysign and user.args[1] is value:
             return True
         is_math = user.op.computes and user.op.obeys_mode
         is_instruction = user.op.form is Form.ASM or user.op.name.startswith("nvvm.")
-        return user.op not in MOVES and not is_math and not is_instruction
+        return not (is_math or is_instruction or user.op in (*_KEEP_BITS, *nvvm.ON_EITHER_WIDTH))
 
     is_wide = node.type.format == F64
     return reaches(graph, node, shows, MOVES if is_wide else passes)

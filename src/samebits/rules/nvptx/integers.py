@@ -5,7 +5,7 @@ from samebits.ir.types import BFLOAT, FLOAT, HALF, I1, I16, I32, Type
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr, Op, number
 from samebits.rewrite.interval_conditions import NanBitsUnseen
-from samebits.rewrite.profit import CastFromInteger, Compares, Feeds, IsConstant, not_
+from samebits.rewrite.profit import CastFromInteger, Compares, Feeds, IsConstant, OnlyFeeds, not_
 from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -43,6 +43,12 @@ def widen_by_shift(n: Expr, *, op: Op) -> Rewrite:
     return Rewrite(shifted, op(ir.bitcast(n, to=BFLOAT), to=FLOAT), needs)
 
 
+@rule(Phase.SIMPLIFY, formats=(F16, BF16), on=Feature.F16_MASK)
+def negate_cast(x: Expr) -> Rewrite:
+    """x * -1 as the negation that LLVM would make of it, for the next rules to see."""
+    return Rewrite(ir.fmul(x, -1.0), ir.fneg(x), when=(CastFromInteger(x),))
+
+
 @rule(
     Phase.LOWER,
     formats=(F16,),
@@ -54,6 +60,14 @@ def sign_of_cast(x: Expr, *, op: Op) -> Rewrite:
     """A change of sign that ptxas folds into its user, where LLVM would mask the integer."""
     match, emit = op(x), nvvm.SIGN_INSTRUCTIONS[op, F16](x)
     return Rewrite(match, emit, needs=(NanBitsUnseen(match),), when=(CastFromInteger(x),))
+
+
+@rule(Phase.LOWER, formats=(BF16,), over={"op": (ir.fneg, ir.fabs)}, on=Feature.BF16_MATH)
+def sign_of_cast_bf16(x: Expr, *, op: Op) -> Rewrite:
+    """The same for bf16, lane by lane, the only way that ptxas folds it."""
+    match, emit = op(x), nvvm.SIGN_INSTRUCTIONS[op, BF16](x)
+    pays = CastFromInteger(x), OnlyFeeds(match, (ir.fadd, ir.fsub, ir.fmul))
+    return Rewrite(match, emit, needs=(NanBitsUnseen(match),), when=pays)
 
 
 @rule(Phase.LOWER, over={"op": (ir.fneg, ir.fabs)}, only_in=(FLUSH_F32, FLUSH_ALL), on=Feature.PTX)

@@ -5,7 +5,7 @@ from samebits.ir.types import FLOAT
 from samebits.ops import ir, nvvm
 from samebits.ops.op import Expr
 from samebits.rewrite.lane_profit import InVector
-from samebits.rewrite.profit import InOpenLoop, OnlyFactorOfMixedFma, not_, one_of
+from samebits.rewrite.profit import InOpenLoop, IsConstant, OnlyFactorOfMixedFma, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.targets import Feature
 
@@ -77,5 +77,10 @@ def mixed_fma_of_widened(a: Expr, b: Expr, c: Expr, *, negated: str) -> Rewrite:
     return Rewrite(
         match=total,
         emit=emit,
-        when=(one_of(is_scalar, *goes_away), one_of(is_scalar, not_(InOpenLoop(total)))),
+        when=(
+            one_of(is_scalar, *goes_away),
+            one_of(is_scalar, not_(InOpenLoop(total))),
+            # A constant factor needs a register, which takes more than one widening to pay for.
+            *(one_of(InVector(total), not_(IsConstant(wide))) for wide in (wide_a, wide_b)),
+        ),
     )
