@@ -10,8 +10,8 @@ from samebits.patterns import regex
 
 _INLINE = regex(r";;#ASMSTART(?s:.*?);;#ASMEND")
 _INSTRUCTION = regex(r"[ \t]+[a-z]")
-_BRANCH = regex(r"[ \t]+s_(?:c?branch|set_?pc)")
-_BLOCK_LABEL = ".LBB"
+_FLOW = regex(r"\.LBB|[ \t]+s_(?:c?branch|set_?pc)")
+"""A block's label, or a branch."""
 
 
 class Excerpt(NamedTuple):
@@ -26,14 +26,14 @@ def around_inline_asm(text: str, reach: int, counted: str = "") -> Excerpt:
     inline = _inline_lines(text)
     edges = [n for n in inline if n - 1 not in inline or n + 1 not in inline]
     kept = inline | _near(lines, edges, reach, counted, inline)
-    if any(_is_flow(lines[n]) for n in kept):
-        flow = [n for n, line in enumerate(lines) if _is_flow(line)]
+    if any(_FLOW.match(lines[n]) for n in kept):
+        flow = [n for n, line in enumerate(lines) if _FLOW.match(line)]
         kept |= _near(lines, flow, reach, counted, set(flow))
     chosen: list[tuple[int, str]] = []
     for n in sorted(kept):
         if n - 1 not in kept:
             chosen.append((n, "s_endpgm"))
-        if n in inline or _INSTRUCTION.match(lines[n]) or _is_flow(lines[n]):
+        if n in inline or _INSTRUCTION.match(lines[n]) or _FLOW.match(lines[n]):
             chosen.append((n, lines[n]))
     return Excerpt("\n".join(line for _, line in chosen), [n for n, _ in chosen])
 
@@ -46,10 +46,6 @@ def _inline_lines(text: str) -> set[int]:
         position = block.start()
         found.update(range(line, line + block[0].count("\n") + 1))
     return found
-
-
-def _is_flow(line: str) -> bool:
-    return line.startswith(_BLOCK_LABEL) or _BRANCH.match(line) is not None
 
 
 def _near(

@@ -5,7 +5,7 @@ finds only reads of loads that have not arrived: to wait for its own loads is th
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from samebits.asm.amdgcn import hazards
 from samebits.asm.amdgcn.access import EXEC, VECTORS, Access, Unit, access
@@ -71,7 +71,7 @@ def audit(
 
 def insert_waits(text: str, processor: str | None = None) -> str:
     """The same assembly with each missing wait put right before the instruction that needs it."""
-    return _with_remedies(text, ((w.line - 1, w) for w in audit(text, processor, loads=False)))
+    return _with_remedies(text, [(w.line - 1, w) for w in audit(text, processor, loads=False)])
 
 
 def insert_waits_for_inline_asm(text: str, processor: str) -> str:
@@ -86,15 +86,17 @@ def insert_waits_for_inline_asm(text: str, processor: str) -> str:
     else:
         return text
     waits = audit(excerpt.text, processor, loads=False)
-    return _with_remedies(text, ((excerpt.lines[wait.line - 1], wait) for wait in waits))
+    return _with_remedies(text, [(excerpt.lines[wait.line - 1], wait) for wait in waits])
 
 
 def _needs_drains(processor: Processor) -> bool:
     return (processor.major, processor.minor) == (11, 0)
 
 
-def _with_remedies(text: str, waits: Iterable[tuple[int, MissingWait]]) -> str:
+def _with_remedies(text: str, waits: list[tuple[int, MissingWait]]) -> str:
     """Each wait comes with the index of its line."""
+    if not waits:
+        return text
     lines = text.split("\n")
     for index, wait in waits:
         line = lines[index]
