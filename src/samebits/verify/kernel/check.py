@@ -272,7 +272,7 @@ class _Check:
 
     def _search(self, comparison: Comparison, trial: Trial, is_thorough: bool) -> Difference | None:
         is_ordinary = trial.style is Style.ORDINARY
-        if self._demands.are_peers:
+        if self._demands.are_peers and comparison.is_modelled:
             found = comparison.plain_difference()
         else:
             found = comparison.difference(

@@ -164,7 +164,7 @@ class Comparison:
         self.licensed = 0  # How many elements differ only as fast-math flags permit.
         self.reordered = 0  # How many only as the order of atomic additions does.
         self._seen = SeenValues(target)
-        self._is_modelled, self._nans_alike = is_modelled, nans_alike
+        self.is_modelled, self._nans_alike = is_modelled, nans_alike
         self._random = np.random.default_rng(0)
 
     @property
@@ -225,7 +225,7 @@ class Comparison:
 
     @cached_property
     def _hardware(self) -> Hardware:
-        return Hardware(self._world, self._target.events if self._is_modelled else ())
+        return Hardware(self._world, self._target.events if self.is_modelled else ())
 
     @property
     def _work(self) -> int:
