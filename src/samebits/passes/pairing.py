@@ -3,17 +3,17 @@
 Both lanes compute what they did before; only their place in the block may change.
 """
 
+from bisect import bisect
 from collections import defaultdict, deque
 from collections.abc import Container
 from functools import cache
-from itertools import islice
 
 from samebits.ir.types import BFLOAT, HALF, I1, Type, vector
 from samebits.ops import ir
 from samebits.ops.op import CONSTANT, GATHER, LANE, Op
 from samebits.passes.costs import packed_operations
 from samebits.rewrite.graph import OPAQUE, Graph, Kind, Node, kind_of
-from samebits.rewrite.profit import ends_unit_clamp
+from samebits.rewrite.profit import is_call, is_in_scalar_sum, is_in_unit_clamp
 from samebits.rewrite.regions import Regions
 from samebits.targets import Feature, Target
 
@@ -66,6 +66,7 @@ class _Plan:
         self._graph = graph
         self._is_ptx = graph.target.has(Feature.PTX)
         self._has_mixed_sums = graph.target.has(Feature.MIXED_PRECISION)
+        self._calls = sorted(n.site.index for n in nodes if is_call(n)) if self._is_ptx else []
         self.pairs: dict[Node, Pair] = {}
         self._new: deque[Pair] = deque()
         for low, high in graph.natural_pairs:
@@ -93,7 +94,9 @@ class _Plan:
             if one is not other and index in op.scalar_operands:
                 return
         if self._is_ptx and (
-            self._is_folded_by_ptxas(low) or self._widens_two_registers(low, high)
+            self._is_folded_by_ptxas(low)
+            or self._widens_two_registers(low, high)
+            or self._straddles_call(low, high)
         ):
             return
         self.pairs[low] = self.pairs[high] = pair = low, high
@@ -103,11 +106,18 @@ class _Plan:
         """On a scalar it is part of the instruction before it or after it."""
         if node.site.is_vector:
             return False
-        if node.type is HALF and any(map(ends_unit_clamp, (node, *islice(node.users, 1)))):
-            return node.op in ir.MINIMA or node.op in ir.MAXIMA
+        if node.type is HALF and is_in_unit_clamp(node):
+            return True
         if node.op is ir.fneg and node.type is BFLOAT:
             return all(user.op is ir.fma and user not in self.pairs for user in node.users)
-        return self._has_mixed_sums and _is_in_mixed_sum(node)
+        return self._has_mixed_sums and any(map(is_in_scalar_sum, (node, *node.args)))
+
+    def _straddles_call(self, low: Node, high: Node) -> bool:
+        """A word that lives across a call costs ptxas a move."""
+        if not self._calls or low.type.bits < 32:
+            return False
+        first, last = sorted((low.site.index, high.site.index))
+        return bisect(self._calls, first) != bisect(self._calls, last)
 
     def _widens_two_registers(self, low: Node, high: Node) -> bool:
         """Such lanes are widened more cheaply with their own neighbours."""
@@ -155,16 +165,6 @@ class _Plan:
         if node in self.pairs:
             return self.pairs[node], self.pairs[node].index(node)
         return CONSTANT if node.op is CONSTANT else node, None
-
-
-def _is_in_mixed_sum(node: Node) -> bool:
-    """A scalar sum and the widening of its operand, which are one instruction."""
-    for wide in (node, *node.args):
-        if wide.op is ir.fpext and len(wide.users) == 1:
-            (user,) = wide.users
-            if user.op in (ir.fadd, ir.fsub) and not user.site.is_vector:
-                return True
-    return False
 
 
 def _likeness(one: Node, other: Node) -> int:

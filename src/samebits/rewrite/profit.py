@@ -16,6 +16,7 @@ _NEARBY = 32
 _MANY = 8
 _MOVES = (LANE, GATHER, ir.fneg, ir.bitcast)
 _EXTREMA = frozenset((*ir.MINIMA, *ir.MAXIMA))
+_SATURATING = (ir.fadd, ir.fsub, ir.fmul, ir.fma)
 
 
 def consumers(node: Node, past: Container[Op] = _MOVES) -> Iterator[Node]:
@@ -123,6 +124,12 @@ def ends_unit_clamp(outer: Node) -> bool:
     return {arg.value for arg in operands if arg.op is CONSTANT} == {0, format.one}
 
 
+def is_in_unit_clamp(node: Node) -> bool:
+    """Either step of it, or the sum or product before them, which ptxas makes one instruction."""
+    inner = next(iter(node.users)) if node.op in _SATURATING and len(node.users) == 1 else node
+    return inner.op in _EXTREMA and any(map(ends_unit_clamp, (inner, *islice(inner.users, 1))))
+
+
 class ClampsToUnit(Condition):
     """The outer one of an f32 minimum and maximum at 0 and 1, which an instruction takes in."""
 
@@ -131,6 +138,11 @@ class ClampsToUnit(Condition):
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} ends a clamp to [0, 1]"
+
+
+def is_call(node: Node) -> bool:
+    """An exact division or root that no rule took, for which ptxas calls a routine."""
+    return node.op in (ir.fdiv, ir.sqrt) and "afn" not in node.flags
 
 
 class MayBeApproximate(Condition):

@@ -1,9 +1,11 @@
 """Rules that each save an instruction or two, beside the case where each must not fire."""
 
+import re
+
 import pytest
 
 from support.llvm_ir import function
-from support.rewriting import FLUSH_F32, assert_right, fired, lanewise
+from support.rewriting import FLUSH_F32, assert_right, fired, lanewise, rewritten
 
 ROUNDF = """%h = call float @llvm.copysign.f32(float 0.5, float %a)
 %s = call float @llvm.nvvm.add.rz.f(float %a, float %h)
@@ -76,10 +78,6 @@ CASES = {
         lanewise(SOFTSIGN.replace("fpext $T %s", "fpext $T %b"), "bfloat"),
     ),
     "saturating_byte_of_widened": (quantiser("half", "trunc"), quantiser("half", "trunc", "126.0")),
-    "sign_without_flushing": (
-        lanewise("%n = fneg $T %a; %r = fmul $T %n, %b", "float", attributes=FLUSH_F32),
-        lanewise("%r = fneg $T %a", "float", attributes=FLUSH_F32),
-    ),
     "libdevice_round": (
         lanewise(ROUNDF, "float"),
         lanewise(ROUNDF, "float", attributes=FLUSH_F32),
@@ -178,3 +176,23 @@ def test_a_power_may_flush_where_the_function_flushes_its_use(use, attributes, f
     text = lanewise(body, "float", attributes=attributes)
     assert ("exp2_unseen" in fired(text, "sm_90")) == flushes
     assert_right(text, "sm_90")
+
+
+@pytest.mark.parametrize(("use", "fires"), [("fmul", True), ("fdiv", False)])
+def test_a_sign_change_drops_its_flush_before_packed_arithmetic(use, fires):
+    text = lanewise(f"%n = fneg $T %a; %r = {use} $T %n, %b", "float", 2, attributes=FLUSH_F32)
+    assert ("sign_without_flushing" in fired(text, "sm_100")) == fires
+    assert_right(text, "sm_100")
+
+
+@pytest.mark.parametrize(("flags", "packed"), [("afn", True), ("", False)])
+def test_no_pair_is_made_across_the_call_of_an_exact_root(flags, packed):
+    lanes = (
+        f"%x{n} = extractelement <2 x float> %a, i32 {n}; %p{n} = fmul float %x{n}, %b;"
+        f"%s{n} = call {flags} float @llvm.sqrt.f32(float %p{n});"
+        for n in range(2)
+    )
+    text = function("float", ["<2 x float>", "float"], "".join(lanes) + "%r = fadd float %s0, %s1")
+    assert (
+        re.search("fmul[a-z ]* <2 x float>", rewritten(text, "sm_100").text) is not None
+    ) == packed

@@ -70,11 +70,17 @@ def sign_of_cast_bf16(x: Expr, *, op: Op) -> Rewrite:
     return Rewrite(match, emit, needs=(NanBitsUnseen(match),), when=pays)
 
 
-@rule(Phase.LOWER, over={"op": (ir.fneg, ir.fabs)}, only_in=(FLUSH_F32, FLUSH_ALL), on=Feature.PTX)
+@rule(
+    Phase.LOWER,
+    over={"op": (ir.fneg, ir.fabs)},
+    only_in=(FLUSH_F32, FLUSH_ALL),
+    on=(Feature.PTX, Feature.PACKED_F32),
+)
 def sign_without_flushing(x: Expr, *, op: Op) -> Rewrite:
-    """The same where LLVM would add `.ftz`, with which ptxas folds it into fewer users."""
+    """The same where LLVM would add `.ftz`, with which ptxas folds it into no packed user."""
     match, emit = op(x), nvvm.SIGN_INSTRUCTIONS[op, F32](x)
-    return Rewrite(match, emit, needs=(NanBitsUnseen(match),), unless=(IsConstant(x),))
+    pays = OnlyFeeds(match, (ir.fadd, ir.fsub, ir.fmul, ir.fma)), not_(IsConstant(x))
+    return Rewrite(match, emit, needs=(NanBitsUnseen(match),), when=pays)
 
 
 @rule(Phase.LOWER, formats=(BF16,), over={"op": (ir.fneg, ir.fabs)}, on=Feature.PTX)
