@@ -29,7 +29,7 @@ def pair_lanes(graph: Graph, packed: Packed) -> None:
     wholes: dict[Pair, Node] = {}
     for low, high in _in_possible_order(graph, nodes, plan.pairs):
         site = high.site if high.site.index > low.site.index else low.site
-        operands = []
+        operands: list[Node] = []
         for lanes in zip(low.args, high.args):  # noqa: B905  (the keyword is slow)
             if len(operands) in low.op.scalar_operands:
                 operands.append(lanes[0])

@@ -121,8 +121,9 @@ def _flattened(pattern: Expr) -> tuple[list[Expr], list[_Step]]:
             parts += part.args
             pending += range(start, len(parts))
             operands = slice(start, len(parts))
-        kinds = kind_of(part.op, part.type), part.op.mirror and kind_of(part.op.mirror, part.type)
-        steps.append((part, place, met[part], operands, *kinds, len(steps) + 1))
+        kind = kind_of(part.op, part.type)
+        mirrored = kind_of(part.op.mirror, part.type) if part.op.mirror else None
+        steps.append((part, place, met[part], operands, kind, mirrored, len(steps) + 1))
     return parts, steps
 
 
