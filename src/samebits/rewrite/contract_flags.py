@@ -16,7 +16,7 @@ from samebits.targets import Isa
 
 _MOST_NODES = 32
 _SUMS = (ir.fadd, ir.fsub)
-_END_IN_PRODUCT = frozenset((ir.fdiv, ir.exp, ir.exp10, ir.log, ir.log10))
+_END_IN_PRODUCT = frozenset((ir.fdiv, ir.exp, ir.exp10, ir.log, ir.log2, ir.log10))
 _MAY_BE_IDLE = frozenset((LANE, GATHER, ir.fneg, ir.fpext, ir.fptrunc, ir.select, *EXTREMA))
 _NEVER_PRODUCTS = frozenset((CONSTANT, ir.fabs, ir.copysign, ir.sitofp, ir.uitofp, *ir.TO_INTEGRAL))
 _APPROXIMATIONS = ("nvvm.ex2", "nvvm.lg2", "nvvm.sqrt", "nvvm.rsqrt", "amdgcn.exp2")

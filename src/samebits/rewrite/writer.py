@@ -13,7 +13,9 @@ from samebits.ops import spelling
 from samebits.ops.spelling import Operand, Speller
 from samebits.rewrite.graph import OPAQUE, Node, Site
 from samebits.rewrite.hazards import wait_before
+from samebits.rewrite.pressure import is_crowded, is_local_use, sink
 from samebits.rewrite.reader import Reading
+from samebits.targets import Isa
 
 _CONTRACT = frozenset({"contract"})
 
@@ -104,7 +106,7 @@ class _Writer:
             for name, node in zip(names, user.args, strict=True):
                 if name in self.stale:
                     home = self.stale[name].block
-                    due = user.site.index if _is_local_use(user, home) else ends[home]
+                    due = user.site.index if is_local_use(user, home) else ends[home]
                     exports[name] = node, min(due, exports.get(name, (node, due))[1])
         return exports
 
@@ -129,8 +131,10 @@ class _Writer:
         for node in nodes:
             for user in node.users:
                 due = user.site.index if user.op is OPAQUE else places.get(user)
-                if due is not None and due < places[node] and _is_local_use(user, node.site.block):
+                if due is not None and due < places[node] and is_local_use(user, node.site.block):
                     places[node] = due
+        if self.reading.graph.target.isa is Isa.AMDGCN and is_crowded(places):
+            sink(places)
         return places
 
     def _spell(self, node: Node) -> Operand:
@@ -170,8 +174,3 @@ def stale_sites(reading: Reading) -> dict[str, Site]:
     members = {site.region for site in reading.lifted.values()}
     stale = {member for member in members if find(member) in touched}
     return {name: site for name, site in reading.lifted.items() if site.region in stale}
-
-
-def _is_local_use(user: Node, block: object) -> bool:
-    is_phi = user.op is OPAQUE and user.site.statement.opcode == "phi"
-    return user.site.block is block and not is_phi

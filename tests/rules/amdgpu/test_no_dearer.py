@@ -3,7 +3,7 @@
 import pytest
 
 from support.amd_rules import calling, kernel, ours, plain
-from support.rewriting import FLUSH_F32, assert_right, fired, lanewise
+from support.rewriting import FLUSH_F32, assert_right, fired, lanewise, rewritten
 
 
 def assert_no_dearer(text, target):
@@ -106,3 +106,15 @@ def test_a_root_that_loses_its_nsz_stays_approximate():
     text = kernel(calling("sqrt", result="%s", flags="fast") + calling("fabs", "%s"), "float", 1)
     assert "root_forgets_nsz" in fired(text, "gfx942")
     assert not any(word in "".join(ours(text, "gfx942").opcodes) for word in ("fma", "cmp"))
+
+
+def test_wide_code_goes_lane_by_lane_and_is_not_spilled():
+    body = "%s = fadd $T %a, %b; %r = fmul $T %s, %a"
+
+    def adds_before_all_is_widened(lanes):
+        text = rewritten(kernel(body, "bfloat", lanes), "gfx90a").text
+        return "fadd" in text[: text.rindex("shl i32")]
+
+    assert adds_before_all_is_widened(64)
+    assert not adds_before_all_is_widened(8)
+    assert ours(kernel(body, "bfloat", 64), "gfx90a").spills == 0
