@@ -227,8 +227,9 @@ def _is_wrong_extremum(graph: Graph, node: Node, test: Node, if_true: Node, if_f
     if predicate in ("ord", "uno"):
         return False
     left, right = test.args
-    is_straight = _may_equal(graph, left, if_true) and _may_equal(graph, right, if_false)
-    is_crossed = _may_equal(graph, left, if_false) and _may_equal(graph, right, if_true)
+    matches = _may_equal_in_size if reaches(graph, node, _drops_sign) else _may_equal
+    is_straight = matches(graph, left, if_true) and matches(graph, right, if_false)
+    is_crossed = matches(graph, left, if_false) and matches(graph, right, if_true)
     if not (is_straight or is_crossed):
         return predicate[1] in "gl" and _is_negated_extremum(graph, node, test, if_true, if_false)
     if predicate[1] not in "gl":
@@ -332,6 +333,16 @@ def _may_be_opposite(graph: Graph, bound: Node, arm: Node) -> bool:
         return False
     one, other = facts(graph, bound), facts(graph, arm)
     return -one.high <= other.high and other.low <= -one.low
+
+
+def _drops_sign(user: Node, value: Node) -> bool:
+    """LLVM then takes the changes of sign out of a select's arms."""
+    return user.op in (ir.fabs, ir.copysign) and user.args[0] is value
+
+
+def _may_equal_in_size(graph: Graph, compared: Node, arm: Node) -> bool:
+    is_signed_form = bool(relation(graph, compared, arm)) or _may_be_opposite(graph, compared, arm)
+    return is_signed_form or _may_equal(graph, compared, arm)
 
 
 def returns_compared_nan(graph: Graph, node: Node) -> bool:
