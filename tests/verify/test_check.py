@@ -436,3 +436,22 @@ def test_only_a_reciprocal_contracts_with_a_root(dividend, kind):
     )
     assembly = ptx("sqrt.rz.f32 %t, %a;", f"div.rn.f32 %r, {dividend}, %t;", parameters=2)
     assert isinstance(samebits.check(source, assembly, effort="quick").verdict, kind)
+
+
+ADDRESSES = """
+@first = addrspace(1) global i32 1
+@.second = private addrspace(1) global i32 2
+define ptr addrspace(1) @f(i1 %c) {
+  %r = select i1 %c, ptr addrspace(1) @.second, ptr addrspace(1) @first
+  ret ptr addrspace(1) %r
+}
+define ptx_kernel void @k(ptr %p) { store ptr addrspace(1) @first, ptr %p ret void }
+"""
+
+
+@pytest.mark.parametrize("target", ["sm_90", "gfx942"])
+def test_a_variable_has_one_address_on_both_sides(target):
+    other = ADDRESSES.replace(") @first", ") @.second").replace("@.second, ptr a", "@first, ptr a")
+    for text, words in ((ADDRESSES, {"proved", "tested"}), (other, {"refuted"})):
+        report = samebits.check(ADDRESSES, samebits.compile(text, target).text, effort="quick")
+        assert {verdict.word for verdict in report.results.values()} == words

@@ -8,9 +8,11 @@ terms of a step read the registers as they were before that step.
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
+from functools import lru_cache
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
@@ -362,9 +364,14 @@ class Layout:
 
     _GAP = NULL_BYTES
 
-    def __init__(self) -> None:
+    def __init__(self, like: Collection[Variable] = ()) -> None:
+        """A variable that is among `like` gets that address, since code may return or store it."""
         self.variables: list[Variable] = []
-        self._free = self._GAP
+        self._kept = {_plain_name(each.name): each for each in like}
+        self._free = max((self._end(each.address, each.size) for each in like), default=self._GAP)
+
+    def _end(self, address: int, size: int) -> int:
+        return address + (size // self._GAP + 2) * self._GAP
 
     def place(
         self,
@@ -376,7 +383,15 @@ class Layout:
         is_open: bool = False,
         is_external: bool = False,
     ) -> int:
-        address = self._free
+        kept = self._kept.pop(_plain_name(name), None)
+        fits = kept and self._end(0, size) <= self._end(0, kept.size)
+        address = kept.address if kept and fits else self._free
         self.variables.append(Variable(name, space, address, size, initial, is_open, is_external))
-        self._free += (size // self._GAP + 2) * self._GAP
+        self._free = max(self._free, self._end(address, size))
         return address
+
+
+@lru_cache(maxsize=4096)
+def _plain_name(name: str) -> str:
+    """The back ends respell a local name: `.str` becomes `_$_str` or `.L.str`."""
+    return re.sub(r"_\$_|\W", ".", name.removeprefix(".L"))

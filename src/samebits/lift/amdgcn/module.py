@@ -40,19 +40,20 @@ def lift(
     signatures: Mapping[str, Signature] = MappingProxyType({}),
     *,
     reference: ir.Module | None = None,
-    externals: Collection[Variable] = (),
+    variables: Collection[Variable] = (),
     only: Collection[str] | None = None,
     every_reading: bool = False,
 ) -> Program:
     """Lift every function, or `only` those named.
 
     `reference` is the IR that was compiled; it gives device functions their MODE and the way their
-    arguments are passed. With `every_reading`, behaviour that the sources dispute is left open.
+    arguments are passed, and `variables` are its own.
+    With `every_reading`, behaviour that the sources dispute is left open.
     """
     try:
         module = _parse(text)
         mode = Mode(processor_for(target, module.processor), every_reading=every_reading)
-        symbols = Symbols(module, externals)
+        symbols = Symbols(module, variables)
         names = module.functions if only is None else only
         chosen = [module.functions[name] for name in names if name in module.functions]
         size = _wave_size(module, mode.processor, chosen)

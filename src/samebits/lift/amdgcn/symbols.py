@@ -1,7 +1,7 @@
 """Give a module's functions and data their addresses, and resolve relocations against them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from samebits.asm.amdgcn.instructions import parse_integer
@@ -17,14 +17,15 @@ _RELOCATION = re.compile(r'"?([^@"]+)"?@(rel32|gotpcrel32|abs32)@(lo|hi)([-+]\d{
 
 
 class Symbols:
-    def __init__(self, module: Module, externals: Iterable[Variable] = ()) -> None:
-        """`externals` are variables of other modules, whose sizes the assembly does not give."""
+    def __init__(self, module: Module, like: Collection[Variable] = ()) -> None:
+        """`like` are the IR's variables. The assembly does not give the size of an external one."""
         self.module = module
         self._data = {
             each.name: Data(each.name, 0, writable=True, contents=bytearray(each.size))
-            for each in externals
+            for each in like
+            if each.is_external
         } | module.data
-        self.layout = Layout()
+        self.layout = Layout(like)
         self.constants: dict[int, Term] = {}
         """The words of read-only memory that are known while lifting, by address."""
         self.functions: dict[int, Function] = {}

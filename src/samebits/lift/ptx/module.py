@@ -18,6 +18,7 @@ from samebits.lift.program import (
     Special,
     Step,
     Store,
+    Variable,
 )
 from samebits.lift.ptx.availability import check_header
 from samebits.lift.ptx.body import Body
@@ -60,9 +61,11 @@ def lift_module(
     *,
     target: Target | None = None,
     reference: ir.Module | None = None,
+    variables: Collection[Variable] = (),
     fuses_divisions: bool = False,
 ) -> Program:
-    """`reference` is the IR that was compiled, if the `signatures` come from there.
+    """`reference` is the IR that was compiled, if the `signatures` come from there, and
+    `variables` are its own.
 
     With `fuses_divisions`, ptxas may fuse an approximate division as it does a multiplication.
     """
@@ -75,7 +78,7 @@ def lift_module(
         name: interface(defined[name], None, is_called=True)
         for name in sorted((called | address_taken) & defined.keys())
     }
-    memory, calls = Memory(module), Calls(module, inner, sorted(address_taken))
+    memory, calls = Memory(module, variables), Calls(module, inner, sorted(address_taken))
     assumptions: set[str] = set()
     lifted = partial(_function, memory, calls, assumptions, fuses_divisions)
     functions = {

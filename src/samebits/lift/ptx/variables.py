@@ -1,6 +1,6 @@
 """Gives addresses to a module's variables and functions, and fills in initial values."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from samebits.asm.ptx.syntax import Address, Function, Module, Pointer, Variable
@@ -50,7 +50,7 @@ class SharedMemory:
 class Memory:
     """Shared variables that a device function uses have one address; the rest follow, by kernel."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, like: Collection[program.Variable]) -> None:
         functions = list(module.functions.values())
         self.function_addresses = {name: function_address(name) for name in module.functions}
         for alias, name in module.aliases.items():
@@ -58,7 +58,7 @@ class Memory:
                 self.function_addresses[alias] = self.function_addresses[name]
 
         declared = [*module.variables.values(), *(v for each in functions for v in each.variables)]
-        layout = Layout()
+        layout = Layout(like)
         self.symbols = {
             each: Symbol(
                 _SPACES[each.space],

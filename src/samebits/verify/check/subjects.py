@@ -138,6 +138,7 @@ class Assembly:
 
     def lifted(self, name: str, reference: Reference) -> Lifted:
         signatures = {name: reference.signature(name)}
+        variables = reference.lifted(name)[0].variables
         try:
             if self.is_ptx:
                 from samebits.lift.ptx import lift_module
@@ -149,6 +150,7 @@ class Assembly:
                     signatures,
                     target=self.target,
                     reference=reference.module,
+                    variables=variables,
                     fuses_divisions=not reference.may_contract(name),
                 )
             else:
@@ -160,7 +162,7 @@ class Assembly:
                     self.file,
                     signatures,
                     reference=reference.module,
-                    externals=[v for v in reference.lifted(name)[0].variables if v.is_external],
+                    variables=variables,
                     only=[name],
                 )
         except SamebitsError as error:
