@@ -482,3 +482,16 @@ def test_an_operation_that_is_folded_away_may_leave_a_nan_signaling():
 )
 def test_an_undefined_element_may_hold_anything(source, is_free):
     assert (against("sm_90", source, "%r = add i32 %p, %q", "i32").word == "tested") == is_free
+
+
+@pytest.mark.parametrize(("scale", "word"), [("3.0", "tested"), ("5.0", "refuted")])
+def test_poison_that_inline_ptx_stores_may_be_anything(scale, word):
+    body = """
+  %at = getelementptr float, G %x, i32 %i
+  %p = load float, G %at
+  %n = fptosi float %p to i8
+  %f = sitofp i8 %n to float
+  %r = fmul float %f, SCALE
+  call void asm sideeffect "st.global.b32 [$1], $0;", "f,l"(float %r, G %at)"""
+    ir, other = (kernel("sm_90", body.replace("SCALE", each)) for each in ("3.0", scale))
+    assert check(ir, "sm_90", assembly(other, "sm_90"), grid=1, block=64).word == word

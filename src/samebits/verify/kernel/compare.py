@@ -79,8 +79,9 @@ class _Buffer:
         self.varies |= got != self._first
 
     def match_undefined(self, runs: Mapping[int, Recording]) -> None:
-        """Pass the elements that hold whichever byte each run had for `undef`."""
-        others = (run.outputs[self.number].data != byte for byte, run in runs.items())
+        """Pass the elements that change by whichever byte each run had for `undef` or poison."""
+        first = runs[0].outputs[self.number].data
+        others = (run.outputs[self.number].data ^ first != byte for byte, run in runs.items())
         self._pass(self._elements(np.any(list(others), axis=0).view(np.uint8)) == 0)
 
     def match_nans(self, plain: Recording, marked: Recording) -> None:
