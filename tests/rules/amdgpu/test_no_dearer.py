@@ -109,12 +109,12 @@ def test_a_root_that_loses_its_nsz_stays_approximate():
 
 
 def test_wide_code_goes_lane_by_lane_and_is_not_spilled():
-    body = "%s = fadd $T %a, %b; %r = fmul $T %s, %a"
+    body = calling("sqrt", result="%s") + calling("log", "%s")
 
-    def adds_before_all_is_widened(lanes):
-        text = rewritten(kernel(body, "bfloat", lanes), "gfx90a").text
-        return "fadd" in text[: text.rindex("shl i32")]
+    def ends_a_lane_before_the_last_root(lanes):
+        text = rewritten(kernel(body, "float", lanes), "gfx90a").text.partition("ret void")[0]
+        return text.index("amdgcn.log") < text.rindex("amdgcn.rsq")
 
-    assert adds_before_all_is_widened(64)
-    assert not adds_before_all_is_widened(8)
-    assert ours(kernel(body, "bfloat", 64), "gfx90a").spills == 0
+    assert ends_a_lane_before_the_last_root(64)
+    assert not ends_a_lane_before_the_last_root(8)
+    assert ours(kernel(body, "float", 64), "gfx90a").spills == 0
