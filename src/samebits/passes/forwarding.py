@@ -21,9 +21,6 @@ _IDLE_PHI = regex(rf"{_PHI}(?:, \[ (?P=value), %{NAME} \])*{_END}", re.MULTILINE
 _INSERTED = regex(rf", {_FLOAT} ({OPERAND})(?:, \d+)+{_END}")
 _STORE = regex(rf"store ({_FLOAT}) ({OPERAND}), ({_PLACE})")
 _LOAD = regex(rf"= load ({_FLOAT}), ({_PLACE})")
-_ACCESS = regex(
-    rf"load {_FLOAT}, (?P<load>{_PLACE})|store {_FLOAT} {OPERAND}, (?P<store>{_PLACE})|\n}}"
-)
 _ORDERED = regex(r"\bload\s+(?:atomic|volatile)\b")
 _LONGEST_CHAIN = 64  # keeps compile time linear
 
@@ -39,18 +36,19 @@ def forward_floats(text: str) -> str:
 def _may_forward(text: str) -> bool:
     if _IDLE_PHI.search(text) or ("= insertvalue" in text and "= extractvalue" in text):
         return True
-    loaded = [place for _, place in _LOAD.findall(text)]
-    stored = {place for *_, place in _STORE.findall(text)} if loaded else set()
-    if len(set(loaded) - stored) == len(loaded):
-        return False
+    return bool(_LOAD.search(text)) and any(map(_may_load_again, text.split("\n}")))
+
+
+def _may_load_again(code: str) -> bool:
+    """Whether a load reads a place that was stored or loaded since the last other store."""
     places: set[str] = set()
-    for access in _ACCESS.finditer(text):
-        if access["load"] in places:
+    for access in sorted((*_LOAD.finditer(code), *_STORE.finditer(code)), key=re.Match.start):
+        place = access.groups()[-1]
+        if access[0].startswith("store"):
+            places = set()
+        elif place in places:
             return True
-        if access["load"]:
-            places.add(access["load"])
-        else:
-            places = {access["store"]} if access["store"] else set()
+        places.add(place)
     return False
 
 

@@ -4,7 +4,7 @@ Producers write one operation for all lanes, then the next. LLVM's scheduler sta
 order, which fills the waits best but holds every lane at once, and ours hold more than the input's.
 """
 
-from collections import Counter
+from collections import defaultdict
 from itertools import accumulate
 
 from samebits.rewrite.graph import OPAQUE, Node
@@ -18,17 +18,22 @@ def is_crowded(places: dict[Node, int]) -> bool:
     """Whether too many results would be alive at one of these places."""
     if len(places) < _FEW_NODES:
         return False
-    changes: Counter[int] = Counter()
+    changes: dict[int, int] = defaultdict(int)
     for node, place in places.items():
         if node.op.computes:
             changes[place] += node.type.bits
-            changes[max(_uses(node, places), default=place)] -= node.type.bits
+            changes[max(_uses(node, places) or [place])] -= node.type.bits
     return max(accumulate(changes[place] for place in sorted(changes)), default=0) > _MOST_BITS
 
 
 def _uses(node: Node, places: dict[Node, int]) -> list[int]:
-    due = (user.site.index if user.op is OPAQUE else places.get(user) for user in node.users)
-    return [place for place in due if place is not None]
+    due = []
+    for user in node.users:
+        if user.op is OPAQUE:
+            due.append(user.site.index)
+        elif user in places:
+            due.append(places[user])
+    return due
 
 
 def sink(places: dict[Node, int]) -> None:
