@@ -83,3 +83,12 @@ def test_a_load_after_a_barrier_keeps_its_fill():
 def test_a_thread_index_is_not_masked_to_the_size_of_its_block(attributes, masked):
     text = kernel(STORE.format("%r", "%ok"), attributes=attributes)
     assert ("and.b" in samebits.compile(text, "sm_90").text) == masked
+
+
+@pytest.mark.parametrize(("division", "left"), [("div.full", 2), ("div.approx.ftz.f", 0)])
+def test_an_f32_that_ptxas_scales_in_place_keeps_its_fill(division, left):
+    steps = f"""%f = bitcast i32 %a to float
+        %g = bitcast i32 %b to float
+        %d = call float @llvm.nvvm.{division}(float %f, float %g)
+        %c = bitcast float %d to i32\n"""
+    assert fills(kernel(steps + STORE.format("%c", "%ok"))) == left

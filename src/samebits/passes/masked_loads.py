@@ -7,7 +7,9 @@ is dead if all that comes of the value is stored, or selected, under the same ma
 import re
 from collections.abc import Collection, Iterator
 
+from samebits.ir.types import FLOAT
 from samebits.ops import ir
+from samebits.ops.op import LANE
 from samebits.patterns import regex
 from samebits.rewrite.graph import OPAQUE, Node
 from samebits.rewrite.reader import Reading
@@ -23,6 +25,7 @@ _LOAD = regex(
 )
 _STORE = regex(rf'{_CALL}@\$\d+ st\.global[^";]*;", "{_CONSTRAINTS}{_MASK}')
 _MOVES = ("extractvalue", "bitcast")
+_SCALING = tuple(f"nvvm.{name}." for name in ("div", "ex2", "lg2", "sqrt", "rsqrt"))
 _FEWEST_LOADS = 2
 """ptxas jumps over a lone load without a fill, which costs as much."""
 
@@ -83,6 +86,17 @@ def _mask_of(reading: Reading, access: re.Match[str] | None) -> _Masks:
     return frozenset(lifted.lanes) if lifted else _NONE
 
 
+def _updates_in_place(user: Node, node: Node, masks: _Masks) -> bool:
+    """ptxas scales a loaded f32 under a predicate, but without a fill it needs a select as well."""
+    is_scaled = user.op.name.startswith(_SCALING) and ".ftz" not in user.op.name
+    is_arm = user.op is ir.select and user.args[0] not in masks
+    if node.type is not FLOAT or not (is_scaled or is_arm):
+        return False
+    while node.op in (ir.bitcast, LANE):
+        node = node.args[0]
+    return node.op is OPAQUE
+
+
 def _guards(reading: Reading, masks: _Masks) -> dict[Node, _Masks]:
     """For each node, those of `masks` that hold wherever its value is seen."""
     graph = reading.graph
@@ -98,6 +112,8 @@ def _guards(reading: Reading, masks: _Masks) -> dict[Node, _Masks]:
     def through(user: Node, node: Node) -> _Masks:
         statement = user.site.statement
         if user.op is OPAQUE and statement.name and statement.opcode not in _MOVES:
+            return _NONE
+        if _updates_in_place(user, node, masks):
             return _NONE
         is_chosen = user.op is ir.select and node not in user.args[::2]
         return guards.get(user, _NONE) | {user.args[0]} if is_chosen else guards.get(user, _NONE)

@@ -6,7 +6,7 @@ approximate keeps it, unless it is a sum that could take in a product.
 """
 
 from samebits.formats import Environment
-from samebits.ops import ir
+from samebits.ops import ir, nvvm
 from samebits.ops.op import CONSTANT, GATHER, LANE
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.risks.fusing import may_be_clamp
@@ -18,7 +18,18 @@ _MOST_NODES = 32
 _SUMS = (ir.fadd, ir.fsub)
 _END_IN_PRODUCT = frozenset((ir.fdiv, ir.exp, ir.exp10, ir.log, ir.log2, ir.log10))
 _MAY_BE_IDLE = frozenset((LANE, GATHER, ir.fneg, ir.fpext, ir.fptrunc, ir.select, *EXTREMA))
-_NEVER_PRODUCTS = frozenset((CONSTANT, ir.fabs, ir.copysign, ir.sitofp, ir.uitofp, *ir.TO_INTEGRAL))
+_NEVER_PRODUCTS = frozenset(
+    (
+        CONSTANT,
+        ir.fabs,
+        ir.copysign,
+        ir.sitofp,
+        ir.uitofp,
+        ir.widen,
+        nvvm.high_half_of_word,
+        *ir.TO_INTEGRAL,
+    )
+)
 _APPROXIMATIONS = ("nvvm.ex2", "nvvm.lg2", "nvvm.sqrt", "nvvm.rsqrt", "amdgcn.exp2")
 
 

@@ -59,6 +59,10 @@ def pixel_over(divisor):
 
 
 CASES = {
+    "convert_from_word": (
+        function("half", ["i64"], "%w = trunc nsw i64 %a to i32; %r = sitofp i32 %w to half"),
+        function("half", ["i64"], "%w = trunc i64 %a to i32; %r = sitofp i32 %w to half"),
+    ),
     "negate_cast": (
         lanewise(CAST_TIMES.format(-1.0), "half"),
         lanewise(CAST_TIMES.format(-2.0), "half"),
@@ -126,7 +130,7 @@ CASES = {
         lanewise("%r = call $T @llvm.copysign.$S($T -3.0, $T %a)", "half"),
         lanewise("%r = call $T @llvm.copysign.$S($T %b, $T %a)", "half"),
     ),
-    "copysign_under_flushing": (
+    "copysign_before_repair": (
         lanewise(COPYSIGN, "float", attributes=FLUSH_F32),
         lanewise(COPYSIGN, "float"),
     ),
@@ -196,3 +200,31 @@ def test_no_pair_is_made_across_the_call_of_an_exact_root(flags, packed):
     assert (
         re.search("fmul[a-z ]* <2 x float>", rewritten(text, "sm_100").text) is not None
     ) == packed
+
+
+EXPF_SILU = """%w = fpext $T %a to float
+%x = fneg float %w
+%f = call float @llvm.fma.f32(float %x, float 0x3F777313A0000000, float 0.5)
+%s = call float @llvm.nvvm.saturate.f(float %f)
+%k = call float @llvm.nvvm.fma.rm.f(float %s, float 252.0, float 0x4168000020000000)
+%j = fadd float %k, 0xC168000FE0000000
+%n = fneg float %j
+%h = call float @llvm.fma.f32(float %x, float 0x3FF7154760000000, float %n)
+%t = call float @llvm.fma.f32(float %x, float 0x3E54AE0C00000000, float %h)
+%i = bitcast float %k to i32
+%l = shl i32 %i, 23
+%p = bitcast i32 %l to float
+%e = call float @llvm.nvvm.ex2.approx.ftz.f32(float %t)
+%m = fmul float %e, %p
+%d = fadd float %m, 1.0
+%q = fdiv float %w, %d
+%r = fptrunc float %q to $T"""
+
+
+@pytest.mark.parametrize(
+    ("element", "rule"), [("half", "exact_silu"), ("bfloat", "exact_silu_to_bf16")]
+)
+def test_a_silu_through_libdevice_needs_no_branch(element, rule):
+    assert rule in fired(lanewise(EXPF_SILU, element), "sm_90")
+    assert rule not in fired(lanewise(EXPF_SILU.replace("%i, 23", "%i, 22"), element), "sm_90")
+    assert_right(lanewise(EXPF_SILU, element), "sm_90")

@@ -1,14 +1,17 @@
 """Moving two 16-bit lanes in and out of one register."""
 
 from samebits.formats import BF16, F16, F32, Format
-from samebits.ir.types import BFLOAT, FLOAT, HALF, I8, I16, I32, floating, vector
+from samebits.ir.types import BFLOAT, FLOAT, HALF, I8, I16, I32, I64, floating, vector
 from samebits.ops import ir, nvvm
 from samebits.ops.op import CONSTANT, Expr, Op, number
+from samebits.rewrite.conditions import Flagged
 from samebits.rewrite.graph import OPAQUE
 from samebits.rewrite.interval_conditions import NanBitsUnseen
 from samebits.rewrite.lane_profit import InOneRegister
 from samebits.rewrite.profit import Feeds, InMixedSum, IsConstant, MadeBy, OnlyFeeds, WidenedByLlvm
-from samebits.rewrite.rule import FLUSH_ALL, FLUSH_F32, Phase, Rewrite, rule
+from samebits.rewrite.risks.moves import changes_more_than_sign
+from samebits.rewrite.risks.walks import at
+from samebits.rewrite.rule import Phase, Rewrite, rule
 from samebits.rules.nvptx.wide import flip, round_to_bf16
 from samebits.targets import Feature
 
@@ -111,10 +114,19 @@ def copysign_of_widened(size: Expr, x: Expr) -> Rewrite:
     return _copysign_by_mask(size, ir.fpext(x, to=FLOAT))
 
 
-@rule(Phase.LOWER, only_in=(FLUSH_F32, FLUSH_ALL), on=Feature.LOP3)
-def copysign_under_flushing(size: Expr, sign: Expr) -> Rewrite:
-    """One `lop3`, where keeping LLVM from flushing would take two masks."""
-    return _copysign_by_mask(size, sign)
+@rule(Phase.LOWER, on=Feature.LOP3)
+def copysign_before_repair(size: Expr, sign: Expr) -> Rewrite:
+    """One `lop3`, where keeping LLVM from changing more than the sign would take two masks."""
+    rewrite = _copysign_by_mask(size, sign)
+    return rewrite.replace(when=(at(rewrite.match, changes_more_than_sign),))
+
+
+@rule(Phase.LOWER, formats=(F16, BF16, F32), leaves={"n": I64}, on=Feature.PTX)
+def convert_from_word(like: Expr, n: Expr) -> Rewrite:
+    """A truncation forgets its `nsw`, for which LLVM would convert all 64 bits."""
+    word = ir.trunc(n, to=I32)
+    emit = ir.sitofp(ir.trunc(n, to=I32), to=like.type)
+    return Rewrite(ir.sitofp(word, to=like.type), emit, when=(Flagged(word, "nsw"),))
 
 
 @rule(Phase.LOWER, formats=(F16, BF16), on=Feature.LOP3)

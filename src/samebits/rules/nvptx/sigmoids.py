@@ -17,10 +17,21 @@ from samebits.targets import Feature
 
 _NEGATIONS = ("factor", "fneg", "fsub")
 _EXACT: dict[str, Any] = {
-    "over": {"negation": (*_NEGATIONS, "narrow")},
+    "over": {"negation": (*_NEGATIONS, "narrow", "expf")},
     "on": Feature.PTX,
-    "only_with": (nvvm.ex2_approx,),
+    "only_with": (nvvm.ex2_approx, nvvm.ex2_approx_ftz),
 }
+
+
+def _expf(x: Expr) -> Expr:
+    """The steps in which libdevice's `expf` arrives, to be matched."""
+    log2_e = math.log2(math.e)
+    head = F32.to_float(F32.encode(log2_e))
+    share = nvvm.saturate[False](ir.fma(x, bits(FLOAT, F32.encode(log2_e / 252) - 1), 0.5))
+    shifted = nvvm.named("fma.rm.f")(share, 252.0, 1.5 * 2**23 + 1)
+    whole = ir.fadd(shifted, -(1.5 * 2**23 + 127))
+    rest = ir.fma(x, bits(FLOAT, F32.encode(log2_e - head)), ir.fma(x, head, ir.fneg(whole)))
+    return ir.fmul(nvvm.ex2_approx_ftz(rest), ir.bitcast(ir.shl(ir.bits_of(shifted), 23), to=FLOAT))
 
 
 def _one_plus_exp_of_minus(x: Expr, negation: str, *, rounded: bool = False) -> tuple[Expr, Expr]:
@@ -29,11 +40,12 @@ def _one_plus_exp_of_minus(x: Expr, negation: str, *, rounded: bool = False) -> 
     negated = {
         "factor": wide,
         "fneg": ir.fneg(wide),
+        "expf": ir.fneg(wide),
         "fsub": ir.fsub(0.0, wide),
         "narrow": ir.fpext(ir.fneg(x), to=FLOAT),
     }[negation]
     log2_e = bits(FLOAT, F32.encode(math.log2(math.e) * (-1 if negation == "factor" else 1)))
-    power = nvvm.ex2_approx(ir.fmul(negated, log2_e))
+    power = _expf(negated) if negation == "expf" else nvvm.ex2_approx(ir.fmul(negated, log2_e))
     if rounded:
         power = ir.fpext(ir.fptrunc(power, to=x.type), to=FLOAT)
     return wide, ir.fadd(power, 1.0)
