@@ -5,6 +5,8 @@ import pytest
 from support.amd_rules import calling, kernel, ours, plain
 from support.rewriting import FLUSH_F32, assert_right, fired, lanewise, rewritten
 
+POWER = "%x = fpext $T %a to $F; %e = call $F @llvm.exp2.$W($F %x);"
+
 
 def assert_no_dearer(text, target):
     assert ours(text, target).instructions <= plain(text, target).instructions
@@ -118,3 +120,21 @@ def test_wide_code_goes_lane_by_lane_and_is_not_spilled():
     assert ends_a_lane_before_the_last_root(64)
     assert not ends_a_lane_before_the_last_root(8)
     assert ours(kernel(body, "float", 64), "gfx90a").spills == 0
+
+
+@pytest.mark.parametrize(
+    ("repair", "element", "free", "faulty"),
+    [
+        ("negate_f32_by_lanes", "float", "%r = fneg nnan $T %a", "%r = fneg $T %a"),
+        (
+            "exp2_keeps_its_scaling",
+            "half",
+            POWER + "%z = call $F @llvm.minnum.$W($F %e, $F %x); %r = fptrunc $F %z to $T",
+            POWER + "%z = fdiv $F %x, %e; %r = fptrunc $F %z to $T",
+        ),
+    ],
+)
+def test_no_repair_where_its_fault_cannot_show(repair, element, free, faulty):
+    assert repair not in fired(lanewise(free, element, 2), "gfx942")
+    assert_right(lanewise(free, element, 2), "gfx942")
+    assert repair in fired(lanewise(faulty, element, 2), "gfx942")

@@ -296,8 +296,12 @@ def may_skip_scaling(graph: Graph, node: Node) -> bool:
     may_flush = graph.environment.f32.output is Flush.PRESERVE_SIGN
     if not is_widened or may_flush or graph.has_flag(node, "afn"):
         return False
-    is_narrowed = all(user.op is ir.fptrunc and user.type.format == F16 for user in node.users)
-    return facts(graph, x).low < F32.min_exponent and not is_narrowed
+    passing = (*MOVES, *EXTREMA)
+
+    def shows(user: Node, _: Node) -> bool:
+        return user.op not in passing and not (user.op is ir.fptrunc and user.type.format == F16)
+
+    return facts(graph, x).low < F32.min_exponent and reaches(graph, node, shows, passing)
 
 
 def is_multiplied_out(graph: Graph, node: Node) -> bool:

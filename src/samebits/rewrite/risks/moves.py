@@ -180,7 +180,7 @@ def negates_by_adding(graph: Graph, node: Node) -> bool:
         return True
     x = node.args[0]
     is_free = node.op is ir.fneg and x.op in SUMS_AND_PRODUCTS and _has_any_nan(x)
-    return not is_free and shows_nan(graph, node)
+    return not (is_free or graph.has_flag(node, "nnan")) and shows_nan(graph, node)
 
 
 def becomes_sign_change(graph: Graph, node: Node) -> bool:

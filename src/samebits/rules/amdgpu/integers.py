@@ -19,7 +19,7 @@ _PLACES = {
     "place": tuple((count, first) for count in (4, 8, 16) for first in range(0, count, 2)),
 }
 _NEAREST = (ir.roundeven, ir.rint)
-_NOT_TOWARD_ZERO = (*_NEAREST, ir.floor, ir.ceil)
+_QUANTISING = (*_NEAREST, ir.floor)
 _BYTE_KINDS = {"kind": ("signed", "unsigned", "repaired")}
 _TWO_HALVES = vector(2, HALF)
 
@@ -96,18 +96,18 @@ def convert_median_without_trunc(
 
 @rule(
     Phase.SIMPLIFY,
-    over={"nearest": _NEAREST, "convert": (ir.fptosi, ir.fptoui)},
+    over={"convert": (ir.fptosi, ir.fptoui)},
     on=(Feature.AMDGCN, Feature.PACKED_F16),
     only_with=(amdgcn.fmed3,),
 )
-def median_before_nearest(x: Expr, low: Expr, high: Expr, *, nearest: Op, convert: Op) -> Rewrite:
-    """Triton's clamp at whole numbers moves ahead of a rounding to a byte."""
-    whole = nearest(x)
+def median_before_nearest(x: Expr, low: Expr, high: Expr, *, convert: Op) -> Rewrite:
+    """Triton's clamp at whole numbers moves ahead of its `rint` to a byte."""
+    whole = ir.rint(x)
     clamped = amdgcn.fmed3(whole, low, high)
     byte = convert(clamped, to=I8)
     return Rewrite(
         match=byte,
-        emit=convert(nearest(amdgcn.fmed3(ir.canonicalize(x), low, high)), to=I8),
+        emit=convert(ir.rint(amdgcn.fmed3(ir.canonicalize(x), low, high)), to=I8),
         needs=(Integral(low), Integral(high)),
         single_use=(whole, clamped),
         when=(varies(byte),),
@@ -117,9 +117,9 @@ def median_before_nearest(x: Expr, low: Expr, high: Expr, *, nearest: Op, conver
 @rule(
     Phase.SIMPLIFY,
     formats=(F16, BF16, F32),
-    over={"nearest": _NOT_TOWARD_ZERO, "clamp": (*ir.ORDERING_ZEROS, *ir.ORDERING_ZEROS.values())},
+    over={"nearest": _QUANTISING, "clamp": (*ir.ORDERING_ZEROS, *ir.ORDERING_ZEROS.values())},
     on=(Feature.AMDGCN, Feature.PACKED_F16),
-    only_with=_NOT_TOWARD_ZERO,
+    only_with=_QUANTISING,
 )
 def clamp_before_nearest(x: Expr, limit: Expr, *, nearest: Op, clamp: Op) -> Rewrite:
     """A clamp at a whole number moves ahead of a rounding, so that it stands by its conversion."""

@@ -12,7 +12,7 @@ from samebits.rewrite.amd_registers import FewPackings, Lone, WantedPacked
 from samebits.rewrite.conditions import Condition, Never
 from samebits.rewrite.profit import IsConstant, not_
 from samebits.rewrite.rule import Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import clamp, varies
+from samebits.rules.amdgpu.steps import blend, clamp, varies
 from samebits.targets import Feature
 
 _PAIRS: dict[str, Any] = {"lanes": (2,), "on": (Feature.AMDGCN, Feature.PACKED_I16)}
@@ -24,11 +24,9 @@ def _by_mask(
     """The first arm where the mask is set, which `is_inverse` means where the test fails."""
     chosen = ir.select(test, *(arms[::-1] if is_inverse else arms))
     # Whole words are frozen, so poison in the side not taken stays out of the result.
-    where, first, second = (ir.reinterpret(lanes, I32) for lanes in (mask, *arms))
-    # Unlike `blend`, this is one instruction also where either arm is zero.
-    word = ir.or_(ir.and_(where, first), ir.and_(ir.xor(where, -1), second))
+    words = (ir.reinterpret(lanes, I32) for lanes in (mask, *arms))
     pays = WantedPacked(chosen), FewPackings(chosen), varies(chosen), not_(BecomesExtremum(chosen))
-    emit = ir.reinterpret(word, chosen.type)
+    emit = ir.reinterpret(blend(*words), chosen.type)
     return Rewrite(chosen, emit, single_use=(test,), when=(*when, *pays))
 
 

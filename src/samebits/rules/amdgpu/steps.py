@@ -109,4 +109,4 @@ def choose(flag: Expr, when_set: float, otherwise: float) -> Expr:
 
 def blend(mask: Expr, where_set: Expr, elsewhere: Expr) -> Expr:
     """The bits of two integers, chosen by those of a third: one v_bfi_b32."""
-    return ir.xor(ir.and_(ir.xor(where_set, elsewhere), mask), elsewhere)
+    return ir.or_(ir.and_(mask, where_set), ir.and_(ir.xor(mask, -1), elsewhere))
