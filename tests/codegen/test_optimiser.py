@@ -125,3 +125,48 @@ def test_the_nan_of_an_extremum_of_sizes_gets_the_sign_that_is_set(target, optim
       ret float %r
     }"""
     assert samebits.check(source, target=target, optimize=optimize, effort="quick").exit_status == 0
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "opcode", "result"),
+    [
+        ("bfloat", "bfloat", "fmul", "half"),
+        ("<2 x bfloat>", "<2 x half>", "fdiv nnan", "<2 x half>"),
+        ("half", "half", "frem", "bfloat"),
+    ],
+)
+def test_the_two_short_formats_stay_apart(first, second, opcode, result):
+    wide = "<2 x float>" if "<" in first else "float"
+    source = f"""define {result} @f({first} noundef %a, {second} %b) {{
+      %x = fpext {first} %a to {wide}
+      %y = fpext ninf {second} %b to {wide}
+      %z = {opcode} {wide} %x, %y
+      %r = fptrunc nnan {wide} %z to {result}
+      ret {result} %r
+    }}"""
+    text = optimised(source, "sm_90")
+    assert f"{opcode} {wide}" in text
+    assert "samebits." not in text
+
+
+def test_a_bf16_remainder_by_a_constant_keeps_its_range():
+    source = """define float @f(bfloat %a) {
+      %x = fpext bfloat %a to double
+      %z = frem double %x, 3.0
+      %r = fptrunc double %z to float
+      ret float %r
+    }"""
+    assembly = samebits.compile(source, "sm_90", optimize=True).text
+    assert samebits.run(assembly, "0x4980").bits == 0x3F800000  # 2^20 leaves 1
+
+
+def test_a_size_is_not_taken_into_a_select_before_a_widening():
+    source = """define double @f(float %a) {
+      %c = fcmp ule float %a, -1.0
+      %n = fneg float %a
+      %s = select i1 %c, float %n, float -1.0
+      %w = fpext float %s to double
+      %r = call double @llvm.fabs.f64(double %w)
+      ret double %r
+    }"""
+    assert samebits.check(source, target="sm_80", optimize=True, effort="quick").exit_status == 0

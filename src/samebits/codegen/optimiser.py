@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from samebits.codegen import llvm
 from samebits.codegen.machine import Machine
+from samebits.codegen.mending import short_formats
 from samebits.ops import ir
 
 _HIDDEN = "samebits.hidden."
@@ -38,6 +39,8 @@ def optimise(
         also_hidden += _NARROWED
     if _SETS_SIGN.search(printed):
         also_hidden += _EXTREMA
+    if "= fpext " in printed and not only:
+        also_hidden += ("llvm.fabs.",)  # LLVM takes it before the widening, and into selects.
     names = {
         declaration["name"]
         for declaration in _DECLARATION.finditer(printed)
@@ -45,8 +48,9 @@ def optimise(
         or _is_target_arithmetic(declaration)
     }
     hidden = _CALLEE.sub(lambda m: f"@{_HIDDEN}{m[1]}" if m[1] in names else m[0], printed)
-    optimised, _ = llvm.call("optimise", hidden, machine, only)
-    if not names:
+    guarded = hidden if only else short_formats.with_bf16_conversions_hidden(hidden)
+    optimised, _ = llvm.call("optimise", guarded, machine, only)
+    if guarded == printed:
         return optimised
     # The optimiser may have declared a hidden intrinsic anew.
     redeclared = set(_DECLARATION_LINE.findall(optimised))
@@ -55,7 +59,8 @@ def optimise(
             optimised = re.sub(
                 rf"(?m)^declare [^@\n]*@{re.escape(_HIDDEN + name)}\(.*", "", optimised
             )
-    return llvm.call("normalise", _HIDDEN_CALLEE.sub("@", optimised))[0]
+    shown = short_formats.with_bf16_conversions_back(_HIDDEN_CALLEE.sub("@", optimised))
+    return llvm.call("normalise", shown)[0]
 
 
 def _is_target_arithmetic(declaration: re.Match[str]) -> bool:

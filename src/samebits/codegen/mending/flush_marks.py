@@ -10,8 +10,9 @@ from contextlib import suppress
 
 from samebits.errors import Unsupported
 from samebits.formats import F32, FloatClass, Flush, Format, classify
+from samebits.ir.attributes import INFERRED, PURE
 from samebits.ir.body import Statement, renamed
-from samebits.ir.literals import float_bits, spell_scalar
+from samebits.ir.literals import FLOAT_TYPE, float_bits, spell_scalar
 from samebits.ir.module import Function, Module
 from samebits.ir.types import Type, floating, mangled
 from samebits.ir.values import Instruction, Local
@@ -19,7 +20,7 @@ from samebits.ops.reading import find_op
 from samebits.rewrite.risks.kinds import MUST_FLUSH
 
 _MARK = "@samebits.flushed."
-_MARKED = re.compile(rf"{_MARK}\w+\((?:<[^>]*>|\w+) (?:noundef |nofpclass\([^)]*\) )*(.*)\)")
+_MARKED = re.compile(rf"{_MARK}\w+\({FLOAT_TYPE} {INFERRED}(.*)\)")
 _DECLARATION = re.compile(rf"(?m)^declare [^@\n]*{re.escape(_MARK)}.*")
 _TINY_LITERAL = re.compile(r"(?<= )(0x[HR]?[0-9A-F]+|-?\d\.\d+e-\d+)\b")
 _FLUSH_THEIR_RESULTS = ("fadd", "fsub", "fmul", "fdiv")
@@ -29,10 +30,7 @@ def with_marks(printed: str) -> str:
     module, types = Module(printed), set[Type]()
     flushing = (f for f in module.definitions if any(m.input in MUST_FLUSH for m in f.environment))
     text = module.with_bodies({function: _marked(function, types) for function in flushing})
-    attributes = "nounwind nosync speculatable willreturn memory(none)"
-    declared = (
-        f"declare {t} {_MARK}{mangled(t)}({t}) {attributes}\n" for t in sorted(types, key=str)
-    )
+    declared = (f"declare {t} {_MARK}{mangled(t)}({t}) {PURE}\n" for t in sorted(types, key=str))
     return text + "".join(declared)
 
 

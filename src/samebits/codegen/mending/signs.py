@@ -4,15 +4,15 @@ import re
 
 from samebits.codegen import llvm
 from samebits.ir.attributes import FAST_MATH
-from samebits.ir.literals import NAME
+from samebits.ir.literals import FLOAT_TYPE, NAME
 from samebits.ir.module import Function, Module
 
 _LOOSE_ROOT = re.compile(r"(?m)^( +%[^@\n]* call(?: [a-z]+)*?) (nsz|fast)(?= [^@\n]*@llvm\.sqrt\.)")
 _WITHOUT_NSZ = {"nsz": "", "fast": "".join(f" {flag}" for flag in FAST_MATH if flag != "nsz")}
-_TYPE = r"(?:<\d+ x \w+>|half|bfloat|float|double)"
 _SIZE = re.compile(rf"= (?:tail )?call [^@]*@llvm\.fabs\.\w+\([^%]*(%{NAME})\)")
 _WIDENING = re.compile(
-    rf"%{NAME} = fpext (?:[a-z]+ )*?(?P<narrow>{_TYPE}) (?P<operand>%{NAME}) to (?P<wide>{_TYPE})"
+    rf"%{NAME} = fpext (?:[a-z]+ )*?(?P<narrow>{FLOAT_TYPE}) "
+    rf"(?P<operand>%{NAME}) to (?P<wide>{FLOAT_TYPE})"
 )
 
 
