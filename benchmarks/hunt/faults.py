@@ -245,6 +245,13 @@ FAULTS = (
         "%m = call float @llvm.minnum(float %a, float %c); %r = call float @llvm.minnum(float %b, float %m)",
     ),
     Fault(
+        "compares_stay_apart",
+        "gfx1030",
+        _FF,
+        "%c = fcmp olt float %a, -1.0; %d = fcmp ogt float %b, %a; %e = or i1 %c, %d; %r = select i1 %e, float %b, float %a",
+        "flush-outputs",
+    ),
+    Fault(
         "widened_bf16_may_signal",
         "gfx942",
         "float(bfloat)",

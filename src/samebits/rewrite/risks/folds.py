@@ -271,6 +271,13 @@ def must_be_quieted(graph: Graph, node: Node) -> bool:
     return may_signal(graph, node.args[0]) and reaches(graph, node, trusts, MOVES)
 
 
+def may_join_another_compare(graph: Graph, node: Node) -> bool:
+    def joins(user: Node, _: Node) -> bool:
+        return user.op in (ir.and_, ir.or_, ir.select) and user.type is node.type
+
+    return reaches(graph, node, joins, (ir.xor,))
+
+
 def is_wide_integer(graph: Graph, node: Node) -> bool:
     """The integer may have more digits than an f32."""
     readings = {user.op is ir.sitofp for user in node.users if user.op in (ir.sitofp, ir.uitofp)}

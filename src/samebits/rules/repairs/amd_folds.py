@@ -21,6 +21,7 @@ from samebits.rewrite.risks.folds import (
     may_be_multiplied_out,
     may_be_negated,
     may_be_zero,
+    may_join_another_compare,
     may_lose_minus_zero,
     may_narrow_product,
     may_show_infinity,
@@ -41,6 +42,9 @@ from samebits.rules.repairs.steps import (
 from samebits.targets import Feature
 
 _AMD: dict[str, Any] = {"on": Feature.AMDGCN, **IN_ANY_MODE}
+_FLUSH_ONLY_RESULTS = frozenset(
+    e for e in ENVIRONMENTS if any(m.input is Flush.IEEE and m.output is not Flush.IEEE for m in e)
+)
 
 
 @rule(
@@ -208,6 +212,19 @@ def minus_zero_lane_is_hidden(model: Expr, *, count: int) -> Rewrite:
     veils = tuple(veiled(lane, number(FLOAT, 1)) for lane in lanes)
     match, emit = Expr(GATHER, type, lanes), Expr(GATHER, type, veils)
     return Rewrite(match, emit, when=(at(match, has_minus_zero_lane),))
+
+
+@rule(
+    Phase.REPAIR,
+    formats=(F16, F32, F64),
+    over={"op": tuple(ir.fcmp[name] for name in ("ogt", "oge", "ugt", "uge"))},
+    only_in=_FLUSH_ONLY_RESULTS,
+    **_AMD,
+)
+def compares_stay_apart(a: Expr, b: Expr, *, op: Op) -> Rewrite:
+    """A compare hidden from an `and` or `or`: LLVM would compare with a max, which flushes."""
+    match, never = op(a, b), ir.icmp["ne"](ir.bits_of(fence(ir.zero(FLOAT))), 0)
+    return Rewrite(match, ir.xor(op(a, b), never), when=(at(match, may_join_another_compare),))
 
 
 @rule(Phase.REPAIR, formats=(BF16,), on=Feature.AMDGCN, **IN_ANY_MODE)
