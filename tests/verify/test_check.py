@@ -455,3 +455,12 @@ def test_a_variable_has_one_address_on_both_sides(target):
     for text, words in ((ADDRESSES, {"proved", "tested"}), (other, {"refuted"})):
         report = samebits.check(ADDRESSES, samebits.compile(text, target).text, effort="quick")
         assert {verdict.word for verdict in report.results.values()} == words
+
+
+@pytest.mark.parametrize(("first", "word"), [("v_max_f32 v0, v0, v0", "proved"), ("", "refuted")])
+def test_a_payload_passes_through_canonicalize_and_is_quiet_there(first, word):
+    body = "%q = call float @llvm.canonicalize(float %a); %s = fadd float %q, 1.0;"
+    body += "%v = insertelement <2 x float> poison, float %q, i32 0;"
+    body += "%r = insertelement <2 x float> %v, float %s, i32 1"
+    assembly = amdgcn(first, "v_add_f32 v1, 1.0, v0")
+    assert samebits.check(function("<2 x float>", ["float"], body), assembly).verdict.word == word

@@ -1,6 +1,7 @@
 """The floating-point operations whose result IEEE 754 fixes, NaNs aside."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from samebits.errors import InputError
 from samebits.formats import FloatClass, Format, Rounding
@@ -70,7 +71,7 @@ def min_or_max_number(site: Site, a: Term, b: Term) -> Term:
 
 @meaning("llvm.canonicalize", is_math=True)
 def canonicalize(site: Site, a: Term) -> Term:
-    return fp.quiet(site.format, fp.renan(site.format, a, a, nans=site.nans))
+    return fp.canonicalize(site.format, a, replace(site.nans, unchanged=False))
 
 
 @meaning(*_TO_INTEGRAL, "llvm.rint", "llvm.nearbyint", is_math=True)
