@@ -59,6 +59,10 @@ def pixel_over(divisor):
 
 
 CASES = {
+    "compare_terms": (
+        lanewise("%s = fadd $T %a, %b; %r = fcmp olt $T %s, 0.0", "float", result="B"),
+        lanewise("%s = fadd $T %a, %b; %r = fcmp ole $T %s, 0.0", "float", result="B"),
+    ),
     "convert_from_word": (
         function("half", ["i64"], "%w = trunc nsw i64 %a to i32; %r = sitofp i32 %w to half"),
         function("half", ["i64"], "%w = trunc i64 %a to i32; %r = sitofp i32 %w to half"),

@@ -4,10 +4,10 @@ from samebits.ops import ir, nvvm
 from samebits.ops.op import CONSTANT, GATHER, LANE
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.risks.idle import may_be_constant
-from samebits.rewrite.risks.kinds import COMPARES, EXTREMA
+from samebits.rewrite.risks.kinds import COMPARES, EXTREMA, SIGN_MOVES
 from samebits.rewrite.risks.walks import reaches
 
-_MOVES = (LANE, GATHER, ir.fneg, ir.bitcast, ir.select, *nvvm.SIGN_INSTRUCTIONS.values())
+_MOVES = (LANE, GATHER, *SIGN_MOVES, ir.bitcast, ir.select, *nvvm.SIGN_INSTRUCTIONS.values())
 _NEVER_IDLE = frozenset(
     (ir.fptrunc, ir.fptosi, ir.fptoui, ir.sqrt, ir.exp2, *ir.TO_INTEGRAL, *COMPARES)
 )

@@ -181,6 +181,9 @@ def _cancels(graph: Graph, node: Node, has_constant: bool) -> bool:
         # x + x is no constant.
         cancelling = ~Sign.SAME if op is ir.fadd else -1
         return graph.has_flag(node, "nnan") and bool(relation(graph, *node.args) & cancelling)
+    if op is ir.fma and graph.has_flag(node, "nnan"):
+        # With a factor of 1 or -1 it is a sum.
+        return any(relation(graph, x, node.args[2]) for x, _ in _scaled(graph, node))
     return op in _CANCELLING_INTEGERS and node.args[0] is node.args[1]
 
 
@@ -336,7 +339,7 @@ _WHOLE = (*ir.TO_INTEGRAL, ir.sitofp, ir.uitofp)
 _INTEGER_ORDERS = frozenset(op for name, op in ir.icmp.items() if name not in ("eq", "ne"))
 _CANCELLING_INTEGERS = frozenset((ir.sub, ir.xor, *ir.icmp.values()))
 _MAY_CANCEL = frozenset(
-    (*COMPARES, *_CANCELLING_INTEGERS, ir.is_fpclass, ir.fadd, ir.fsub, ir.fdiv)
+    (*COMPARES, *_CANCELLING_INTEGERS, ir.is_fpclass, ir.fadd, ir.fsub, ir.fdiv, ir.fma)
 )
 _SETTLED = {CONSTANT: _CONSTANT, UNDEFINED: _CONSTANT, OPAQUE: _STAYS, routines.fence: _STAYS}
 _WITH_INTEGER = (

@@ -8,7 +8,7 @@ from typing import Any
 from samebits.formats import BF16, F16, F32
 from samebits.ir.types import FLOAT, I1, I32
 from samebits.ops import ir, nvvm
-from samebits.ops.op import CONSTANT, Expr, bits, number
+from samebits.ops.op import CONSTANT, Expr, Op, bits, number
 from samebits.rewrite.lane_profit import InOneRegister
 from samebits.rewrite.profit import MadeBy, not_, one_of
 from samebits.rewrite.rule import Phase, Rewrite, rule
@@ -98,3 +98,11 @@ def leaky_relu(x: Expr, *, predicate: str, slope: float) -> Rewrite:
     """x > 0 ? x : x * slope as the maximum of the two, for the usual slopes: each takes a sweep."""
     test, leak = ir.fcmp[predicate](x, 0.0), ir.fmul(x, bits(x.type, x.format.encode(slope)))
     return Rewrite(ir.select(test, x, leak), ir.maximum(x, leak), single_use=(test,))
+
+
+@rule(Phase.SELECT, over={"op": (ir.fadd, ir.fsub), "predicate": ("ogt", "olt")}, on=Feature.PTX)
+def compare_terms(a: Expr, b: Expr, *, op: Op, predicate: str) -> Rewrite:
+    """a - b > 0 as a > b, which ptxas finds only in a sum that names no rounding."""
+    compare, total = ir.fcmp[predicate], op(a, b)
+    emit = compare(a, b if op is ir.fsub else ir.fneg(b))
+    return Rewrite(compare(total, 0.0), emit, single_use=(total,))
