@@ -178,7 +178,10 @@ def bf16_by_its_fma(a: Expr, b: Expr, c: Expr, *, op: Op, mode: Environment) -> 
     }
     match = op(*operands_of(op, a, b, c))
     risk = loses_a_step if op is ir.fma else flushes_too_much
-    return Rewrite(match, nvvm.fma_bf16(*operands[op]), when=(at(match, risk),))
+    # With no operand to flush, it beats the way through f32 even where that is right.
+    always_pays = op is not ir.fma and x is a
+    when = () if always_pays else (at(match, risk),)
+    return Rewrite(match, nvvm.fma_bf16(*operands[op]), when=when)
 
 
 @rule(Phase.REPAIR, formats=(BF16,), over={"op": SENSITIVE}, on=Feature.PTX, **_UNDER_FTZ)
