@@ -73,6 +73,11 @@ def veiled(x: Expr, key: Expr) -> Expr:
     return ir.bitcast(ir.xor(word, zero), to=x.type)
 
 
+def minus_zero(type: Type) -> Expr:
+    """As a constant it would take a register; as a negated zero it is free."""
+    return ir.fneg(fence(ir.zero(type)))
+
+
 def is_nan(x: Expr) -> Expr:
     """On integers, which no denormal mode touches."""
     return ir.icmp["ugt"](magnitude(x), x.format.infinity)

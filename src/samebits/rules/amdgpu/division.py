@@ -12,7 +12,7 @@ from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.ir import up
 from samebits.ops.op import LEAF, Expr, number
 from samebits.ops.registry import composite
-from samebits.ops.routines import freeze
+from samebits.ops.routines import freeze, minus_zero
 from samebits.rewrite.amd_profit import DividesMany, Has, IsOne, Trivial
 from samebits.rewrite.amd_registers import AmongManyLanes, Packed
 from samebits.rewrite.conditions import Condition, Evaluates, Sized
@@ -26,7 +26,6 @@ from samebits.rules.amdgpu.steps import (
     down_without_ties,
     has_partner,
     is_small,
-    minus_zero,
     scalar_fma,
     where_it_converts,
 )

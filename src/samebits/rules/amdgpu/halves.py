@@ -12,7 +12,7 @@ from samebits.formats import BF16, F16, F32
 from samebits.ir.types import FLOAT, HALF, I16, I32, Type, vector
 from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.op import GATHER, LEAF, Expr, Op, bits, number
-from samebits.ops.routines import fence
+from samebits.ops.routines import fence, minus_zero
 from samebits.rewrite.amd_profit import CheaperByLanes, GathersFmas, Has, MixesByLanes
 from samebits.rewrite.amd_registers import (
     AmongManyLanes,
@@ -36,7 +36,6 @@ from samebits.rules.amdgpu.steps import (
     LOGARITHMS,
     down,
     has_partner,
-    minus_zero,
     scalar_fma,
     varies,
 )

@@ -7,7 +7,7 @@ from samebits.ir.types import FLOAT, I1
 from samebits.ops import amdgcn, amdgcn_asm, ir
 from samebits.ops.ir import up
 from samebits.ops.op import LANE, Expr, Op, number
-from samebits.ops.routines import fence
+from samebits.ops.routines import fence, minus_zero
 from samebits.rewrite.amd_profit import (
     CheaperByLanes,
     InScalarRegister,
@@ -21,7 +21,7 @@ from samebits.rewrite.amd_profit import (
 from samebits.rewrite.amd_registers import Apart, Lone, MustWait, Packed
 from samebits.rewrite.profit import IsConstant, MadeBy, not_, one_of
 from samebits.rewrite.rule import FLUSH_F32, IEEE, Phase, Rewrite, rule
-from samebits.rules.amdgpu.steps import BY_LANES, minus_zero, scalar_fma, varies
+from samebits.rules.amdgpu.steps import BY_LANES, scalar_fma, varies
 from samebits.targets import Feature
 
 _SHAPES: dict[str, Callable[[Expr, Expr], Expr]] = {

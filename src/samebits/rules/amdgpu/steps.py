@@ -3,11 +3,10 @@
 import math
 
 from samebits.formats import F32
-from samebits.ir.types import BFLOAT, FLOAT, Type
+from samebits.ir.types import BFLOAT, FLOAT
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import Expr, bits, number
 from samebits.ops.registry import composite
-from samebits.ops.routines import fence
 from samebits.rewrite.amd_profit import Has, Uniform
 from samebits.rewrite.conditions import Condition
 from samebits.rewrite.lane_profit import Gathered, InVector, MayPair
@@ -50,11 +49,6 @@ def beats_llvm(result: Expr, *, is_long: bool = False) -> tuple[Condition, ...]:
 
 def where_it_converts(x: Expr, converts: bool) -> Condition:
     return Has(x, Feature.CVT_PACKED, converts)
-
-
-def minus_zero(type: Type) -> Expr:
-    """As a constant it would take a register; as a negated zero it is free."""
-    return ir.fneg(fence(ir.zero(type)))
 
 
 def head_and_tail(value: float, *, steps: int) -> tuple[Expr, Expr]:

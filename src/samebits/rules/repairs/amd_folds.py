@@ -6,7 +6,7 @@ from samebits.formats import BF16, F16, F32, F64, FORMATS, Environment, Flush
 from samebits.ir.types import FLOAT, HALF, I16, I32, vector
 from samebits.ops import amdgcn, ir
 from samebits.ops.op import GATHER, LEAF, Expr, Op, number
-from samebits.ops.routines import fence, from_bits, veiled
+from samebits.ops.routines import fence, from_bits, minus_zero, veiled
 from samebits.rewrite.lane_profit import InVector
 from samebits.rewrite.profit import IsConstant
 from samebits.rewrite.risks.folds import (
@@ -113,16 +113,13 @@ def fraction_of_infinity(difference: Expr, bound: Expr, *, op: Op) -> Rewrite:
     return Rewrite(match, op(difference, hidden(bound)), when=when)
 
 
-def _minus_zero(model: Expr) -> Expr:
-    """As a negated register, which costs no instruction."""
-    return ir.fneg(fence(ir.zero(model.type)))
-
-
 @rule(Phase.REPAIR, on=Feature.FMA_MIX, only_near=(F16,), **IN_ANY_MODE)
 def product_adds_minus_zero(a: Expr, b: Expr) -> Rewrite:
     """A product that is narrowed to f16 as an fma with -0, since LLVM's v_fma_mix adds +0."""
     product = ir.fmul(a, b)
-    return Rewrite(product, ir.fma(a, b, _minus_zero(a)), when=(at(product, may_lose_minus_zero),))
+    return Rewrite(
+        product, ir.fma(a, b, minus_zero(a.type)), when=(at(product, may_lose_minus_zero),)
+    )
 
 
 def _narrowing(x: Expr, same: Expr) -> Rewrite:
@@ -133,7 +130,7 @@ def _narrowing(x: Expr, same: Expr) -> Rewrite:
 @rule(Phase.REPAIR, on=Feature.FMA_MIX, **IN_ANY_MODE)
 def narrowing_adds_minus_zero(x: Expr) -> Rewrite:
     """What LLVM may make a multiply of goes to f16 through a v_fma_mix of its own."""
-    return _narrowing(x, ir.fma(x, fence(number(x.type, 1)), _minus_zero(x)))
+    return _narrowing(x, ir.fma(x, fence(number(x.type, 1)), minus_zero(x.type)))
 
 
 @rule(Phase.REPAIR, on=Feature.MAD_MIX, **IN_ANY_MODE)
