@@ -1,6 +1,7 @@
 """`optimize` runs LLVM's O3, which must not fold what it gets wrong, nor decide a fusion."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -160,13 +161,22 @@ def test_a_bf16_remainder_by_a_constant_keeps_its_range():
     assert samebits.run(assembly, "0x4980").bits == 0x3F800000  # 2^20 leaves 1
 
 
-def test_a_size_is_not_taken_into_a_select_before_a_widening():
-    source = """define double @f(float %a) {
-      %c = fcmp ule float %a, -1.0
-      %n = fneg float %a
-      %s = select i1 %c, float %n, float -1.0
-      %w = fpext float %s to double
-      %r = call double @llvm.fabs.f64(double %w)
-      ret double %r
+HUNTED = sorted((Path(__file__).parents[1] / "data" / "hunted_in_optimiser").glob("*.ll"))
+
+
+@pytest.mark.parametrize("path", HUNTED, ids=lambda path: path.stem)
+def test_a_fold_across_two_instructions_changes_no_bit(path):
+    target = path.suffixes[0][1:]
+    assert samebits.check(path, target=target, optimize=True, effort="quick").exit_status == 0
+
+
+def test_no_barrier_is_left_where_two_come_to_meet():
+    source = """define float @f(float %a, float %b) {
+      %p = fmul float %a, %b
+      %q = fmul float %p, 1.0
+      %r = fadd contract float %q, %a
+      ret float %r
     }"""
-    assert samebits.check(source, target="sm_80", optimize=True, effort="quick").exit_status == 0
+    text = optimised(source, "sm_90")
+    assert text.count("fmul") == 1
+    assert "call" not in text

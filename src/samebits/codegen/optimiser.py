@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 from samebits.codegen import llvm
 from samebits.codegen.machine import Machine
-from samebits.codegen.mending import short_formats
+from samebits.codegen.mending.barriers import SETS_SIGN, with_barriers, without_barriers
+from samebits.ir.attributes import FAST_MATH
 from samebits.ops import ir
 
 _HIDDEN = "samebits.hidden."
@@ -19,9 +20,8 @@ _KEEPS_PAYLOAD = re.compile(r"= fpext .*(bfloat|double)")
 _EXTREMA = tuple(f"llvm.{op.name}." for op in (*ir.MINIMA, *ir.MAXIMA))
 # LLVM does these before a widening, after which NVIDIA's NaN is no longer all ones.
 _NARROWED = (*(f"llvm.{op.name}." for op in ir.TO_INTEGRAL), *_EXTREMA)
-_SETS_SIGN = re.compile(
-    r"@llvm\.(?:fabs|copysign)\.|= and .*\b(?:32767|2147483647|9223372036854775807)\b"
-)
+_LOOSE_ROOT = re.compile(r"(?m)^( +%[^@\n]* call(?: [a-z]+)*?) (nsz|fast)(?= [^@\n]*@llvm\.sqrt\.)")
+_WITHOUT_NSZ = {"nsz": "", "fast": "".join(f" {flag}" for flag in FAST_MATH if flag != "nsz")}
 _DECLARATION = re.compile(
     r"^(?:; Function Attrs: (?P<attributes>.*)\n)?declare [^@\n]*@(?P<name>llvm\.[\w.]+)\(.*",
     re.MULTILINE,
@@ -37,10 +37,8 @@ def optimise(
     """`also_hidden` begins more names to hide, such as `llvm.exp.`. `only` names single passes."""
     if machine.triple.startswith("nvptx") and _KEEPS_PAYLOAD.search(printed):
         also_hidden += _NARROWED
-    if _SETS_SIGN.search(printed):
+    if SETS_SIGN.search(printed):
         also_hidden += _EXTREMA
-    if "= fpext " in printed and not only:
-        also_hidden += ("llvm.fabs.",)  # LLVM takes it before the widening, and into selects.
     names = {
         declaration["name"]
         for declaration in _DECLARATION.finditer(printed)
@@ -48,8 +46,8 @@ def optimise(
         or _is_target_arithmetic(declaration)
     }
     hidden = _CALLEE.sub(lambda m: f"@{_HIDDEN}{m[1]}" if m[1] in names else m[0], printed)
-    guarded = hidden if only else short_formats.with_bf16_conversions_hidden(hidden)
-    optimised, _ = llvm.call("optimise", guarded, machine, only)
+    guarded = hidden if only else with_barriers(hidden)
+    optimised, _ = llvm.call("optimise", _without_loose_roots(guarded), machine, only)
     if guarded == printed:
         return optimised
     # The optimiser may have declared a hidden intrinsic anew.
@@ -59,8 +57,13 @@ def optimise(
             optimised = re.sub(
                 rf"(?m)^declare [^@\n]*@{re.escape(_HIDDEN + name)}\(.*", "", optimised
             )
-    shown = short_formats.with_bf16_conversions_back(_HIDDEN_CALLEE.sub("@", optimised))
+    shown = without_barriers(_HIDDEN_CALLEE.sub("@", optimised))
     return llvm.call("normalise", shown)[0]
+
+
+def _without_loose_roots(printed: str) -> str:
+    """The optimiser takes a root with nsz never to be -0, which the back end leaves it."""
+    return _LOOSE_ROOT.sub(lambda root: root[1] + _WITHOUT_NSZ[root[2]], printed)
 
 
 def _is_target_arithmetic(declaration: re.Match[str]) -> bool:

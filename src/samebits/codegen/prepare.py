@@ -114,19 +114,12 @@ def _load(source: Source, options: CompileOptions) -> Prepared:
 
 def _optimised(prepared: Prepared, options: CompileOptions, only: tuple[str, ...] = ()) -> str:
     from samebits.codegen.mending.flush_marks import has_marks, with_marks, without_marks
-    from samebits.codegen.mending.signs import with_sizes_after_widening, without_loose_roots
     from samebits.codegen.optimiser import optimise
 
     # The optimiser would fold these with the host's libm.
     functions = (*UNARY, *BINARY, "powi") if options.reproducible else ()
     hidden = tuple(f"llvm.{function}." for function in functions)
-    ir = optimise(
-        with_marks(without_loose_roots(prepared.ir)),
-        prepared.machine,
-        also_hidden=hidden,
-        only=only,
-    )
-    ir = ir if only else with_sizes_after_widening(ir)
+    ir = optimise(with_marks(prepared.ir), prepared.machine, also_hidden=hidden, only=only)
     return llvm.call("normalise", without_marks(ir))[0] if has_marks(ir) else ir
 
 

@@ -23,6 +23,10 @@ class DenormalMode(NamedTuple):
     output: Flush = Flush.IEEE
     input: Flush = Flush.IEEE
 
+    @property
+    def flushes_only_results(self) -> bool:
+        return self.input is Flush.IEEE and self.output is not Flush.IEEE
+
     def __str__(self) -> str:
         return f"{self.output.value},{self.input.value}"
 

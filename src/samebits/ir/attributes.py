@@ -6,10 +6,6 @@ from collections.abc import Iterable, Mapping
 from samebits.errors import InputError
 from samebits.formats import DenormalMode, Environment, FloatClass, Flush
 
-PURE = "nounwind nosync speculatable willreturn memory(none)"
-"""Those of a function whose calls the optimiser may move, share and delete."""
-INFERRED = r"(?:noundef |nofpclass\([^)]*\) )*"
-"""What it may add to a float that such a call takes or gives."""
 FAST_MATH = ("reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
 INTEGER_FLAGS = ("nuw", "nsw", "exact", "disjoint", "nneg", "samesign")
 

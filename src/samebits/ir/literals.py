@@ -13,7 +13,6 @@ GAP = r"\s*+(?:;[^\n]*+\s*+)*"
 """What may stand between two tokens."""
 NAME_LETTERS = r"-0-9A-Za-z_$."
 NAME = rf"(?:[{NAME_LETTERS}]++|{STRING})"
-FLOAT_TYPE = r"(?:<\d+ x )?(?:half|bfloat|float|double)>?"
 OPERAND = rf"(?:%{NAME}|<[^<>]*>|splat \([^()]*\)|[-+\w.]++(?! ?\())"
 """A local name, or a constant scalar or vector that is no expression."""
 

@@ -7,19 +7,20 @@ import re
 from collections.abc import Iterator
 
 from samebits.ir.body import Statement, renamed, reverse_postorder
-from samebits.ir.literals import FLOAT_TYPE, NAME, OPERAND, canonical_name
+from samebits.ir.literals import NAME, OPERAND, canonical_name
 from samebits.ir.module import Function, Module
 from samebits.ir.values import Local
 from samebits.passes.effects import is_pure
 from samebits.patterns import regex
 
+_FLOAT = r"(?:<\d+ x )?(?:half|bfloat|float|double)>?"
 _PLACE = rf"ptr(?: addrspace\(\d+\))? [%@]{NAME}"
 _END = r"(?=\s*(?:, !|;|$))"
-_PHI = rf"= phi (?:[a-z]+ )*?{FLOAT_TYPE} \[ (?P<value>{OPERAND}), %{NAME} \]"
+_PHI = rf"= phi (?:[a-z]+ )*?{_FLOAT} \[ (?P<value>{OPERAND}), %{NAME} \]"
 _IDLE_PHI = regex(rf"{_PHI}(?:, \[ (?P=value), %{NAME} \])*{_END}", re.MULTILINE)
-_INSERTED = regex(rf", {FLOAT_TYPE} ({OPERAND})(?:, \d+)+{_END}")
-_STORE = regex(rf"store ({FLOAT_TYPE}) ({OPERAND}), ({_PLACE})")
-_LOAD = regex(rf"= load ({FLOAT_TYPE}), ({_PLACE})")
+_INSERTED = regex(rf", {_FLOAT} ({OPERAND})(?:, \d+)+{_END}")
+_STORE = regex(rf"store ({_FLOAT}) ({OPERAND}), ({_PLACE})")
+_LOAD = regex(rf"= load ({_FLOAT}), ({_PLACE})")
 _ORDERED = regex(r"\bload\s+(?:atomic|volatile)\b")
 _LONGEST_CHAIN = 64  # keeps compile time linear
 

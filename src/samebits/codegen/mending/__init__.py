@@ -1,7 +1,7 @@
 """Mend what is valid IR, but not for LLVM 22 or for this target. Every line keeps its number.
 
-It is done only once LLVM has refused the text, so other input pays nothing for it. `flush_marks`,
-`short_formats`, `signs` and `strict_calls` instead guard against faults of LLVM's optimiser.
+It is done only once LLVM has refused the text, so other input pays nothing for it. `barriers`,
+`flush_marks` and `strict_calls` instead guard against faults of LLVM's optimiser.
 """
 
 import re

@@ -5,33 +5,28 @@ call goes if operations that flush are still its only users, and is a `canonical
 """
 
 import re
-from collections import defaultdict
 from contextlib import suppress
 
+from samebits.codegen.mending.marks import Marks
 from samebits.errors import Unsupported
 from samebits.formats import F32, FloatClass, Flush, Format, classify
-from samebits.ir.attributes import INFERRED, PURE
 from samebits.ir.body import Statement, renamed
-from samebits.ir.literals import FLOAT_TYPE, float_bits, spell_scalar
+from samebits.ir.literals import float_bits, spell_scalar
 from samebits.ir.module import Function, Module
-from samebits.ir.types import Type, floating, mangled
+from samebits.ir.types import floating
 from samebits.ir.values import Instruction, Local
 from samebits.ops.reading import find_op
 from samebits.rewrite.risks.kinds import MUST_FLUSH
 
-_MARK = "@samebits.flushed."
-_MARKED = re.compile(rf"{_MARK}\w+\({FLOAT_TYPE} {INFERRED}(.*)\)")
-_DECLARATION = re.compile(rf"(?m)^declare [^@\n]*{re.escape(_MARK)}.*")
+_MARKS = Marks("@samebits.flushed.")
 _TINY_LITERAL = re.compile(r"(?<= )(0x[HR]?[0-9A-F]+|-?\d\.\d+e-\d+)\b")
 _FLUSH_THEIR_RESULTS = ("fadd", "fsub", "fmul", "fdiv")
 
 
 def with_marks(printed: str) -> str:
-    module, types = Module(printed), set[Type]()
+    module = Module(printed)
     flushing = (f for f in module.definitions if any(m.input in MUST_FLUSH for m in f.environment))
-    text = module.with_bodies({function: _marked(function, types) for function in flushing})
-    declared = (f"declare {t} {_MARK}{mangled(t)}({t}) {PURE}\n" for t in sorted(types, key=str))
-    return text + "".join(declared)
+    return _MARKS.declared(module.with_bodies({each: _marked(each) for each in flushing}))
 
 
 def _as_flushing(function: Function, statement: Statement) -> tuple[Instruction, Format] | None:
@@ -46,7 +41,7 @@ def _as_flushing(function: Function, statement: Statement) -> tuple[Instruction,
     return None
 
 
-def _marked(function: Function, types: set[Type]) -> str:
+def _marked(function: Function) -> str:
     statements = function.statements
     # Every processor flushes these itself, so sums and products stay open to the optimiser.
     flushes = set(function.environment.f32) == {Flush.PRESERVE_SIGN}
@@ -60,10 +55,8 @@ def _marked(function: Function, types: set[Type]) -> str:
             if not (isinstance(value, Local) and value.type.format) or value.name in marks:
                 continue
             if format != F32 or value.name not in results:
-                type, name = value.type, f"%samebits.{statement.start}.{len(marks)}"
-                calls += f"{name} = call {type} {_MARK}{mangled(type)}({type} {value.name})\n"
-                marks[value.name] = name
-                types.add(type)
+                name = marks[value.name] = f"%samebits.{statement.start}.{len(marks)}"
+                calls += f"{name} = {_MARKS.call(value.type, value.name)}\n"
         flush = function.environment.mode(format).input
         texts[statement] = calls + _with_zeros(renamed(statement.text, marks), format, flush)
     return function.edited_body(texts)
@@ -82,34 +75,11 @@ def _with_zeros(text: str, format: Format, flush: Flush) -> str:
 
 
 def has_marks(text: str) -> bool:
-    return _MARK in text
+    return _MARKS.prefix in text
 
 
 def without_marks(optimised: str) -> str:
-    module = Module(optimised)
-    marked = (function for function in module.definitions if _MARK in (function.body or ""))
-    text = module.with_bodies({function: _unmarked(function) for function in marked})
-    return _DECLARATION.sub("", text)
+    def all_flush(function: Function, users: list[Statement]) -> bool:
+        return all(_as_flushing(function, user) for user in users)
 
-
-def _unmarked(function: Function) -> str:
-    statements = function.statements
-    users = defaultdict(list)
-    for statement in statements:
-        for name in () if statement.is_debug_record else statement.uses():
-            users[name].append(statement)
-    operands = {
-        statement.name: mark[1]
-        for statement in statements
-        if statement.name
-        and (mark := _MARKED.search(statement.text))
-        and all(_as_flushing(function, user) for user in users[statement.name])
-    }
-    return function.edited_body(
-        {
-            each: ""
-            if each.name in operands
-            else renamed(each.text, operands).replace(_MARK, "@llvm.canonicalize.")
-            for each in statements
-        }
-    )
+    return _MARKS.removed(optimised, all_flush).replace(_MARKS.prefix, "@llvm.canonicalize.")

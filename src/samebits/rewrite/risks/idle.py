@@ -249,7 +249,12 @@ def _may_be_same(graph: Graph, one: Node, other: Node) -> bool:
 def _adds_nothing(graph: Graph, node: Node, x: Node, zero: Node, neutral: int) -> bool:
     if not may_be_constant_in(graph, zero, FloatClass.ZERO):
         return False
-    is_any = graph.has_flag(node, "nsz") or not may_be(graph, x, FloatClass.NEGATIVE_ZERO)
+    # With nsz, `x` may be -0 to us where LLVM knows that it is not.
+    is_any = (
+        graph.has_flag(node, "nsz")
+        or "nsz" in x.flags
+        or not may_be(graph, x, FloatClass.NEGATIVE_ZERO)
+    )
     return is_any or may_be(graph, zero, neutral)
 
 

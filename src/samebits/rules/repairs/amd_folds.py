@@ -42,9 +42,7 @@ from samebits.rules.repairs.steps import (
 from samebits.targets import Feature
 
 _AMD: dict[str, Any] = {"on": Feature.AMDGCN, **IN_ANY_MODE}
-_FLUSH_ONLY_RESULTS = frozenset(
-    e for e in ENVIRONMENTS if any(m.input is Flush.IEEE and m.output is not Flush.IEEE for m in e)
-)
+_FLUSH_ONLY_RESULTS = frozenset(e for e in ENVIRONMENTS if any(m.flushes_only_results for m in e))
 
 
 @rule(
