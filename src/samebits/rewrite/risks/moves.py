@@ -39,6 +39,7 @@ from samebits.rewrite.risks.walks import float_forms, may_signal, parts_of, reac
 from samebits.targets import Feature, Isa
 
 _KEEP_BITS = (*MOVES, ir.widen)
+_KEEPING_ASM = ("cvt.f32.f16", "cvt.f64.f32", "mov.", "lop3", "prmt")
 _KEEP_SIGN = (ir.select, ir.widen, ir.high_half, ir.bitcast, *CONVERSIONS, *EXTREMA)
 _ODD_FUNCTIONS = frozenset((*CONVERSIONS, *ir.TO_INTEGRAL, ir.canonicalize))
 
@@ -50,7 +51,8 @@ def shows_nan(graph: Graph, node: Node) -> bool:
         # NVIDIA's f64 instructions and its widenings keep a payload; all others drop it.
         is_arithmetic = user.op in ARITHMETIC or user.op is ir.canonicalize
         reads_f64 = is_arithmetic and operand_format(user) == F64
-        return user.op in _KEEP_BITS or user.op in (ir.fpext, nvvm.exact_fpext) or reads_f64
+        keeps = user.op is ir.fpext or user.op.name.startswith(_KEEPING_ASM)
+        return user.op in _KEEP_BITS or keeps or reads_f64
 
     def shows(user: Node, value: Node) -> bool:
         if user.op is ir.copysign and user.args[1] is value:
