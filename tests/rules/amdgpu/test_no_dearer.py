@@ -127,6 +127,12 @@ def test_wide_code_goes_lane_by_lane_and_is_not_spilled():
     [
         ("negate_f32_by_lanes", "float", "%r = fneg nnan $T %a", "%r = fneg $T %a"),
         (
+            "minus_zero_lane_is_hidden",
+            "half",
+            "%n = fneg $T %a; %r = fdiv nnan nsz $T %a, %n",
+            "%r = insertelement $T %a, half -0.0, i32 1",
+        ),
+        (
             "exp2_keeps_its_scaling",
             "half",
             POWER + "%z = call $F @llvm.minnum.$W($F %e, $F %x); %r = fptrunc $F %z to $T",

@@ -330,15 +330,27 @@ def crashes_on_constant(graph: Graph, node: Node) -> bool:
     return not is_known and may_be_constant_in(graph, node, FloatClass.SUBNORMAL)
 
 
+def _has_either_zero(graph: Graph, node: Node) -> bool:
+    """Its zero may have either sign, and no second user could see the other."""
+    is_alone = sum(node.users.values()) == 1
+    if node.op is LANE:
+        node = node.args[0]
+        is_alone &= all(user.op is LANE for user in node.users)
+    return is_alone and node.op in ARITHMETIC and graph.has_flag(node, "nsz")
+
+
 def has_minus_zero_lane(graph: Graph, node: Node) -> bool:
     """LLVM would pack a constant -0 and a variable as if the constant were +0."""
     for low, high in zip(node.args[::2], node.args[1::2], strict=False):
         if (low.op is CONSTANT and high.op is CONSTANT) or UNDEFINED in (low.op, high.op):
             continue
         # What LLVM knows of integers may decide any select.
-        for arm in (*origins_of(low, (ir.select,)), *origins_of(high, (ir.select,))):
-            if may_be_constant_in(graph, arm, FloatClass.NEGATIVE_ZERO):
-                return True
+        for lane in (low, high):
+            for arm in origins_of(lane, (ir.select,)):
+                if may_be_constant_in(
+                    graph, arm, FloatClass.NEGATIVE_ZERO
+                ) and not _has_either_zero(graph, lane):
+                    return True
     return False
 
 

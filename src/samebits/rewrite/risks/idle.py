@@ -156,7 +156,8 @@ def _with_other(node: Node) -> list[tuple[Node, Node]]:
 def _is_absorbed(graph: Graph, node: Node) -> bool:
     """A constant operand decides the result."""
     if node.op in (ir.and_, ir.or_, ir.mul):
-        return any(x.op is CONSTANT and x.value in (0, (1 << x.type.bits) - 1) for x in node.args)
+        absorbing = (1 << node.type.scalar.bits) - 1 if node.op is ir.or_ else 0
+        return any(x.op is CONSTANT and x.value == absorbing for x in node.args)
     if node.op not in ARITHMETIC:
         return False
     classes = 0
