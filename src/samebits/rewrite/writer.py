@@ -13,7 +13,7 @@ from samebits.ops import spelling
 from samebits.ops.spelling import Operand, Speller
 from samebits.rewrite.graph import OPAQUE, Node, Site
 from samebits.rewrite.hazards import wait_before
-from samebits.rewrite.pressure import is_crowded, is_local_use, sink
+from samebits.rewrite.ordering import arranged, is_local_use
 from samebits.rewrite.reader import Reading
 from samebits.targets import Isa
 
@@ -133,9 +133,8 @@ class _Writer:
                 due = user.site.index if user.op is OPAQUE else places.get(user)
                 if due is not None and due < places[node] and is_local_use(user, node.site.block):
                     places[node] = due
-        if self.reading.graph.target.isa is Isa.AMDGCN and is_crowded(places):
-            sink(places)
-        return places
+        graph = self.reading.graph
+        return arranged(graph, places) if graph.target.isa is Isa.AMDGCN else places
 
     def _spell(self, node: Node) -> Operand:
         op, flags = node.op, node.flags

@@ -144,3 +144,19 @@ def test_no_repair_where_its_fault_cannot_show(repair, element, free, faulty):
     assert repair not in fired(lanewise(free, element, 2), "gfx942")
     assert_right(lanewise(free, element, 2), "gfx942")
     assert repair in fired(lanewise(faulty, element, 2), "gfx942")
+
+
+def test_lanes_written_one_after_another_fill_each_others_waits():
+    def pair_by_pair(count):
+        steps = (
+            f"%p{n} = fmul <2 x float> %x{n}, %x{n}\n%s{n} = fadd <2 x float> %p{n}, %x{n}\n"
+            f"%h{n} = fptrunc <2 x float> %s{n} to <2 x bfloat>"
+            for n in range(count)
+        )
+        parameters = ", ".join(f"<2 x float> %x{n}" for n in range(count))
+        uses = (f"store volatile <2 x bfloat> %h{n}, ptr null" for n in range(count))
+        lines = "\n".join((*steps, *uses))
+        return rewritten(f"define void @f({parameters}) {{\n{lines}\nret void\n}}", "gfx942").text
+
+    assert pair_by_pair(4).partition("fadd")[0].count("fmul") == 4
+    assert 1 < pair_by_pair(64).partition("fadd")[0].count("fmul") < 64
