@@ -75,7 +75,9 @@ def test_mutants_are_refuted_unless_they_change_nothing():
     assert [
         str(each) for each in survivors if each.kind in ("dropped modifier", "wrong half")
     ] == []
-    assert len(survivors) < len(found) / 8
+    # An unsupported one is no instruction at all, such as `v_sub_f64`.
+    passed = [each for each in survivors if each.verdict.word != "unsupported"]
+    assert len(passed) < len(found) / 16
 
 
 @pytest.mark.parametrize("target", FAMILIES)

@@ -232,12 +232,13 @@ def _cells(
 
 
 def _note_reading(term: Term, args: list[_Flow]) -> None:
-    for origin, shift, mask in _union(args):
+    # A NaN's sources are read elsewhere. Its number may be bare bits, as of a widened bf16.
+    for origin, shift, mask in _union(args[:1] if term.op is Op.NAN else args):
         if not isinstance(origin, Use):
             continue
         if term.op in _READS_INTEGERS:
             origin.as_integer = True
-        elif is_float_operator(term) and term.op is not Op.NAN:
+        elif is_float_operator(term):
             fmt = term.params[0]
             if mask >> (fmt.bits - 2) & 1:
                 is_widened = fmt == F32 and not mask & 0xFFFF

@@ -495,3 +495,15 @@ def test_poison_that_inline_ptx_stores_may_be_anything(scale, word):
   call void asm sideeffect "st.global.b32 [$1], $0;", "f,l"(float %r, G %at)"""
     ir, other = (kernel("sm_90", body.replace("SCALE", each)) for each in ("3.0", scale))
     assert check(ir, "sm_90", assembly(other, "sm_90"), grid=1, block=64).word == word
+
+
+def test_a_buffer_that_is_only_widened_from_bf16_holds_ordinary_floats():
+    body = """
+  %xi = getelementptr bfloat, G %x, i32 %i
+  %zi = getelementptr float, G %z, i32 %i
+  %p = load bfloat, G %xi
+  %w = fpext bfloat %p to float
+  %r = call fast float @llvm.sqrt.f32(float %w)
+  store float %r, G %zi"""
+    # The bare instruction flushes, which the flags license only for unusual inputs.
+    assert check(kernel("gfx942", body, PARAMETERS), "gfx942").word == "tested"

@@ -320,7 +320,11 @@ def _idle_integers(op: Op, width: int) -> dict[int | str, int]:
     """The operands with which `op` leaves the other operand, or changes only its sign."""
     top = 1 << width - 1
     neutral = {ir.and_: 2 * top - 1, ir.mul: 1, ir.powi: 1}.get(op, 0)
-    masks = {ir.xor: (top, Sign.OPPOSITE), ir.or_: (top, Sign.SET), ir.and_: (top - 1, Sign.SET)}
+    masks = {
+        ir.xor: (top, Sign.OPPOSITE),
+        ir.or_: (top, Sign.SET | Sign.OPPOSITE),  # a negated fabs
+        ir.and_: (top - 1, Sign.SET),
+    }
     return dict([masks.get(op, (neutral, Sign.SAME)), (neutral, Sign.SAME)])
 
 

@@ -18,6 +18,7 @@ from samebits.rewrite.risks.flushing import (
 from samebits.rewrite.risks.idle import (
     Sign,
     forms,
+    kept_operands,
     may_be_constant,
     may_be_constant_in,
     may_be_number,
@@ -140,9 +141,24 @@ def _loses_subnormal(graph: Graph, node: Node) -> bool:
     return not is_flushed(graph, node.args[0]) and shows_subnormals(graph, node)
 
 
+def _is_negated_for_its_sign(graph: Graph, node: Node) -> bool:
+    """LLVM leaves the size of this copysign undefined, and `neg` loses the sign if that is NaN."""
+
+    def takes_sign(user: Node, value: Node) -> bool:
+        return user.op is ir.bitcast or (user.op is ir.copysign and user.args[1] is value)
+
+    def negates(user: Node, value: Node) -> bool:
+        signs = (sign for x, sign in kept_operands(graph, user) if x.current() is value)
+        return Sign.OPPOSITE in signs and reaches(graph, user, takes_sign)
+
+    return reaches(graph, node, negates)
+
+
 def changes_more_than_sign(graph: Graph, node: Node) -> bool:
     """PTX's neg and abs would replace a NaN, or flush a subnormal."""
     x, format = node.args[0], operand_format(node)
+    if node.op is ir.copysign and _is_negated_for_its_sign(graph, node):
+        return True
     if node.op is ir.copysign and format.bits > 16 and not has_ftz(graph):
         sign = node.args[1]
         if not _is_telling_sign(graph, sign) and not relation(graph, x, sign):
