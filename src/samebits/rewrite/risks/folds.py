@@ -55,7 +55,8 @@ def _may_be_difference_from_zero(graph: Graph, node: Node) -> bool:
         may_be_constant_in(graph, constant, zero)
         and any(
             _negates(graph, form) or form.op is ir.fsub
-            for form in parts_of(graph, x, _TAKE_NEGATION)
+            for part in parts_of(graph, x, _TAKE_NEGATION)
+            for form in forms(graph, part)  # also the steps on integers
         )
         for x, constant in orders
     )
