@@ -70,7 +70,8 @@ def veiled(x: Expr, key: Expr) -> Expr:
         zero = ir.trunc(zero, to=word.type)
     elif word.type.bits > I32.bits:
         zero = ir.shl(ir.zext(zero, to=word.type), I32.bits)
-    return ir.bitcast(ir.xor(word, zero), to=x.type)
+    # Not an xor: two of those would cancel.
+    return ir.bitcast(ir.sub(word, zero), to=x.type)
 
 
 def minus_zero(type: Type) -> Expr:

@@ -18,6 +18,11 @@ from samebits.passes.integer_widths import widen_conversions
 from samebits.passes.kernel_mode import stop_flushing, with_ieee_modes
 from samebits.passes.loosening import loosen
 from samebits.passes.masked_loads import loads_with_dead_fill, without_fill
+from samebits.passes.minus_zeros import (
+    mark_minus_zero_vectors,
+    may_store_minus_zero,
+    with_integer_stores,
+)
 from samebits.passes.options import Options
 from samebits.passes.pairing import Packed, pair_lanes
 from samebits.passes.text_edits import (
@@ -28,7 +33,6 @@ from samebits.passes.text_edits import (
 )
 from samebits.passes.threads import with_thread_ranges
 from samebits.passes.veiling import veil
-from samebits.passes.zero_stores import may_store_minus_zero, with_integer_stores
 from samebits.records import Record
 from samebits.rewrite.amd_profit import is_cheaper_by_lanes
 from samebits.rewrite.contract_flags import keeps_contract
@@ -154,6 +158,9 @@ class _Rewriter:
             loosen(graph)
         if not options.only_fusion:
             veil(reading, notes, is_optimised=options.is_optimised)
+        loses_minus_zero = self.target.has(Feature.AMDGCN, Feature.PACKED_F16)
+        if loses_minus_zero:
+            mark_minus_zero_vectors(reading)
         # A trial of inline PTX asks which lines stay as they were.
         may_stay = edits_ptx and not graph.touched and self.idle_lines is None
         fused = contract(reading, options, notes)
@@ -170,8 +177,7 @@ class _Rewriter:
         if self.idle_lines is not None:
             lifted, stale = reading.lifted.values(), stale_sites(reading).values()
             self.idle_lines |= _lines(lifted) - _lines(stale)
-        packs_stores = self.target.has(Feature.AMDGCN, Feature.PACKED_F16)
-        if packs_stores and may_store_minus_zero(graph, body):
+        if loses_minus_zero and may_store_minus_zero(graph, body):
             self.storing_zeros.add(function.name)
         if graph.environment != function.environment:
             self.unflushed.add(function.name)

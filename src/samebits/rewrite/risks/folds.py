@@ -345,13 +345,16 @@ def has_minus_zero_lane(graph: Graph, node: Node) -> bool:
     for low, high in zip(node.args[::2], node.args[1::2], strict=False):
         if (low.op is CONSTANT and high.op is CONSTANT) or UNDEFINED in (low.op, high.op):
             continue
-        # What LLVM knows of integers may decide any select.
-        for lane in (low, high):
-            for arm in origins_of(lane, (ir.select,)):
-                if may_be_constant_in(
-                    graph, arm, FloatClass.NEGATIVE_ZERO
-                ) and not _has_either_zero(graph, lane):
-                    return True
+        if _may_fold_to_minus_zero(graph, low) or _may_fold_to_minus_zero(graph, high):
+            return True
+    return False
+
+
+def _may_fold_to_minus_zero(graph: Graph, lane: Node) -> bool:
+    # What LLVM knows of integers may decide any select.
+    for arm in origins_of(lane, (ir.select,)):
+        if may_be_constant_in(graph, arm, FloatClass.NEGATIVE_ZERO):
+            return not _has_either_zero(graph, lane)
     return False
 
 

@@ -62,7 +62,9 @@ def zero_minus_is_no_negation(x: Expr, y: Expr, zero: Expr, *, spelling: str) ->
 
     match = spell(zero)
     when = at(zero, may_be_zero), at(match, may_be_modifier)
-    return Rewrite(match, spell(hidden(zero)), when=when)
+    # Not `hidden`: its `or` makes a negation of -0, and so 0 - x again of the sum.
+    unseen = ir.umax(ir.bits_of(zero), ir.bits_of(fence(ir.zero(zero.type))))
+    return Rewrite(match, spell(from_bits(unseen, zero.format)), when=when)
 
 
 @rule(

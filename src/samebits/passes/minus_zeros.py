@@ -1,22 +1,37 @@
-"""Store 16-bit floats as integers where AMD's back end could lose the sign of a constant -0.
+"""AMD's back end packs a 16-bit lane of -0 as +0. Keep it from the vectors that no rule sees.
 
-It joins neighbouring stores into a vector, and packs a lane of -0 as +0. One integer among them
-makes the vector one of integers. Every line keeps its number.
+It joins neighbouring stores into a vector; one integer among them makes that a vector of integers.
+Every line keeps its number.
 """
 
 from collections.abc import Collection
 
-from samebits.formats import FloatClass
+from samebits.formats import F16, FloatClass
 from samebits.ir.body import Statement
 from samebits.ir.literals import OPERAND
 from samebits.ir.module import Function, Module
-from samebits.ops.op import GATHER
+from samebits.ops.op import CONSTANT, GATHER
 from samebits.patterns import regex
-from samebits.rewrite.graph import Graph
+from samebits.rewrite.graph import Graph, Node
+from samebits.rewrite.reader import Reading
 from samebits.rewrite.risks.idle import may_be_constant_in
 
 _STORE = regex(rf"store\s+(?P<value>(?:<(?P<lanes>\d+) x )?(?:half|bfloat)>?\s+{OPERAND})(?=\s*,)")
 _MINUS_ZERO = regex(r"0x[HR]?80{3,15}\b"), regex(r"-0\.0+(?:e\+00)?\b")
+
+
+def mark_minus_zero_vectors(reading: Reading) -> None:
+    """The text may build one that the graph has taken apart, so it must be written anew."""
+    body = reading.function.body or ""
+    for site in reading.lifted.values() if "8000" in body or "-0.0" in body else ():
+        if site.statement.opcode in ("insertelement", "shufflevector"):
+            format = site.type.format
+            if format and format.bits == 16 and any(map(_is_minus_zero, site.lanes)):
+                reading.graph.touched.add(site)
+
+
+def _is_minus_zero(lane: Node) -> bool:
+    return lane.op is CONSTANT and lane.value == F16.sign_mask
 
 
 def may_store_minus_zero(graph: Graph, body: str) -> bool:
