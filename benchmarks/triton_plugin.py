@@ -15,7 +15,7 @@ from benchmarks.kernels.triton_build import compile_kernel
 from benchmarks.timing import seconds
 from samebits.codegen.counting import count_cubin, count_module
 
-ROUNDS = 3
+ROUNDS = 7
 NEW_PROCESS = """\
 import tempfile, time, triton
 from benchmarks.kernels.triton_build import compile_kernel
