@@ -251,11 +251,8 @@ def _adds_nothing(graph: Graph, node: Node, x: Node, zero: Node, neutral: int) -
     if not may_be_constant_in(graph, zero, FloatClass.ZERO):
         return False
     # With nsz, `x` may be -0 to us where LLVM knows that it is not.
-    is_any = (
-        graph.has_flag(node, "nsz")
-        or "nsz" in x.flags
-        or not may_be(graph, x, FloatClass.NEGATIVE_ZERO)
-    )
+    is_loose = graph.has_flag(node, "nsz") or "nsz" in x.flags
+    is_any = is_loose or not may_be(graph, x, FloatClass.NEGATIVE_ZERO)
     return is_any or may_be(graph, zero, neutral)
 
 

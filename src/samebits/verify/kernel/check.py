@@ -45,9 +45,7 @@ class Demands(NamedTuple):
 
     licence: Licence | None
     may_alias: Collection[int]  # The places of the arguments that are also tried as one buffer.
-    are_peers: (
-        bool  # Both are assembly, and must agree whatever either chooses, NaN payloads aside.
-    )
+    are_peers: bool  # Two assemblies must agree whatever either chooses, NaN payloads aside.
     audit: Audit | None  # The IR's fences and orderings must be kept.
     card: Runner | None  # A GPU's buffers are held to the IR too.
 
