@@ -14,7 +14,7 @@ from samebits.rewrite.conditions import Bindings, Condition, describe
 from samebits.rewrite.contract_flags import keeps_contract
 from samebits.rewrite.graph import OPAQUE, Graph, Node
 from samebits.rewrite.hazards import is_full_division
-from samebits.rewrite.profit import consumers, ends_unit_clamp
+from samebits.rewrite.profit import consumers, ends_unit_clamp, is_in_unit_clamp
 from samebits.targets import Feature
 
 _PER_THREAD = regex(r"workitem\.id|mbcnt|atomic|cmpxchg|alloca|call(?!.*@llvm\.)")
@@ -270,8 +270,7 @@ class InUnitClamp(Condition):
     """Either half of a clamp to [0, 1], for which LLVM needs one instruction at most."""
 
     def holds(self, graph: Graph, bound: Bindings) -> bool:
-        node = bound[self.subject]
-        return any(map(ends_unit_clamp, (node, *islice(node.users, 1))))
+        return is_in_unit_clamp(bound[self.subject])
 
     def __str__(self) -> str:
         return f"{describe(self.subject)} is part of a clamp to [0, 1]"

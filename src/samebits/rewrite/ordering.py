@@ -18,7 +18,7 @@ _FEW_NODES = 256
 _MOST_BITS = 60 * 32
 """About half of a thread's registers under clang's default workgroup. Loads take the rest."""
 _WINDOW = 64
-"""How many operations of wide code are interleaved. More cost registers, and save no more waits."""
+"""How many operations of wide code are interleaved. More cost registers, and gain little."""
 
 
 def arranged(graph: Graph, places: Places) -> Places:

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from samebits.codegen.mending.marks import Marks
 from samebits.errors import Unsupported
+from samebits.ir.attributes import fast_math_flags
 from samebits.ir.body import Statement, renamed
 from samebits.ir.module import Function, Module
 
@@ -63,7 +64,7 @@ def _at_risk(function: Function, guards_widenings: bool) -> Iterator[Statement]:
 
 
 def _lacks(statement: Statement, flag: str) -> bool:
-    return {flag, "fast"}.isdisjoint(statement.template.split())
+    return flag not in fast_math_flags(statement.template.split())
 
 
 def without_barriers(optimised: str) -> str:

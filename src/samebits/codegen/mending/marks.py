@@ -33,6 +33,8 @@ class Marks:
 
     def removed(self, text: str, may_go: Callable[[Function, list[Statement]], bool]) -> str:
         """Without their declarations, and without each call of whose users `may_go` holds."""
+        if self.prefix not in text:
+            return text
         module = Module(text)
         marked = (each for each in module.definitions if self.prefix in (each.body or ""))
         text = module.with_bodies({each: self._unmarked(each, may_go) for each in marked})

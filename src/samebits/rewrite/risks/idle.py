@@ -58,7 +58,7 @@ def may_be_constant_in(graph: Graph, node: Node, classes: int) -> bool:
 
 def may_be_number(graph: Graph, node: Node, number: float) -> bool:
     """Whether it may turn out to be this constant."""
-    if not (node.outlook or _outlook(graph, node)).is_constant:
+    if not may_be_constant(graph, node):
         return False
     known = facts(graph, node)
     return known.low <= number <= known.high
